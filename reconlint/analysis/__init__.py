@@ -1,0 +1,1 @@
+"""Roots, values, events and the scenario walker."""

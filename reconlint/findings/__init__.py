@@ -1,0 +1,1 @@
+"""A finding and its trace, ignore comments and baselines."""

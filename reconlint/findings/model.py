@@ -1,0 +1,30 @@
+"""A finding and its trace."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from reconlint.ir.source import Region
+
+Severity: TypeAlias = Literal["warning", "error"]
+Tier: TypeAlias = Literal["default", "strict"]
+
+
+class Step(NamedTuple):
+    """One place on the way to a fault."""
+
+    region: Region
+    label: str
+    text: str  # the source line that the region starts on
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    tier: Tier
+    message: str  # what happens, and what it costs
+    help: str  # one remedy
+    at: Step  # where it is reported
+    trace: tuple[Step, ...] = ()  # in the order that control takes, `at` included
+    function: str = ""  # the named function around `at`, such as "WidgetReconciler.Reconcile"
+    code: str = ""  # the whole source text of `at`

@@ -1,0 +1,1 @@
+"""What the names in common libraries mean, as tables."""

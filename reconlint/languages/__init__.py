@@ -1,0 +1,1 @@
+"""Source text to declarations, flow graphs, comments and positions."""

@@ -1,0 +1,1 @@
+"""The Go front end, on tree-sitter."""

@@ -1,0 +1,1 @@
+"""Finds a project's files, and resolves names to their declarations."""

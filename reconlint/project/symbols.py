@@ -1,0 +1,52 @@
+"""What the analysis may ask about a project's code in one language."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
+from reconlint.ir.expressions import Global, Type
+from reconlint.ir.source import Problem, Source
+
+
+class Symbols(Protocol):
+    """Answers are lazy and cached, and never depend on what was asked before."""
+
+    language: str
+
+    def source(self, path: str) -> Source | None:
+        """The parsed file; None if it cannot be read at all."""
+
+    def functions(self, path: str) -> Sequence[Function]:
+        """The file's functions and methods. In Python also its nested defs and its "<module>"."""
+
+    def imports(self, path: str) -> Collection[str]:
+        """The packages or modules that the file imports. This does not parse it."""
+
+    def lookup(self, name: Global) -> Function | Class | Field | Global:
+        """Follows aliases and re-exports. A name from outside the project comes back as a Global."""
+
+    def declaration(self, of: Type) -> Class | Type:
+        """Follows aliases and re-exports. A type from outside the project comes back as a Type."""
+
+    def member(self, of: Type, name: str) -> Function | Field | Signature | Foreign | None:
+        """A method or field, also a promoted or inherited one."""
+
+    def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
+        """The method `name` of each project type that implements or extends `of`; of every type if `of` is None.
+
+        Mocks and fakes are never among them.
+        """
+
+    def writers(self, of: Type, field: str) -> Sequence[Function]:
+        """Functions that may set this field, in a literal or by assignment: constructors, mostly."""
+
+    def users(self, function: Function) -> Sequence[Function]:
+        """Named functions that may call or mention `function`, going by its name and by imports."""
+
+    def reaching(self, paths: Collection[str]) -> Collection[str]:
+        """These files, and every file with a function from which calls can lead to what they declare."""
+
+    def problems(self) -> Sequence[Problem]:
+        """What could not be analysed, among the files and functions that have been asked for."""
