@@ -1,0 +1,57 @@
+"""What a run found, ready to be shown."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from reconlint.findings.model import Finding, Severity, Step
+
+
+class RuleInfo(NamedTuple):
+    """What a reader is told about a rule."""
+
+    name: str
+    family: str
+    severity: Severity
+    summary: str
+    page: str
+    strict_only: bool = False
+
+
+class Entry(NamedTuple):
+    finding: Finding  # its paths are relative to `root`
+    root: Path
+    repository: Path  # what paths are relative to for GitHub and GitLab
+    fingerprint: str
+
+    def relative_to(self, folder: Path) -> Finding:
+        def move(step: Step) -> Step:
+            return step._replace(region=step.region._replace(path=relative(self.root / step.region.path, folder)))
+
+        return self.finding._replace(at=move(self.finding.at), trace=tuple(map(move, self.finding.trace)))
+
+
+class Result(NamedTuple):
+    entries: tuple[Entry, ...] = ()
+    files: int = 0  # source files analysed
+    controllers: int = 0
+    failed: bool = False  # a finding is at or above `fail_on`
+    ignored: int = 0  # findings hidden by ignore comments
+    known: int = 0  # findings hidden because the baseline or the merge base has them
+    notes: tuple[str, ...] = ()  # worth knowing, but no reason to fail
+    rules: tuple[RuleInfo, ...] = ()  # those that ran
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The findings in a stable order, with paths relative to the working directory."""
+        folder = Path.cwd()
+        return [entry.relative_to(folder) for entry in self.entries]
+
+
+def relative(path: Path, folder: Path) -> str:
+    """`path` as seen from `folder`, with forward slashes."""
+    if path.drive != folder.drive:
+        return path.as_posix()
+    return os.path.relpath(path, folder).replace(os.sep, "/")

@@ -1,0 +1,43 @@
+"""`--format json`. docs/cli.md lists the fields."""
+
+from __future__ import annotations
+
+from reconlint import __version__
+from reconlint.findings.model import Finding, Step
+from reconlint.findings.result import Result
+from reconlint.output.safe import to_json
+
+
+def render(result: Result) -> str:
+    pairs = zip(result.findings, result.entries, strict=True)
+    return to_json(
+        {
+            "version": __version__,
+            "findings": [_finding(finding, entry.fingerprint) for finding, entry in pairs],
+            "summary": {
+                "files": result.files,
+                "controllers": result.controllers,
+                "ignored": result.ignored,
+                "known": result.known,
+                "notes": result.notes,
+            },
+        }
+    )
+
+
+def _finding(finding: Finding, fingerprint: str) -> dict[str, object]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "tier": finding.tier,
+        "message": finding.message,
+        "help": finding.help,
+        **finding.at.region._asdict(),
+        "function": finding.function,
+        "fingerprint": fingerprint,
+        "trace": [_step(step) for step in finding.trace or (finding.at,)],
+    }
+
+
+def _step(step: Step) -> dict[str, object]:
+    return {**step.region._asdict(), "label": step.label, "text": step.text}
