@@ -1,0 +1,59 @@
+"""Refuses source that would crash the parser or keep it busy for minutes. Real code stays far below these limits."""
+
+from __future__ import annotations
+
+import re
+
+MAX_BRACKETS = 200  # CPython's own limit
+MAX_INDENTS = 100  # likewise
+MAX_CHAIN = 1000  # operators, attributes, calls and adjacent strings that nest in one expression
+MAX_ELIFS = 2000
+
+_TOKEN = re.compile(
+    r"""
+    (?=[-+*/%@&|^~.,;()\[\]{}\n\\\#'"aonifly])
+    (?: (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<comma>[,;])
+    | (?P<line>\n(?P<indent>[ \t\f]*+)(?![\r\n\#])(?P<keyword>(?:el)?if\b)?)
+    | (?P<link>[-+*/%@&|^~.] | \b(?:and|or|not|if|for|lambda|await|yield)\b)
+    | (?P<string>
+        \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")? | '''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?
+        | "(?:[^"\\\n]++|\\\r\n|\\.)*+"? | '(?:[^'\\\n]++|\\\r\n|\\.)*+'? )
+    | \#[^\r\n]* | \\\r?\n )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def exceeded(text: str) -> tuple[int, str] | None:
+    """The offset at which `text` passes a limit, and which one."""
+    chain = 0
+    chains: list[int] = []  # the length of the chain at each open bracket
+    blocks = [[0, 0]]  # the indentation of each open block, and the `elif`s in a row there
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup
+        if kind == "open":
+            chains.append(chain)
+            if len(chains) > MAX_BRACKETS:
+                return token.start(), f"brackets are nested more than {MAX_BRACKETS} deep"
+        elif kind == "comma":
+            chain = chains[-1] if chains else 0
+        elif kind == "line" and not chains:
+            chain = 0
+            width = len(token["indent"])
+            while width < blocks[-1][0]:
+                blocks.pop()
+            if width > blocks[-1][0]:
+                blocks.append([width, 0])
+                if len(blocks) > MAX_INDENTS + 1:
+                    return token.end("indent"), f"blocks are nested more than {MAX_INDENTS} deep"
+            if token["keyword"] == "if":
+                blocks[-1][1] = 0
+            elif token["keyword"]:
+                blocks[-1][1] += 1
+                if sum(elifs for _, elifs in blocks) > MAX_ELIFS:
+                    return token.end("indent"), f"an `if` has more than {MAX_ELIFS} `elif`s"
+        elif kind and (kind != "line" or token["keyword"]):
+            chain = (chains.pop() if kind == "close" and chains else chain) + 1
+            if chain > MAX_CHAIN:
+                return token.start(), f"an expression chains more than {MAX_CHAIN} operators"
+    return None
