@@ -1,0 +1,57 @@
+"""Reads a file's package clause and imports without parsing it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from reconlint.languages.go.lexical import BOM, COMMENT, GAP, WORD, decode
+
+_PATH = rb'"[^"\n]*+"|`[^`]*+`'
+_CLAUSE = re.compile(rb"(?:" + BOM + rb")?" + GAP + rb"(?:package\b" + GAP + rb"(" + WORD + rb"))?")
+_GROUP = rb'\((?:[^)"`/]++|' + _PATH + rb"|(?>" + COMMENT + rb"))*+\)?"
+_SINGLE = rb"(?:\.|" + WORD + rb")?" + GAP + rb"(?:" + _PATH + rb")"
+_IMPORTS = re.compile(
+    rb"(?>(?:" + GAP + rb";?" + GAP + rb"import\b" + GAP + rb"(?:" + _GROUP + rb"|" + _SINGLE + rb"))*)"
+)
+_SPEC = re.compile(COMMENT + rb"|import\b|(?:(\.|" + WORD + rb")" + GAP + rb")?(" + _PATH + rb")|" + WORD)
+_QUOTED = re.compile(rb'["`]([\w./~+-]++)["`]')
+_VERSION = re.compile(r"v\d+(?:(?:alpha|beta)\d*)?")
+_DECORATION = re.compile(r"^go-|[-.]go$|\.v\d+$")
+
+
+class Import(NamedTuple):
+    alias: str  # "" if there is none
+    path: str
+
+
+def package_name(code: bytes) -> str:
+    clause = _CLAUSE.match(code)
+    return decode(clause[1] or b"") if clause else ""
+
+
+def read_imports(code: bytes) -> list[Import]:
+    return [Import(decode(alias), decode(path[1:-1])) for alias, path in _SPEC.findall(_section(code)) if path]
+
+
+def quoted_paths(code: bytes) -> list[bytes]:
+    """Every imported path, and any that a comment among the imports quotes. Faster than `read_imports`."""
+    return _QUOTED.findall(_section(code))
+
+
+def likely_names(path: str) -> list[str]:
+    """What a package whose source is not at hand may call itself, likeliest first."""
+    *parents, last = path.split("/")
+    # `/v2` may be no part of the name, but a Kubernetes API package really is called v2.
+    names = [last]
+    if parents and _VERSION.fullmatch(last):
+        last = parents[-1]
+    bare = _DECORATION.sub("", last)
+    parts = re.split(r"[-.]", bare)
+    return [*names, bare, "".join(parts), "_".join(parts), parts[-1], parts[0], re.sub(r"[-.]", "", last)]
+
+
+def _section(code: bytes) -> bytes:
+    clause = _CLAUSE.match(code)
+    section = _IMPORTS.match(code, clause.end() if clause else 0)
+    return section[0] if section else b""

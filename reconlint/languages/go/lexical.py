@@ -1,0 +1,61 @@
+"""Go's comments, strings and words, as patterns over bytes. They let most code go unparsed."""
+
+from __future__ import annotations
+
+import re
+
+BOM = b"\xef\xbb\xbf"
+LETTER = rb"[\w\x80-\xff]"
+WORD = LETTER + rb"++"
+COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
+STRING = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|`[^`]*+`|'(?:[^'\\\n]++|\\.)++'"""
+GAP = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
+
+# An unclosed comment runs to the end, or each `/*` in it would start another search for the close.
+_NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + STRING + rb"""|["'`]|/(?![/*]))*+(?:(""" + COMMENT + rb")|(?s:.*))")
+_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
+_CONTROLS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def is_exported(name: str) -> bool:
+    return name[:1].isupper()
+
+
+def comment_spans(code: bytes) -> list[tuple[int, int]]:
+    return [match.span(1) for match in _NEXT_COMMENT.finditer(code) if match.lastindex]
+
+
+def blank(text: bytes) -> bytes:
+    return text.translate(_BLANKS)
+
+
+def without_comments(code: bytes) -> bytes:
+    """The same length and lines, with spaces for comments."""
+    if b"//" not in code and b"/*" not in code:
+        return code
+    result = bytearray(code)
+    for start, end in comment_spans(code):
+        result[start:end] = blank(code[start:end])
+    return bytes(result)
+
+
+def unquote(literal: bytes) -> str:
+    """The value of a string or rune literal."""
+    text = literal[1:-1]
+    if literal.startswith(b"`"):
+        return decode(text.replace(b"\r", b""))
+    return decode(_ESCAPE.sub(_unescape, text) if b"\\" in text else text)
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    octal, byte, short, long, other = match.groups()
+    if other:
+        return _CONTROLS.get(other, other)
+    if octal or byte:
+        return bytes([int(octal, 8) if octal else int(byte, 16)])
+    return chr(int(short or long, 16)).encode(errors="replace")

@@ -1,0 +1,132 @@
+"""What the analysis may ask about a project's Go code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
+from reconlint.ir.expressions import Global, Type
+from reconlint.ir.source import Problem, Source
+from reconlint.project.files import Files
+from reconlint.project.go_index import Entry, GoIndex
+from reconlint.project.go_members import Members
+from reconlint.project.go_reach import Reach
+
+
+class GoSymbols:
+    language = "go"
+
+    def __init__(self, files: Files) -> None:
+        self._index = GoIndex(files)
+        self._members = Members(self._index)
+        self._reach = Reach(self._index, self._members)
+        self._functions: dict[str, list[Function]] = {}
+        self._names: dict[Global, Function | Class | Field | Global] = {}
+        self._declarations: dict[Type, Class | Type] = {}
+        self._writers: dict[tuple[Type, str], list[Function]] = {}
+        self._users: dict[Function, list[Function]] = {}
+
+    def source(self, path: str) -> Source | None:
+        file = self._index.file(path)
+        return None if path in self._index.files.unreadable else file.source
+
+    def functions(self, path: str) -> Sequence[Function]:
+        if path not in self._functions:
+            file = self._index.file(path)
+            self._functions[path] = self._checked([Entry(file, each) for each in file.declarations])
+        return self._functions[path]
+
+    def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
+        """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
+        file = self._index.file(path)
+        first = pattern.search(file.code)
+        if first is None:
+            return ()
+        found = [
+            each
+            for each in file.declarations
+            if each.end > first.start() and pattern.search(file.code, each.start, each.end)
+        ]
+        if any(each.kind == "func" for each in found):
+            found += [each for each in file.declarations if each.kind in ("", "import")]
+        return self._checked([Entry(file, each) for each in found])
+
+    def imports(self, path: str) -> Collection[str]:
+        return [each.path for each in self._index.file(path).imports]
+
+    def lookup(self, name: Global) -> Function | Class | Field | Global:
+        found = self._names.get(name)
+        if found is None:
+            found = self._names[name] = self._lookup(name)
+        return found
+
+    def declaration(self, of: Type) -> Class | Type:
+        found = self._declarations.get(of)
+        if found is None:
+            named = self._index.named(of)
+            found = self._declarations[of] = named if isinstance(named, Type) else named.declared
+        return found
+
+    def member(self, of: Type, name: str) -> Function | Field | Signature | Foreign | None:
+        return self._members.member(of, name)
+
+    def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
+        return self._members.implementations(of, name)
+
+    def writers(self, of: Type, field: str) -> Sequence[Function]:
+        declared = self.declaration(of)
+        if isinstance(declared, Type):
+            return ()
+        key = declared.type, field
+        if key not in self._writers:
+            found = [each for entry in dict.fromkeys(self._reach.writers(*key)) for each in self._code(entry)]
+            self._writers[key] = [each for each in found if not self._members.is_double(each)]
+        return self._writers[key]
+
+    def users(self, function: Function) -> Sequence[Function]:
+        if function not in self._users:
+            self._users[function] = self._find_users(function)
+        return self._users[function]
+
+    def reaching(self, paths: Collection[str]) -> Collection[str]:
+        return sorted(self._reach.reaching(paths))
+
+    def problems(self) -> Sequence[Problem]:
+        return sorted(self._index.problems)
+
+    def _checked(self, entries: list[Entry]) -> list[Function]:
+        for entry in entries:
+            self._index.check(entry)
+        return [self._index.function(entry) for entry in entries if entry.declaration.kind == "func"]
+
+    def _code(self, entry: Entry) -> Sequence[Function]:
+        return [self._index.function(entry)] if entry.declaration.kind == "func" else self._index.initializers(entry)
+
+    def _lookup(self, name: Global) -> Function | Class | Field | Global:
+        entry = self._index.find(*name)
+        if entry is None:
+            return name
+        if entry.declaration.kind == "func":
+            return self._index.function(entry)
+        if entry.declaration.kind == "type":
+            found = self.declaration(Type(*name))
+            return Global(found.package, found.name) if isinstance(found, Type) else found
+        initializer = self._index.initializers(entry)[entry.declaration.names.index(name.name)]
+        return Field(initializer.results[0].type, (initializer,))
+
+    def _find_users(self, function: Function) -> list[Function]:
+        if function.outer:
+            while function.outer:
+                function = function.outer
+            return [function]
+        file = self._index.file(function.source.path)
+        entries = (Entry(file, each) for each in file.declarations if function.name in each.names)
+        frontier = [entry for entry in entries if function in self._code(entry)]
+        found: dict[Entry, None] = {}
+        while frontier:
+            mentioning = [entry for entry in self._reach.mentioning(frontier) if entry not in found]
+            found.update(dict.fromkeys(mentioning))
+            # Whoever uses a variable may call the functions in it.
+            frontier = [entry for entry in mentioning if entry.declaration.kind != "func"]
+        return [self._index.function(entry) for entry in found if entry.declaration.kind == "func"]

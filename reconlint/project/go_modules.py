@@ -1,0 +1,99 @@
+"""Maps folders to Go packages, and import paths to those packages."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from functools import cached_property
+
+from reconlint.languages.go.imports import quoted_paths
+from reconlint.languages.go.lexical import decode
+from reconlint.project.files import Files
+
+_MODULE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*module[\s(]+["`]?([^\s"`]+?)["`]?[ \t]*(?://.*)?\r?$', re.MULTILINE)
+# Their paths end like folders that projects often have: errors, pkg/client, util/retry.
+_LIBRARIES = re.compile(
+    r"(?:k8s\.io/(?:api|apimachinery|client-go|utils)|sigs\.k8s\.io/controller-runtime|github\.com/pkg|golang\.org/x"
+    r"|archive|compress|container|crypto|database|encoding|go|hash|html|io|log|math|net|os|path|runtime|sync|text)/"
+)
+
+
+class Modules:
+    """A package is named by its import path.
+
+    Where two folders have the same one, the deeper gets `path@folder`. A folder that no go.mod covers takes
+    the path by which it seems to be imported, or else `./folder`.
+    """
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._module_paths: dict[str, str] = {}
+        self._folders: dict[str, list[str]] = {}
+        for path in files.paths:
+            folder, _, name = path.rpartition("/")
+            if name.endswith(".go"):
+                self._folders.setdefault(folder, []).append(path)
+            elif name == "go.mod" and (module := _MODULE.search(files.read(path))):
+                self._module_paths[folder] = decode(module[1])
+        self.paths: dict[str, list[str]] = {}  # the files of each package
+        self._packages: dict[str, str] = {}  # by folder
+        self._claims: dict[str, list[str]] = {}  # the folders that have an import path
+        for folder in sorted(self._folders, key=lambda folder: (folder.count("/") + bool(folder), folder)):
+            imported = self._import_path(folder)
+            rivals = self._claims.setdefault(imported, [])
+            package = f"{imported}@{folder}" if rivals else imported
+            rivals.append(folder)
+            self._packages[folder] = package
+            self.paths[package] = self._folders[folder]
+
+    def package_of(self, path: str) -> str:
+        folder = path.rpartition("/")[0]
+        return self._packages.get(folder) or self._import_path(folder)
+
+    def resolve(self, imported: str, importer: str) -> str:
+        folders = self._claims.get(imported)
+        if folders is None:
+            return imported
+        if len(folders) == 1:
+            return self._packages[folders[0]]
+        return self._packages[max(folders, key=lambda folder: len(posixpath.commonpath([folder, importer])))]
+
+    def _import_path(self, folder: str) -> str:
+        return self._declared_path(folder) or self._guessed_paths.get(folder) or f"./{folder}".rstrip("/")
+
+    def _declared_path(self, folder: str) -> str:
+        root = folder
+        while root not in self._module_paths:
+            if not root:
+                return ""
+            root = root.rpartition("/")[0]
+        return f"{self._module_paths[root]}/{folder[len(root) :].lstrip('/')}".rstrip("/")
+
+    @cached_property
+    def _guessed_paths(self) -> dict[str, str]:
+        """Matches imports to the longest folder that they end in."""
+        declared = {folder: self._declared_path(folder) for folder in self._folders}
+        imports = {
+            decode(imported)
+            for paths in self._folders.values()
+            for path in paths
+            for imported in quoted_paths(self._files.read(path))
+        }
+        matches = []
+        for imported in sorted(imports.difference(declared.values())):
+            parts = imported.split("/")
+            endings = ("/".join(parts[at:]) for at in range(1, len(parts)))
+            folder = next((ending for ending in endings if declared.get(ending) == ""), "")
+            if folder and not _LIBRARIES.match(imported):
+                matches.append((imported[: -len(folder) - 1], folder))
+        # The project's own prefix explains many folders; a library that happens to end alike explains few.
+        votes = Counter(prefix for prefix, _ in matches)
+        most = max(votes.values(), default=0)
+        guessed: dict[str, str] = {}
+        for prefix, folder in sorted(matches, key=lambda match: -votes[match[0]]):
+            if votes[prefix] * 2 >= most:
+                guessed.setdefault(folder, f"{prefix}/{folder}")
+                if prefix in imports:
+                    guessed.setdefault("", prefix)
+        return guessed

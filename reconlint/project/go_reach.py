@@ -1,0 +1,175 @@
+"""Which declarations may mention which, going by words and imports alone."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from reconlint.ir.expressions import Type
+from reconlint.languages.go.file import GoFile
+from reconlint.languages.go.imports import quoted_paths
+from reconlint.languages.go.lexical import LETTER, WORD, decode, is_exported
+from reconlint.project.go_index import Entry, GoIndex
+from reconlint.project.go_members import Members
+
+_LETTERS = frozenset(byte for byte in range(256) if re.match(LETTER, bytes([byte])))
+_ONLY_WORDS = bytes(byte if byte in _LETTERS else ord(" ") for byte in range(256))
+_INTERFACE = re.compile(rb"interface\s*+\{\s*+[^\s}]")
+_CALLED = re.compile(rb"(?<!" + LETTER + rb")(" + WORD + rb")\s*+\(")
+_QUALIFIER = re.compile(rb"(?<!" + LETTER + rb")(" + WORD + rb")\s*+\.\s*+\Z")
+_LOOK_BEHIND = 100
+_FEW_NAMES = 12  # up to here, a search for each name beats splitting the file into words
+
+
+class Reach:
+    def __init__(self, index: GoIndex, members: Members) -> None:
+        self._index = index
+        self._members = members
+        self._dependents: dict[str, list[str]] = {}
+
+    def reaching(self, paths: Collection[str]) -> set[str]:
+        files = [self._index.file(path) for path in paths if path.endswith(".go")]
+        frontier = [Entry(file, declaration) for file in files for declaration in file.declarations]
+        seen = set(frontier)
+        while frontier:
+            frontier = [entry for entry in dict.fromkeys(self.mentioning(frontier)) if entry not in seen]
+            seen.update(frontier)
+        return {*paths, *(entry.file.path for entry in seen)}
+
+    def mentioning(self, targets: Iterable[Entry]) -> Iterator[Entry]:
+        """The functions, variables and constants that may mention one of the targets."""
+        searches: dict[str, dict[bytes, set[str]]] = {}
+        for target in targets:
+            home = "" if target.declaration.receiver else target.file.package
+            for name in target.declaration.names:
+                for path in self._audience(target, name):
+                    searches.setdefault(path, {}).setdefault(name.encode(), set()).add(home)
+        for path, wanted in sorted(searches.items()):
+            code = self._index.files.read(path)
+            words = wanted if len(wanted) <= _FEW_NAMES else wanted.keys() & code.translate(_ONLY_WORDS).split()
+            for word in sorted(words):
+                for at in occurrences(code, word):
+                    file = self._index.file(path)
+                    if _can_mean(file, at, wanted[word]) and (entry := _code_at(file, at)):
+                        yield entry
+
+    def dependents(self, package: str) -> list[str]:
+        """The files of the package, and of every package that imports it, however indirectly."""
+        if package not in self._dependents:
+            modules = self._index.modules
+            packages, seen = [package], {package}
+            for each in packages:
+                importers = {modules.package_of(path) for path in self._importers.get(each, ())} - seen
+                packages += sorted(importers)
+                seen |= importers
+            self._dependents[package] = [path for each in packages for path in modules.paths.get(each, ())]
+        return self._dependents[package]
+
+    def _audience(self, target: Entry, name: str) -> Collection[str]:
+        """The files that can see the name."""
+        index, package, receiver = self._index, target.file.package, target.declaration.receiver
+        own = index.modules.paths.get(package, [])
+        if not receiver and name in ("_", "init", "main"):
+            return ()
+        if not is_exported(name):
+            return own
+        if not receiver:
+            return [*own, *self._importers.get(package, ())]
+        if name == "Reconcile" and index.find(package, "SetupWithManager", receiver):
+            return own  # other packages hand it to the framework, and never call it
+        audience = set(self.dependents(package))
+        for interface in self._interfaces.get(name, ()):
+            further = self.dependents(interface.package)
+            if audience.issuperset(further):
+                continue
+            if index.function(target) in self._members.implementations(interface, name):
+                audience.update(further)
+        return audience
+
+    @cached_property
+    def _importers(self) -> dict[str, list[str]]:
+        """The files that import each package of the project."""
+        modules = self._index.modules
+        known = {package.partition("@")[0].encode() for package in modules.paths}
+        found: dict[str, list[str]] = {}
+        for paths in modules.paths.values():
+            for path in paths:
+                for imported in known.intersection(quoted_paths(self._index.files.read(path))):
+                    found.setdefault(modules.resolve(decode(imported), path), []).append(path)
+        return found
+
+    @cached_property
+    def _interfaces(self) -> dict[str, list[Type]]:
+        """The named interfaces that seem to declare each method."""
+        found: dict[str, list[Type]] = {}
+        for package, paths in self._index.modules.paths.items():
+            for path in paths:
+                if _INTERFACE.search(code := self._index.files.read(path)):
+                    for each in self._index.file(path).declarations:
+                        if each.kind == "type" and each.names and _INTERFACE.search(code, each.start, each.end):
+                            for word in set(_CALLED.findall(code, each.start, each.end)):
+                                found.setdefault(decode(word), []).append(Type(package, each.names[0]))
+        return found
+
+    def writers(self, of: Type, field: str) -> Iterator[Entry]:
+        name = re.escape(field.encode())
+        assigned = re.compile(rb"\." + name + rb"(?!" + LETTER + rb")[ \t]*+(?:,[\w., \t*\[\]]*+|[-+|&])?=(?!=)")
+        keyed = re.compile(name + rb"\s*+:(?!=)")
+        type_name = of.name.encode()
+        positional = re.compile(re.escape(type_name) + rb"(?:\[[^\]\n]*+\])?\{\s*+(?![}/]|" + WORD + rb"\s*+:)")
+        own = self._index.modules.paths.get(of.package, [])
+        for path in self.dependents(of.package) if is_exported(field) else own:
+            code = self._index.files.read(path)
+            places = [match.start() for match in assigned.finditer(code)]
+            if type_name in code:
+                literals = (*keyed.finditer(code), *positional.finditer(code))
+                places += [
+                    match.start()
+                    for match in literals
+                    if code[match.start() - 1] not in _LETTERS and self._names(path, match.start(), type_name)
+                ]
+            yield from filter(None, (_code_at(self._index.file(path), at) for at in sorted(places)))
+
+    def _names(self, path: str, at: int, word: bytes) -> bool:
+        """Whether the declaration at this offset has the word in it."""
+        entry = _code_at(self._index.file(path), at)
+        return entry is not None and any(
+            occurrences(entry.file.code[entry.declaration.start - 1 : entry.declaration.end], word)
+        )
+
+
+def occurrences(code: bytes, word: bytes) -> Iterator[int]:
+    at = code.find(word)
+    while at >= 0:
+        end = at + len(word)
+        if (not at or code[at - 1] not in _LETTERS) and (end == len(code) or code[end] not in _LETTERS):
+            yield at
+        at = code.find(word, end)
+
+
+def _can_mean(file: GoFile, at: int, homes: set[str]) -> bool:
+    """Whether the word at this offset can be a name from one of these packages, or a method if "" is among them."""
+    if file.package in homes:
+        return True
+    before = file.code[max(at - _LOOK_BEHIND, 0) : at].rstrip(b" \t")
+    # At the start of a line or after a comment, the dot may be further back.
+    if before.endswith((b"\n", b"*/")) or not before:
+        return True
+    if not before.endswith(b"."):
+        return homes != {""} and any(alias == "." and package in homes for alias, package in file.imports)
+    if "" in homes:
+        return True
+    qualifier = _QUALIFIER.search(before)
+    return qualifier is not None and file.qualifier(qualifier[1]) in homes
+
+
+def _code_at(file: GoFile, at: int) -> Entry | None:
+    """The function, variable or constant that holds this offset, unless it is that declaration's own name."""
+    position = bisect_right(file.declarations, at, key=lambda declaration: declaration.start)
+    if not position:
+        return None
+    found = file.declarations[position - 1]
+    holds = found.name_at != at < found.end and found.kind != "type" and bool(found.names)
+    return Entry(file, found) if holds else None
