@@ -1,59 +1,91 @@
-"""The pipeline: from paths to findings."""
+"""The pipeline, from paths to the findings worth showing. `check` is the Python API."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias, get_args
 
+from reconlint import config as configuration
+from reconlint.arguments import by_project
+from reconlint.catalogue import expand, validate
+from reconlint.config import FailOn, Settings
 from reconlint.errors import ReconlintError
-from reconlint.findings.result import Entry, Result
-from reconlint.isolation import Progress, supervise
-from reconlint.project.files import Files, find_root
-from reconlint.rule import NOT_ANALYSED, all_rules
+from reconlint.findings.result import Result
+from reconlint.isolation import Progress
+from reconlint.policy import Policy
+from reconlint.project_run import ProjectRun
 
-
-def _scan(
-    root: Path,
-    prefixes: list[str],
-    names: list[str],
-    strict: bool,
-    crashed: frozenset[str],
-    before_parse: Callable[[str], None],
-    progress: Progress,
-) -> Any:
-    from reconlint.scan import scan
-
-    files = Files(root, before_parse, crashed)
-    selected = [path for path in files.paths if f"{path}/".startswith(tuple(prefixes))]
-    return scan(files, selected, [rule for rule in all_rules() if rule.name in names], strict=strict, progress=progress)
+StrPath: TypeAlias = str | os.PathLike[str]
 
 
 def check(
-    paths: Sequence[str], *, strict: bool = False, select: Sequence[str] = (), ignore: Sequence[str] = ()
+    paths: StrPath | Iterable[StrPath] = ".",
+    *,
+    strict: bool | None = None,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    fail_on: FailOn | None = None,
+    config: StrPath | None = None,
+    since: str | None = None,
+    baseline: StrPath | Literal[False] | None = None,
+    write_baseline: StrPath | None = None,
+    progress: Progress | None = None,
 ) -> Result:
-    projects: dict[Path, list[str]] = {}
-    for argument in paths:
-        path = Path(argument).resolve()
-        if not path.exists():
-            raise ReconlintError(f"{argument}: no such file or folder")
-        root = find_root(path)
-        projects.setdefault(root, []).append("" if path == root else f"{path.relative_to(root).as_posix()}/")
-    names = [
-        rule.name
-        for rule in all_rules()
-        if (not select or {rule.name, rule.family} & {*select}) and not {rule.name, rule.family} & {*ignore}
-    ]
-    entries: list[Entry] = []
-    files = controllers = 0
-    for root, prefixes in projects.items():
-        scan = supervise(partial(_scan, root, prefixes, names, strict))
-        entries += [
-            Entry(found, root, root, "")
-            for found in scan.findings
-            if found.rule != NOT_ANALYSED or NOT_ANALYSED not in ignore
-        ]
-        files += len(scan.selected)
-        controllers += scan.controllers
-    return Result(tuple(entries), files, controllers, failed=bool(entries))
+    """Does what `reconlint check` does, and prints nothing.
+
+    Each keyword is the flag of that name; one that is left out comes from the project's configuration, and
+    `baseline=False` is `--no-baseline`. `progress` is called with the work done and the work in all.
+    Raises ReconlintError where the command would exit 2.
+    """
+    validate(select, "--select")
+    validate(ignore, "--ignore")
+    if fail_on is not None:
+        configuration.choice(fail_on, get_args(FailOn), "--fail-on")
+    if write_baseline and since is not None:
+        raise ReconlintError("--write-baseline records every finding, so it cannot be used with --since")
+    selections = by_project([paths] if isinstance(paths, str | os.PathLike) else paths)
+    if (baseline or write_baseline) and len(selections) > 1:
+        roots = " and ".join(str(selection.root) for selection in selections[:2])
+        raise ReconlintError(f"a baseline belongs to one project, but the paths lie in {roots}; check each on its own")
+
+    results = []
+    taken: set[str] = set()
+    for selection in selections:
+        source = Path(config) if config else configuration.find(selection.root)
+        settings = _overridden(configuration.load(source) if source else Settings(), strict, select, ignore, fail_on)
+        run = ProjectRun(selection, Policy(settings), taken, progress)
+        if not config:
+            run.note_unread_settings(source)
+        if write_baseline:
+            results.append(run.record(Path(write_baseline)))
+        elif baseline is None and settings.baseline:
+            results.append(run.report(since, selection.root / settings.baseline))
+        else:
+            results.append(run.report(since, Path(baseline) if baseline else None))
+    return _combined(results)
+
+
+def _overridden(
+    settings: Settings, strict: bool | None, select: Sequence[str], ignore: Sequence[str], fail_on: FailOn | None
+) -> Settings:
+    return settings._replace(
+        select=select or settings.select,
+        ignore=[*(expand(settings.ignore) - expand(select)), *ignore],
+        strict=settings.strict if strict is None else strict,
+        fail_on=fail_on or settings.fail_on,
+    )
+
+
+def _combined(results: Sequence[Result]) -> Result:
+    return Result(
+        entries=tuple(entry for result in results for entry in result.entries),
+        files=sum(result.files for result in results),
+        controllers=sum(result.controllers for result in results),
+        failed=any(result.failed for result in results),
+        ignored=sum(result.ignored for result in results),
+        known=sum(result.known for result in results),
+        notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
+        rules=tuple(sorted({rule.name: rule for result in results for rule in result.rules}.values())),
+    )

@@ -1,43 +1,168 @@
-"""The click commands."""
+"""The click commands. They import the pipeline late, so that `--help` and `--version` answer at once."""
 
 from __future__ import annotations
 
+import os
 import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from reconlint import __version__
-from reconlint.errors import InternalError, ReconlintError
+from reconlint import __version__, console, disk
+from reconlint.errors import InternalError, ReconlintError, suggest
+from reconlint.output import FORMATS
+from reconlint.output.safe import harmless
+
+if TYPE_CHECKING:
+    from reconlint.findings.result import Result
+
+FOUND, FAILED, INTERRUPTED = 1, 2, 130
 
 
-@click.group()
-@click.version_option(__version__)
+class _Commands(click.Group):
+    """Turns each way of failing into a short message and its exit code."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except click.exceptions.Exit:
+            raise
+        except click.UsageError as error:
+            # Click repeats the wrong argument, and in a hook that can be a file's name.
+            raise click.UsageError(harmless(error.format_message()), error.ctx) from None
+        except ReconlintError as error:
+            fail(error)
+        except OSError as error:
+            fail(ReconlintError(str(error)))
+        except Exception as error:
+            import traceback
+
+            fail(InternalError(f"{type(error).__name__}: {error}", traceback.format_exc()))
+
+
+def fail(error: ReconlintError) -> NoReturn:
+    lines = [f"error: {error}"]
+    if isinstance(error, InternalError):
+        lines = [f"internal error: {error}"]
+        if os.environ.get("RECONLINT_DEBUG") == "1":
+            lines = [*error.traceback.splitlines(), *lines]
+        else:
+            lines.append("This is a fault in reconlint. Please report it, with the output under RECONLINT_DEBUG=1.")
+    console.write("".join(f"{harmless(line)}\n" for line in lines), err=True)
+    sys.exit(FAILED)
+
+
+def _names(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    names = [name for value in values for name in value.replace(",", " ").split()]
+    if values and not names:
+        raise click.BadParameter("it names no rule")
+    return names
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="reconlint", message="%(prog)s %(version)s")
 def main() -> None:
     """Find reconcile bugs in Kubernetes controllers written in Go and Python."""
 
 
 @main.command("check")
-@click.argument("paths", nargs=-1)
-@click.option("--strict", is_flag=True)
-@click.option("--select", multiple=True)
-@click.option("--ignore", multiple=True)
-@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--strict/--no-strict", default=None, help="Also report findings that are less certain.")
+@click.option("--select", multiple=True, callback=_names, metavar="RULES", help="Run only these rules or families.")
+@click.option("--ignore", multiple=True, callback=_names, metavar="RULES", help="Leave out these rules or families.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["warning", "error", "never"]),
+    help="The least severity that gives exit code 1.  [default: warning]",
+)
+@click.option("--format", "form", type=click.Choice(FORMATS), help="[default: text, or github in GitHub Actions]")
+@click.option(
+    "--output-file",
+    type=click.Path(dir_okay=False, readable=False),
+    help="Write --format to this file, and print the default format as well.",
+)
+@click.option("--since", metavar="REF", help="Report only what the merge base with this git ref did not have.")
+@click.option("--baseline", type=click.Path(), metavar="FILE", help="Report only what this baseline does not hold.")
+@click.option("--no-baseline", is_flag=True, help="Do not use the baseline that the configuration names.")
+@click.option("--write-baseline", type=click.Path(), metavar="FILE", help="Record the findings as a baseline.")
+@click.option("--config", type=click.Path(), metavar="FILE", help="Use this configuration, not the project's own.")
 def check_command(
-    paths: tuple[str, ...], strict: bool, select: tuple[str, ...], ignore: tuple[str, ...], style: str
+    paths: tuple[str, ...], form: str | None, output_file: str | None, no_baseline: bool, **options: Any
 ) -> None:
-    """Report the bugs in PATHS."""
-    from reconlint.check import check
-    from reconlint.output import json, text
+    """Report the bugs in each PATH, or in the working directory.
 
-    try:
-        result = check(
-            paths or ["."],
-            strict=strict,
-            select=[n for v in select for n in v.split(",")],
-            ignore=[n for v in ignore for n in v.split(",")],
-        )
-    except ReconlintError as error:
-        click.echo(error.traceback if isinstance(error, InternalError) and error.traceback else error, err=True)
-        sys.exit(2)
-    click.echo(json.render(result) if style == "json" else text.render(result), nl=False)
-    sys.exit(result.failed)
+    The rest of the project is read as needed, so a finding in another file is reported too if it depends on a PATH.
+    RULES are separated by commas.
+
+    Exits 0 if nothing is at or above --fail-on, 1 if something is, and 2 if the run could not be done.
+    """
+    from reconlint.check import check
+
+    if no_baseline:
+        if options["baseline"]:
+            raise click.UsageError("--baseline and --no-baseline contradict each other")
+        options["baseline"] = False
+    with console.progress() as progress:
+        result = check(paths or ".", progress=progress, **options)
+
+    default = "github" if os.environ.get("GITHUB_ACTIONS") == "true" else "text"
+    if output_file and output_file != "-":
+        disk.write_text(Path(output_file), _render(form or "text", result))
+        _show(default, result)
+    else:
+        _show(form or default, result)
+    sys.exit(FOUND if result.failed else 0)
+
+
+def _render(form: str, result: Result, **options: bool) -> str:
+    return str(import_module(f"reconlint.output.{form}").render(result, **options))
+
+
+def _show(form: str, result: Result) -> None:
+    console.write(_render(form, result, colour=console.wants_colour()) if form == "text" else _render(form, result))
+    if form in ("concise", "sarif", "gitlab"):
+        # Their readers expect findings alone, but an empty list must not pass for a clean run.
+        console.write(_render("summary", result), err=True)
+    if form == "github" and (job_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        from reconlint.output import github
+
+        used = os.path.getsize(job_summary) if os.path.exists(job_summary) else 0
+        try:
+            disk.write_text(Path(job_summary), github.job_summary(result, github.MAX_SUMMARY_BYTES - used), mode="a")
+        except ReconlintError as error:  # as in a container, which may see the variable but not the file
+            console.write(f"note: no job summary: {harmless(str(error))}\n", err=True)
+
+
+@main.command("rules")
+def rules_command() -> None:
+    """List the rules."""
+    from reconlint.catalogue import catalogue
+
+    rows = [("RULE", "FAMILY", "SEVERITY", "RUNS", "SUMMARY")]
+    rows += [
+        (rule.name, rule.family or "-", rule.severity, "strict" if rule.strict_only else "default", rule.summary)
+        for rule in catalogue().values()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    console.write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))
+
+
+@main.command("explain")
+@click.argument("name", metavar="RULE")
+def explain_command(name: str) -> None:
+    """Show what RULE finds, why it matters, and how to fix it."""
+    from reconlint.catalogue import catalogue, expand
+
+    if name not in catalogue():
+        if name and (family := expand([name])):
+            raise ReconlintError(f"`{name}` is a family; its rules are {', '.join(sorted(family))}")
+        raise ReconlintError(f"no rule is called `{name}`; {suggest(name, catalogue())}")
+    rule = catalogue()[name]
+    facts = f"Severity: {rule.severity}. " + (
+        "Runs with --strict, or by name." if rule.strict_only else "On by default."
+    )
+    console.write(f"# {rule.name}\n\n{rule.summary}\n\n{facts}\n\n{rule.page.strip()}\n")

@@ -1,1 +1,3 @@
-"""One renderer per format."""
+"""One renderer per format: the module of that name, with a function `render(result) -> str`."""
+
+FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab")

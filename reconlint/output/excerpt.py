@@ -7,6 +7,7 @@ import unicodedata
 from typing import NamedTuple
 
 from reconlint.findings.model import Step
+from reconlint.ir.source import Region
 from reconlint.output.safe import printable
 
 MAX_WIDTH = 140
@@ -23,9 +24,9 @@ class Excerpt(NamedTuple):
 
 
 def excerpt(step: Step) -> Excerpt:
-    line, region = step.text.rstrip(), step.region
+    line, region = step.text.rstrip(), first_line(step)
     start = min(max(region.column - 1, 0), len(line))
-    end = region.end_column - 1 if region.end_line == region.line else len(line)
+    end = region.end_column - 1
 
     # A line may be megabytes long, and only this much of it can be shown.
     skipped = max(start - MAX_WIDTH, 0)
@@ -48,6 +49,14 @@ def excerpt(step: Step) -> Excerpt:
         offset=len(before) + sum(widths[first:start]),
         length=max(sum(widths[start : min(end, last)]), 1),
     )
+
+
+def first_line(step: Step) -> Region:
+    """The step's region, cut at the end of its first line."""
+    region = step.region
+    if region.end_line == region.line:
+        return region
+    return region._replace(end_line=region.line, end_column=max(len(step.text) + 1, region.column))
 
 
 def width(text: str) -> int:

@@ -6,6 +6,7 @@ from reconlint import __version__
 from reconlint.findings.model import Finding, Step
 from reconlint.findings.result import Result
 from reconlint.output.safe import to_json
+from reconlint.output.summary import headline
 
 
 def render(result: Result) -> str:
@@ -15,6 +16,7 @@ def render(result: Result) -> str:
             "version": __version__,
             "findings": [_finding(finding, entry.fingerprint) for finding, entry in pairs],
             "summary": {
+                "text": headline(result),
                 "files": result.files,
                 "controllers": result.controllers,
                 "ignored": result.ignored,

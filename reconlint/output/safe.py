@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import re
+import unicodedata
 
 # GitHub's runner obeys `##[name]` anywhere in a line, and Azure's agent obeys `##vso[name]`.
 _COMMAND = re.compile(r"(?<=##)((?:vso)?)\[", re.IGNORECASE)
@@ -14,7 +14,11 @@ def printable(text: str) -> str:
     """`text` on one line, with what a terminal would act on or hide spelled as an escape."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+    return "".join(char if _shows(char) else char.encode("unicode_escape").decode() for char in text)
+
+
+def _shows(char: str) -> bool:
+    return char.isprintable() or unicodedata.category(char) == "Zs"  # wide and no-break spaces
 
 
 def defuse(line: str) -> str:
@@ -28,4 +32,6 @@ def harmless(text: str) -> str:
 
 def to_json(value: object) -> str:
     """JSON in ASCII that decodes to exactly `value`, and is harmless in a log."""
+    import json
+
     return _COMMAND.sub(r"\1\\u005b", json.dumps(value, indent=2)) + "\n"

@@ -39,8 +39,7 @@ def _lines(finding: Finding, paint: Callable[[str, str], str]) -> Iterator[str]:
         if not step.text.strip():  # such as a file that cannot be read
             continue
         if step.region.path != path:
-            if line:
-                yield bar
+            yield bar
             # Not rustc's `:::`, which would start a GitHub workflow command.
             yield f"{margin}{paint('frame', ' in')} {_place(step)}"
             path, line = step.region.path, 0

@@ -1,0 +1,58 @@
+"""Sorts the paths of a call by project, and says which files they select."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from unicodedata import normalize
+
+from reconlint.errors import ReconlintError
+from reconlint.project.files import find_root, find_work_tree
+
+
+class Selection:
+    """The files and folders that were named in one project."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._prefixes: tuple[str, ...] = ()
+
+    def add(self, path: Path) -> None:
+        self._prefixes += ("" if path == self.root else _prefix(path.relative_to(self.root).as_posix()),)
+
+    def holds(self, path: str) -> bool:
+        return _prefix(path).startswith(self._prefixes)
+
+    def lies_under(self, folder: str) -> bool:
+        """Whether something inside `folder` was named."""
+        return any(prefix.startswith(_prefix(folder)) for prefix in self._prefixes)
+
+
+def by_project(arguments: Iterable[str | os.PathLike[str]]) -> list[Selection]:
+    """Outer projects come before those inside them."""
+    selections: dict[Path, Selection] = {}
+    for argument in arguments:
+        try:
+            os.stat(argument)
+        except OSError as error:
+            raise ReconlintError(f"{os.fspath(argument) or 'an empty path'}: {error.strerror}") from None
+        path = Path(os.path.realpath(argument))
+        root = find_root(path)
+        selections.setdefault(root, Selection(root)).add(path)
+    return [selections[root] for root in sorted(selections)]
+
+
+def find_repository(root: Path) -> Path:
+    """The folder that a CI system takes paths to be relative to. It is above `root` in a submodule or without git."""
+    here = Path.cwd()
+    checkouts = [
+        Path(os.environ[name]).resolve() for name in ("GITHUB_WORKSPACE", "CI_PROJECT_DIR") if name in os.environ
+    ]
+    candidates = [find_work_tree(here), find_work_tree(root), *checkouts, here]
+    return next((folder for folder in candidates if folder and root.is_relative_to(folder)), root)
+
+
+def _prefix(path: str) -> str:
+    # macOS and git can spell one accented name in two ways, and Windows ignores case.
+    return normalize("NFC", os.path.normcase(f"{path}/"))

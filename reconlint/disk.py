@@ -1,0 +1,46 @@
+"""Reads and writes reconlint's own files: settings, baselines and reports."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from reconlint.errors import ReconlintError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ReconlintError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ReconlintError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+
+
+def write_text(path: Path, text: str, mode: str = "w") -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode, encoding="utf-8", newline="\n") as file:
+            file.write(text)
+    except OSError as error:
+        raise ReconlintError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Writes atomically: whatever happens, the file holds either all of the old text or all of the new."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise ReconlintError(f"{path}: cannot be written: {error.strerror}") from None
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()
