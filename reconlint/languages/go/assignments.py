@@ -14,7 +14,7 @@ from reconlint.languages.go.expressions import CALLS, OPERATORS, ExpressionLower
 from reconlint.languages.go.file import NUMBERS, GoFile, Unreadable
 from reconlint.languages.go.lexical import decode
 from reconlint.languages.go.syntax import Piece, kind
-from reconlint.languages.go.types import ANY, qualified, unwrap
+from reconlint.languages.go.types import ANY, interned_name, unwrap
 
 _SPEC_LIST = kind("var_spec_list")
 _ONE = Const(1)
@@ -61,7 +61,7 @@ class AssignmentLowerer(ExpressionLowerer):
 
     def declare(self, word: bytes, of: Type | None = None) -> Var:
         """Its `first` stays open until an instruction sets it."""
-        var = Var(qualified("", word).name, self.function, of, -1)
+        var = Var(interned_name(word), self.function, of, -1)
         self.mentioned.append(var)
         self.bind(word, var)
         return var
@@ -241,6 +241,7 @@ class AssignmentLowerer(ExpressionLowerer):
 
     def type_declaration(self, node: Node) -> None:
         """A local type has no methods of its own, so it can stand for what it is made of."""
+        self.has_local_types = True
         for spec in node.named_children:
             name, *_, written = spec.named_children
             self.bind(self.word(name), ANY)

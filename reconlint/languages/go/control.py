@@ -121,7 +121,10 @@ class BodyLowerer(AssignmentLowerer):
         if parts and parts[-1].kind_id == _STATEMENTS:
             self.descend(parent)
             for node in parts[-1].named_children:
-                self._statement(node)
+                if lower := _LOWER.get(node.kind_id):
+                    lower(self, node)
+                    if self.mentioned:
+                        self.settle()
             self.depth -= 1
 
     def _block(self, node: Node) -> None:

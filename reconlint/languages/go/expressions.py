@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -26,7 +28,7 @@ from reconlint.ir.expressions import (
 )
 from reconlint.ir.instructions import Assign, Call, Instruction, Raise
 from reconlint.languages.go.file import BUILT_IN_TYPES, GoFile
-from reconlint.languages.go.lexical import is_exported, unquote
+from reconlint.languages.go.lexical import WORD, is_exported, unquote
 from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind
 from reconlint.languages.go.types import (
     NAMES,
@@ -36,6 +38,8 @@ from reconlint.languages.go.types import (
     TYPE_LITERALS,
     WRAPPERS,
     TypeReader,
+    interned_global,
+    interned_name,
     pointer_to,
     qualified,
     subscript,
@@ -52,6 +56,17 @@ _KEYWORDS: dict[str, Expr] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": 
 _KEYWORD_KINDS = frozenset(map(kind, _KEYWORDS))
 _UNARY = {b"&": "address", b"*": "deref", b"!": "not"}
 _DELETED = Op("delete", ())
+_PATHS = NAMES | SELECTORS
+_PATH = re.compile(rb"(?!\d)" + WORD + rb"(?:\." + WORD + rb")*+")
+_LONGEST_PATH = 120
+
+
+@lru_cache(maxsize=8192)
+def _split_path(text: bytes) -> tuple[bytes, tuple[str, ...]] | None:
+    if not _PATH.fullmatch(text):
+        return None
+    root, *fields = text.split(b".")
+    return root, tuple(map(interned_name, fields))
 
 
 class ExpressionLowerer(TypeReader, ABC):
@@ -72,13 +87,23 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def value(self, node: Node) -> Expr:
         form = node.kind_id
-        if form in NAMES:
-            word = self.text[node.start_byte : node.end_byte]
-            local = self.names.get(word)
-            if type(local) is Var:
-                self.mentioned.append(local)
-                return local
-            return self._nonlocal(word)
+        if form in _PATHS:
+            # Most expressions are `a` or `a.b.c`, and their text is much cheaper to read than their nodes.
+            start, end = node.byte_range
+            if end - start < _LONGEST_PATH and (path := _split_path(self.text[start:end])):
+                root, fields = path
+                found: Expr
+                local = self.names.get(root)
+                if type(local) is Var:
+                    self.mentioned.append(local)
+                    found = local
+                elif fields and (package := self.file.qualifier(root)):
+                    found, fields = interned_global(package, fields[0]), fields[1:]
+                else:
+                    found = self._name(root)
+                for field in fields:
+                    found = Attr(found, field)
+                return found
         lower = _VALUES.get(form)
         if lower is None:
             return UNKNOWN
@@ -89,19 +114,18 @@ class ExpressionLowerer(TypeReader, ABC):
         self.depth -= 1
         return found
 
-    def _nonlocal(self, word: bytes) -> Expr:
-        if word in self.names:
-            return UNKNOWN  # a local type, as in the method expression T.M
-        name = self.file.global_name(word)
-        return name if name.package else _KEYWORDS.get(name.name, name)
-
-    def _keyword(self, node: Node) -> Expr:
-        word = self.word(node)
+    def _name(self, word: bytes) -> Expr:
         local = self.names.get(word)
-        if isinstance(local, Var):
-            self.mentioned.append(local)
-            return local
-        return _KEYWORDS[word.decode()]
+        if local is None:
+            name = self.file.global_name(word)
+            return name if name.package else _KEYWORDS.get(name.name, name)
+        if isinstance(local, Type):
+            return UNKNOWN  # as in the method expression T.M
+        self.mentioned.append(local)
+        return local
+
+    def _identifier(self, node: Node) -> Expr:
+        return self._name(self.word(node))
 
     def _string(self, node: Node) -> Expr:
         return Const(unquote(self.word(node)))
@@ -136,17 +160,11 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def _selector(self, node: Node) -> Expr:
         operand, field = node.named_children
-        text = self.text
-        name = text[field.start_byte : field.end_byte]
         if operand.kind_id in NAMES:
-            word = text[operand.start_byte : operand.end_byte]
-            local = self.names.get(word)
-            if type(local) is Var:
-                self.mentioned.append(local)
-                return Attr(local, qualified("", name).name)
-            if package := self.file.qualifier(word):
-                return qualified(package, name)
-        return Attr(self.value(operand), qualified("", name).name)
+            word = self.word(operand)
+            if word not in self.names and (package := self.file.qualifier(word)):
+                return qualified(package, self.word(field))
+        return Attr(self.value(operand), interned_name(self.word(field)))
 
     def _binary(self, node: Node) -> Expr:
         left, operator, right = node.children
@@ -217,7 +235,7 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def _key(self, of: Type | None, element: Node) -> Expr:
         word = self.word(element)
-        name = qualified("", word).name if element.descendant_count == 2 else ""
+        name = interned_name(word) if element.descendant_count == 2 else ""
         if name.isidentifier() and self._is_field(of, word, name):
             return Const(name)
         return self._element(of, element, 0)
@@ -256,9 +274,10 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def call(self, node: Node, mode: str = "") -> Call | Expr:
         """A Call that has yet to be given results and emitted, or the value of a conversion or built-in."""
-        target, *rest = node.named_children
-        arguments = rest[-1:] if node.kind_id == CONVERSION else rest[-1].named_children
-        keys = rest[0].named_children if len(rest) > 1 else []
+        parts = node.named_children
+        target = parts[0]
+        arguments = parts[1:] if node.kind_id == CONVERSION else parts[-1].named_children
+        keys = parts[1].named_children if len(parts) > 2 else None
         form = target.kind_id
         if form not in SELECTORS:
             target = unwrap(target)
@@ -316,7 +335,7 @@ _VALUES: dict[int, Callable[[ExpressionLowerer, Node], Expr]] = {
     **dict.fromkeys(SUBSCRIPTS, ExpressionLowerer._subscript),
     **dict.fromkeys(POINTERS, ExpressionLowerer._unary),
     **dict.fromkeys(CALLS, ExpressionLowerer._call_value),
-    **dict.fromkeys(_KEYWORD_KINDS, ExpressionLowerer._keyword),
+    **dict.fromkeys(NAMES | _KEYWORD_KINDS, ExpressionLowerer._identifier),
     kind("interpreted_string_literal"): ExpressionLowerer._string,
     kind("raw_string_literal"): ExpressionLowerer._string,
     kind("rune_literal"): ExpressionLowerer._rune,

@@ -64,6 +64,7 @@ class GoFile:
         self.package = package
         self.project = project
         self.source = GoSource(path, code)
+        self.types: dict[bytes, Type] = {}  # by how they are written, where no local type is in scope
         self._globals: dict[bytes, Global] = {}
         self._qualifiers: dict[bytes, str] = {}
 

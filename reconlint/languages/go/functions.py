@@ -82,7 +82,7 @@ class GoFunction(_Declared):
             with self.file.reading(self.declaration):
                 piece = self._parse_body()
                 lowerer = BodyLowerer(self.file, piece, self)
-                lowerer.names.update(self._header.type_parameters)
+                lowerer.bind_types(self._header.type_parameters)
                 return lowerer.lower_body(piece.node.named_children[-1])
         return self._unknown()
 
@@ -115,11 +115,12 @@ class GoFunction(_Declared):
             function = parse(file, start, b"func" + blank(before[4:]).replace(b"\n", b" ") + after)
         else:
             method = function = parse(file, start, before + after)
-        reader, receiver_reader = TypeReader(file, function), TypeReader(file, method)
-        receiver_reader.names = reader.names
+        reader = TypeReader(file, function)
         if self.receiver and (listed := _RECEIVER_PARAMETERS.search(method.text, 0, len(before))):
             constraints = iter(file.project.constraints(self.receiver))
-            reader.names.update((word.strip(), next(constraints, ANY)) for word in listed[1].split(b","))
+            reader.bind_types({word.strip(): next(constraints, ANY) for word in listed[1].split(b",")})
+        receiver_reader = TypeReader(file, method)
+        receiver_reader.bind_types(reader.names)
         reader.bind_type_parameters(function.node)
         params = receiver_reader.variables(method.node, "receiver", self)
         params += reader.variables(function.node, "parameters", self)

@@ -15,6 +15,7 @@ GAP = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
 _NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + STRING + rb"""|["'`]|/(?![/*]))*+(?:(""" + COMMENT + rb")|(?s:.*))")
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
+_BACKTICK, _BACKSLASH = b"`\\"
 _CONTROLS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 
 
@@ -47,9 +48,9 @@ def without_comments(code: bytes) -> bytes:
 def unquote(literal: bytes) -> str:
     """The value of a string or rune literal."""
     text = literal[1:-1]
-    if literal.startswith(b"`"):
+    if literal[0] == _BACKTICK:
         return decode(text.replace(b"\r", b""))
-    return decode(_ESCAPE.sub(_unescape, text) if b"\\" in text else text)
+    return decode(_ESCAPE.sub(_unescape, text) if _BACKSLASH in text else text)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

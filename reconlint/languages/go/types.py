@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cache
 
 from tree_sitter import Node
@@ -16,6 +16,7 @@ from reconlint.languages.go.source import ANCHOR_SHIFT
 from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind, syntax_error
 
 ANY = Type("", "any")
+_LONGEST_REMEMBERED = 120
 
 # The grammar cannot tell types from values in some places, so each of these has both readings.
 NAMES = frozenset({kind("identifier"), kind("type_identifier")})
@@ -32,11 +33,12 @@ _GENERIC, _NEGATED = kind("generic_type"), kind("negated_type")
 _PARAMETERS, _VARIADIC = kind("parameter_list"), kind("variadic_parameter_declaration")
 
 interned_type = cache(Type)
+interned_global = cache(Global)
+interned_name = cache(decode)
 
 
-@cache
 def qualified(package: str, word: bytes) -> Global:
-    return Global(package, decode(word))
+    return interned_global(package, interned_name(word))
 
 
 def pointer_to(of: Type) -> Type:
@@ -61,14 +63,17 @@ class TypeReader:
         self.text = piece.text
         self.offset = piece.offset
         self.names: dict[bytes, Var | Type] = {}  # the local variables and types in scope
+        self.has_local_types = False
         self.depth = 0
         self._origin = (piece.offset << ANCHOR_SHIFT) + piece.offset
 
     def word(self, node: Node) -> bytes:
-        return self.text[node.start_byte : node.end_byte]
+        start, end = node.byte_range
+        return self.text[start:end]
 
     def anchor(self, node: Node) -> Anchor:
-        return (node.start_byte << ANCHOR_SHIFT) + node.end_byte + self._origin
+        start, end = node.byte_range
+        return (start << ANCHOR_SHIFT) + end + self._origin
 
     def invalid(self, node: Node) -> Unreadable:
         """For what the grammar accepts and Go does not."""
@@ -83,6 +88,21 @@ class TypeReader:
         return Unreadable(self.anchor(node), f"the code is nested more than {MAX_DEPTH} levels deep")
 
     def type(self, node: Node) -> Type:
+        start, end = node.byte_range
+        if self.has_local_types or end - start > _LONGEST_REMEMBERED:
+            return self._read_type(node)
+        written = self.text[start:end]
+        found = self.file.types.get(written)
+        if found is None:
+            found = self.file.types[written] = self._read_type(node)
+        return found
+
+    def bind_types(self, types: Mapping[bytes, Var | Type]) -> None:
+        if types:
+            self.names.update(types)
+            self.has_local_types = True
+
+    def _read_type(self, node: Node) -> Type:
         form = node.kind_id
         if form in NAMES:
             word = self.word(node)
@@ -123,9 +143,11 @@ class TypeReader:
     def bind_type_parameters(self, declaration: Node) -> tuple[Type, ...]:
         """Makes each stand for its constraint, and returns those."""
         listed = declaration.child_by_field_name("type_parameters")
-        groups = [group.named_children for group in listed.named_children] if listed else []
+        if listed is None:
+            return ()
+        groups = [group.named_children for group in listed.named_children]
         pairs = [(self.word(name), group[-1]) for group in groups for name in group[:-1]]
-        self.names.update((word, ANY) for word, _ in pairs)  # constraints may mention each other
+        self.bind_types({word: ANY for word, _ in pairs})  # constraints may mention each other
         found = []
         for word, node in pairs:
             constraint = self.type(node)
@@ -136,26 +158,31 @@ class TypeReader:
             found.append(constraint)
         return tuple(found)
 
-    def parameters(self, function: Node, field: str) -> Iterator[tuple[bytes, Type]]:
+    def parameters(self, function: Node, field: str) -> list[tuple[bytes, Type]]:
         """The names and types of a "receiver", "parameters" or "result". A missing name is empty."""
         listed = function.child_by_field_name(field)
         if listed is None:
-            return
+            return []
         if listed.kind_id != _PARAMETERS:
-            yield b"", self.type(listed)
-            return
+            return [(b"", self.type(listed))]
+        found: list[tuple[bytes, Type]] = []
+        unnamed: list[Node] = []
         for group in listed.named_children:
             *names, written = group.named_children
-            of = self.type(written)
-            if group.kind_id == _VARIADIC:
-                of = interned_type("", "[]", (of,))
+            is_variadic = group.kind_id == _VARIADIC
+            if not names and not is_variadic:
+                unnamed.append(written)
+                continue
+            of = interned_type("", "[]", (self.type(written),)) if is_variadic else self.type(written)
             if not names:
-                yield b"", of
-            for name in names:
-                yield self.word(name), of
+                return [*[(b"", self.type(each)) for each in unnamed], (b"", of)]
+            # In a long `a, b, c T`, the grammar takes the first names for types.
+            found += [(self.word(name), of) for name in unnamed + names]
+            unnamed = []
+        return found + [(b"", self.type(each)) for each in unnamed]
 
     def variables(self, function: Node, field: str, owner: Function) -> tuple[Var, ...]:
-        return tuple([Var(decode(word), owner, of) for word, of in self.parameters(function, field)])
+        return tuple([Var(interned_name(word), owner, of) for word, of in self.parameters(function, field)])
 
     def is_variadic(self, function: Node) -> bool:
         listed = function.child_by_field_name("parameters")
