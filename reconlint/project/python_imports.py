@@ -20,7 +20,7 @@ _ROOT = "__root__"
 
 _IMPORT = re.compile(
     r"""(?:^|[;:])[ \t\f]*+
-    (?:from(?=[\s.])[ \t]*+(?P<origin>[.\w]++)(?:[ \t]|\\\n)*+)?
+    (?:from(?=[\s.])[ \t]*+(?P<origin>\.*+(?:(?!import\b)[.\w]++)?)(?:[ \t]|\\\n)*+)?
     import\b[ \t]*+(?P<names>\((?:[^()\#]++|\#.*+)*+\)|(?:[^\n;\#\\]++|\\\n)*+)""",
     re.MULTILINE | re.VERBOSE,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +17,8 @@ from reconlint.project.files import Files
 from reconlint.project.python_imports import ModuleIndex
 
 _Found: TypeAlias = Definition | PythonClass | Variable | Global | Attr
+
+_STAR_IMPORT = re.compile(rb"import\s*\*")
 
 # These bases give a class no members of interest.
 _MARKERS = {
@@ -71,7 +74,7 @@ class Names:
             return None
         seen.add(path)
         content = self._files.read(path)
-        if member.isascii() and member.encode() not in content and b"import *" not in content:
+        if member.isascii() and member.encode() not in content and not _STAR_IMPORT.search(content):
             return None
         module = self.module(path)
         if member in module.bindings:

@@ -30,8 +30,8 @@ class Builder:
         self.code: list[Instruction] = []
         self.handler: Label | None = None
 
-    def temporary(self, name: str = "") -> Var:
-        return Var(name, self.function, at=len(self.code))
+    def temporary(self) -> Var:
+        return Var("", self.function, at=len(self.code))
 
     def place(self, label: Label) -> Label:
         label.index = len(self.code)

@@ -288,7 +288,8 @@ class Expressions(Builder):
         clause: cst.CompFor | None = node.for_in
         while clause:
             items = self.value(clause.iter)
-            own: dict[str, Meaning] = {name: self.temporary(name) for name in target_names(clause.target)}
+            first = len(self.code) + 1  # after the loop's head
+            own: dict[str, Meaning] = {name: Var(name, self.function, at=first) for name in target_names(clause.target)}
             self.scope = within(own, self.scope)
             again, done = Label(), Label()
             loops.append((self.loop(clause, items, done), again, done))

@@ -11,10 +11,11 @@ MAX_ELIFS = 2000
 
 _TOKEN = re.compile(
     r"""
-    (?=[-+*/%@&|^~.,;()\[\]{}\n\\\#'"aonifly])
+    (?=[-+*/%@&|^~.<>,;()\[\]{}\n\\\#'"aonifly])
     (?: (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<comma>[,;])
     | (?P<line>\n(?P<indent>[ \t\f]*+)(?![\r\n\#])(?P<keyword>(?:el)?if\b)?)
-    | (?P<link>[-+*/%@&|^~.] | \b(?:and|or|not|if|for|lambda|await|yield)\b)
+    | (?P<link>[-+*/%@&|^~.] | << | >>
+        | \b(?:and|or|not|if|await|yield)\b | \b(?:for|lambda)\b(?:[ *]*+\w++[ ]*+,)*+)
     | (?P<string>
         \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")? | '''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?
         | "(?:[^"\\\n]++|\\\r\n|\\.)*+"? | '(?:[^'\\\n]++|\\\r\n|\\.)*+'? )
@@ -22,6 +23,8 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_FORMAT_PREFIX = re.compile(r"\b(?:r?[ft]|[ft]r)\Z", re.IGNORECASE)
+_FIELD = re.compile(r"(?<!\{)\{([^{}]++)\}")
 
 
 def exceeded(text: str) -> tuple[int, str] | None:
@@ -56,4 +59,15 @@ def exceeded(text: str) -> tuple[int, str] | None:
             chain = (chains.pop() if kind == "close" and chains else chain) + 1
             if chain > MAX_CHAIN:
                 return token.start(), f"an expression chains more than {MAX_CHAIN} operators"
+            if kind == "string" and (excess := _exceeded_in_fields(text, *token.span())):
+                return excess
+    return None
+
+
+def _exceeded_in_fields(text: str, start: int, end: int) -> tuple[int, str] | None:
+    """Checks the expressions in an f-string or t-string."""
+    if end - start > MAX_BRACKETS and _FORMAT_PREFIX.search(text, max(start - 3, 0), start):
+        for field in _FIELD.finditer(text, start, end):
+            if excess := exceeded(field[1]):
+                return field.start(1) + excess[0], excess[1]
     return None

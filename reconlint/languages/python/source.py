@@ -5,16 +5,15 @@ from __future__ import annotations
 import io
 import re
 import tokenize
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from reconlint.ir.source import Anchor, Comment, Problem, Region
 from reconlint.languages.python import limits
+from reconlint.languages.python.positions import LINE_END, Positions
 
-_LINE_END = re.compile(r"\r\n?|\n")
 _PARSER_NOISE = re.compile(r"^\w+ error: | at byte range \d+\.\.\d+$")
 # These are anchored at their keyword alone.
 _KEYWORDS: dict[type, str] = {
@@ -57,7 +56,7 @@ class PythonSource:
         if anchor < 0 or self._nodes[anchor] is self.tree:
             return Region(self.path, 1, 1, 1, 1)
         node = self._nodes[anchor]
-        region = self._region(self._positions[node])
+        region = self._positions.region(node)
         if keyword := _KEYWORDS.get(type(node)):
             return region._replace(end_line=region.line, end_column=region.column + len(keyword))
         return region
@@ -73,26 +72,15 @@ class PythonSource:
         return self._lines
 
     def comments(self) -> Sequence[Comment]:
-        return self._comments
+        return self._positions.comments
 
     @cached_property
     def _lines(self) -> list[str]:
-        return _LINE_END.split(self.text)
+        return LINE_END.split(self.text)
 
     @cached_property
-    def _comments(self) -> list[Comment]:
-        return sorted(
-            Comment(self._region(place), node.value)
-            for node, place in self._positions.items()
-            if isinstance(node, cst.Comment)
-        )
-
-    @cached_property
-    def _positions(self) -> Mapping[cst.CSTNode, CodeRange]:
-        return MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider)
-
-    def _region(self, place: CodeRange) -> Region:
-        return Region(self.path, place.start.line, place.start.column + 1, place.end.line, place.end.column + 1)
+    def _positions(self) -> Positions:
+        return Positions(self.path, self.text, self.tree)
 
     def _parse(self) -> None:
         if excess := limits.exceeded(self.text):
@@ -109,7 +97,7 @@ class PythonSource:
             self._refuse(1, 1, f"syntax error: {error}")
 
     def _refuse_after(self, before: str, cause: str) -> None:
-        lines = _LINE_END.split(before)
+        lines = LINE_END.split(before)
         self._refuse(len(lines), len(lines[-1]) + 1, cause)
 
     def _refuse(self, line: int, column: int, cause: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -293,7 +293,7 @@ class Statements(Expressions):
             self.code.append(Branch(test, Label(len(self.code) + 1), no, arms, self.anchor(at)))
 
         at = node
-        parts: Sequence[tuple[cst.CSTNode, Expr]] = ()
+        parts: list[tuple[cst.CSTNode, Expr]] = []
         name = None
         if isinstance(node, (cst.MatchValue, cst.MatchSingleton)):
             at = node.value

@@ -54,7 +54,7 @@ def descendants(root: cst.CSTNode, skip: tuple[type, ...] = ()) -> Iterator[Any]
     pending: list[Any] = [root]
     while pending:
         node = pending.pop()
-        kind = type(node)
+        kind: Any = type(node)
         if kind is tuple or kind is list:
             pending += node[::-1]
         elif kind is cst.Name:
