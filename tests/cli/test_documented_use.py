@@ -1,0 +1,120 @@
+"""Runs the examples of the user's pages, and checks the YAML files."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from reconlint.cli import check_command
+from reconlint.config import Settings
+from reconlint.frameworks.vocabulary import KEYS
+from scratch import CHECKOUT, GO_BUG, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, cli, found, report
+
+PAGES = {
+    name: (CHECKOUT / f"docs/{name}.md").read_text(encoding="utf-8")
+    for name in ("cli", "configuration", "integrations")
+}
+
+
+def examples(language, *pages):
+    text = "".join(PAGES[page] for page in pages or PAGES)
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def file_name(example):
+    return example.partition("\n")[0].removeprefix("# ")
+
+
+YAML = {file_name(example): example for example in examples("yaml")}
+WORKFLOWS = [name for name in YAML if name.startswith(".github/workflows/")]
+
+
+@pytest.fixture
+def buggy(project):
+    project.write(GO_PATH, GO_BUG)
+    project.commit()
+    return project
+
+
+@pytest.mark.parametrize("example", examples("sh"))
+def test_commands(buggy, example):
+    for line in example.splitlines():
+        program, *arguments = shlex.split(line)
+        result = cli(*arguments)
+        passes = re.search("--since|baseline|never|explain", line)
+        assert (program, result.exit_code) == ("reconlint", 0 if passes else 1), result.output
+
+
+@pytest.mark.parametrize("example", examples("toml"))
+def test_configurations(buggy, example):
+    buggy.write(file_name(example), example)
+    assert cli("check", "--write-baseline", ".reconlint-baseline.json").exit_code == 0
+    assert len(found("--no-baseline", "--select", RULE)) == 1
+    assert report()["summary"]["notes"] == []
+
+
+def test_ignore_comments(project):
+    (go,), (python,) = examples("go", "configuration"), examples("python", "configuration")
+    project.write(GO_PATH, GO_BUG.replace(GO_RETURN, go))
+    project.write(PYTHON_PATH, PYTHON_BUG.replace("raise\n", python))
+    assert (found(), report()["summary"]["ignored"]) == ([], 2)
+
+
+def test_the_api_example(buggy):
+    (example,) = examples("python", "cli")
+    first, last = subprocess.check_output([sys.executable, "-c", example], text=True).splitlines()
+    assert first.startswith(f"{GO_PATH}:24: {RULE}: ")
+    assert last == "1 files, 1 controllers, failed: True"
+
+
+def test_the_gitlab_job(buggy):
+    (line,) = yaml.safe_load(YAML[".gitlab-ci.yml"])["reconlint"]["script"]
+    buggy.write(PYTHON_PATH, PYTHON_BUG)
+    assert cli(*shlex.split(line.replace("$CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD"))[1:]).exit_code == 1
+    (issue,) = json.loads((buggy.root / "code-quality.json").read_text())
+    assert issue["location"]["path"] == PYTHON_PATH
+
+
+def test_every_option_key_and_field_is_documented(buggy):
+    output = report()
+    (finding,) = output["findings"]
+    options = [name for option in check_command.params for name in option.opts if name.startswith("--")]
+    inputs = yaml.safe_load((CHECKOUT / "action.yml").read_text())["inputs"]
+    for page, names in {
+        "cli": [*options, *output, *output["summary"], *finding, *finding["trace"][0]],
+        "configuration": [*(field.replace("_", "-") for field in Settings._fields), *KEYS],
+        "integrations": inputs,
+    }.items():
+        assert [name for name in names if not re.search(f"`{name}[` ]", PAGES[page])] == []
+
+
+@pytest.mark.parametrize(
+    ("schema", "own", "documented"),
+    [
+        ("github-actions", "action.yml", []),
+        ("github-workflows", ".github/workflows/*", WORKFLOWS),
+        ("github-issue-forms", ".github/ISSUE_TEMPLATE/*", []),
+        ("gitlab-ci", ".gitlab-ci.yml", [".gitlab-ci.yml"]),
+    ],
+)
+def test_yaml_follows_its_schema(project, schema, own, documented):
+    files = [*CHECKOUT.glob(own), *(project.write(name, YAML[name]) for name in documented)]
+    command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", f"vendor.{schema}", *files]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed; .ci/run provides it")
+def test_actionlint(project):
+    # Used as a local action, action.yml is checked too, and so are the inputs that the examples give it.
+    shutil.copytree(CHECKOUT / ".github", project.root / ".github")
+    shutil.copy(CHECKOUT / "action.yml", project.root)
+    for name in WORKFLOWS:
+        project.write(name, YAML[name].replace("OWNER/reconlint@REVISION", "./"))
+    done = subprocess.run(["actionlint"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,68 @@
+import pytest
+
+from scratch import GO_BUG, GO_FIXED, GO_LINE, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, found, report
+
+IGNORE = f"//reconlint:ignore {RULE} the cache lags"
+
+
+def above(comment, source=GO_BUG):
+    return source.replace(GO_RETURN, f"\t\t{comment}\n{GO_RETURN}")
+
+
+def beside(comment, source=GO_BUG):
+    return source.replace(GO_RETURN, f"{GO_RETURN.rstrip()} {comment}\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        (GO_PATH, above(IGNORE)),
+        (GO_PATH, beside(IGNORE)),
+        (GO_PATH, above(IGNORE.replace("//", "// ")).replace("\n", "\r\n")),
+        (PYTHON_PATH, PYTHON_BUG.replace("raise", f"raise  # noqa: B904  # reconlint:ignore {RULE} café")),
+        (PYTHON_PATH, PYTHON_BUG.replace("raise", f"# reconlint:ignore {RULE} -- on purpose\n        raise")),
+    ],
+)
+def test_a_comment_hides_its_finding(project, path, source):
+    project.write(path, source)
+    output = report()
+    assert (output["findings"], output["summary"]["ignored"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (above(f"//reconlint:ignore {RULE}"), "gives no reason"),
+        (above(f"//reconlint:ignore {RULE} --"), "gives no reason"),
+        (above("//reconlint:ignore"), "names no rule"),
+        (above("//reconlint:ignore notfound-fallthru why"), f"did you mean `{RULE}`?"),
+        (above(f"//reconlint:disable {RULE} why"), "did you mean `reconlint:ignore`?"),
+        (above("//reconlint:ignore notfound-as-error why"), "hides no `notfound-as-error` finding"),
+        (above(f"{IGNORE}\n"), "hides no"),
+        (GO_BUG.replace(f"}}\n{GO_RETURN}", f"}} {IGNORE}\n{GO_RETURN}"), "hides no"),
+    ],
+)
+def test_a_bad_comment_is_reported_and_hides_nothing(project, source, message):
+    project.write(GO_PATH, source)
+    bad, bug = report()["findings"]
+    assert (bad["rule"], bug["rule"]) == ("bad-ignore", RULE)
+    assert message in bad["message"]
+
+
+def test_each_rule_of_a_list_must_hide_something(project):
+    project.write(GO_PATH, above(f"//reconlint:ignore notfound-as-error,{RULE} why"))
+    assert found() == [("bad-ignore", GO_PATH, GO_LINE)]
+
+
+def test_a_comment_is_not_judged_when_its_rule_did_not_run(project):
+    project.write(GO_PATH, above(IGNORE, GO_FIXED))
+    assert found() == found("--select", RULE) == [("bad-ignore", GO_PATH, GO_LINE + 1)]
+    assert found("--ignore", RULE) == found("--select", "finalizer") == found("--ignore", "bad-ignore") == []
+
+
+@pytest.mark.parametrize(
+    "text", [f'_ = "{IGNORE}"', "// reconlint: a note in prose", f"// Write `{IGNORE}` to hide it."]
+)
+def test_strings_and_prose_are_not_directives(project, text):
+    project.write(GO_PATH, above(text))
+    assert found() == [(RULE, GO_PATH, GO_LINE + 1)]

@@ -1,0 +1,74 @@
+"""reconlint as users install it, outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+import venv
+
+import pytest
+
+from scratch import BROKEN_HELPER, CALLER, CHECKOUT, GO_BUG, GO_PATH, HELPER, HELPER_PATH, PYTHON_BUG, PYTHON_PATH, RULE
+
+
+def succeed(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(CHECKOUT) for path in CHECKOUT.glob("reconlint/**/*.py")}
+    assert set(listed) == {".".join(folder.parts) for folder in folders} | {"reconlint.rules"}
+
+
+@pytest.mark.installs
+def test_a_git_url_and_a_wheel_both_run(project, release, tmp_path):
+    project.write(GO_PATH, GO_BUG)
+    project.write(PYTHON_PATH, PYTHON_BUG)
+    project.write(".reconlint.toml", 'exclude = ["hack/"]')
+    venv.create(tmp_path / "env", symlinks=os.name != "nt")
+    programs = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    pip = [sys.executable, "-m", "pip", "--python", str(tmp_path / "env")]
+
+    def rules_found():
+        output = succeed(str(programs / "reconlint"), "check", "--format=json", "--fail-on=never")
+        return [finding["rule"] for finding in json.loads(output)["findings"]]
+
+    succeed(*pip, "install", "--no-compile", f"git+{release.root.as_uri()}")
+    assert rules_found() == [RULE, RULE]
+    succeed(*pip, "wheel", "--no-deps", "--wheel-dir", str(tmp_path), str(release.clone(tmp_path / "source").root))
+    succeed(*pip, "install", "--no-deps", "--force-reinstall", str(next(tmp_path.glob("reconlint-*.whl"))))
+    assert rules_found() == [RULE, RULE]
+
+
+@pytest.mark.installs
+def test_the_documented_hook_under_the_real_pre_commit(project, release, tmp_path, monkeypatch):
+    page = (CHECKOUT / "docs/integrations.md").read_text(encoding="utf-8")
+    example = page.partition("# .pre-commit-config.yaml\n")[2].partition("```")[0]
+    example = example.replace("https://github.com/OWNER/reconlint", release.root.as_uri())
+    example = example.replace("REVISION", f'"{release.git("rev-parse", "HEAD")}"')
+    project.write(".pre-commit-config.yaml", example)
+    project.write(GO_PATH, CALLER)
+    project.write(HELPER_PATH, HELPER)
+    project.commit()
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+    succeed(sys.executable, "-m", "pre_commit", "install")
+
+    def commit(path, content):
+        project.write(path, content)
+        project.git("add", "--all")
+        return subprocess.run(["git", "commit", "--message=change"], capture_output=True, text=True)
+
+    assert commit("tool.py", "print('no controller here')\n").returncode == 0
+    refused = commit(HELPER_PATH, BROKEN_HELPER)
+    assert refused.returncode == 1
+    assert "[notfound-as-error]" in refused.stderr
+    assert f"--> {GO_PATH}:" in refused.stderr
+
+    project.git("commit", "--no-verify", "--message=an old bug")
+    project.write(".pre-commit-config.yaml", f"{example}        args: [--since, HEAD]\n")
+    assert commit(HELPER_PATH, f"// Unrelated.\n{BROKEN_HELPER}").returncode == 0
+    assert commit(PYTHON_PATH, PYTHON_BUG).returncode == 1

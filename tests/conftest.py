@@ -1,0 +1,58 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from scratch import CHECKOUT, Project
+
+
+@pytest.fixture(autouse=True, scope="session")
+def plain_environment():
+    """The tests behave the same in GitHub Actions, in a git hook, and under anyone's git configuration."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GITHUB_", "GIT_")) or name in ("CI_PROJECT_DIR", "NO_COLOR", "RECONLINT_DEBUG"):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "test")
+            patch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+        yield
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch) -> Project:
+    """A git repository that holds only a go.mod, as the working directory."""
+    project = Project.create(tmp_path / "project")
+    monkeypatch.chdir(project.root)
+    return project
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory) -> Project:
+    """A repository with one commit of reconlint as it stands in this checkout."""
+    release = Project(tmp_path_factory.mktemp("release"))
+    for name in ("reconlint", "rules"):
+        shutil.copytree(CHECKOUT / name, release.root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in filter(Path.is_file, CHECKOUT.iterdir()):
+        if path.name != ".git":
+            shutil.copy(path, release.root)
+    release.git("init", "--initial-branch=main")
+    release.commit()
+    return release
+
+
+@pytest.fixture(scope="session")
+def unprivileged() -> list[str]:
+    """What to put before a command so that file permissions apply to it, even under root."""
+    if os.name != "posix":
+        pytest.skip("needs POSIX permissions")
+    if os.geteuid():
+        return []
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    if not shutil.which("setpriv") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("root can read everything")
+    return prefix
