@@ -157,8 +157,13 @@ def _prepare() -> None:
         threading.stack_size(min([STACK_BYTES, *shares]))
 
 
-if __name__ == "__main__":
-    _reply_end = os.dup(1)
+def _serve_spawned() -> NoReturn:
+    job, crashed = pickle.load(sys.stdin.buffer)
+    lifeline, reply_end = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of standard input can block an import
     os.dup2(2, 1)  # a stray print must not corrupt the replies
-    _job, _crashed = pickle.load(sys.stdin.buffer)
-    _serve(_job, _crashed, _reply_end, lifeline=0)
+    _serve(job, crashed, reply_end, lifeline)
+
+
+if __name__ == "__main__":
+    _serve_spawned()
