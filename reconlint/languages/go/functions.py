@@ -15,13 +15,13 @@ from reconlint.ir.instructions import Instruction, Return
 from reconlint.languages.go.assignments import zero_value
 from reconlint.languages.go.control import BodyLowerer
 from reconlint.languages.go.file import GoFile
-from reconlint.languages.go.lexical import COMMENT, GAP, STRING, WORD, blank, decode
+from reconlint.languages.go.lexical import COMMENT, GAP, LOOSE_STRING, WORD, blank, decode
 from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, parse, syntax_error
 from reconlint.languages.go.types import ANY, TypeReader, interned_type
 
-_BRACE = re.compile(COMMENT + rb"|" + STRING + rb"|\b(?:struct|interface)" + GAP + rb"\{|(\{)")
+_BRACE = re.compile(COMMENT + rb"|" + LOOSE_STRING + rb"|\b(?:struct|interface)" + GAP + rb"\{|(\{)")
 _GENERIC = re.compile(WORD + GAP + rb"\[")
 _RECEIVER_PARAMETERS = re.compile(rb"\[([^\]]*)\]")
 _UNTYPED = re.compile(WORD + rb"\s*=")

@@ -9,10 +9,12 @@ LETTER = rb"[\w\x80-\xff]"
 WORD = LETTER + rb"++"
 COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
 STRING = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|`[^`]*+`|'(?:[^'\\\n]++|\\.)++'"""
+# For searches, which would otherwise try again at every quote on a line with an unclosed one.
+LOOSE_STRING = STRING + rb"""|["'`][^\n]*+"""
 GAP = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
 
 # An unclosed comment runs to the end, or each `/*` in it would start another search for the close.
-_NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + STRING + rb"""|["'`]|/(?![/*]))*+(?:(""" + COMMENT + rb")|(?s:.*))")
+_NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + LOOSE_STRING + rb"|/(?![/*]))*+(?:(" + COMMENT + rb")|(?s:.*))")
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
 _BACKTICK, _BACKSLASH = b"`\\"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from reconlint.languages.go.lexical import BOM, COMMENT, GAP, STRING, WORD, decode, without_comments
+from reconlint.languages.go.lexical import BOM, COMMENT, GAP, LOOSE_STRING, STRING, WORD, decode, without_comments
 
 _SKIPPED = STRING + rb"|(?>" + COMMENT + rb")|/(?!\*)"
 _GAP = re.compile(GAP + rb"(?:;" + GAP + rb")*+")
@@ -20,7 +20,7 @@ _FUNCTION = re.compile(rb"(?:" + _RECEIVER + GAP + rb")?(?P<name>" + WORD + rb")
 _RECEIVER_TYPE = re.compile(rb"(?<![\w\x80-\xff])(" + WORD + rb")[\s),]*+(?:\[|\Z)")
 _NAMES = re.compile(WORD + rb"(?:" + GAP + rb"," + GAP + WORD + rb")*+")
 _WORD = re.compile(WORD)
-_TOKEN = re.compile(_SKIPPED + rb"|[{}()]")
+_TOKEN = re.compile(LOOSE_STRING + rb"|" + COMMENT + rb"|[{}()]")
 _PATTERN_DEPTH = 12
 
 
@@ -70,7 +70,9 @@ def _end(pattern: re.Pattern[bytes], code: bytes, at: int) -> int:
 
 class _Scanner:
     def __init__(self, code: bytes) -> None:
-        self.code = code
+        # Each `/*` that is never closed would start a search to the end of the file. The parser still sees them.
+        closed = code.rfind(b"*/") + len(b"*/")
+        self.code = code[:closed] + code[closed:].replace(b"/*", b"/#")
         self.found: list[Declaration] = []
         self.unclosed = False  # one search for a closing bracket has run to the end of the file
 

@@ -13,14 +13,14 @@ import tree_sitter_go
 from tree_sitter import Language, Node, Parser
 
 from reconlint.languages.go.file import GoFile, Unreadable
-from reconlint.languages.go.lexical import STRING, decode, without_comments
+from reconlint.languages.go.lexical import LOOSE_STRING, decode, without_comments
 from reconlint.languages.go.source import anchor_at
 
 MAX_DEPTH = 1000
 
 _LANGUAGE = Language(tree_sitter_go.language())
 _PARSER = Parser(_LANGUAGE)
-_NEW_OR_BRACKET = re.compile(STRING + rb"|(\bnew\s*\()|([()])")
+_NEW_OR_BRACKET = re.compile(LOOSE_STRING + rb"|(\bnew\s*\()|([()])")
 _LONGEST_TYPE = 2000
 
 
