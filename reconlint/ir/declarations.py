@@ -31,6 +31,7 @@ class Function(ABC):
     outer: Function | None  # the function that it is nested in
     params: tuple[Var, ...]
     results: tuple[Var, ...]  # Go: one for each result, named or not. Python: one, typed by the annotation
+    static: bool = False
     rest: Var | None = None  # the last-position `...T` or `*args`; also in params
     keywords: Var | None = None  # `**kwargs`; also in params
     defaults: Mapping[Var, Expr] = {}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
-from reconlint.ir.expressions import Global, Type
+from reconlint.ir.expressions import Attr, Global, Type
 from reconlint.ir.source import Problem, Source
 
 
@@ -21,11 +22,17 @@ class Symbols(Protocol):
     def functions(self, path: str) -> Sequence[Function]:
         """The file's functions and methods. In Python also its nested defs and its "<module>"."""
 
+    def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
+        """Those of `functions` whose text matches, parsing no more than that takes."""
+
     def imports(self, path: str) -> Collection[str]:
         """The packages or modules that the file imports. This does not parse it."""
 
-    def lookup(self, name: Global) -> Function | Class | Field | Global:
-        """Follows aliases and re-exports. A name from outside the project comes back as a Global."""
+    def lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
+        """Follows aliases and re-exports. A name from outside the project comes back as a Global.
+
+        A dotted name that runs through a variable or class comes back as an Attr of that.
+        """
 
     def declaration(self, of: Type) -> Class | Type:
         """Follows aliases and re-exports. A type from outside the project comes back as a Type."""

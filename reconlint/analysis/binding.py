@@ -1,0 +1,237 @@
+"""Builds a controller's frames from its root: which calls are entered, and with which values."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from functools import cache
+
+from reconlint.analysis.calls import Calls
+from reconlint.analysis.changes import Changes
+from reconlint.analysis.evaluation import Values
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.meanings import Meanings
+from reconlint.analysis.ownership import Ownership
+from reconlint.analysis.roots import Root
+from reconlint.analysis.values import Value, typed
+from reconlint.analysis.vocabulary import Vocabulary
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
+from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.shape import Shape
+from reconlint.project.symbols import Symbols
+
+MAX_STEPS = 3_000_000
+MAX_DEPTH = 60
+# A function gets a frame for each set of arguments. Past these counts it is told apart by fewer of them.
+_EXACT_FRAMES = 6
+_RELATED_FRAMES = 48
+
+_TOUCHES_OBJECT = re.compile(r"Status|inaliz|Condition|Delet|Terminat")
+_REACHES_OUT = re.compile(r"ctx|[cC]ontext\.|[cC]lient|ister|\.(Get|Create|Update|Patch|Do|Exec|Run)\w*\(")
+_PLAIN_TYPES = frozenset({"Context", "Logger", "Entry", "SugaredLogger", "Duration", "Time", "Scheme"})
+_USES_CONSTANTS = re.compile(r"inalizer|Event")
+
+
+class OutOfSteps(Exception):
+    pass
+
+
+class Program:
+    """What all of a run's controllers in one language share."""
+
+    def __init__(self, symbols: Symbols, vocabulary: Vocabulary) -> None:
+        self.symbols = symbols
+        self.vocabulary = vocabulary
+        self.roots: list[Root] = []  # the framework roots of this run
+        self.shape = cache(lambda function: Shape(function.body))
+        self.can_hold_events = cache(self._can_hold_events)
+
+    def _can_hold_events(self, function: Function) -> bool:
+        """A cheap look at the text, to spare lowering the builders and formatters that most code consists of."""
+        if self.symbols.language == "python" or function.outer:
+            return True
+        text = function.text
+        if _TOUCHES_OBJECT.search(text) or any(name in text for name in self.vocabulary.names):
+            return True
+        results = [var.type.name for var in function.results if var.type]
+        if "Result" in results:
+            return True
+        can_fail = not function.results or "error" in results
+        return bool((can_fail or results == ["bool"]) and _REACHES_OUT.search(text) or can_fail and function.receiver)
+
+
+class Binder:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.symbols = program.symbols
+        self.vocabulary = program.vocabulary
+        self.values = Values(self)
+        self.ownership = Ownership(self.values)
+        self.calls = Calls(self)
+        self.changes = Changes(self)
+        self.meanings = Meanings(self)
+        self.steps = 0
+        self._frames: dict[tuple[object, ...], Frame] = {}
+        self._counts: Counter[Function] = Counter()
+        self._open: Counter[Function] = Counter()
+        self._depth = 0
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise OutOfSteps
+
+    def free_frame(self, function: Function, receiver: Value | None = None) -> Frame:
+        """The frame of a function whose caller is unknown."""
+        key = (function, receiver)
+        if key not in self._frames:
+            frame = self._frames[key] = Frame(function, self.program.shape(function), None, None, 0)
+            if receiver and function.params:
+                frame.arguments[function.params[0]] = receiver
+        return self._frames[key]
+
+    def bind(self, frame: Frame) -> None:
+        """Finds the events of a frame and of all that it calls, in the order of the source."""
+        if frame.bound:
+            return
+        frame.bound = frame.binding = True
+        self.spend(len(frame.code))
+        self._open[frame.function] += 1
+        self._depth += 1
+        for at, instruction in enumerate(frame.code):
+            if type(instruction) is Call:
+                site = self.calls.site(frame, at)
+                if site.callees and self.matters(site):
+                    site.entered = bool(self.targets(site))
+                self.meanings.describe(site)
+            elif type(instruction) is Assign and type(instruction.target) is not Var:
+                site = self.calls.site(frame, at)
+                self.changes.assignment(site, instruction)
+            else:
+                continue
+            if site.events or site.entered:
+                for event in site.events:
+                    site.holds |= event.kind
+                for target in site.targets or () if site.entered else ():
+                    site.holds |= target.holds
+                frame.holds |= site.holds
+                frame.active.append(site)
+        self.meanings.name_remote_calls(frame)
+        self._open[frame.function] -= 1
+        self._depth -= 1
+        frame.binding = False
+
+    def matters(self, site: Site) -> bool:
+        if any(callee.function and self.program.can_hold_events(callee.function) for callee, _ in site.callees):
+            return True
+        return any(self.is_closure(site.frame, arg) for arg in site.args)
+
+    def targets(self, site: Site) -> tuple[Frame, ...]:
+        """The bound frames of its callees. A recursive call has none."""
+        if site.targets is None:
+            site.targets = ()
+            if self._depth >= MAX_DEPTH:
+                raise OutOfSteps
+            frames = [self._frame(site, callee, receiver) for callee, receiver in site.callees]
+            for frame in filter(None, frames):
+                self.bind(frame)
+            site.targets = tuple(dict.fromkeys(frame for frame in frames if frame and not frame.binding))
+        return site.targets
+
+    def is_closure(self, frame: Frame, expr: Expr) -> bool:
+        if type(expr) is Var and expr.name:
+            places = frame.shape.definitions.get(expr)
+            if not places:
+                given = frame.arguments.get(expr)
+                return isinstance(given, Value) and bool(given.main.function)
+            definition = frame.code[places[0]]
+            return type(definition) is Assign and type(definition.value) is Closure
+        return type(expr) is Closure
+
+    def pair_arguments(self, site: Site, function: Function, has_receiver: bool) -> list[tuple[Var, Expr]]:
+        """Each parameter, the receiver aside, with the expression that it is given."""
+        if site.callback:
+            return []
+        params = function.params[1:] if has_receiver else function.params
+        count = len(site.args) - len(site.keywords)
+        pairs: list[tuple[Var, Expr]] = []
+        for position, param in enumerate(params[: count + 1]):
+            if param is function.rest:
+                rest = site.args[position:count]
+                spread = len(rest) == 1 and isinstance(rest[0], Op) and rest[0].op == "spread"
+                pairs.append((param, rest[0] if spread else Compose(Type("", "[]"), tuple((None, it) for it in rest), -1)))
+                break
+            if position < count and param is not function.keywords:
+                pairs.append((param, site.args[position]))
+        for name, arg in zip(site.keywords, site.args[count:], strict=True):
+            named = next((param for param in params if param.name == name), None)
+            if named or name == "**" and function.keywords:
+                pairs.append((named or function.keywords or params[0], arg))
+        return pairs
+
+    def takes_receiver(self, function: Function, receiver: Value | None) -> bool:
+        """`Class.method(obj)` passes its receiver as an argument, unless it is a class method."""
+        if not function.receiver or function.static or not function.params:
+            return False
+        is_class_method = any(it.callee == Global("", "classmethod") for it in function.decorators)
+        return is_class_method or bool(receiver and not receiver.is_class)
+
+    def _frame(self, site: Site, callee: Value, receiver: Value | None) -> Frame | None:
+        function = callee.function
+        assert function
+        # A helper that runs a callback may well be on the stack twice.
+        takes_function = any(self.is_closure(site.frame, arg) for arg in site.args)
+        if self._open[function] > takes_function:
+            return None
+        has_receiver = self.takes_receiver(function, receiver)
+        given: dict[Var, Value | Expr] = {function.params[0]: receiver} if has_receiver and receiver else {}
+        for param, arg in self.pair_arguments(site, function, has_receiver):
+            given[param] = arg if self._is_plain(function, param, arg) else self.values.argument(site, arg)
+        if self.values.python:
+            self._spread_keywords(site, function, given)
+        count = self._counts[function]
+        if count >= _EXACT_FRAMES:
+            given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
+        identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
+        key = (function, callee.frame, identity)
+        if key not in self._frames:
+            self._counts[function] += 1
+            frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
+            frame.arguments = given
+        return self._frames[key]
+
+    def _spread_keywords(self, site: Site, function: Function, given: dict[Var, Value | Expr]) -> None:
+        """`helper(**kwargs)` hands on the framework's arguments by name."""
+        spread = site.keyword("**")
+        known = self.values.argument(site, spread).children if spread else None
+        for param in function.params:
+            if known and param not in given and param.name in known:
+                given[param] = known[param.name]
+            elif param not in given and isinstance(default := function.defaults.get(param), Const) and not spread:
+                given[param] = value = typed(param.type)
+                value.const, value.hint = default.value, param.name
+
+    def _is_plain(self, function: Function, param: Var, arg: Expr) -> bool:
+        """A string, number or context does not tell frames apart, so its value can wait until it is asked for."""
+        of = param.type
+        if self.values.python or of is None:
+            return False
+        if of.package:
+            return of.name in _PLAIN_TYPES
+        if of.name == "string":
+            return not (isinstance(arg, Const | Global) or arg in arg_params(arg)) or not _USES_CONSTANTS.search(function.text)
+        return of.name not in ("func", "any", "interface", "[]")
+
+    def _is_telling(self, value: Value, count: int) -> bool:
+        if value.main.function or self.ownership.carries(value) or self.ownership.names_own(value):
+            return True
+        return count < _RELATED_FRAMES and (value.exact or value.is_buffer or bool(value.origin and value.type))
+
+
+def arg_params(arg: Expr) -> tuple[Var, ...]:
+    return arg.owner.params if isinstance(arg, Var) else ()
+
+
+def _identity(value: Value) -> object:
+    return value if value.const is ... else (value.const,)

@@ -1,0 +1,157 @@
+"""Finds changes to status and finalizers: in assignments, in setters, and in the patches that are sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.values import (
+    ELEMENT,
+    FINALIZERS,
+    STATUS,
+    Value,
+    finalizers_owner,
+    is_api_type,
+    owner,
+    status_owner,
+)
+from reconlint.frameworks.words import ADDS, REMOVES, words
+from reconlint.ir.events import Kind, Meaning
+from reconlint.ir.expressions import Attr, Const, Index, Op
+from reconlint.ir.instructions import Assign
+
+if TYPE_CHECKING:
+    from reconlint.analysis.binding import Binder
+
+_SAVED = Meaning(saved=True)
+_OWNERS = ("OwnerReferences", "ownerReferences", "owner_references")
+_SEARCH_LIMIT = 60
+
+
+class Changes:
+    def __init__(self, binder: Binder) -> None:
+        self.binder = binder
+        self.values = binder.values
+
+    def assignment(self, site: Site, assign: Assign) -> None:
+        target, values = assign.target, self.values
+        if isinstance(target, Attr | Index):
+            base = values.argument(site, target.base)
+            key = target.name if isinstance(target, Attr) else getattr(target.key, "value", None)
+            site.name = key if isinstance(key, str) else ELEMENT
+            site.receiver, site.args = base, (assign.value,)
+            values.store(base, site.name, site.frame, assign.value, site.index)
+            path = Value()
+            path.parent, path.field = base.main, site.name
+        elif isinstance(target, Op) and target.args:
+            path = site.receiver = values.argument(site, target.args[0])
+            if path.is_buffer or self._is_channel(path):
+                self._overwrite(site, path, values.argument(site, assign.value))
+                return
+        else:
+            return
+        if holder := finalizers_owner(path):
+            self.set_finalizers(site, holder, values.argument(site, assign.value))
+        elif holder := self.status_holder(path):
+            self._set_status(site, holder, path, assign)
+        elif path.field in _OWNERS and path.parent:
+            site.events = (Event(Kind.OWNED, site, owner(path.parent)),)
+        elif values.python and path.field == "metadata" and path.parent and path.parent.is_buffer:
+            self.payload(site, path.parent, values.argument(site, assign.value), saved=False)
+
+    def status_holder(self, path: Value) -> Value | None:
+        """The object whose status `path` lies in, or the status itself where it stands alone."""
+        holder = status_owner(path)
+        if holder:
+            of = self.values.type_of(holder)
+            is_object = holder.is_buffer or not of or is_api_type(of) or self.values.python
+            return holder if is_object and not (of and of.name.endswith("Condition")) else None
+        value: Value | None = path.parent
+        while value:
+            of = self.values.type_of(value)
+            is_status = of and of.name.endswith("Status") and is_api_type(of) or self.values.python and value.hint in STATUS
+            if is_status or value.source and status_owner(value.source):
+                return value
+            value = value.parent
+        return None
+
+    def set_finalizers(self, site: Site, holder: Value, new: Value, saved: bool = False) -> None:
+        kind, name = self._compare(site, new)
+        if kind:
+            self.binder.ownership.claim(holder)
+            site.events += (Event(kind, site, holder, name, _SAVED if saved else Meaning()),)
+
+    def payload(self, site: Site, holder: Value, patch: Value, saved: bool = True) -> None:
+        """The changes that a literal patch spells out."""
+        for key, value in self._flatten(patch, 3):
+            if key in FINALIZERS:
+                self.set_finalizers(site, holder, value, saved)
+            elif key in STATUS and not any(event.kind == Kind.STATUS_CHANGE for event in site.events):
+                site.events += (Event(Kind.STATUS_CHANGE, site, holder, value, _SAVED),)
+            elif key == "path" and value.text == "/metadata/finalizers" and self._removes_whole(patch):
+                site.events += (Event(Kind.FINALIZERS_REPLACED, site, holder, None, _SAVED),)
+
+    def _set_status(self, site: Site, holder: Value, path: Value, assign: Assign) -> None:
+        site.events = (Event(Kind.STATUS_CHANGE, site, holder, path),)
+        if isinstance(assign.value, Attr | Op) or path.field in STATUS:
+            source = status_owner(self.values.argument(site, assign.value).original)
+            if source and source is not holder and source.is_buffer:
+                site.events += (Event(Kind.COPY, site, holder, source),)
+
+    def _overwrite(self, site: Site, target: Value, new: Value) -> None:
+        if target.is_buffer:
+            site.events = (Event(Kind.COPY, site, target, new.source or new, Meaning(refreshes=True)),)
+        elif self.binder.ownership.carries(new):
+            site.events = (Event(Kind.ESCAPE, site, new),)
+
+    def _is_channel(self, value: Value) -> bool:
+        of = self.values.type_of(value)
+        return bool(of and of.name == "chan")
+
+    def _flatten(self, value: Value, depth: int) -> Iterator[tuple[str | None, Value]]:
+        for key, inner in self.values.entries(value.main):
+            yield key, inner
+            if depth and key in (None, "metadata"):
+                yield from self._flatten(inner, depth - 1)
+
+    def _removes_whole(self, patch: Value) -> bool:
+        return any(key == "op" and value.text == "remove" for key, value in self._flatten(patch, 1))
+
+    def _compare(self, site: Site, new: Value) -> tuple[int, Value | None]:
+        """How a new list of finalizers differs from the current one, and by which name."""
+        made_from = self._ancestors(new)
+        if not any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from):
+            spelled_out = new.main.const is None or new.main.literal and not new.options and not new.calls
+            if spelled_out:
+                return Kind.FINALIZERS_REPLACED, None
+        for value in made_from:
+            steps = [*reversed(value.calls or ()), *([value.origin] if value.origin else [])]
+            for step in steps:
+                if kind := _direction(step.words):
+                    return kind, self.values.argument(step, step.args[-1]) if step.args else None
+            if value.op and value.op.op in ("append", "+") and value.frame:
+                first, last = (self.values.of(value.frame, value.op.args[at], value.at) for at in (0, -1))
+                if first.op and first.op.op == "slice" and last.op or last.field == ELEMENT:
+                    return Kind.FINALIZER_REMOVE, None
+                if not finalizers_owner(last):
+                    return Kind.FINALIZER_ADD, (self.values.elements(last) or [last])[0]
+            elif value.literal and len(value.literal.entries) > 1 and isinstance(value.literal.entries[0][1], Op):
+                return Kind.FINALIZER_ADD, self.values.elements(value)[-1]  # [*current, name]
+        return _direction(words(site.frame.function.name)), None
+
+    def _ancestors(self, value: Value) -> list[Value]:
+        """The value, and what it was made from, nearest first."""
+        found = [value]
+        for one in found:
+            if len(found) < _SEARCH_LIMIT and not finalizers_owner(one):
+                parts = self.values.parts(one)
+                parts += self.values.arguments(one.origin) if one.origin else []
+                found += [part for part in parts if part not in found and not isinstance(part.const, Const)]
+        return found
+
+
+def _direction(said: tuple[str, ...]) -> int:
+    if REMOVES.intersection(said):
+        return Kind.FINALIZER_REMOVE
+    return Kind.FINALIZER_ADD if ADDS.intersection(said) - {"set", "with"} else 0

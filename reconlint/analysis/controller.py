@@ -1,0 +1,166 @@
+"""A controller as rules see it: its events, and the walks that they can ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from reconlint.analysis.binding import Binder, Program
+from reconlint.analysis.entry import root_frame
+from reconlint.analysis.facts import Flag, State
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.invocation import Outcome
+from reconlint.analysis.roots import Framework, Root
+from reconlint.analysis.scenario import DELETING, LIVE, Ending, Exit, Failure, Situation, Watch
+from reconlint.analysis.values import Value
+from reconlint.analysis.walker import Run, Survey, Walk
+from reconlint.frameworks.words import verb
+from reconlint.ir.events import Kind
+
+_NOTHING = Watch()
+
+
+class Controller:
+    def __init__(self, program: Program, root: Root, strict: bool) -> None:
+        self.root = root
+        self.framework = root.framework
+        self.strict = strict  # lets a rule skip work that can only give strict findings
+        self.binder = Binder(program)
+        self.values = self.binder.values
+        self.python = self.values.python
+        self.frame = root_frame(self.binder, root)
+        self.binder.bind(self.frame)
+        self._surveys: dict[Situation, Survey] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """Its caller is unknown, so only faults complete within it can be reported."""
+        return self.framework is Framework.NONE
+
+    @property
+    def first_read(self) -> Event | None:
+        """The read that fetches the own object by its key."""
+        return self.binder.ownership.first_read
+
+    def is_own(self, value: Value | None) -> bool:
+        return self.binder.ownership.is_own(value)
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        found = {self.frame: None}
+        pending = [self.frame]
+        for frame in pending:
+            for site in frame.active:
+                for target in site.targets or () if site.entered else ():
+                    if target not in found:
+                        found[target] = None
+                        pending.append(target)
+        return pending
+
+    def events(self, kinds: int, situation: Situation | None = None) -> list[Event]:
+        """Its events of these kinds; with a situation, only those that can happen in it."""
+        found = [event for event in self._events if event.kind & kinds]
+        return [event for event in found if self.reaches(event.site, situation)] if situation else found
+
+    def reaches(self, site: Site, situation: Situation) -> bool:
+        return site in self.survey(situation).states
+
+    def situation_of(self, site: Site) -> Situation | None:
+        """One in which the site is reached."""
+        return next((it for it in (LIVE, DELETING) if self.reaches(site, it)), None)
+
+    def on_deletion_path(self, site: Site) -> bool:
+        """Whether it runs only once the own object is being deleted."""
+        if not self.reaches(site, DELETING):
+            return False
+        if self.survey(DELETING).tested_deletion or self.root.deleting is not None:
+            return not self.reaches(site, LIVE)
+        return self._only_finalizes
+
+    def follow(self, situation: Situation, watch: Watch = _NOTHING) -> list[Ending]:
+        """Walks the whole root. Each watched call that can fail is tried both ways."""
+        if not self._allows(situation):
+            return []
+        survey = self.survey(situation._replace(has_finalizer=None))
+        if watch is _NOTHING and situation.has_finalizer is None:
+            return [Ending(end, self.python, set()) for end in survey.exits]
+        walk = Walk(self.binder, situation, watch, survey)
+        return [Ending(end, self.python, walk.touched) for end in walk.enter(self.frame, State(watch.start))]
+
+    def suppose(self, event: Event, failure: Failure, watch: Watch = _NOTHING, situation: Situation | None = None) -> list[Ending]:
+        """Walks on from a call that fails, through each of its callers, to the root's return."""
+        situation = situation or self.situation_of(event.site)
+        survey = self.survey(situation._replace(has_finalizer=None)) if situation else None
+        if not situation or not survey or event.site not in survey.states:
+            return []
+        walk = Walk(self.binder, situation, watch, survey)
+        walk.suppose(event, failure)
+        state = self._resumed(survey, event.site, watch)
+        run = Run(walk, event.site.frame, outermost=True)
+        for outcome in walk.invoker.fail(run, event.site, state):
+            self._carry_on(run, event.site, outcome)
+        walk.touched.update(event.site.stack)
+        return [Ending(end, self.python, walk.touched) for end in self._climb(walk, run)]
+
+    def survey(self, situation: Situation) -> Survey:
+        if situation not in self._surveys:
+            survey = self._surveys[situation] = Survey()
+            if situation == DELETING and not self.survey(LIVE).tested_deletion and self._allows(LIVE) and self._allows(DELETING):
+                survey = self._surveys[situation] = self.survey(LIVE)
+            elif self._allows(situation):
+                walk = Walk(self.binder, situation, _NOTHING, survey, surveying=True)
+                survey.exits = walk.enter(self.frame, State())
+                survey.tested_deletion = walk.tested_deletion
+        return self._surveys[situation]
+
+    @cached_property
+    def _events(self) -> list[Event]:
+        return [event for frame in self.frames for site in frame.active for event in site.events]
+
+    @cached_property
+    def _only_finalizes(self) -> bool:
+        """An open root that never asks, but whose name and deeds say that its caller has."""
+        changes = {event.kind for event in self.events(Kind.FINALIZER) if self.is_own(event.object)}
+        if not self.is_open or Kind.FINALIZER_ADD in changes:
+            return False
+        name = self.root.function.name
+        return "finalize" in name.lower().replace("finalizer", "") or bool(changes) and verb(name) != "create"
+
+    def _allows(self, situation: Situation) -> bool:
+        return self.root.deleting is None or situation.deleting in (None, self.root.deleting)
+
+    def _resumed(self, survey: Survey, site: Site, watch: Watch) -> State:
+        state = survey.states[site].copy()
+        state.mark, state.trail, state.flags = watch.start, None, state.flags & Flag.DEFERRED
+        return state
+
+    def _carry_on(self, run: Run, site: Site, outcome: Outcome) -> None:
+        if site.call.mode != "defer":
+            run.walk.invoker.resume(run, site, outcome)
+        else:
+            outcome.state.flags &= ~Flag.DEFERRED
+            run.unwind(site.index, outcome.state, tuple(at for at in outcome.state.defers if at < site.index))
+
+    def _climb(self, walk: Walk, first: Run) -> Iterator[Exit]:
+        """Hands each frame's exits to its callers, until they leave the root."""
+        runs, seen = [first], set()
+        for run in runs:
+            above: dict[Frame, Run] = {}
+            for end in run.finish():
+                if end.stopped or end.settled or run.frame is self.frame:
+                    yield end
+                    continue
+                for site in walk.survey.callers.get(run.frame, ()):
+                    key = (site, end.results, end.raised, end.state.key())
+                    if key in seen:
+                        continue
+                    seen.add(key)
+                    caller = above.setdefault(site.frame, Run(walk, site.frame, outermost=True))
+                    before = self._resumed(walk.survey, site, walk.watch)
+                    if site.call.mode == "defer":  # the results were set since
+                        for var in site.frame.function.results:
+                            before.set(var, None)
+                    for outcome in walk.invoker.come_back(caller, site, before, end):
+                        outcome.state.trail = (outcome.state.trail, Event(Kind.BACK, site))
+                        self._carry_on(caller, site, outcome)
+            runs += above.values()

@@ -1,0 +1,66 @@
+"""Gives a root's parameters the values that its framework passes."""
+
+from __future__ import annotations
+
+from reconlint.analysis.binding import Binder
+from reconlint.analysis.frames import Frame
+from reconlint.analysis.roots import Framework, Root
+from reconlint.analysis.values import Role, Value, typed
+from reconlint.frameworks import kopf
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Attr, Type
+from reconlint.ir.instructions import Call
+
+
+def root_frame(binder: Binder, root: Root) -> Frame:
+    function, ownership = root.function, binder.ownership
+    frame = binder.free_frame(function)
+    if function.receiver and function.params and not function.static:
+        frame.arguments[function.params[0]] = typed(function.receiver)
+    if root.framework is Framework.KOPF:
+        _kopf_arguments(binder, frame)
+    elif root.framework in (Framework.NONE, Framework.STATUS_READER):
+        ownership.claimable = root.framework is Framework.NONE
+    else:
+        last = next(it for it in reversed(function.params) if not (it.type and it.type.name == "Context"))
+        value = frame.arguments[last] = typed(last.type)
+        if last.type and last.type.pointer:
+            ownership.adopt(value)
+        else:
+            value.role = Role.KEY
+            ownership.kind = _registered_kind(binder, function)
+    return frame
+
+
+def _registered_kind(binder: Binder, function: Function) -> Type | None:
+    """The type in the builder's `For(&T{})`."""
+    setup = binder.symbols.member(function.receiver, "SetupWithManager") if function.receiver else None
+    if not isinstance(setup, Function):
+        return None
+    for at, call in enumerate(setup.body):
+        if isinstance(call, Call) and isinstance(call.callee, Attr) and call.callee.name == "For" and call.args:
+            value = binder.values.of(binder.free_frame(setup), call.args[0], at)
+            return value.type if value.exact else None
+    return None
+
+
+def _kopf_arguments(binder: Binder, frame: Frame) -> None:
+    function, values = frame.function, binder.values
+    body, patch = Value(), Value()
+    binder.ownership.adopt(body, Role.VIEW)
+    binder.ownership.adopt(patch, Role.PATCH)
+    given = {kopf.PATCH: patch}
+    for name, path in kopf.VIEWS.items():
+        given[name] = values.child(body, path[0]) if path else body
+    for name in kopf.KEYS:
+        given[name] = values.child(values.child(body, "metadata"), name)
+    for position, param in enumerate(function.params):
+        if param is function.keywords:
+            frame.arguments[param] = rest = Value()
+            rest.children = dict(given)
+        elif param.name in given:
+            frame.arguments[param] = given[param.name]
+        elif position == 0 and param.name not in kopf.OTHER_ARGUMENTS and param is not function.rest:
+            # The project's own decorator has turned the body into a model.
+            frame.arguments[param] = model = typed(param.type)
+            model.role = Role.OWN

@@ -1,0 +1,179 @@
+"""Facts: what the walker knows about a variable on one path, and the state that holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.values import Value
+from reconlint.ir.expressions import Var
+
+
+class Link:
+    """How a fact depends on the supposed failure."""
+
+    NONE = 0
+    ERROR = 1  # it is the error, or wraps it so that tests see through
+    HIDDEN = 2  # an error made from it, which tests do not see through
+    REPLACED = 3  # another error, made because of it
+    MENTION = 4  # its text or code, or something that holds those
+    DECIDED = 5  # a flag, constant or nil that would differ without it
+    RESULT = 6  # another result of the call that failed
+    UNBOUND = 7  # a Python variable that the call would have set
+
+    ERRORS = (ERROR, HIDDEN, REPLACED)
+
+
+class Test:
+    """What a branch on the failure asks."""
+
+    FAILED = "failed"  # whether there was an error at all
+    NOT_FOUND = "not found"
+    FINAL = "final"  # whether the error proves that the request did nothing
+    SPECIFIC = "specific"  # whether it is one particular error
+    RESULT = "result"  # whether the call returned something all the same
+    UNREADABLE = "unreadable"
+
+
+class Retry(Enum):
+    """What a reconcile result asks for."""
+
+    NONE = auto()
+    NOW = auto()
+    AFTER = auto()
+    TERMINAL = auto()  # on an error: the framework gives up
+
+
+class Fact(NamedTuple):
+    truth: bool | None = None  # true, non-nil or non-empty
+    const: Hashable = ...  # a literal, a Global, a Retry, or a Python exception's class names
+    link: int = Link.NONE
+    test: str = ""  # set on a boolean that answers a Test
+    origin: Site | None = None  # the watched call whose error this is, or where a result asks for a delay
+
+
+NIL = Fact(False, None)
+TRUE = Fact(True, True)
+FALSE = Fact(False, False)
+SOMETHING = Fact(True)
+
+
+class Flag:
+    FAILED = 1  # the supposed call has failed
+    GUESSED = 2  # the path rests on a test of the failure that could not be read
+    SINGLED = 4  # the path is taken for one particular error only
+    RECOGNISED = 8  # something has found the failure to be NotFound
+    FINALIZERS_CHANGED = 16
+    # These three say where a frame was called from, and end with the call.
+    FOLLOWS = 32
+    IN_NOT_FOUND = 64
+    DEFERRED = 128
+    INHERITED = FOLLOWS | IN_NOT_FOUND | DEFERRED
+
+
+class Arm(NamedTuple):
+    """Instructions that run because of the failure: from a branch that it decided to where the other way joins."""
+
+    start: int
+    end: int
+    not_found: bool
+
+
+Shared: TypeAlias = dict[Var | tuple[Value, str], Fact]
+# The newest step last, linked to all before it. A helper's own steps are nested.
+Trail: TypeAlias = "tuple[Trail, Event | Trail] | None"
+
+
+class State:
+    """One set of paths at one instruction. Its dictionaries are replaced, never changed, so copies are cheap."""
+
+    __slots__ = ("arms", "defers", "flags", "locals", "mark", "shared", "trail", "turns")
+
+    def __init__(self, mark: Hashable = None, flags: int = 0) -> None:
+        self.locals: dict[Var, Fact] = {}
+        self.shared: Shared = {}  # captured variables and fields, which helpers can change
+        self.mark = mark  # the watching rule's own state
+        self.flags = flags
+        self.arms: tuple[Arm, ...] = ()
+        self.defers: tuple[int, ...] = ()
+        self.turns: tuple[tuple[Site, int], ...] = ()  # how far each loop over a list of steps has got
+        self.trail: Trail = None
+
+    def copy(self) -> State:
+        other = State.__new__(State)
+        other.locals, other.shared, other.mark, other.flags = self.locals, self.shared, self.mark, self.flags
+        other.arms, other.defers, other.turns, other.trail = self.arms, self.defers, self.turns, self.trail
+        return other
+
+    def get(self, var: Var) -> Fact | None:
+        return (self.shared if var.captured else self.locals).get(var)
+
+    def set(self, var: Var, fact: Fact | None) -> None:
+        if var.captured:
+            self.share(var, fact)
+        elif fact is not None:
+            self.locals = {**self.locals, var: fact}
+        elif var in self.locals:
+            self.locals = {key: it for key, it in self.locals.items() if key is not var}
+
+    def share(self, key: Var | tuple[Value, str], fact: Fact | None) -> None:
+        if fact is not None:
+            self.shared = {**self.shared, key: fact}
+        elif key in self.shared:
+            self.shared = {other: it for other, it in self.shared.items() if other != key}
+
+    @property
+    def follows(self) -> bool:
+        return bool(self.arms or self.flags & Flag.FOLLOWS)
+
+    @property
+    def in_not_found(self) -> bool:
+        return bool(self.flags & Flag.IN_NOT_FOUND) or any(arm.not_found for arm in self.arms)
+
+    def linked(self) -> frozenset[tuple[object, Fact]]:
+        return frozenset(item for facts in (self.locals, self.shared) for item in facts.items() if item[1].link)
+
+    def key(self) -> Hashable:
+        """States with equal keys merge. Nothing else may keep paths apart, or their number explodes."""
+        if self.flags & Flag.FAILED:
+            return self.mark, self.flags, self.turns, self.arms, self.linked()
+        return self.mark, self.flags, self.turns
+
+    def absorb(self, other: State) -> bool:
+        """Keeps what both know. Returns whether anything was lost."""
+        defers = self.defers
+        changed = False
+        if self.locals is not other.locals:
+            common = _common(self.locals, other.locals)
+            changed, self.locals = common != self.locals, common
+        if self.shared is not other.shared:
+            shared = _common(self.shared, other.shared)
+            changed, self.shared = changed or shared != self.shared, shared
+        if self.defers != other.defers:
+            self.defers = tuple(sorted({*self.defers, *other.defers}))
+        return changed or self.defers != defers
+
+
+def _common(one: dict, other: dict) -> dict:  # type: ignore[type-arg]
+    found = {}
+    for key, fact in one.items():
+        theirs = other.get(key)
+        if theirs == fact:
+            found[key] = fact
+        elif theirs is not None and theirs.truth is fact.truth is not None:
+            found[key] = fact._replace(const=fact.const if fact.const == theirs.const else ..., origin=None)
+    return found
+
+
+def steps(trail: Trail) -> list[Event]:
+    found: list[Event] = []
+    pending: list[Event | Trail] = [trail]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Event):
+            found.append(item)
+        elif item is not None:
+            pending += item
+    return found[::-1]

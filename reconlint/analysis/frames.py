@@ -1,0 +1,148 @@
+"""A function as one controller calls it, the places in it, and what happens there."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from reconlint.analysis.values import Value
+from reconlint.frameworks.words import says_skipping, words
+from reconlint.ir.declarations import Function, Signature
+from reconlint.ir.events import INERT, Effect, Meaning
+from reconlint.ir.expressions import Const, Expr, Op, Var
+from reconlint.ir.instructions import Call
+from reconlint.ir.shape import Shape
+from reconlint.ir.source import Anchor, Region
+
+
+class Place(NamedTuple):
+    function: Function
+    anchor: Anchor
+
+    @property
+    def region(self) -> Region:
+        return self.function.source.region(self.anchor)
+
+    @property
+    def code(self) -> str:
+        return self.function.source.quote(self.anchor)
+
+
+class Frame:
+    """A function together with the values of its parameters."""
+
+    def __init__(self, function: Function, shape: Shape, caller: Site | None, outer: Frame | None, made_at: int) -> None:
+        self.function = function
+        self.shape = shape
+        self.code = shape.code
+        self.caller = caller  # the first one
+        self.outer = outer  # for a closure, the frame that made it
+        self.made_at = made_at
+        self.arguments: dict[Var, Value | Expr] = {}  # an expression is the first caller's, evaluated on demand
+        self.defined: dict[tuple[Var, int], Value] = {}
+        self.sites: dict[int, Site] = {}
+        self.active: list[Site] = []  # those with events or targets, once it is bound
+        self.holds = 0  # the kinds of event in it and in what it calls
+        self.bound = False
+        self.binding = False
+
+
+class Site:
+    """One instruction of one frame. Most fields describe a call."""
+
+    name = ""  # of the function or method called
+    package = "?"  # where the callee comes from, as far as that can be traced
+    receiver: Value | None = None
+    args: tuple[Expr, ...] = ()
+    keywords: tuple[str, ...] = ()
+    meaning: Meaning = INERT
+    known = False  # a table or the vocabulary gave the meaning
+    signature: Signature | None = None
+    callees: tuple[tuple[Value, Value | None], ...] = ()  # readable functions that it may run, with their receivers
+    guessed = False  # the callees are implementations found by name
+    callback = False  # the callees are arguments, which an unreadable function runs
+    instance: Value | None = None  # what a constructor makes
+    targets: tuple[Frame, ...] | None = None  # the callees' frames, once entered
+    entered = False  # the targets can hold events, so they are part of the controller
+    events: tuple[Event, ...] = ()
+    holds = 0
+
+    def __init__(self, frame: Frame, index: int) -> None:
+        self.frame = frame
+        self.index = index
+        self.results: dict[int, Value] = {}
+
+    @property
+    def call(self) -> Call:
+        instruction = self.frame.code[self.index]
+        assert isinstance(instruction, Call)
+        return instruction
+
+    @property
+    def is_call(self) -> bool:
+        return isinstance(self.frame.code[self.index], Call)
+
+    @property
+    def place(self) -> Place:
+        function, anchor = self.frame.function, self.frame.code[self.index].anchor
+        return Place(function, anchor if anchor >= 0 else function.anchor)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return words(self.name)
+
+    @property
+    def strings(self) -> str:
+        """The string literals among its arguments, such as a log line's text."""
+        parts = [part for arg in self.args for part in (arg.args if isinstance(arg, Op) else (arg,))]
+        return " ".join(part.value for part in parts if isinstance(part, Const) and isinstance(part.value, str))
+
+    @property
+    def says_it_skips(self) -> bool:
+        """Whether it is a log line which says that something is being passed over."""
+        return self.meaning.effect is Effect.OBSERVES and (not self.strings or says_skipping(self.strings))
+
+    @property
+    def stack(self) -> list[Site]:
+        """One chain of calls from the root to here, this site included."""
+        chain = [self]
+        while chain[-1].frame.caller:
+            chain.append(chain[-1].frame.caller)
+        return chain[::-1]
+
+    def keyword(self, name: str) -> Expr | None:
+        if name not in self.keywords:
+            return None
+        return self.args[len(self.args) - len(self.keywords) + self.keywords.index(name)]
+
+    def argument(self, position: int) -> Expr | None:
+        return self.args[position] if 0 <= position < len(self.args) - len(self.keywords) else None
+
+
+class Event:
+    """Something that a rule can watch for."""
+
+    __slots__ = ("detail", "kind", "meaning", "object", "site", "test")
+
+    def __init__(
+        self,
+        kind: int,
+        site: Site,
+        subject: Value | None = None,
+        detail: Value | None = None,
+        meaning: Meaning = INERT,
+        test: str = "",
+    ) -> None:
+        self.kind = kind
+        self.site = site
+        self.object = subject.main if subject else None
+        self.detail = detail  # a read's key, a finalizer's name, a write's patch, a copy's source, a changed field
+        self.meaning = meaning
+        self.test = test  # for TEST: what the branch found out, one of facts.Test
+
+    @property
+    def external(self) -> bool:
+        return self.meaning.external
+
+    @property
+    def place(self) -> Place:
+        return self.site.place

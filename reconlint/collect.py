@@ -1,0 +1,109 @@
+"""Turns the rules' reports into findings, one for each fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Place
+from reconlint.analysis.report import Note, Report, place_of
+from reconlint.findings.model import Finding, Step
+from reconlint.ir.declarations import Function
+from reconlint.ir.source import Problem, Region, Source
+from reconlint.project.symbols import Symbols
+from reconlint.rule import NOT_ANALYSED, Rule
+
+MAX_STEPS = 6
+
+
+class Candidate(NamedTuple):
+    finding: Finding
+    fault: Place
+    files: frozenset[str]  # a change to any of these can cause or cure it
+
+
+def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
+    at = _step(report.at)
+    trace = list({step.region: step for step in map(_step, report.trace)}.values())
+    trace = [at if step.region == at.region else step for step in trace]
+    if at not in trace:
+        trace.append(at)
+    place = place_of(report.at[0])
+    tier = "strict" if report.strict or rule.strict_only else "default"
+    finding = Finding(
+        rule.name, rule.severity, tier, report.message, report.help, at, _shorten(trace, at), _title(place.function), place.code
+    )
+    files = {controller.root.function.source.path, *(step.region.path for step in trace), *_helpers(report)}
+    return Candidate(finding, report.fault.place if report.fault else place, frozenset(files))
+
+
+def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
+    """Several paths, roots or rules may see one fault. A default finding wins over a strict one."""
+    yields_to = {rule.name: rule.yields_to for rule in rules}
+    ordered = sorted(candidates, key=lambda it: (it.finding.tier != "default", it.finding.at.region, len(it.finding.trace), it.finding.trace))
+    tiers: dict[tuple[str, Place], str] = {}
+    for one in ordered:
+        tiers.setdefault((one.finding.rule, one.fault), one.finding.tier)
+    kept: list[Candidate] = []
+    seen: dict[tuple[str, object], int] = {}
+    for one in ordered:
+        rule, tier = one.finding.rule, one.finding.tier
+        if any(tiers.get((other, one.fault)) in ("default", tier) for other in yields_to[rule]):
+            continue
+        keys = (rule, one.fault), (rule, one.finding.at.region)
+        first = next((seen[key] for key in keys if key in seen), len(kept))
+        if first == len(kept):
+            kept.append(one)
+        else:
+            kept[first] = kept[first]._replace(files=kept[first].files | one.files)
+        seen.update(dict.fromkeys(keys, first))
+    return kept
+
+
+def not_analysed(problem: Problem, symbols: Symbols) -> Finding:
+    at = _located(problem.region, problem.cause, symbols.source(problem.region.path))
+    remedy = "fix the cause, or list the file under `exclude`; until then, bugs in this code go unreported"
+    return Finding(NOT_ANALYSED, "warning", "default", f"not analysed: {problem.cause}", remedy, at._replace(label=""), (at._replace(label=""),), code=at.text)
+
+
+def _step(note: Note) -> Step:
+    place = place_of(note[0])
+    return _located(place.region, note[1], place.function.source)
+
+
+def _located(region: Region, label: str, source: Source | None) -> Step:
+    lines = source.lines() if source else ()
+    return Step(region, label, lines[region.line - 1] if region.line <= len(lines) else "")
+
+
+def _shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:
+    """Keeps both ends of the story."""
+    while len(trace) > MAX_STEPS:
+        middle = len(trace) // 2
+        del trace[middle - 1 if trace[middle] is at else middle]
+    return tuple(trace)
+
+
+def _title(function: Function) -> str:
+    while function.outer and not function.name:
+        function = function.outer
+    return f"{function.receiver.name}.{function.name}" if function.receiver else function.name
+
+
+def _helpers(report: Report) -> Iterator[str]:
+    """The files of the helpers that the walk passed, whether or not it had a reason to enter them."""
+    seen: set[Frame] = set()
+    sites = list(report.ending.touched) if report.ending else []
+    for site in sites:
+        yield from (callee.function.source.path for callee, _ in site.callees if callee.function)
+        for frame in site.targets or () if site.index >= 0 and site not in _stack_of(report) else ():
+            if frame not in seen:
+                seen.add(frame)
+                sites += [inner for inner in frame.sites.values() if inner.callees]
+
+
+def _stack_of(report: Report) -> list[object]:
+    where = report.fault or report.at[0]
+    site = getattr(where, "site", where)
+    return list(getattr(site, "stack", ()))

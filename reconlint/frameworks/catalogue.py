@@ -1,0 +1,33 @@
+"""Every table, by language. An earlier entry wins."""
+
+from __future__ import annotations
+
+from reconlint.frameworks import (
+    ack,
+    client_go,
+    controller_runtime,
+    crossplane,
+    go_basics,
+    knative,
+    kopf,
+    patch_helpers,
+    python_basics,
+    python_clients,
+)
+from reconlint.frameworks.table import Library, Tables
+
+TABLES = {
+    "go": Tables(
+        *controller_runtime.LIBRARIES,
+        *client_go.LIBRARIES,
+        *patch_helpers.LIBRARIES,
+        *crossplane.LIBRARIES,
+        *knative.LIBRARIES,
+        *ack.LIBRARIES,
+        *go_basics.LIBRARIES,
+    ),
+    "python": Tables(*kopf.LIBRARIES, *python_clients.LIBRARIES, *python_basics.LIBRARIES),
+}
+
+# For methods whose receiver cannot be traced to a package.
+UNTRACED = Tables(Library(".*", python_clients.OFFICIAL))

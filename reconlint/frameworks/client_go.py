@@ -1,0 +1,74 @@
+"""client-go and apimachinery."""
+
+from __future__ import annotations
+
+from reconlint.frameworks.table import Library
+from reconlint.ir.events import INERT, RESULT, Effect, Kind, Meaning
+
+# Every typed, generated and dynamic client has these. They are recognised by their metav1 options argument.
+# Positions count as if the context came first, as it has since v0.18.
+CLIENTSET = {
+    "Get": Meaning(Kind.READ, RESULT, 1),
+    "List": Meaning(Kind.LIST, RESULT),
+    "Create": Meaning(Kind.CREATE, 1),
+    "Update": Meaning(Kind.WRITE, 1),
+    "UpdateStatus": Meaning(Kind.STATUS_WRITE, 1),
+    "Patch": Meaning(Kind.WRITE, RESULT, 1),
+    "Apply": Meaning(Kind.WRITE, 1, absorbs=True),
+    "ApplyStatus": Meaning(Kind.STATUS_WRITE, 1),
+    "Delete": Meaning(Kind.DELETE, detail=1),
+    "DeleteCollection": Meaning(Kind.DELETE, absorbs=True),
+    "Evict": Meaning(Kind.DELETE, 1),
+}
+CLIENTSET_PACKAGES = r"k8s\.io/client-go/(kubernetes|dynamic|metadata).*|.*/clientset(/.*)?"
+OPTIONS_PACKAGE = "k8s.io/apimachinery/pkg/apis/meta/v1"
+LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}
+
+# The queues whose workers call a function with a key, and retry it when it fails.
+QUEUE_PACKAGE = "k8s.io/client-go/util/workqueue"
+KEY_TYPES = ("string", "ObjectName", "NamespacedName")
+
+LIBRARIES = (
+    Library(
+        r"k8s\.io/apimachinery/pkg/api/errors",
+        {
+            "IsNotFound": Meaning(effect=Effect.TESTS_NOTFOUND),
+            "Is(Invalid|BadRequest|Forbidden|Unauthorized|MethodNotSupported)": Meaning(effect=Effect.TESTS_FINAL),
+            "Is.*|HasStatusCause": Meaning(effect=Effect.TESTS_OTHER),
+            "New.*": Meaning(effect=Effect.NEW_ERROR),
+        },
+    ),
+    Library(
+        r"k8s\.io/apimachinery/pkg/util/errors",
+        {
+            "NewAggregate|Flatten": Meaning(effect=Effect.HIDES),
+            "Reduce": Meaning(effect=Effect.WRAPS),
+            "FilterOut": Meaning(effect=Effect.IGNORES_NOTFOUND),
+        },
+    ),
+    Library(
+        r"k8s\.io/apimachinery/pkg/api/meta",
+        {
+            "(Set|Remove)StatusCondition": Meaning(Kind.STATUS_CHANGE, 0),
+            "IsNoMatchError|IsAmbiguousError": Meaning(effect=Effect.TESTS_OTHER),
+            "Accessor": Meaning(subject=0, effect=Effect.SAME),
+        },
+    ),
+    Library(
+        r"k8s\.io/apimachinery/pkg/util/wait",
+        {"Poll.*|ExponentialBackoff.*|WaitFor.*": Meaning(Kind.WAIT, effect=Effect.POLLS)},
+    ),
+    Library(r"k8s\.io/apimachinery/pkg/util/runtime", {"Handle.*": Meaning(effect=Effect.OBSERVES)}),
+    Library(r"k8s\.io/client-go/util/retry", {"RetryOnConflict|OnError": Meaning(effect=Effect.RETRIES)}),
+    Library(
+        r"k8s\.io/client-go/tools/(record|events)",
+        {r".*\.(Annotated)?Eventf?": Meaning(Kind.WARNING, 0, effect=Effect.OBSERVES)},
+    ),
+    Library(r"k8s\.io/client-go/tools/remotecommand", {r".*\.Stream.*": Meaning(Kind.REMOTE, external=True)}),
+    Library(r"k8s\.io/kubectl/pkg/drain", {r"RunNodeDrain|.*\.DeleteOrEvictPods": Meaning(Kind.DELETE, absorbs=True)}),
+    Library(r"k8s\.io/utils/(ptr|pointer)", {"To|Deref|String(Ptr|Deref)?": Meaning(subject=0, effect=Effect.SAME)}),
+    Library(
+        r"k8s\.io/(apimachinery|utils|apiserver|component-base)/.*|k8s\.io/client-go/(tools|util)/.*",
+        {r"(?!Unstructured\.|ObjectMeta\.|Object\.).*": INERT},
+    ),
+)

@@ -1,0 +1,48 @@
+"""Go's standard library, and the common error and logging packages."""
+
+from __future__ import annotations
+
+from reconlint.frameworks.table import Library
+from reconlint.ir.events import INERT, RECEIVER, Effect, Kind, Meaning
+
+_NEW = Meaning(effect=Effect.NEW_ERROR)
+_WRAPS = Meaning(effect=Effect.WRAPS)
+_MATCHES = Meaning(effect=Effect.MATCHES)
+_EXITS = Meaning(effect=Effect.EXITS)
+_OBSERVES = Meaning(effect=Effect.OBSERVES)
+_REMOTE = Meaning(Kind.REMOTE, external=True)
+
+LIBRARIES = (
+    Library(
+        r"errors|golang\.org/x/xerrors|emperror\.dev/errors|github\.com/(pkg|cockroachdb|go-errors|juju|pingcap)/errors"
+        r"|github\.com/crossplane/crossplane-runtime(/v\d+)?/pkg/errors",
+        {
+            "New|Errorf|Newf": _NEW,
+            "Wrap.*|With.*|Annotate.*|Trace|Join|Cause|Unwrap|Combine|Append": _WRAPS,
+            "Is|As|AsType": _MATCHES,
+        },
+    ),
+    Library("fmt", {"Errorf": _NEW, "F?[Pp]rint.*": _OBSERVES}),
+    Library(
+        r"go\.uber\.org/multierr|github\.com/hashicorp/go-multierror",
+        {r"Append|Combine|.*\.ErrorOrNil": _WRAPS},
+    ),
+    Library("strings", {"Contains|HasPrefix|HasSuffix|EqualFold": _MATCHES}),
+    Library("os", {"Exit": _EXITS, "IsNotExist": Meaning(effect=Effect.TESTS_OTHER)}),
+    Library("net/http", {r"(.*Client\.)?(Do|Get|Post|PostForm|Head)": _REMOTE}),
+    Library(r"database/sql|github\.com/jackc/pgx.*|github\.com/jmoiron/sqlx", {r".*\.(Exec|Query).*": _REMOTE}),
+    Library("os/exec", {r".*\.(Run|Start|Output|CombinedOutput)": _REMOTE}),
+    Library(
+        r"log(/slog)?|k8s\.io/klog.*|github\.com/(go-logr/logr|golang/glog|[sS]irupsen/logrus|rs/zerolog.*|go-kit/log.*)"
+        r"|go\.uber\.org/zap.*|sigs\.k8s\.io/controller-runtime/pkg/log|knative\.dev/pkg/logging",
+        {r"(.*\.)?(Fatal|Panic|Exit).*": _EXITS, ".*": _OBSERVES},
+    ),
+    Library(r"github\.com/prometheus/.*|go\.opentelemetry\.io/.*|go\.opencensus\.io.*", {".*": _OBSERVES}),
+    Library(
+        r"github\.com/(cenkalti/backoff|avast/retry-go|sethvargo/go-retry).*",
+        {"Retry.*|Do": Meaning(effect=Effect.RETRIES), "Permanent|Unrecoverable|RetryableError": _WRAPS},
+    ),
+    Library(r"golang\.org/x/sync/.*", {r".*\.Wait": Meaning(effect=Effect.SAME, subject=RECEIVER), ".*": INERT}),
+    # The rest of the standard library works within the process.
+    Library(r"[a-z0-9]+(/.*)?", {".*": INERT}),
+)

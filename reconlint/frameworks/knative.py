@@ -1,0 +1,21 @@
+"""knative. Its generated wrapper reads the object, keeps the finalizer, writes status and turns errors into events."""
+
+from __future__ import annotations
+
+from reconlint.frameworks.table import Library
+from reconlint.ir.events import Effect, Kind, Meaning
+
+PACKAGE = "knative.dev/pkg/reconciler"
+ENTRIES = {"ReconcileKind": False, "FinalizeKind": True}  # whether the object is being deleted
+
+LIBRARIES = (
+    Library(
+        r"knative\.dev/pkg/reconciler",
+        {"NewEvent": Meaning(Kind.WARNING, effect=Effect.NEW_ERROR), "Retry.*": Meaning(effect=Effect.RETRIES)},
+    ),
+    Library(
+        r"knative\.dev/pkg/controller",
+        {"NewPermanentError": Meaning(effect=Effect.TERMINAL), "New(Requeue|Skip).*": Meaning(effect=Effect.NEW_ERROR)},
+    ),
+    Library(r"knative\.dev/pkg/apis", {r".*\.(Mark.*|SetCondition|ClearCondition)": Meaning(Kind.STATUS_CHANGE)}),
+)

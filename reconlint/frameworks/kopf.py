@@ -1,0 +1,33 @@
+"""kopf."""
+
+from __future__ import annotations
+
+import re
+
+from reconlint.frameworks.table import Library
+from reconlint.ir.events import INERT, Effect, Kind, Meaning
+
+REGISTRAR = re.compile(r"kopf\.(?:on\.)?(create|update|resume|delete|field|event|timer|daemon)")
+TEMPORARY = "TemporaryError"
+PERMANENT = "PermanentError"
+
+# Read-only views of the object, and the part of it that each one shows.
+VIEWS = {"body": (), "spec": ("spec",), "status": ("status",), "meta": ("metadata",)}
+KEYS = ("name", "namespace")
+PATCH = "patch"
+OTHER_ARGUMENTS = frozenset(
+    "uid labels annotations logger memo retry started runtime param reason old new diff event type stopped settings"
+    " resource self cls".split()
+)
+
+LIBRARIES = (
+    Library(
+        "kopf",
+        {
+            "warn|exception|event": Meaning(Kind.WARNING, 0, effect=Effect.OBSERVES),
+            "adopt|append_owner_reference": Meaning(Kind.OWNED, 0),
+            f"{TEMPORARY}|{PERMANENT}": Meaning(effect=Effect.NEW_ERROR),
+            r"(?!Patch\.|Body\.|Status\.|Meta\.|Spec\.|Memo\.).*": INERT,
+        },
+    ),
+)

@@ -1,0 +1,106 @@
+"""What the words of a name suggest. This is the weakest evidence, used where there is no table and no body."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+DESTROYS = _set("delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge")
+CLEANS = DESTROYS | _set("remove cleanup clean teardown finalize detach disassociate unbind prune evict drain")
+CREATES = _set("create provision install register deploy launch allocate")
+READS = _set("get describe fetch read find lookup list exists observe show search")
+WRITES = _set("update patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
+CALLS_OUT = _set("do exec execute request query mutate invoke call post send submit run stream")
+ADDS = _set("add ensure append insert set put register attach union with")
+REMOVES = _set("remove delete drop clear release strip filter without unset discard unregister cleanup difference")
+ASKS = _set("is has should can needs was contains contain includes exists have check matches")
+MAKES = _set("new build make generate with parse convert to format validate")
+
+# Things that live in the process, so that "creating" or "deleting" them is no external call.
+IN_PROCESS = _set(
+    "cache caches store queue map set metric metrics gauge counter collector index indexer tracker expectation"
+    " expectations lock locks mutex semaphore watcher watch informer timer limiter ratelimiter params options opts"
+    " builder span memo annotation annotations label labels condition conditions logger"
+)
+# What a "create" may build without making anything.
+LOCAL_THINGS = _set(
+    "client clients clientset config session context connection patch temp task engine request input logger helper"
+    " scope options spec manifest body provider factory default event"
+)
+KUBERNETES = _set("k8s kube kubernetes kubeclient k8sclient clientset")
+LOGGERS = _set("log logger logging klog glog rlog logr")
+LOG_LEVELS = _set("debug info warn warning error exception critical trace debugf infof warnf warningf errorf print printf")
+
+_NOT_FOUND = re.compile(
+    r"not[ _.-]?found|(?:not|n't|non)[ _-]?exist|no[ _]?such|\b404\b|(?<![\d])404$|(?:could not|cannot|can't) (?:be )?f(?:i|ou)nd",
+    re.IGNORECASE,
+)
+_FINAL = _set("terminal permanent final invalid validation bad unrecoverable rejected forbidden denied unauthorized quota")
+_PASSING = _set("retryable retriable transient temporary timeout timed ambiguous")
+_SPECIFIC = _set(
+    "conflict already exists throttle throttled throttling canceled cancelled deadline terminating ready dependency"
+    " dependencies locked progress pending limit connection requeue"
+)
+
+
+@cache
+def words(name: str) -> tuple[str, ...]:
+    """`GetOrCreateVMInstance` and `get_or_create_vm_instance` alike."""
+    found = " ".join(_WORD.findall(name)).lower()
+    return tuple(found.replace("k 8 s", "k8s").replace("clean up", "cleanup").replace("tear down", "teardown").split())
+
+
+@cache
+def verb(name: str) -> str:
+    """What a name says that it does: "delete", "create", "read", "write", "call" or "" for none of them."""
+    parts = words(name)
+    if not parts or parts[0] in ASKS or parts[0] in MAKES:
+        return ""
+    if parts[0] in READS:
+        return "create" if "or" in parts and CREATES.intersection(parts) else "read"
+    if parts[0] in CLEANS:
+        return "delete"
+    if parts[0] in CREATES or parts[:2] == ("run", "instances"):
+        return "create"
+    # `BeginDelete`, `resource_delete`; but a release, a drop or a deploy may be a noun.
+    later = set(parts[1:]) - {"release", "drop", "clean", "deploy", "register", "launch", "install"}
+    if parts[0] not in ("set", "wait", "mark", "on", "record", "add", "update"):
+        if later & CLEANS:
+            return "delete"
+        if later & CREATES:
+            return "create"
+    if parts[0] in WRITES:
+        return "write"
+    if parts[-1] in READS:
+        return "read"
+    return "call" if parts[0] in CALLS_OUT else ""
+
+
+@cache
+def says_not_found(text: str) -> bool:
+    return bool(_NOT_FOUND.search(text))
+
+
+def says_final(name: str) -> bool:
+    """Whether a test by this name tells errors that prove that nothing happened from those that may pass."""
+    return not _FINAL.isdisjoint(words(name)) or not _PASSING.isdisjoint(words(name))
+
+
+def says_specific(name: str) -> bool:
+    """Whether this names one particular error, which is not NotFound."""
+    return says_final(name) or not _SPECIFIC.isdisjoint(words(name))
+
+
+def says_error(name: str) -> bool:
+    return bool({"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))) or name.endswith("err")
+
+
+def says_skipping(text: str) -> bool:
+    return bool(re.search(r"(?i)skip|ignor|already|nothing to|no need|continu|(been|was|is) (deleted|removed|gone)", text))

@@ -1,0 +1,129 @@
+"""The shape of a body: its joins and loops, where variables are set, and where two ways meet again."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from heapq import heappop, heappush
+
+from reconlint.ir.expressions import Var
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump, Raise
+
+NEVER = 1 << 30
+
+
+class Shape:
+    def __init__(self, code: Sequence[Instruction]) -> None:
+        self.code = code
+        self.definitions: dict[Var, list[int]] = {}
+        self.loops: dict[int, int] = {}  # head: the last jump back to it
+        self.joins: set[int] = set()
+        self._leaps: list[tuple[int, int]] = []  # edges that skip instructions
+        self._arm_ends: list[int] | None = None
+        self._meetings: dict[tuple[int, int], int] = {}
+        self._survey()
+
+    def reaching(self, var: Var, use: int) -> list[int]:
+        """The earlier definitions that `use` can see, latest first. -1 stands for the value on entry."""
+        places = self.definitions.get(var)
+        if not places:
+            return [-1]
+        found = []
+        for position in range(bisect_left(places, use) - 1, -1, -1):
+            found.append(places[position])
+            if len(places) == 1 and var.first or self.dominates(places[position], use) or len(found) == 8:
+                return found
+        return [*found, -1]
+
+    def dominates(self, earlier: int, later: int) -> bool:
+        """Whether every way to `later` passes `earlier`."""
+        if self._arm_ends is None:
+            self._arm_ends = self._find_arm_ends()
+        return earlier < later < self._arm_ends[earlier]
+
+    def is_live(self, var: Var, at: int) -> bool:
+        if at <= var.last:
+            return True
+        return any(var.first <= head <= var.last and at <= end for head, end in self.loops.items())
+
+    def loop_around(self, at: int) -> int | None:
+        """The head of the innermost loop that holds `at`."""
+        return max((head for head, end in self.loops.items() if head <= at <= end), default=None)
+
+    def meeting(self, one: int, other: int) -> int:
+        """The first instruction that can be reached from both without going round a loop, or NEVER."""
+        if (one, other) not in self._meetings:
+            self._meetings[one, other] = self._find_meeting(one, other)
+        return self._meetings[one, other]
+
+    def onward(self, at: int) -> tuple[int, ...]:
+        """Successors, short of exceptions. Going round a loop counts as leaving it."""
+        instruction = self.code[at]
+        if isinstance(instruction, Branch):
+            return tuple(to for to in (instruction.yes.index, instruction.no.index) if to > at)
+        if isinstance(instruction, Jump):
+            to = instruction.target.index
+            if to > at:
+                return (to,)
+            after = self.loops[to] + 1
+            return (after,) if after < len(self.code) else ()
+        return (at + 1,) if isinstance(instruction, Assign | Call | Catch) else ()
+
+    def _survey(self) -> None:
+        definitions, edges = self.definitions, []
+        entered = {0}
+        for at, instruction in enumerate(self.code):
+            if type(instruction) is Call:
+                for var in instruction.results:
+                    definitions.setdefault(var, []).append(at)
+                if instruction.handler:
+                    edges.append((at, instruction.handler.index))
+                    self.joins.add(instruction.handler.index)
+            elif type(instruction) is Assign:
+                if type(instruction.target) is Var:
+                    definitions.setdefault(instruction.target, []).append(at)
+            elif type(instruction) is Catch:
+                definitions.setdefault(instruction.var, []).append(at)
+            else:
+                if type(instruction) is Branch:
+                    edges += [(at, instruction.yes.index), (at, instruction.no.index)]
+                elif type(instruction) is Jump:
+                    edges.append((at, instruction.target.index))
+                elif type(instruction) is Raise and instruction.handler:
+                    edges.append((at, instruction.handler.index))
+                continue
+            entered.add(at + 1)
+        for source, to in edges:
+            if to in entered:
+                self.joins.add(to)
+            entered.add(to)
+            if to <= source:
+                self.loops[to] = source
+            elif to > source + 1:
+                self._leaps.append((source, to))
+
+    def _find_arm_ends(self) -> list[int]:
+        """For each instruction, the first later one that a leap from before it lands on."""
+        ends: list[int] = []
+        landings: list[int] = []
+        leaps = self._leaps[::-1]
+        for at in range(len(self.code)):
+            while leaps and leaps[-1][0] < at:
+                heappush(landings, leaps.pop()[1])
+            while landings and landings[0] <= at:
+                heappop(landings)
+            ends.append(landings[0] if landings else NEVER)
+        return ends
+
+    def _find_meeting(self, one: int, other: int) -> int:
+        fronts = [one], [other]
+        while fronts[0] and fronts[1]:
+            if fronts[0][0] == fronts[1][0]:
+                return fronts[0][0]
+            behind = min(fronts, key=lambda front: front[0])
+            at = heappop(behind)
+            while behind and behind[0] == at:
+                heappop(behind)
+            for to in self.onward(at):
+                heappush(behind, to)
+        return NEVER
