@@ -17,7 +17,7 @@ from reconlint.errors import InternalError
 STACK_BYTES = 512 * 2**20
 WINDOWS_STACK_BYTES = 255 * 2**20  # the most that Python allows there
 RECURSION_LIMIT = 20_000
-MAX_CRASHES = 50
+MAX_CRASHES = 20
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[int, int], None]

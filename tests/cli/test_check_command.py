@@ -246,8 +246,11 @@ def test_a_run_without_controller_code_loads_no_parser(project):
 def test_a_parser_crash_loses_no_other_finding(buggy, monkeypatch):
     import libcst
 
+    def crash(text, parse=libcst.parse_module):
+        return os.kill(os.getpid(), signal.SIGSEGV) if text else parse(text)
+
     monkeypatch.setattr(isolation, "_can_fork", lambda: True)
-    monkeypatch.setattr(libcst._parser.entrypoints, "_parse", lambda *_, **__: os.kill(os.getpid(), signal.SIGSEGV))
+    monkeypatch.setattr(libcst, "parse_module", crash)
     buggy.write(PYTHON_PATH, PYTHON_BUG)
     assert found() == [BUG, ("not-analysed", PYTHON_PATH, 1)]
     assert "the parser crashed" in cli("check").stdout

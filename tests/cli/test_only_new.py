@@ -25,12 +25,10 @@ from scratch import (
     found,
     go_bug,
     refusal,
-    report,
 )
 
 BASELINE = "baseline.json"
 OTHER_PATH = "internal/controller/gadget_controller.go"
-_READ = GO_BUG[GO_BUG.index("\tif err := r.Get") : GO_BUG.index("\treturn ctrl.Result{}, nil")]
 
 
 @pytest.fixture(params=["since", "baseline"])
@@ -78,11 +76,10 @@ def test_a_deleted_return_is_new_on_an_unchanged_line(project, accept):
 
 
 def test_a_second_copy_is_new_even_above_the_first(project, accept):
-    project.write(GO_PATH, GO_BUG)
+    project.write(PYTHON_PATH, PYTHON_BUG)
     option = accept()
-    copy = _READ.replace("err != nil", "nil != err")
-    branch = f'if req.Name == "a" {{\n{copy}return ctrl.Result{{}}, nil\n}}\n'
-    project.write(GO_PATH, GO_BUG.replace(_READ, branch + _READ))
+    attempt = PYTHON_BUG[PYTHON_BUG.index("    try:") :]
+    project.write(PYTHON_PATH, PYTHON_BUG.replace(attempt, attempt.replace("widgets", "gadgets") + attempt))
     assert len(found()) == 2
     assert found(option) == found()[:1]
 
@@ -186,8 +183,8 @@ def test_a_stale_entry_is_mentioned_only_by_a_run_that_covers_it(two_bugs):
     result = cli("check", "--baseline", BASELINE)
     assert result.exit_code == 0
     assert f"1 stale baseline entry, no longer found ({RULE} in {GO_PATH})" in result.stdout
-    for narrower in ([OTHER_PATH], ["--select=finalizer"]):
-        assert report("--baseline", BASELINE, *narrower)["summary"]["notes"] == []
+    for narrower in ([OTHER_PATH], [f"--ignore={RULE}"]):
+        assert "stale" not in cli("check", "--baseline", BASELINE, *narrower).stdout
 
 
 def test_writing_drops_only_what_the_run_covered(two_bugs):
