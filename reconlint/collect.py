@@ -32,7 +32,15 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
     place = place_of(report.at[0])
     tier = "strict" if report.strict or rule.strict_only else "default"
     finding = Finding(
-        rule.name, rule.severity, tier, report.message, report.help, at, _shorten(trace, at), _title(place.function), place.code
+        rule.name,
+        rule.severity,
+        tier,
+        report.message,
+        report.help,
+        at,
+        _shorten(trace, at),
+        _title(place.function),
+        place.code,
     )
     files = {controller.root.function.source.path, *(step.region.path for step in trace), *_helpers(report)}
     return Candidate(finding, report.fault.place if report.fault else place, frozenset(files))
@@ -41,7 +49,10 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
 def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
     """Several paths, roots or rules may see one fault. A default finding wins over a strict one."""
     yields_to = {rule.name: rule.yields_to for rule in rules}
-    ordered = sorted(candidates, key=lambda it: (it.finding.tier != "default", it.finding.at.region, len(it.finding.trace), it.finding.trace))
+    ordered = sorted(
+        candidates,
+        key=lambda it: (it.finding.tier != "default", it.finding.at.region, len(it.finding.trace), it.finding.trace),
+    )
     tiers: dict[tuple[str, Place], str] = {}
     for one in ordered:
         tiers.setdefault((one.finding.rule, one.fault), one.finding.tier)
@@ -64,7 +75,16 @@ def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Ca
 def not_analysed(problem: Problem, symbols: Symbols) -> Finding:
     at = _located(problem.region, problem.cause, symbols.source(problem.region.path))
     remedy = "fix the cause, or list the file under `exclude`; until then, bugs in this code go unreported"
-    return Finding(NOT_ANALYSED, "warning", "default", f"not analysed: {problem.cause}", remedy, at._replace(label=""), (at._replace(label=""),), code=at.text)
+    return Finding(
+        NOT_ANALYSED,
+        "warning",
+        "default",
+        f"not analysed: {problem.cause}",
+        remedy,
+        at._replace(label=""),
+        (at._replace(label=""),),
+        code=at.text,
+    )
 
 
 def _step(note: Note) -> Step:

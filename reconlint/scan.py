@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -53,9 +54,13 @@ def scan(
         if not chosen:
             continue
         symbols = _symbols(language, files)
-        analysed = list(_Language(files, Program(symbols, Vocabulary(vocabulary)), rules, strict).analyse(chosen, progress))
+        analysed = list(
+            _Language(files, Program(symbols, Vocabulary(vocabulary)), rules, strict, chosen).analyse(progress)
+        )
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
-        candidates = [it for one in analysed for it in one.candidates if not files.is_generated(it.finding.at.region.path)]
+        candidates = [
+            it for one in analysed for it in one.candidates if not files.is_generated(it.finding.at.region.path)
+        ]
         found = [it.finding for it in one_per_fault(candidates, rules) if not chosen.isdisjoint(it.files)]
         problems = {*symbols.problems(), *(it.problem for it in analysed if it.problem)}
         problems |= {files.unreadable[path] for path in chosen if path in files.unreadable}
@@ -67,14 +72,15 @@ def scan(
 
 
 class _Language:
-    def __init__(self, files: Files, program: Program, rules: Sequence[Rule], strict: bool) -> None:
+    def __init__(self, files: Files, program: Program, rules: Sequence[Rule], strict: bool, chosen: set[str]) -> None:
+        self.chosen = chosen
         self.files = files
         self.program = program
         self.rules = [rule for rule in rules if strict or not rule.strict_only]
         self.strict = strict
 
-    def analyse(self, chosen: set[str], progress: Callable[[int, int], None]) -> Iterator[Analysed]:
-        files, symbols = self.files, self.program.symbols
+    def analyse(self, progress: Callable[[int, int], None]) -> Iterator[Analysed]:
+        files, symbols, chosen = self.files, self.program.symbols, self.chosen
         everything = [path for path in files.paths if path.endswith(_SUFFIXES[symbols.language])]
         is_whole = all(path in chosen or files.is_generated(path) for path in everything)
         paths = everything if is_whole else sorted(symbols.reaching(chosen))
@@ -97,13 +103,23 @@ class _Language:
                 reached |= done[-1].reached
         yield from (one for one in done if one.root.function not in reached)
 
+    def _concerns(self, controller: Controller) -> bool:
+        """Whether it runs any of the selected code."""
+        callees = (
+            callee.function
+            for frame in controller.frames
+            for site in frame.sites.values()
+            for callee, _ in site.callees
+        )
+        return any(it and it.source.path in self.chosen for it in chain([controller.root.function], callees))
+
     def _run(self, root: Root) -> Analysed:
         reached: set[Function] = set()
         found: list[Candidate] = []
         try:
             controller = Controller(self.program, root, self.strict)
             reached = {frame.function for frame in controller.frames[1:]} - {root.function}
-            for rule in self.rules:
+            for rule in self.rules if self._concerns(controller) else ():
                 reports = (report for report in rule.check(controller) if self.strict or not report.strict)
                 found += [candidate(rule, report, controller) for report in reports]
         except (OutOfSteps, RecursionError):

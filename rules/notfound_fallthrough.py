@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report
-from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Watch
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -46,17 +46,17 @@ def step(mark: Mark, moment: Moment) -> Mark | Stop:
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    watch = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES, step, start=Mark(), until_settled=True)
+    watch = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES, step, start=Mark(), until=Until.DROPPED)
     for call in controller.events(Kind.READ | Kind.DELETE):
         is_first = call is controller.first_read
-        if call.meaning.absorbs or not is_first and call.kind == Kind.READ and controller.is_own(call.object):
+        if call.meaning.absorbs or (not is_first and call.kind == Kind.READ and controller.is_own(call.object)):
             continue
         for ending in controller.suppose(call, Failure.NOT_FOUND, watch):
             mark: Mark = ending.mark
             if not (mark.left and ending.returns_failure) or ending.is_terminal:
                 continue
             is_empty_arm = not mark.busy and not mark.outright and (call.kind == Kind.DELETE or controller.python)
-            if (not mark.outright if is_first else mark.resolved or is_empty_arm):
+            if not mark.outright if is_first else mark.resolved or is_empty_arm:
                 yield report(controller, call, ending, is_first)
 
 
@@ -65,7 +65,10 @@ def report(controller: Controller, call: Event, ending: Ending, is_first: bool) 
     assert mark.branch and mark.left
     cost = "a deleted object is retried for ever" if is_first else "the pass fails although nothing is wrong"
     leave = "raised" if controller.python else "returned"
-    trace: list[Note] = [(call, "the object is gone, so this gives NotFound"), (mark.branch, "this branch deals with it, and does not return")]
+    trace: list[Note] = [
+        (call, "the object is gone, so this gives NotFound"),
+        (mark.branch, "this branch deals with it, and does not return"),
+    ]
     return Report(
         f"NotFound is handled, then still {leave}; {cost}",
         "end the NotFound branch with a successful return",

@@ -58,7 +58,9 @@ class Program:
         if "Result" in results:
             return True
         can_fail = not function.results or "error" in results
-        return bool((can_fail or results == ["bool"]) and _REACHES_OUT.search(text) or can_fail and function.receiver)
+        return bool(
+            ((can_fail or results == ["bool"]) and _REACHES_OUT.search(text)) or (can_fail and function.receiver)
+        )
 
 
 class Binder:
@@ -160,13 +162,15 @@ class Binder:
             if param is function.rest:
                 rest = site.args[position:count]
                 spread = len(rest) == 1 and isinstance(rest[0], Op) and rest[0].op == "spread"
-                pairs.append((param, rest[0] if spread else Compose(Type("", "[]"), tuple((None, it) for it in rest), -1)))
+                pairs.append(
+                    (param, rest[0] if spread else Compose(Type("", "[]"), tuple((None, it) for it in rest), -1))
+                )
                 break
             if position < count and param is not function.keywords:
                 pairs.append((param, site.args[position]))
         for name, arg in zip(site.keywords, site.args[count:], strict=True):
             named = next((param for param in params if param.name == name), None)
-            if named or name == "**" and function.keywords:
+            if named or (name == "**" and function.keywords):
                 pairs.append((named or function.keywords or params[0], arg))
         return pairs
 
@@ -220,7 +224,9 @@ class Binder:
         if of.package:
             return of.name in _PLAIN_TYPES
         if of.name == "string":
-            return not (isinstance(arg, Const | Global) or arg in arg_params(arg)) or not _USES_CONSTANTS.search(function.text)
+            return not (isinstance(arg, Const | Global) or arg in arg_params(arg)) or not _USES_CONSTANTS.search(
+                function.text
+            )
         return of.name not in ("func", "any", "interface", "[]")
 
     def _is_telling(self, value: Value, count: int) -> bool:

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
 
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
-_GO_LOG_METHODS = frozenset({"Info", "Infof", "InfoS", "Debug", "Debugf", "Debugw", "Infow", "Errorw", "Warnw", "V", "WithValues"})
+_GO_LOG_METHODS = frozenset(
+    {"Info", "Infof", "InfoS", "Debug", "Debugf", "Debugw", "Infow", "Errorw", "Warnw", "V", "WithValues"}
+)
 # Every API object has these, whatever package its type comes from.
 _GO_OBJECT_METHODS = {
     "DeepCopy": Meaning(Kind.COPY, RESULT, RECEIVER),
@@ -28,15 +30,65 @@ _GO_OBJECT_METHODS = {
     "IsZero": Meaning(subject=RECEIVER, effect=Effect.IS_ZERO),
     "SetOwnerReferences": Meaning(Kind.OWNED, RECEIVER),
     **dict.fromkeys(
-        "GetName GetNamespace GetUID GetFinalizers SetFinalizers GetDeletionTimestamp GetObjectMeta GetLabels"
-        " GetAnnotations GetGeneration GetResourceVersion GetCreationTimestamp SetName SetNamespace SetLabels"
-        " SetAnnotations SetGenerateName SetGroupVersionKind String".split(),
+        [
+            "GetName",
+            "GetNamespace",
+            "GetUID",
+            "GetFinalizers",
+            "SetFinalizers",
+            "GetDeletionTimestamp",
+            "GetObjectMeta",
+            "GetLabels",
+            "GetAnnotations",
+            "GetGeneration",
+            "GetResourceVersion",
+            "GetCreationTimestamp",
+            "SetName",
+            "SetNamespace",
+            "SetLabels",
+            "SetAnnotations",
+            "SetGenerateName",
+            "SetGroupVersionKind",
+            "String",
+        ],
         INERT,
     ),
 }
 _PYTHON_CONTAINER_METHODS = frozenset(
-    "get items keys values append extend pop update copy format join split strip lower upper startswith endswith"
-    " replace encode decode setdefault add remove discard insert sort read write close clear index count".split()
+    [
+        "get",
+        "items",
+        "keys",
+        "values",
+        "append",
+        "extend",
+        "pop",
+        "update",
+        "copy",
+        "format",
+        "join",
+        "split",
+        "strip",
+        "lower",
+        "upper",
+        "startswith",
+        "endswith",
+        "replace",
+        "encode",
+        "decode",
+        "setdefault",
+        "add",
+        "remove",
+        "discard",
+        "insert",
+        "sort",
+        "read",
+        "write",
+        "close",
+        "clear",
+        "index",
+        "count",
+    ]
 )
 _STATUS_GETTER = re.compile(r"(Get|get_)?(\w*Status|\w*Conditions|status|conditions)")
 _FEW_IMPLEMENTATIONS = 5
@@ -282,7 +334,7 @@ class Calls:
         if telling:
             (site.meaning, site.package), site.known = telling[0], True
         elif not clients.recognise(site, self):
-            site.known = bool(found[0][0]) or len(found) > 1 and all(it for it, _ in found[1:])
+            site.known = bool(found[0][0]) or (len(found) > 1 and all(it for it, _ in found[1:]))
         return site.known
 
     def _look_up(self, site: Site, package: str, name: str, tables: object = None) -> bool:
@@ -307,14 +359,24 @@ class Calls:
             source = self.subject(site, meaning.detail)
             return copied(source) if source else None
         if meaning.kind:
-            if slot == 0 and not self.python and meaning.subject >= 0 and not meaning.refreshes and meaning.kind & Kind.FALLIBLE:
+            if (
+                slot == 0
+                and not self.python
+                and meaning.subject >= 0
+                and not meaning.refreshes
+                and meaning.kind & Kind.FALLIBLE
+            ):
                 fresh.source = self.subject(site, meaning.subject) if len(site.call.results) > 1 else None
             elif slot == 0 and meaning.external:
                 self._keep_resource(site, fresh)
             return None
         if site.callees and not site.callback:
             found = either(self.values.returned(site, slot)) if self._worth_entering(site, fresh) else fresh
-            if not found.is_blank and (found.root.role or not found.root.hint) and (not site.guessed or not found.parent or found.root.role):
+            if (
+                not found.is_blank
+                and (found.root.role or not found.root.hint)
+                and (not site.guessed or not found.parent or found.root.role)
+            ):
                 if fresh.type and fresh.type.package and not self.values.type_of(found):
                     found.type = fresh.type
                 return found if found.type or found.root.role or found.function or not found.parent else None
@@ -327,7 +389,7 @@ class Calls:
     def _worth_entering(self, site: Site, fresh: Value) -> bool:
         """A builder of some library's object tells nothing that its signature does not."""
         function = site.callees[0][0].function
-        if self.python or site.entered or not fresh.type or function and len(function.text) < 160:
+        if self.python or site.entered or not fresh.type or (function and len(function.text) < 160):
             return True
         if not fresh.type.package:
             return fresh.type.name in ("func", "[]", "any", "interface") and not site.guessed
@@ -343,7 +405,7 @@ class Calls:
         if receiver.is_buffer and _STATUS_GETTER.fullmatch(name):
             return self.values.child(receiver, "Status")
         part = name.removeprefix("Get").removeprefix("get_")
-        if part in METADATA or self.python and name in ("to_dict", "dict", "model_dump") and receiver.is_buffer:
+        if part in METADATA or (self.python and name in ("to_dict", "dict", "model_dump") and receiver.is_buffer):
             return receiver if receiver.is_buffer or site.known else None
         if part != name and (site.known or receiver.is_buffer or part in FINALIZERS or part in DELETION_STAMP):
             return self.values.child(receiver, part) if name in _GO_OBJECT_METHODS or receiver.is_buffer else None

@@ -70,8 +70,10 @@ class Changes:
         value: Value | None = path.parent
         while value:
             of = self.values.type_of(value)
-            is_status = of and of.name.endswith("Status") and is_api_type(of) or self.values.python and value.hint in STATUS
-            if is_status or value.source and status_owner(value.source):
+            is_status = (of and of.name.endswith("Status") and is_api_type(of)) or (
+                self.values.python and value.hint in STATUS
+            )
+            if is_status or (value.source and status_owner(value.source)):
                 return value
             value = value.parent
         return None
@@ -122,7 +124,7 @@ class Changes:
         """How a new list of finalizers differs from the current one, and by which name."""
         made_from = self._ancestors(new)
         if not any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from):
-            spelled_out = new.main.const is None or new.main.literal and not new.options and not new.calls
+            spelled_out = new.main.const is None or (new.main.literal and not new.options and not new.calls)
             if spelled_out:
                 return Kind.FINALIZERS_REPLACED, None
         for value in made_from:
@@ -132,7 +134,7 @@ class Changes:
                     return kind, self.values.argument(step, step.args[-1]) if step.args else None
             if value.op and value.op.op in ("append", "+") and value.frame:
                 first, last = (self.values.of(value.frame, value.op.args[at], value.at) for at in (0, -1))
-                if first.op and first.op.op == "slice" and last.op or last.field == ELEMENT:
+                if (first.op and first.op.op == "slice" and last.op) or last.field == ELEMENT:
                     return Kind.FINALIZER_REMOVE, None
                 if not finalizers_owner(last):
                     return Kind.FINALIZER_ADD, (self.values.elements(last) or [last])[0]

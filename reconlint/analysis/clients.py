@@ -42,7 +42,7 @@ def recognise_loosely(site: Site, calls: Calls) -> None:
     is_object = subject.is_buffer or is_api_type(calls.values.type_of(subject))
     is_client = calls.lineage(site.receiver) & {"client", "reader", "writer", "k8s", "kube"}
     is_embedded = calls.values.class_of(site.receiver) and not site.signature
-    if on_status or is_object and (is_client or is_embedded or site.name == "Get"):
+    if on_status or (is_object and (is_client or is_embedded or site.name == "Get")):
         site.meaning, site.known = meaning, True
 
 

@@ -87,7 +87,9 @@ class Controller:
         walk = Walk(self.binder, situation, watch, survey)
         return [Ending(end, self.python, walk.touched) for end in walk.enter(self.frame, State(watch.start))]
 
-    def suppose(self, event: Event, failure: Failure, watch: Watch = _NOTHING, situation: Situation | None = None) -> list[Ending]:
+    def suppose(
+        self, event: Event, failure: Failure, watch: Watch = _NOTHING, situation: Situation | None = None
+    ) -> list[Ending]:
         """Walks on from a call that fails, through each of its callers, to the root's return."""
         situation = situation or self.situation_of(event.site)
         survey = self.survey(situation._replace(has_finalizer=None)) if situation else None
@@ -105,7 +107,12 @@ class Controller:
     def survey(self, situation: Situation) -> Survey:
         if situation not in self._surveys:
             survey = self._surveys[situation] = Survey()
-            if situation == DELETING and not self.survey(LIVE).tested_deletion and self._allows(LIVE) and self._allows(DELETING):
+            if (
+                situation == DELETING
+                and not self.survey(LIVE).tested_deletion
+                and self._allows(LIVE)
+                and self._allows(DELETING)
+            ):
                 survey = self._surveys[situation] = self.survey(LIVE)
             elif self._allows(situation):
                 walk = Walk(self.binder, situation, _NOTHING, survey, surveying=True)
@@ -124,7 +131,7 @@ class Controller:
         if not self.is_open or Kind.FINALIZER_ADD in changes:
             return False
         name = self.root.function.name
-        return "finalize" in name.lower().replace("finalizer", "") or bool(changes) and verb(name) != "create"
+        return "finalize" in name.lower().replace("finalizer", "") or (bool(changes) and verb(name) != "create")
 
     def _allows(self, situation: Situation) -> bool:
         return self.root.deleting is None or situation.deleting in (None, self.root.deleting)
@@ -161,6 +168,6 @@ class Controller:
                         for var in site.frame.function.results:
                             before.set(var, None)
                     for outcome in walk.invoker.come_back(caller, site, before, end):
-                        outcome.state.trail = (outcome.state.trail, Event(Kind.BACK, site))
+                        outcome.state.trail = (outcome.state.trail, site.passing(Kind.BACK))
                         self._carry_on(caller, site, outcome)
             runs += above.values()

@@ -27,11 +27,17 @@ class Effects:
         self.calls = walk.binder.calls
         self.python = walk.judge.python
 
-    def results(self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State) -> tuple[Fact | None, ...]:
+    def results(
+        self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State
+    ) -> tuple[Fact | None, ...]:
         """One fact for each of the call's result variables."""
         count = len(site.call.results)
         effect = site.meaning.effect
-        fact = self._unknown(site, receiver, args, state) if effect is Effect.UNKNOWN else self._known(site, effect, receiver, args, state)
+        fact = (
+            self._unknown(site, receiver, args, state)
+            if effect is Effect.UNKNOWN
+            else self._known(site, effect, receiver, args, state)
+        )
         if count < 2 or fact is None:
             return (fact,) * count
         if fact.link == Link.DECIDED and fact.test:  # `value, ok := errors.AsType[T](err)`
@@ -40,7 +46,9 @@ class Effects:
             return (MENTION,) * count
         return (*[None] * (count - 1), fact)
 
-    def _known(self, site: Site, effect: Effect, receiver: Fact | None, args: list[Fact | None], state: State) -> Fact | None:
+    def _known(
+        self, site: Site, effect: Effect, receiver: Fact | None, args: list[Fact | None], state: State
+    ) -> Fact | None:
         judge = self.judge
         if effect is Effect.OBSERVES:
             return None
@@ -52,7 +60,9 @@ class Effects:
             fact = linked if linked and linked in errors else combine(errors)
             if fact and fact.truth and effect is Effect.TERMINAL:
                 return fact._replace(const=Retry.TERMINAL)
-            return fact._replace(link=Link.HIDDEN) if fact and fact.link == Link.ERROR and effect is Effect.HIDES else fact
+            return (
+                fact._replace(link=Link.HIDDEN) if fact and fact.link == Link.ERROR and effect is Effect.HIDES else fact
+            )
         if effect is Effect.IGNORES_NOTFOUND:
             if linked and judge.is_not_found(linked, sees_through=site.name == "FilterOut").truth:
                 state.flags |= Flag.RECOGNISED
@@ -79,7 +89,7 @@ class Effects:
     def _new_error(self, site: Site, linked: Fact | None, args: list[Fact | None], state: State) -> Fact:
         const = (site.name,) if self.python or says_not_found(site.name) else ...
         if linked:
-            wraps = linked.link == Link.ERROR and "%w" in site.strings or linked.link == Link.REPLACED
+            wraps = (linked.link == Link.ERROR and "%w" in site.strings) or linked.link == Link.REPLACED
             if linked.link == Link.HIDDEN and "%w" in site.strings:
                 return linked
             return Fact(True, linked.const if wraps else const, linked.link if wraps else Link.HIDDEN)
@@ -89,7 +99,9 @@ class Effects:
         sentinel = next((it.const for it in args if it and it.truth and isinstance(it.const, tuple)), const)
         return Fact(True, sentinel, Link.REPLACED if state.follows else Link.NONE)
 
-    def _test(self, site: Site, effect: Effect, linked: Fact | None, args: list[Fact | None], state: State) -> Fact | None:
+    def _test(
+        self, site: Site, effect: Effect, linked: Fact | None, args: list[Fact | None], state: State
+    ) -> Fact | None:
         if linked is None:
             return FALSE if args and args[0] and args[0].const is None else None
         if effect is Effect.TESTS_NOTFOUND:
@@ -103,7 +115,11 @@ class Effects:
 
     def _as(self, site: Site, error: Fact, state: State) -> Fact:
         target = site.args[-1]
-        wanted = site.call.type_args[0] if site.call.type_args else self.calls.values.type_of(self.calls.values.argument(site, target))
+        wanted = (
+            site.call.type_args[0]
+            if site.call.type_args
+            else self.calls.values.type_of(self.calls.values.argument(site, target))
+        )
         if isinstance(target, Op) and isinstance(target.args[0], Var):
             state.set(target.args[0], Fact(True, link=Link.ERROR))
         name = wanted.name if wanted else ""
@@ -118,18 +134,26 @@ class Effects:
 
     def _unknown(self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State) -> Fact | None:
         name, first = site.name, site.argument(0)
-        if name == "GetDeletionTimestamp" or name == "get" and isinstance(first, Const) and first.value in DELETION_STAMP:
+        if name == "GetDeletionTimestamp" or (
+            name == "get" and isinstance(first, Const) and first.value in DELETION_STAMP
+        ):
             return self.judge.deleting(site.receiver)
         if site.meaning.kind == Kind.COPY:
             return receiver or (args[0] if args else None)
-        if site.instance or self.python and name[:1].isupper():
+        if site.instance or (self.python and name[:1].isupper()):
             return Fact(True, link=Link.MENTION) if mention(args) else SOMETHING
         if not state.flags & Flag.FAILED:
             return self._collect(site, None, state)
         if receiver and receiver.link and receiver.const is None and (self.python or site.known):
             self.judge.misused = True
-        if self.walk.empty and site.receiver and site.known and name.startswith("Get") and owner(site.receiver).original is self.walk.empty:
-            return Fact(False, link=Link.DECIDED, test=Test.RESULT)
+        if (
+            self.walk.empty
+            and site.receiver
+            and site.known
+            and name.startswith("Get")
+            and owner(site.receiver).original is self.walk.empty
+        ):
+            return Fact(False)
         if site.meaning.kind:
             return None
         linked = next((it for it in (receiver, *args) if it and it.link in _CARRIED), None)
@@ -137,7 +161,9 @@ class Effects:
             result = next((it for it in (receiver, *args) if it and it.link == Link.RESULT), None)
             if result and "nil" in site.words and result.truth is not None:
                 return Fact(result.truth == ("not" in site.words), link=Link.DECIDED, test=Test.RESULT)
-            return Fact(link=Link.RESULT) if result and result.truth else self._collect(site, None, state) or mention(args)
+            return (
+                Fact(link=Link.RESULT) if result and result.truth else self._collect(site, None, state) or mention(args)
+            )
         if not site.call.results:
             return self._collect(site, linked, state)
         if site.words[:1] and site.words[0] in ASKS | {"as", "startswith", "endswith"}:
@@ -146,10 +172,17 @@ class Effects:
                 return self.judge.matches(linked, other, site.frame, site.index)
             if says_not_found(name):
                 return self.judge.is_not_found(linked)
-            return self.judge.is_other(Test.FINAL if says_final(name) else Test.SPECIFIC if says_specific(name) else Test.UNREADABLE)
+            return self.judge.is_other(
+                Test.FINAL if says_final(name) else Test.SPECIFIC if says_specific(name) else Test.UNREADABLE
+            )
         last = site.call.results[-1]
         of = self.calls.result_type(site, -1)
-        if linked.link in Link.ERRORS and not self.python and name != "Error" and (says_error(last.name) or of and of.name == "error"):
+        if (
+            linked.link in Link.ERRORS
+            and not self.python
+            and name != "Error"
+            and (says_error(last.name) or (of and of.name == "error"))
+        ):
             if not site.known and not says_error(name) and "wrap" not in site.words:
                 state.flags |= Flag.GUESSED  # it may as well have dealt with the error
             return linked
@@ -161,7 +194,7 @@ class Effects:
         if isinstance(callee, Attr) and site.words[:1] and site.words[0] in _COLLECTS:
             if isinstance(callee.base, Var):
                 known = state.get(callee.base)
-                if linked or state.follows and self.python:
+                if linked or (state.follows and self.python):
                     state.set(callee.base, Fact(True, link=linked.link if linked else Link.DECIDED))
                 elif known and not known.truth:
                     state.set(callee.base, None)

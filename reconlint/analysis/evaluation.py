@@ -69,7 +69,7 @@ class Values:
         path.parent, path.field = value.main, name
         if value.options:
             path = self.child(value.main, name)
-        elif name not in _STRUCTURE or self.python and not value.is_buffer and not value.parent:
+        elif name not in _STRUCTURE or (self.python and not value.is_buffer and not value.parent):
             path = self._content(value, name) or path
         value.children[name] = path
         return path
@@ -98,18 +98,28 @@ class Values:
                 return self.of(frame, expr, at)
         if value.literal and value.frame:
             for position, (key, expr) in enumerate(value.literal.entries):
-                if key.value == name if isinstance(key, Const) else key is None and self._nth_field(value, position) == name:
+                if (
+                    key.value == name
+                    if isinstance(key, Const)
+                    else key is None and self._nth_field(value, position) == name
+                ):
                     return self.of(value.frame, expr, value.at)
         return None
 
-    def elements(self, value: Value) -> list[Value]:
+    def elements(self, value: Value, seen: set[Op] | None = None) -> list[Value]:
         """The known members of a list or map, in order."""
+        seen = set() if seen is None else seen  # `s.list = append(s.list, x)` is made from itself
+        if value.op in seen:
+            return []
         if value.op and value.frame and value.op.op in ("append", "+"):
+            seen.add(value.op)
             first, *rest = (self.of(value.frame, arg, value.at) for arg in value.op.args)
-            spread = value.op.op == "+" or isinstance(value.op.args[-1], Op) and value.op.args[-1].op == "spread"
-            return self.elements(first) + ([it for part in rest for it in self.elements(part)] if spread else rest)
+            spread = value.op.op == "+" or (isinstance(value.op.args[-1], Op) and value.op.args[-1].op == "spread")
+            return self.elements(first, seen) + (
+                [it for part in rest for it in self.elements(part, seen)] if spread else rest
+            )
         if value.options:
-            return max((self.elements(option) for option in value.options), key=len)
+            return max((self.elements(option, seen) for option in value.options), key=len)
         return [element for _, element in self.entries(value)]
 
     def parts(self, value: Value) -> list[Value]:
@@ -306,13 +316,13 @@ class Values:
         # A constructor's parameter says less than the attribute's own path does.
         if found.is_blank and value.children and found.type:
             value.children[name].type, value.children[name].typed = found.type, True
-        return None if found.is_blank or found.literal and not found.literal.entries else found
+        return None if found.is_blank or (found.literal and not found.literal.entries) else found
 
     def _is_data(self, value: Value) -> bool:
         """An API object's fields are paths into it, not places where other values are kept."""
         while value.parent and not value.role and value.field not in METADATA and value.field not in STATUS:
             value = value.parent
-        return value.is_buffer or bool(value.parent) or not self.python and is_api_type(value.type) and value.exact
+        return value.is_buffer or bool(value.parent) or (not self.python and is_api_type(value.type) and value.exact)
 
     def _holder(self, value: Value, name: str) -> Value:
         """The embedded struct that a promoted field belongs to."""

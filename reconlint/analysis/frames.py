@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reconlint.analysis.values import Value
@@ -30,7 +31,9 @@ class Place(NamedTuple):
 class Frame:
     """A function together with the values of its parameters."""
 
-    def __init__(self, function: Function, shape: Shape, caller: Site | None, outer: Frame | None, made_at: int) -> None:
+    def __init__(
+        self, function: Function, shape: Shape, caller: Site | None, outer: Frame | None, made_at: int
+    ) -> None:
         self.function = function
         self.shape = shape
         self.code = shape.code
@@ -65,6 +68,7 @@ class Site:
     entered = False  # the targets can hold events, so they are part of the controller
     events: tuple[Event, ...] = ()
     holds = 0
+    _passing: Mapping[tuple[int, Value | None, str], Event] = {}
 
     def __init__(self, frame: Frame, index: int) -> None:
         self.frame = frame
@@ -108,6 +112,13 @@ class Site:
         while chain[-1].frame.caller:
             chain.append(chain[-1].frame.caller)
         return chain[::-1]
+
+    def passing(self, kind: int, subject: Value | None = None, test: str = "") -> Event:
+        """An event that the walker makes up. It is the same object each time, so that marks which hold it merge."""
+        key = (kind, subject, test)
+        if key not in self._passing:
+            self._passing = {**self._passing, key: Event(kind, self, subject, test=test)}
+        return self._passing[key]
 
     def keyword(self, name: str) -> Expr | None:
         if name not in self.keywords:

@@ -71,7 +71,9 @@ class Invoker:
             run.push(site.index + 1, outcome.state)
             return
         for var in site.call.results if outcome.raised.link and site.call.handler else ():
-            is_unset = var.name and var not in run.frame.function.params and run.frame.shape.definitions[var][0] == site.index
+            is_unset = (
+                var.name and var not in run.frame.function.params and run.frame.shape.definitions[var][0] == site.index
+            )
             if is_unset:
                 outcome.state.set(var, Fact(link=Link.UNBOUND))
         run.throw(site.index, outcome.state, outcome.raised, site.call.handler)
@@ -89,7 +91,10 @@ class Invoker:
         receiver = run.fact(call.callee.base, site.index, state) if type(call.callee) is Attr else None
         args = [run.fact(arg, site.index, state) for arg in site.args]
         if call.mode == "defer":  # its arguments were fixed when it was deferred, unless they are pointers
-            args = [fact if isinstance(arg, Op) and arg.op == "address" else None for arg, fact in zip(site.args, args, strict=True)]
+            args = [
+                fact if isinstance(arg, Op) and arg.op == "address" else None
+                for arg, fact in zip(site.args, args, strict=True)
+            ]
         failed = bool(state.flags & Flag.FAILED)
         uses = failed and bool(mention([receiver, *args]))
         if failed or state.mark != walk.watch.start:
@@ -101,9 +106,14 @@ class Invoker:
         if failed and walk.watch.kinds & Kind.STEP and not self._show_step(run, site, state, uses):
             return []
         extra = [Outcome(state.copy(), raised=SOMETHING)] if call.handler and self._can_raise(site) else []
+        is_long = site.entered and run.outermost and not uses
+        if is_long and not state.arms and run.is_settled(site.index, state):
+            return []
         if self._enters(site, receiver, args, state):
             found = list(self._enter(run, site, receiver, args, state, uses))
-        elif site.entered and site in walk.survey.results and site.meaning.effect is Effect.UNKNOWN and not site.callback:
+        elif (
+            site.entered and site in walk.survey.results and site.meaning.effect is Effect.UNKNOWN and not site.callback
+        ):
             known = walk.survey.results[site]
             found = [Outcome(state if len(known) == 1 else state.copy(), *it) for it in known]
         else:
@@ -111,7 +121,11 @@ class Invoker:
         for arg in site.args:
             if type(arg) is Op and arg.op == "address" and type(var := arg.args[0]) is Var:
                 for outcome in found:
-                    if (held := outcome.state.get(var)) and not held.link and not (site.callees and var.type and var.type.name == "error"):
+                    if (
+                        (held := outcome.state.get(var))
+                        and not held.link
+                        and not (site.callees and var.type and var.type.name == "error")
+                    ):
                         outcome.state.set(var, None)
         if not run.survives_use(site.index, state):
             return []
@@ -179,7 +193,11 @@ class Invoker:
     def _sequence(self, frame: Frame, head: int) -> Site | None:
         if (frame, head) not in self._sequences:
             end = frame.shape.loops.get(head, head)
-            inside = (site for site in frame.active if head < site.index < end and site.entered and len(site.targets or ()) > 1)
+            inside = (
+                site
+                for site in frame.active
+                if head < site.index < end and site.entered and len(site.targets or ()) > 1
+            )
             self._sequences[frame, head] = next((site for site in inside if self._calls_element(site, head)), None)
         return self._sequences[frame, head]
 
@@ -188,12 +206,16 @@ class Invoker:
         while isinstance(callee, Attr):
             callee = callee.base
         places = site.frame.shape.definitions.get(callee, ()) if isinstance(callee, Var) else ()
-        return not site.guessed and len(places) == 1 and head < places[0] <= head + 2 and ELEMENT != site.name
+        return not site.guessed and len(places) == 1 and head < places[0] <= head + 2 and site.name != ELEMENT
 
     def _receive(self, run: Run, call: Call, outcome: Outcome) -> None:
         results = outcome.results
         if len(results) != len(call.results):
-            results = (*[None] * len(call.results), *results)[-len(call.results) :] if len(call.results) > len(results) else results[-1:]
+            results = (
+                (*[None] * len(call.results), *results)[-len(call.results) :]
+                if len(call.results) > len(results)
+                else results[-1:]
+            )
         for var, fact in zip(call.results, results, strict=False):
             if var.name == "_":
                 continue
@@ -206,12 +228,14 @@ class Invoker:
         empty = self.walk.empty
         takes_empty = bool(empty) and any(it.original is empty for it in self.binder.values.arguments(site))
         if state.follows or uses or takes_empty:
-            return self.walk.show(Event(Kind.STEP, site, empty if takes_empty else None), state, run, uses=uses)
+            return self.walk.show(site.passing(Kind.STEP, empty if takes_empty else None), state, run, uses=uses)
         return True
 
     def _can_raise(self, site: Site) -> bool:
         """Whether to try the way into the handler. A watched call's failure is an outcome of its own."""
-        if site.meaning.effect is not Effect.UNKNOWN or site.known and not site.events and site.package in ("", "logging"):
+        if site.meaning.effect is not Effect.UNKNOWN or (
+            site.known and not site.events and site.package in ("", "logging")
+        ):
             return False
         return not (site.events and self._is_watched_call(site))
 
@@ -221,7 +245,11 @@ class Invoker:
 
     def _enters(self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State) -> bool:
         walk = self.walk
-        if not site.callees or site.meaning.effect not in _BY_BODY or site.events and not site.entered and not site.callback:
+        if (
+            not site.callees
+            or site.meaning.effect not in _BY_BODY
+            or (site.events and not site.entered and not site.callback)
+        ):
             return False
         if site.entered and (walk.surveying or self._shares(site) or any(map(self._is_watched, site.targets or ()))):
             return bool(site.targets)
@@ -229,7 +257,14 @@ class Invoker:
         is_small = function is not None and len(function.text) < _SMALL_FUNCTION and len(site.callees) == 1
         given = [it for it in (receiver, *args) if it]
         if state.flags & Flag.FAILED:
-            wanted = any(it.link for it in given) or is_small and state.follows or self._takes_tracked(site, state)
+            uses_nil = walk.watch.kinds & Kind.USE and any(it.link and it.const is None for it in given)
+            is_carried = any(it.link in (*Link.ERRORS, Link.MENTION) for it in given)
+            wanted = (
+                is_carried
+                or bool(uses_nil)
+                or (is_small and (bool(state.arms and site.call.results) or any(it.link for it in given)))
+                or self._takes_tracked(site, state)
+            )
         else:
             wanted = False
         passes_result = is_small and bool(site.call.results) and any(it.origin or it.const is None for it in given)
@@ -253,11 +288,14 @@ class Invoker:
     def _is_watched(self, frame: Frame) -> bool:
         if frame not in self._watched:
             watch, situation = self.walk.watch, self.walk.situation
-            self._watched[frame] = bool(frame.holds & watch.kinds) and any(
-                any(event.kind & watch.kinds and watch.only(event) for event in site.events)
-                or site.entered and any(map(self._is_watched, site.targets or ()))
-                for site in frame.active
-            ) or situation.has_finalizer is not None and bool(frame.holds & Kind.FINALIZER)
+            self._watched[frame] = (
+                bool(frame.holds & watch.kinds)
+                and any(
+                    any(event.kind & watch.kinds and watch.only(event) for event in site.events)
+                    or (site.entered and any(map(self._is_watched, site.targets or ())))
+                    for site in frame.active
+                )
+            ) or (situation.has_finalizer is not None and bool(frame.holds & Kind.FINALIZER))
         return self._watched[frame]
 
     def _pointers(self, site: Site, frame: Frame) -> list[tuple[Var, Var]]:
@@ -272,7 +310,9 @@ class Invoker:
             if param.type and param.type.name == "error" and isinstance(arg, Op) and isinstance(arg.args[0], Var)
         ]
 
-    def _enter(self, run: Run, site: Site, receiver: Fact | None, args: list[Fact | None], state: State, uses: bool) -> Iterator[Outcome]:
+    def _enter(
+        self, run: Run, site: Site, receiver: Fact | None, args: list[Fact | None], state: State, uses: bool
+    ) -> Iterator[Outcome]:
         walk = self.walk
         targets = self.binder.targets(site)
         turn = dict(state.turns).get(site) if state.turns else None
@@ -287,15 +327,25 @@ class Invoker:
                     if walk.surveying:
                         walk.survey.results.setdefault(site, {})[outcome.results, outcome.raised] = None
                     yield outcome
-        if site.guessed or site.callback and site.meaning.effect is Effect.UNKNOWN:
+        if site.guessed or (site.callback and site.meaning.effect is Effect.UNKNOWN):
             if site.callback or site.events:  # the callback may not run, and the real implementation may be another
                 yield Outcome(state.copy())
 
-    def _entry(self, run: Run, site: Site, frame: Frame, receiver: Fact | None, args: list[Fact | None], state: State) -> State:
+    def _entry(
+        self, run: Run, site: Site, frame: Frame, receiver: Fact | None, args: list[Fact | None], state: State
+    ) -> State:
         function = frame.function
-        flags = state.flags | (Flag.FOLLOWS if state.arms else 0) | (Flag.IN_NOT_FOUND if state.arms and state.in_not_found else 0)
+        flags = (
+            state.flags
+            | (Flag.FOLLOWS if state.arms else 0)
+            | (Flag.IN_NOT_FOUND if state.arms and state.in_not_found else 0)
+        )
         entry = State(state.mark, flags)
-        entry.shared = state.shared if self._shares(site) else {key: it for key, it in state.shared.items() if type(key) is not Var}
+        entry.shared = (
+            state.shared
+            if self._shares(site)
+            else {key: it for key, it in state.shared.items() if type(key) is not Var}
+        )
         has_receiver = self.binder.takes_receiver(function, site.receiver or site.instance)
         if has_receiver and receiver and receiver.link:
             entry.set(function.params[0], receiver)
@@ -306,7 +356,13 @@ class Invoker:
                 if param.type and param.type.pointer and param.type.name == "error" and isinstance(arg, Op):
                     fact = run.fact(arg.args[0], site.index, state)
                 # Strings and plain pointers decide few branches, and each distinct entry costs a walk.
-                if fact and (fact.link or fact.origin or fact.const is None or isinstance(fact.const, bool) or param.type and param.type.name in ("error", "Result")):
+                if fact and (
+                    fact.link
+                    or fact.origin
+                    or fact.const is None
+                    or isinstance(fact.const, bool)
+                    or (param.type and param.type.name in ("error", "Result"))
+                ):
                     entry.set(param, fact)
         return entry
 
@@ -318,7 +374,9 @@ class Invoker:
             self._open.discard(frame)
         return self._summaries[key]
 
-    def _after_callback(self, run: Run, site: Site, state: State, results: tuple[Fact | None, ...]) -> Iterator[Outcome]:
+    def _after_callback(
+        self, run: Run, site: Site, state: State, results: tuple[Fact | None, ...]
+    ) -> Iterator[Outcome]:
         effect = site.meaning.effect
         error = results[-1] if results else None
         if effect is Effect.RETRIES:
@@ -329,7 +387,9 @@ class Invoker:
             done = results[0] if results else None
             if not done or done.truth is not False:
                 yield Outcome(state.copy(), (error,))
-            if (not done or not done.truth) and self.walk.show(Event(Kind.NOT_YET, site), state, run, failed=bool(done)):
+            if (not done or not done.truth) and self.walk.show(
+                site.passing(Kind.NOT_YET), state, run, failed=bool(done)
+            ):
                 link = Link.REPLACED if done and done.link else Link.NONE
                 yield Outcome(state, (Fact(True, link=link),))
         elif error and error.link in Link.ERRORS:
@@ -349,7 +409,7 @@ class Invoker:
     def _have_events(self, run: Run, site: Site, outcome: Outcome, uses: bool) -> Iterator[Outcome]:
         state, count = outcome.state, len(site.call.results)
         error = outcome.results[-1] if outcome.results and site.callback else None
-        if outcome.raised or error and error.truth and site.meaning.effect is Effect.MUTATES:
+        if outcome.raised or (error and error.truth and site.meaning.effect is Effect.MUTATES):
             yield outcome
             return
         results = outcome.results
@@ -361,7 +421,7 @@ class Invoker:
             if has is not None and has.truth is adds:
                 return
             results = (TRUE,)
-        elif self._is_watched_call(site) and not site.entered or site.callback and self._is_watched_call(site):
+        elif (self._is_watched_call(site) and not site.entered) or (site.callback and self._is_watched_call(site)):
             failing = state.copy()
             if all(self.happen(it, failing, run, True, uses) for it in site.events if it.kind & Kind.FALLIBLE):
                 fact = Fact(True, origin=site)
@@ -369,5 +429,3 @@ class Invoker:
             results = () if self.python else (*[SOMETHING] * (count - 1), NIL)
         if all(self.happen(event, state, run, uses=uses) for event in site.events):
             yield Outcome(state, results)
-
-

@@ -96,7 +96,7 @@ class Judge:
             if is_sentinel and isinstance(other, Global) and not self.walk.may_be_sentinel:
                 return Fact(False, False, test=Test.NOT_FOUND)
             return self.is_not_found(error)
-        if not names or self.walk.may_be_sentinel and not any(it.isdigit() or says_specific(it) for it in names):
+        if not names or (self.walk.may_be_sentinel and not any(it.isdigit() or says_specific(it) for it in names)):
             return self.is_other(Test.UNREADABLE)
         return self.is_other(Test.FINAL if any(map(says_final, names)) else Test.SPECIFIC)
 
@@ -149,10 +149,18 @@ class Judge:
             stored = state.shared.get((self.values.of(frame, base, at).main, name))
             if stored:
                 return stored
-        if self.walk.empty and owner(self.values.of(frame, base, at)).original is self.walk.empty and name not in ("ObjectMeta", "Spec", "Status"):
-            return Fact(False, link=Link.DECIDED, test=Test.RESULT)
+        if (
+            self.walk.empty
+            and owner(self.values.of(frame, base, at)).original is self.walk.empty
+            and name not in ("ObjectMeta", "Spec", "Status")
+        ):
+            return Fact(False)
         if whole and whole.link in (Link.ERROR, Link.HIDDEN, Link.MENTION):
-            return whole._replace(truth=None, link=Link.MENTION if whole.link != Link.HIDDEN else Link.HIDDEN) if says_error(name) else MENTION
+            return (
+                whole._replace(truth=None, link=Link.MENTION if whole.link != Link.HIDDEN else Link.HIDDEN)
+                if says_error(name)
+                else MENTION
+            )
         return Fact(link=Link.RESULT) if whole and whole.link == Link.RESULT and whole.truth else None
 
     def _literal(self, literal: Compose, frame: Frame, at: int, state: State) -> Fact | None:
@@ -163,7 +171,7 @@ class Judge:
         if state.flags & Flag.FAILED and literal.entries:
             facts = [self.fact(value, frame, at, state) for _, value in literal.entries]
             errors = [it for it in facts if it and it.link in Link.ERRORS]
-            if errors and (is_list or of and says_error(of.name)):
+            if errors and (is_list or (of and says_error(of.name))):
                 return Fact(True, link=errors[0].link if is_list else Link.HIDDEN)
             if mention(facts):
                 return Fact(True, link=Link.MENTION)
@@ -208,7 +216,13 @@ class Judge:
             return fact if op in ("deref", "spread") or not fact else Fact(fact.truth, link=fact.link and Link.DECIDED)
         if op == "address":
             fact = self.fact(args[0], frame, at, state)
-            return fact if fact and (fact.truth or fact.link in Link.ERRORS) else Fact(True, link=Link.MENTION) if mention([fact]) else SOMETHING
+            return (
+                fact
+                if fact and (fact.truth or fact.link in Link.ERRORS)
+                else Fact(True, link=Link.MENTION)
+                if mention([fact])
+                else SOMETHING
+            )
         if op == "append":
             facts = [self.fact(arg, frame, at, state) for arg in args]
             linked = next((it for it in facts[::-1] if it and it.link in (*Link.ERRORS, Link.MENTION)), None)
@@ -224,7 +238,9 @@ class Judge:
             return Fact(True, link=Link.DECIDED)  # counts the failures
         if op == "unpack":
             whole = self.fact(args[0], frame, at, state)
-            return whole._replace(truth=None, const=...) if whole and whole.link in (Link.MENTION, Link.RESULT) else None
+            return (
+                whole._replace(truth=None, const=...) if whole and whole.link in (Link.MENTION, Link.RESULT) else None
+            )
         return self.mention(args, frame, at, state)
 
     def _logic(self, decisive: bool, args: tuple[Expr, ...], frame: Frame, at: int, state: State) -> Fact | None:
@@ -233,7 +249,11 @@ class Judge:
         for arg in args:
             fact = self.fact(arg, frame, at, state)
             if fact and fact.truth is decisive:
-                return fact if not facts or not self.python or all(it and it.truth is not None for it in facts) else fact._replace(const=...)
+                return (
+                    fact
+                    if not facts or not self.python or all(it and it.truth is not None for it in facts)
+                    else fact._replace(const=...)
+                )
             facts.append(fact)
         open_ones = [it for it in facts if not it or it.truth is None]
         if open_ones:
@@ -264,7 +284,11 @@ class Judge:
         return Fact(False, False, left.link and Link.DECIDED) if left.truth is False and right.truth else None
 
     def _is_own_variable(self, var: Var, frame: Frame, at: int) -> bool:
-        return not says_error(var.name) and self.values.of(frame, var, at).original.role is not None and self.ownership.is_own(self.values.of(frame, var, at))
+        return (
+            not says_error(var.name)
+            and self.values.of(frame, var, at).original.role is not None
+            and self.ownership.is_own(self.values.of(frame, var, at))
+        )
 
     def _order(self, op: str, args: tuple[Expr, ...], frame: Frame, at: int, state: State) -> Fact | None:
         left, right = self.fact(args[0], frame, at, state), self.fact(args[1], frame, at, state)
@@ -290,7 +314,10 @@ class Judge:
             return self.matches(right, member, frame, at)
         if right and right.link and right.const is None:
             self.misused = True
-        if self.walk.situation.has_finalizer is not None and (value := self.values.of(frame, within, at).main).field in FINALIZERS:
+        if (
+            self.walk.situation.has_finalizer is not None
+            and (value := self.values.of(frame, within, at).main).field in FINALIZERS
+        ):
             return self.has_finalizer(value, state)
         return None
 
@@ -302,22 +329,32 @@ class Judge:
             if error.link not in Link.ERRORS:
                 return None
             names = [arg.name for arg in args[1:] if isinstance(arg, Global)]
-            return self.is_not_found(error) if any(map(says_not_found, names)) else self.is_other(Test.UNREADABLE) if self.walk.failure is not Failure.NOT_FOUND else Fact(link=Link.DECIDED, test=Test.FAILED)
+            return (
+                self.is_not_found(error)
+                if any(map(says_not_found, names))
+                else self.is_other(Test.UNREADABLE)
+                if self.walk.failure is not Failure.NOT_FOUND
+                else Fact(link=Link.DECIDED, test=Test.FAILED)
+            )
         classes = [self.values.of(frame, arg, at) for arg in args[1:]]
         classes = [it for one in classes for it in (self.values.elements(one) or [one])]
         answers = [self._catches(error, one) for one in classes]
-        return next((it for it in answers if it and it.truth), None) or next((it for it in answers if not it or it.truth is None), answers[0] if answers else None)
+        return next((it for it in answers if it and it.truth), None) or next(
+            (it for it in answers if not it or it.truth is None), answers[0] if answers else None
+        )
 
     def _catches(self, error: Fact, kind: Value) -> Fact | None:
         """Whether `except kind` catches it."""
         name = (self.class_names(kind) or ("",))[0]
         link = error.link and Link.DECIDED
         if name in ("Exception", "BaseException"):
-            return Fact(True, True, link, link and Test.FAILED or "")
+            return Fact(True, True, link, (link and Test.FAILED) or "")
         if isinstance(error.const, tuple):
             test = Test.NOT_FOUND if says_not_found(name) and self.walk.failure is Failure.NOT_FOUND else Test.FAILED
-            return Fact(True, True, link, link and test or "") if name in error.const else FALSE
-        is_builtin = bool(kind.imported and kind.name and kind.name.package in ("", "asyncio", "json", "kopf", "pydantic"))
+            return Fact(True, True, link, (link and test) or "") if name in error.const else FALSE
+        is_builtin = bool(
+            kind.imported and kind.name and kind.name.package in ("", "asyncio", "json", "kopf", "pydantic")
+        )
         if error.link != Link.ERROR:
             return FALSE if error.origin and is_builtin else None
         if says_not_found(name):
@@ -326,7 +363,11 @@ class Judge:
             return Fact(True, True, link, Test.FAILED)
         if is_builtin or says_specific(name):
             is_possible = not is_builtin or "Timeout" in name or name in ("OSError", "ConnectionError", "RuntimeError")
-            return self.is_other(Test.FINAL if says_final(name) and "Timeout" not in name else Test.SPECIFIC) if is_possible else FALSE
+            return (
+                self.is_other(Test.FINAL if says_final(name) and "Timeout" not in name else Test.SPECIFIC)
+                if is_possible
+                else FALSE
+            )
         if self.walk.failure is Failure.NOT_FOUND:
             return self.is_other(Test.UNREADABLE) if self.walk.may_be_sentinel else FALSE
         return Fact(link=Link.DECIDED, test=Test.FAILED)
@@ -334,7 +375,11 @@ class Judge:
     def _is_base_of_not_found(self, kind: Value) -> bool:
         """A home-made client's general error, such as the base class of its NotFound."""
         name = (self.class_names(kind) or ("",))[0]
-        return kind.is_class and self.walk.may_be_sentinel and name.endswith(("ClientException", "ClientError", "ApiError", "APIError"))
+        return (
+            kind.is_class
+            and self.walk.may_be_sentinel
+            and name.endswith(("ClientException", "ClientError", "ApiError", "APIError"))
+        )
 
 
 def negate(fact: Fact | None) -> Fact | None:
@@ -352,7 +397,11 @@ def negate(fact: Fact | None) -> Fact | None:
 
 def mention(facts: Iterable[Fact | None]) -> Fact | None:
     carrying = (*Link.ERRORS, Link.MENTION)
-    return MENTION if any(it and (it.link in carrying or it.link == Link.DECIDED and it.truth and not it.test) for it in facts) else None
+    return (
+        MENTION
+        if any(it and (it.link in carrying or (it.link == Link.DECIDED and it.truth and not it.test)) for it in facts)
+        else None
+    )
 
 
 def combine(facts: list[Fact | None]) -> Fact | None:

@@ -17,14 +17,40 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
 
 # In the order in which one call's events happen.
-_KINDS = sorted((bit for name, bit in vars(Kind).items() if name.isupper() and bit.bit_count() == 1), key=lambda bit: bool(bit & Kind.FALLIBLE))
+_KINDS = sorted(
+    (bit for name, bit in vars(Kind).items() if name.isupper() and bit.bit_count() == 1),
+    key=lambda bit: bool(bit & Kind.FALLIBLE),
+)
 _BY_VERB = {"read": Kind.READ, "create": Kind.CREATE, "delete": Kind.DELETE, "write": Kind.WRITE, "call": Kind.REMOTE}
-_SETS = frozenset("set mark update append add remove init initialize propagate clear reset extend pop record report setdefault".split())
-_SAVES = frozenset("update patch save write persist apply sync flush commit manage".split())
-_STATUS_WORDS = frozenset("status condition conditions phase".split())
+_SETS = frozenset(
+    [
+        "set",
+        "mark",
+        "update",
+        "append",
+        "add",
+        "remove",
+        "init",
+        "initialize",
+        "propagate",
+        "clear",
+        "reset",
+        "extend",
+        "pop",
+        "record",
+        "report",
+        "setdefault",
+    ]
+)
+_SAVES = frozenset(["update", "patch", "save", "write", "persist", "apply", "sync", "flush", "commit", "manage"])
+_STATUS_WORDS = frozenset(["status", "condition", "conditions", "phase"])
 _NORMAL = re.compile(r"(?i)(event(type|severity))?(normal|info|trace)")
-_KUBERNETES_PACKAGE = re.compile(r"k8s\.io/|knative\.dev/|kubernetes|operator-(framework|utils|sdk|lib)|/(rancher/)?wrangler|/generated/controllers/|library-go")
-_BEING_DELETED = re.compile(r"(is|was|has)?(being|marked(for|tobe))?(deleted|deleting|deletion|terminating)(timestamp)?(set)?")
+_KUBERNETES_PACKAGE = re.compile(
+    r"k8s\.io/|knative\.dev/|kubernetes|operator-(framework|utils|sdk|lib)|/(rancher/)?wrangler|/generated/controllers/|library-go"
+)
+_BEING_DELETED = re.compile(
+    r"(is|was|has)?(being|marked(for|tobe))?(deleted|deleting|deletion|terminating)(timestamp)?(set)?"
+)
 
 
 class Meanings:
@@ -45,7 +71,7 @@ class Meanings:
             self._emit(site)
         elif not site.callees or site.callback:
             self._mutate(site)
-        if site.call.mode == "go" or not (site.known or site.events or site.callees and not site.callback):
+        if site.call.mode == "go" or not (site.known or site.events or (site.callees and not site.callback)):
             self._escape(site)
 
     def name_remote_calls(self, frame: Frame) -> None:
@@ -88,7 +114,9 @@ class Meanings:
         holder = self.changes.status_holder(self.values.child(value, "")) if not value.is_buffer else None
         return holder or value
 
-    def _python_request(self, site: Site, subject: Value | None, detail: Value | None, kinds: int) -> tuple[Value | None, Value | None, int]:
+    def _python_request(
+        self, site: Site, subject: Value | None, detail: Value | None, kinds: int
+    ) -> tuple[Value | None, Value | None, int]:
         """Python's clients take names and bodies in any position, or by keyword."""
         arguments = self.values.arguments(site)
         subresource = site.keyword("subresource")
@@ -100,7 +128,11 @@ class Meanings:
         names_own = any(self.ownership.names_own(it) for it in arguments)
         if kinds & (Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE):
             body = site.keyword("body")
-            patch = self.values.argument(site, body) if body else next((it for it in reversed(arguments) if it.main.literal or it.is_buffer), None)
+            patch = (
+                self.values.argument(site, body)
+                if body
+                else next((it for it in reversed(arguments) if it.main.literal or it.is_buffer), None)
+            )
             patch = patch or (arguments[-1] if arguments else None)
             if subject is None and patch and (patch.is_buffer or kinds & Kind.CREATE):
                 subject = patch
@@ -139,23 +171,31 @@ class Meanings:
         if "finalizer" in parts or "finalizers" in parts:
             return self._finalizer_by_name(site, parts, held, readable)
         if _STATUS_WORDS.intersection(parts) and (_SETS | _SAVES | {"ensure"}).intersection(parts[:2]):
-            if not readable or site.guessed and not held or self._is_postponed(site):
+            if not readable or (site.guessed and not held) or self._is_postponed(site):
                 return self._status_by_name(site, parts)
         if "event" in parts or "eventf" in parts or "warning" in parts:
             is_record = parts[0] in ("event", "eventf", "record", "emit", "add", "warning", "send", "publish", "post")
-            return Meaning(Kind.WARNING, guessed=True) if is_record and (not readable or self.python or site.guessed) else INERT
+            return (
+                Meaning(Kind.WARNING, guessed=True)
+                if is_record and (not readable or self.python or site.guessed)
+                else INERT
+            )
         return self._request_by_name(site, held, readable)
 
     def _test_by_name(self, site: Site, parts: tuple[str, ...]) -> Meaning | None:
         readable = site.callees and not site.guessed
         if said.says_not_found(site.name) and site.args and not site.known:
-            if parts[0] in ("is", "has", "err", "error") and parts.count("not") < 2 or parts[:2] == ("not", "found") and not readable and not self.python:
+            if (parts[0] in ("is", "has", "err", "error") and parts.count("not") < 2) or (
+                parts[:2] == ("not", "found") and not readable and not self.python
+            ):
                 return Meaning(effect=Effect.TESTS_NOTFOUND)
             if parts[0] in ("ignore", "suppress", "filter") and not readable:
                 return Meaning(effect=Effect.IGNORES_NOTFOUND)
         if not readable and not site.known and _BEING_DELETED.fullmatch("".join(parts)) and site.call.results:
             return Meaning(subject=self._object_position(site), effect=Effect.TESTS_DELETING)
-        if (parts[0] in said.ASKS or parts[0] in ("find", "in", "string", "slice") or "exists" in parts) and site.call.results:
+        if (
+            parts[0] in said.ASKS or parts[0] in ("find", "in", "string", "slice") or "exists" in parts
+        ) and site.call.results:
             if "finalizer" in parts and (self.python or not readable) and parts[0] in ("has", "contains"):
                 return Meaning(subject=self._object_position(site), effect=Effect.TESTS_FINALIZER)
             if len(site.args) <= 3 and (position := self._finalizers_position(site)) != NOWHERE:
@@ -207,7 +247,7 @@ class Meanings:
             if owner(value).is_buffer or status_owner(value) or self.ownership.is_own(value):
                 return position
         for position, value in operands[::-1] if not self.python else operands[bool(site.receiver and site.args) :]:
-            if is_api_type(self.values.type_of(value)) or self.python and value.const is ... and not value.name:
+            if is_api_type(self.values.type_of(value)) or (self.python and value.const is ... and not value.name):
                 return position
         return NOWHERE
 
@@ -216,41 +256,70 @@ class Meanings:
         if not kind or not self._can_fail(site):
             return INERT
         context = self.calls.lineage(site.receiver)
-        in_cluster = bool(context & said.KUBERNETES or not readable and _KUBERNETES_PACKAGE.search(site.package))
+        in_cluster = bool(context & said.KUBERNETES or (not readable and _KUBERNETES_PACKAGE.search(site.package)))
         if readable:
             if in_cluster and self.python and len(site.words) <= 2 and not self._reaches_cluster(site):
                 site.entered = False  # a home-made client, which speaks HTTP
             elif not site.guessed or held & Kind.FALLIBLE or not self._reaches_unknown(site):
                 return INERT
-        elif site.receiver and (site.receiver.root.is_buffer or site.receiver.main.literal) and self.python and kind != Kind.DELETE:
+        elif (
+            site.receiver
+            and (site.receiver.root.is_buffer or site.receiver.main.literal)
+            and self.python
+            and kind != Kind.DELETE
+        ):
             return INERT
         if context & said.IN_PROCESS and not context & {"client", "api", "service", "provider"}:
             return INERT
-        if kind == Kind.CREATE and site.words[-1] in said.LOCAL_THINGS or site.words[-1] in said.IN_PROCESS - {"store", "queue", "cache", "set", "index"}:
+        if (kind == Kind.CREATE and site.words[-1] in said.LOCAL_THINGS) or site.words[-1] in said.IN_PROCESS - {
+            "store",
+            "queue",
+            "cache",
+            "set",
+            "index",
+        }:
             return INERT
         if self.python and not self._is_python_request(site, kind, context, in_cluster):
             return INERT
-        if not in_cluster and kind in (Kind.READ, Kind.WRITE) and not site.receiver and not self.python and site.package == "?":
+        if (
+            not in_cluster
+            and kind in (Kind.READ, Kind.WRITE)
+            and not site.receiver
+            and not self.python
+            and site.package == "?"
+        ):
             return INERT
         if in_cluster and kind == Kind.READ:
             is_list = "list" in site.words or site.words[-1].endswith("s")
             returns = self.python or len(site.call.results) > 1
-            return Meaning(Kind.LIST if is_list else kind, RESULT if returns else self._object_position(site), guessed=True)
-        subject = RESULT if kind in (Kind.READ, Kind.CREATE) and not in_cluster else self._object_position(site) if in_cluster else NOWHERE
+            return Meaning(
+                Kind.LIST if is_list else kind, RESULT if returns else self._object_position(site), guessed=True
+            )
+        subject = (
+            RESULT
+            if kind in (Kind.READ, Kind.CREATE) and not in_cluster
+            else self._object_position(site)
+            if in_cluster
+            else NOWHERE
+        )
         return Meaning(kind, subject, external=not in_cluster, guessed=True)
 
     def _is_python_request(self, site: Site, kind: int, context: set[str], in_cluster: bool) -> bool:
         """Without types, `x.get(...)` and `x.remove(...)` are far more often a dict's or a list's."""
         if len(site.words) > 1 or site.name in ("delete", "create", "destroy", "terminate", "uninstall", "execute"):
             return site.package != "" and (site.receiver is not None or site.package != "?")
-        is_client = in_cluster and site.receiver is not None and not site.receiver.main.parent or "client" in context or "k8s" in context
+        is_client = (
+            (in_cluster and site.receiver is not None and not site.receiver.main.parent)
+            or "client" in context
+            or "k8s" in context
+        )
         is_lookup = kind == Kind.READ and isinstance(site.argument(0), Const)
         return is_client and not is_lookup and site.name not in ("add", "set", "update", "remove")
 
     def _can_fail(self, site: Site) -> bool:
         if self.python:
             return True
-        if site.signature or site.callees and not site.callback:
+        if site.signature or (site.callees and not site.callback):
             last = self.calls.result_type(site, -1)
             return bool(last and (last.name == "error" or "Error" in last.name or last.name.endswith("Status")))
         results, code = site.call.results, site.frame.code
@@ -262,12 +331,14 @@ class Meanings:
             after = code[site.index + 1]
             if isinstance(after, Return):
                 returned = site.frame.function.results
-                return after.values[-1:] == (last_var,) and bool(returned[-1].type and returned[-1].type.name == "error")
+                return after.values[-1:] == (last_var,) and bool(
+                    returned[-1].type and returned[-1].type.name == "error"
+                )
             return False
         return last_var.name == "_" or self._is_tested_for_nil(site, last_var)
 
     def _is_tested_for_nil(self, site: Site, var: Var) -> bool:
-        if said.says_error(var.name) or var.type and var.type.name == "error":
+        if said.says_error(var.name) or (var.type and var.type.name == "error"):
             return True
         for instruction in site.frame.code[site.index + 1 : site.index + 4]:
             test = getattr(instruction, "test", None)
@@ -306,7 +377,12 @@ class Meanings:
             return
         if receiver:
             receiver.main.calls = [*(receiver.main.calls or ()), site]
-            if self.python and (holder := finalizers_owner(receiver)) and site.args and holder.original.role is not Role.VIEW:
+            if (
+                self.python
+                and (holder := finalizers_owner(receiver))
+                and site.args
+                and holder.original.role is not Role.VIEW
+            ):
                 kind = Kind.FINALIZER_REMOVE if parts[0] in said.REMOVES else Kind.FINALIZER_ADD
                 self.ownership.claim(holder)
                 site.events = (Event(kind, site, holder, self.values.argument(site, site.args[-1])),)
@@ -315,21 +391,35 @@ class Meanings:
                 self.changes.payload(site, receiver, self.values.argument(site, site.args[0]), saved=False)
                 return
         operands = [receiver] if receiver else []
-        operands += [self.values.argument(site, arg) for arg in site.args[:2] if isinstance(arg, Op) and arg.op == "address"]
+        operands += [
+            self.values.argument(site, arg) for arg in site.args[:2] if isinstance(arg, Op) and arg.op == "address"
+        ]
         for value in operands:
             holder = self.changes.status_holder(self.values.child(value, ""))
-            if holder or value.is_buffer and parts[0] == "mark":
+            if holder or (value.is_buffer and parts[0] == "mark"):
                 site.events = (Event(Kind.STATUS_CHANGE, site, holder or value, value, Meaning(guessed=True)),)
                 return
-        if site.name.startswith("SetNested") and '"status"' in repr(site.strings.split()).replace("'", '"') and (subject := self.calls.subject(site, 0)):
+        if (
+            site.name.startswith("SetNested")
+            and '"status"' in repr(site.strings.split()).replace("'", '"')
+            and (subject := self.calls.subject(site, 0))
+        ):
             site.events = (Event(Kind.STATUS_CHANGE, site, owner(subject), subject),)
 
     def _escape(self, site: Site) -> None:
-        if site.words[:1] and site.words[0] in said.ASKS | {"get"} or site.package == "" or site.meaning.effect is not Effect.UNKNOWN:
+        if (
+            (site.words[:1] and site.words[0] in said.ASKS | {"get"})
+            or site.package == ""
+            or site.meaning.effect is not Effect.UNKNOWN
+        ):
             return
         operands = [*self.values.arguments(site), *([site.receiver] if site.receiver else [])]
         for value in operands:
-            if value.is_buffer or status_owner(value) and value.field in ("Status", "status") or not value.root.is_buffer and self.ownership.carries(value):
+            if (
+                value.is_buffer
+                or (status_owner(value) and value.field in ("Status", "status"))
+                or (not value.root.is_buffer and self.ownership.carries(value))
+            ):
                 site.events += (Event(Kind.ESCAPE, site, status_owner(value) or value),)
         if site.call.mode == "go" and not site.events:
             site.events = (Event(Kind.ESCAPE, site),)

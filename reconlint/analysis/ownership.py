@@ -57,7 +57,9 @@ class Ownership:
         if value.literal or _is_listed(value):
             return False
         kind = self.values.type_of(self.own)
-        return bool(kind and kind.name != "Unstructured" and kind.pointer and same_type(self.values.type_of(value), kind))
+        return bool(
+            kind and kind.name != "Unstructured" and kind.pointer and same_type(self.values.type_of(value), kind)
+        )
 
     def carries(self, value: Value, depth: int = 3) -> bool:
         """Whether the own object can be reached from it, as from a scope struct or a closure."""
@@ -90,7 +92,9 @@ class Ownership:
         site = value.origin
         if site and _KEY_MAKER.fullmatch(site.name) and not (site.name.startswith("Split") and value.slot == 0):
             given = [*self.values.arguments(site), *([site.receiver] if site.receiver else [])]
-            return len(given) == 1 and (self.names_own(given[0], depth - 1) or site.name != "Name" and self._is_key_of(site.name, given[0]))
+            return len(given) == 1 and (
+                self.names_own(given[0], depth - 1) or (site.name != "Name" and self._is_key_of(site.name, given[0]))
+            )
         return bool(value.parent and value.field in NAME and self.names_own(value.parent, depth - 1))
 
     def _is_key_of(self, maker: str, value: Value) -> bool:
@@ -104,11 +108,13 @@ class Ownership:
         # Typed clients name the kind in the call that makes them: `Widgets(ns).Get`, `widgetLister.Get`.
         first = self.first_read
         names = [_kind_words(it) for it in (read, first) if it]
-        return not self.values.python and (len(names) == 2 and names[0] == names[1] or bool(kind and names[0] == _stem(kind.name)))
+        return not self.values.python and (
+            (len(names) == 2 and names[0] == names[1]) or bool(kind and names[0] == _stem(kind.name))
+        )
 
 
 def _is_listed(value: Value) -> bool:
-    return value.field == ELEMENT or value.parent is not None and value.root.is_buffer
+    return value.field == ELEMENT or (value.parent is not None and value.root.is_buffer)
 
 
 def _kind_words(read: Event) -> str:

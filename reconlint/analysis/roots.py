@@ -31,7 +31,9 @@ class Root(NamedTuple):
     decorator: Decorator | None = None
 
 
-_GO_ROOT = re.compile(rb"\.Result\b[^\n]*error,?\s*\)\s*\{|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b")
+_GO_ROOT = re.compile(
+    rb"\.Result\b[^\n]*error,?\s*\)\s*\{|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
+)
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(|\"kpt\"|kpt live")
 _GO_OPEN_HINTS = (b"k8s.io/", b"kpt")
@@ -81,13 +83,22 @@ def _go_root(function: Function, content: bytes) -> Root | None:
     if names == ["Result", "error"] and _is_from_runtime(results[0]) and not results[0].pointer and params:  # type: ignore[union-attr]
         last = params[-1]
         takes_request = len(params) <= 2 and last and last.name == "Request" and _is_from_runtime(last)
-        is_typed = function.name == "Reconcile" and len(params) == 2 and last and (b"AsReconciler" in content or b"Typed" in content)
-        if function.name == "Reconcile" and (takes_request or is_typed) or takes_request and b"reconcile.Func(" in content:
+        is_typed = (
+            function.name == "Reconcile"
+            and len(params) == 2
+            and last
+            and (b"AsReconciler" in content or b"Typed" in content)
+        )
+        if (function.name == "Reconcile" and (takes_request or is_typed)) or (
+            takes_request and b"reconcile.Func(" in content
+        ):
             return Root(function, Framework.CONTROLLER_RUNTIME)
         return None
     keys = [it for it in params if it and it.name != "Context"]
     if names[-1:] == ["error"] and len(names) <= 2 and names[0] in ("error", "bool", "Duration") and len(keys) == 1:
-        if keys[0].name in client_go.KEY_TYPES and re.search(r"SplitMetaNamespaceKey\(|cache\.ObjectName", function.text):
+        if keys[0].name in client_go.KEY_TYPES and re.search(
+            r"SplitMetaNamespaceKey\(|cache\.ObjectName", function.text
+        ):
             return Root(function, Framework.WORKQUEUE)
     return None
 
@@ -107,5 +118,3 @@ def _kopf_roots(function: Function) -> Iterator[Root]:
                 deleting = True if handler == "delete" else None if handler in ("event", "timer", "daemon") else False
                 found.setdefault(bool(deleting), Root(function, Framework.KOPF, deleting, handler, decorator))
     yield from found.values()
-
-

@@ -54,6 +54,14 @@ class Stop(NamedTuple):
 DROP = Stop(...)  # the path is of no more interest, and gives no ending
 
 
+class Until(Enum):
+    """How far a failure is followed."""
+
+    RETURN = auto()  # to the root's return
+    SETTLED = auto()  # while anything that depends on it is left: the error, a flag, a branch that it decided
+    DROPPED = auto()  # while the error itself is left
+
+
 class Watch(NamedTuple):
     """A rule's state machine. Paths merge whenever their marks are equal, so a mark holds as little as it can."""
 
@@ -61,7 +69,7 @@ class Watch(NamedTuple):
     step: Callable[[Any, Moment], Hashable] = lambda mark, moment: mark  # gives the next mark, or a Stop
     only: Callable[[Event], bool] = lambda event: True  # a helper with no such event is not entered
     start: Hashable = None
-    until_settled: bool = False  # end a path once nothing that depends on the failure is left
+    until: Until = Until.RETURN
 
 
 class Exit(NamedTuple):
@@ -112,7 +120,7 @@ class Ending:
     def is_terminal(self) -> bool:
         """The error tells the framework not to retry."""
         const = self.error.const if self.error else None
-        return const is Retry.TERMINAL or isinstance(const, tuple) and "PermanentError" in const
+        return const is Retry.TERMINAL or (isinstance(const, tuple) and "PermanentError" in const)
 
     @property
     def retry(self) -> Retry | None:
@@ -120,7 +128,13 @@ class Ending:
         if len(self.results) < 2:
             return Retry.NONE
         first = self.results[0]
-        return first.const if first and isinstance(first.const, Retry) else Retry.NONE if first and first.const is None else None
+        return (
+            first.const
+            if first and isinstance(first.const, Retry)
+            else Retry.NONE
+            if first and first.const is None
+            else None
+        )
 
     @property
     def witness(self) -> list[Event]:

@@ -65,7 +65,9 @@ class Vocabulary:
         if meaning.kind == Kind.READ:
             key = next((at for at, it in enumerate(arguments) if ownership.names_own(it)), meaning.detail)
             returns = calls.python or len(site.call.results) > 1
-            return meaning._replace(subject=RESULT if returns else len(arguments) - 1, detail=key, refreshes=not returns)
+            return meaning._replace(
+                subject=RESULT if returns else len(arguments) - 1, detail=key, refreshes=not returns
+            )
         position = next((at for at, it in enumerate(arguments) if it.is_buffer), None)
         if position is None and site.receiver and site.receiver.is_buffer:
             position = RECEIVER

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from reconlint.analysis.facts import FALSE, NIL, SOMETHING, Arm, Fact, Flag, Lin
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.invocation import Invoker
 from reconlint.analysis.judgement import Judge, mention
-from reconlint.analysis.scenario import DROP, Exit, Failure, Moment, Situation, Stop, Watch
+from reconlint.analysis.scenario import DROP, Exit, Failure, Moment, Situation, Stop, Until, Watch
 from reconlint.analysis.values import Value
 from reconlint.frameworks.words import says_error
 from reconlint.ir.events import Kind
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
 
 _MOST_UNMERGED = 8
+_MOST_APART = 24
 _ZERO = {"error": NIL, "bool": FALSE, "Result": Fact(True, Retry.NONE)}
 
 
@@ -38,7 +39,9 @@ class Survey:
 
 
 class Walk:
-    def __init__(self, binder: Binder, situation: Situation, watch: Watch, survey: Survey, surveying: bool = False) -> None:
+    def __init__(
+        self, binder: Binder, situation: Situation, watch: Watch, survey: Survey, surveying: bool = False
+    ) -> None:
         self.binder = binder
         self.situation = situation
         self.watch = watch
@@ -71,7 +74,7 @@ class Walk:
     def show(self, event: Event, state: State, run: Run, failed: bool = False, uses: bool = False) -> bool:
         """Shows an event to the watcher. Returns whether the path goes on."""
         watch = self.watch
-        if not event.kind & watch.kinds or event.kind < Kind.STEP and not watch.only(event):
+        if not event.kind & watch.kinds or (event.kind < Kind.STEP and not watch.only(event)):
             return True
         moment = Moment(event, failed, state.follows, uses, state.in_not_found, bool(state.flags & Flag.DEFERRED))
         mark = watch.step(state.mark, moment)
@@ -118,9 +121,15 @@ class Run:
             if at in shape.joins or len(states) > _MOST_UNMERGED:
                 states = self._merge(at, states)
             elif len(states) > 1:
-                states = list({(it.key(), frozenset(it.locals.items()), frozenset(it.shared.items())): it for it in states[::-1]}.values())[::-1]
+                states = list(
+                    {
+                        (it.key(), frozenset(it.locals.items()), frozenset(it.shared.items())): it
+                        for it in states[::-1]
+                    }.values()
+                )[::-1]
             for state in states:
-                self._run(at, state)
+                if not (self.outermost and self.is_settled(at, state)):
+                    self._run(at, state)
         return list(self._exits.values())
 
     def leave(self, end: Exit) -> None:
@@ -147,7 +156,9 @@ class Run:
     def assign(self, var: Var, fact: Fact | None, state: State) -> None:
         if fact and state.flags & Flag.FAILED:
             was = state.get(var)
-            is_error = says_error(var.name) or var.type and var.type.name == "error" or was and was.link in Link.ERRORS
+            is_error = (
+                says_error(var.name) or (var.type and var.type.name == "error") or (was and was.link in Link.ERRORS)
+            )
             fact = self._derived(fact, state, bool(is_error) and not self.walk.judge.python)
         state.set(var, fact)
 
@@ -164,14 +175,25 @@ class Run:
     def _results(self, state: State) -> tuple[Fact | None, ...]:
         return tuple(state.get(var) for var in self.frame.function.results)
 
-    def _derived(self, fact: Fact, state: State, is_error: bool) -> Fact:
+    def _derived(self, fact: Fact, state: State, is_error: bool, is_field: bool = False) -> Fact:
         """What is set because of the failure depends on it too."""
         if is_error:
             if fact.link == Link.MENTION:
                 return Fact(True, link=Link.HIDDEN)
             is_new = fact.truth and not fact.link and fact.const is not ... and not fact.origin and state.follows
-            return fact._replace(link=Link.REPLACED) if is_new else fact._replace(link=Link.NONE) if fact.truth is False else fact
-        if state.follows and not fact.link and fact.const is not ... and not isinstance(fact.const, Retry):
+            return (
+                fact._replace(link=Link.REPLACED)
+                if is_new
+                else fact._replace(link=Link.NONE)
+                if fact.truth is False
+                else fact
+            )
+        if (
+            (state.arms or (state.follows and is_field))
+            and not fact.link
+            and fact.const is not ...
+            and not isinstance(fact.const, Retry)
+        ):
             return fact._replace(link=Link.DECIDED)
         return fact
 
@@ -183,7 +205,10 @@ class Run:
                 state.locals = {
                     var: fact
                     for var, fact in state.locals.items()
-                    if at <= var.last or shape.loops and shape.is_live(var, at) or var in function.results or is_error_pointer(var)
+                    if at <= var.last
+                    or (shape.loops and shape.is_live(var, at))
+                    or var in function.results
+                    or is_error_pointer(var)
                 }
             if state.arms:
                 state.arms = tuple(arm for arm in state.arms if arm.start < at < arm.end)
@@ -192,13 +217,30 @@ class Run:
                 merged[key].absorb(state)
             else:
                 merged[key] = state
+        if len(merged) > _MOST_APART and any(it.flags & Flag.FAILED for it in states):
+            merged = _blur(merged.values())
         if at in shape.loops:
             return list(self._unseen(at, merged))
-        if self.outermost and self.walk.watch.until_settled:
-            for key, state in list(merged.items()):
-                if not state.follows and not state.linked():
-                    self.leave(Exit(merged.pop(key), self.site(at), settled=True))
         return list(merged.values())
+
+    def is_settled(self, at: int, state: State) -> bool:
+        """Ends a path on which the failure has no more to say."""
+        until = self.walk.watch.until
+        if not self.outermost or until is Until.RETURN or (until is Until.SETTLED and state.follows):
+            return False
+        shape, results = self.frame.shape, self.frame.function.results
+        for key, fact in state.linked():
+            is_live = (
+                type(key) is not Var
+                or key.captured
+                or key in results
+                or shape.is_live(key, at)
+                or is_error_pointer(key)
+            )
+            if is_live and (until is Until.SETTLED or fact.link in Link.ERRORS):
+                return False
+        self.leave(Exit(state, self.site(at), settled=True))
+        return True
 
     def _unseen(self, at: int, states: dict[Hashable, State]) -> Iterator[State]:
         """A loop is walked again only while that loses some knowledge."""
@@ -248,7 +290,7 @@ class Run:
         if not self.walk.judge.misused:
             return True
         self.walk.judge.misused = False
-        return self.walk.show(Event(Kind.USE, self.site(at)), state, self)
+        return self.walk.show(self.site(at).passing(Kind.USE), state, self)
 
     def _assign(self, at: int, assign: Assign, state: State) -> bool:
         walk, target = self.walk, assign.target
@@ -271,9 +313,15 @@ class Run:
         for event in site.events if site else ():
             if not walk.invoker.happen(event, state, self, uses=uses):
                 return False
-        if failed and walk.watch.kinds & Kind.STEP and (state.follows or site and site.receiver and walk.empty and site.receiver.within(walk.empty)):
-            filled = walk.binder.values.of(self.frame, target.base, at).root if isinstance(target, Attr | Index) else None
-            return walk.show(Event(Kind.STEP, self.site(at), filled), state, self, uses=uses)
+        if (
+            failed
+            and walk.watch.kinds & Kind.STEP
+            and (state.follows or (site and site.receiver and walk.empty and site.receiver.within(walk.empty)))
+        ):
+            filled = (
+                walk.binder.values.of(self.frame, target.base, at).root if isinstance(target, Attr | Index) else None
+            )
+            return walk.show(self.site(at).passing(Kind.STEP, filled), state, self, uses=uses)
         return True
 
     def _store(self, at: int, target: Attr | Index, fact: Fact | None, state: State) -> None:
@@ -289,18 +337,32 @@ class Run:
             state.set(base, whole if keeps else Fact(True, retry, origin=self.site(at)) if asks else None)
             return
         if state.flags & Flag.FAILED:
-            fact = self._derived(fact, state, says_error(name)) if fact else None
+            fact = self._derived(fact, state, says_error(name), is_field=True) if fact else None
             linked = fact and fact.link
             if name and (linked or state.shared or self.walk.empty):
                 holder = self.walk.binder.values.of(self.frame, base, at).main
+                linked = linked and (
+                    linked in Link.ERRORS
+                    or (not holder.root.is_buffer and self.walk.binder.ownership.carries(holder.root))
+                )
                 is_filled = self.walk.empty and holder.within(self.walk.empty)
-                state.share((holder, name), fact if linked else Fact(True, link=Link.RESULT) if is_filled else None)
+                state.share((holder, name), fact if linked else Fact() if is_filled else None)
             root = base
             while isinstance(root, Attr | Index):
                 root = root.base
-            if type(root) is Var and (mention([fact]) or not name and state.follows) and root not in self.frame.function.params:
+            if (
+                type(root) is Var
+                and (mention([fact]) or (not name and state.follows))
+                and root not in self.frame.function.params
+            ):
                 is_map = not name and root is base
-                link = fact.link if is_map and fact and fact.link in Link.ERRORS else Link.MENTION if mention([fact]) else Link.DECIDED
+                link = (
+                    fact.link
+                    if is_map and fact and fact.link in Link.ERRORS
+                    else Link.MENTION
+                    if mention([fact])
+                    else Link.DECIDED
+                )
                 if is_map or not self.walk.binder.values.of(self.frame, root, at).is_buffer:
                     state.set(root, Fact(True, link=link))
                 return
@@ -309,7 +371,11 @@ class Run:
 
     def _branch(self, at: int, branch: Branch, state: State) -> None:
         test = branch.test
-        if type(test) is Op and test.op == "more" and (more := self.walk.invoker.next_in_sequence(self, at, state)) is not None:
+        if (
+            type(test) is Op
+            and test.op == "more"
+            and (more := self.walk.invoker.next_in_sequence(self, at, state)) is not None
+        ):
             self.push((branch.yes if more else branch.no).index, state)
             return
         fact = self.fact(test, at, state)
@@ -329,7 +395,7 @@ class Run:
             if not self._decide(at, branch, truth, fact, state):
                 return
         elif walk.watch.kinds & Kind.BRANCH and (fact is None or fact.truth is None):
-            if not walk.show(Event(Kind.BRANCH, self.site(at)), state, self, failed=not truth):
+            if not walk.show(self.site(at).passing(Kind.BRANCH), state, self, failed=not truth):
                 return
         self.push(to, state)
 
@@ -348,18 +414,22 @@ class Run:
             elif holds and test in (Test.SPECIFIC, Test.FINAL, Test.UNREADABLE):
                 state.flags |= Flag.SINGLED
         elif test in (Test.NOT_FOUND, Test.SPECIFIC, Test.FINAL):
-            holds = test == Test.NOT_FOUND and walk.failure is Failure.NOT_FOUND and bool(fact.link or state.flags & Flag.RECOGNISED)
+            holds = (
+                test == Test.NOT_FOUND
+                and walk.failure is Failure.NOT_FOUND
+                and bool(fact.link or state.flags & Flag.RECOGNISED)
+            )
         found = holds and test == Test.NOT_FOUND
         if found:
             state.flags |= Flag.RECOGNISED
-        if fact.link or found and state.arms:
+        if fact.link or (found and state.arms):
             taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
             arms = [arm.index for arm in branch.arms]
             if other.index not in arms and taken.index in arms:
                 other = branch.arms[arms[0] == taken.index]
             if other.index in arms:
                 self._open_arm(state, at, self.frame.shape.meeting(taken.index, other.index), found, taken.index)
-        event = Event(Kind.TEST, self.site(at), test=test)
+        event = self.site(at).passing(Kind.TEST, test=test)
         if holds and test:
             state.trail = (state.trail, event)
         trail = state.trail
@@ -386,7 +456,7 @@ class Run:
 
     def _note_leave(self, at: int, state: State, uses: bool) -> bool:
         walk = self.walk
-        event = Event(Kind.LEAVE, self.site(at))
+        event = self.site(at).passing(Kind.LEAVE)
         trail = state.trail
         if not walk.show(event, state, self, uses=uses):
             return False
@@ -401,7 +471,9 @@ class Run:
             return
         for var, fact in zip(results, facts, strict=False):
             self.assign(var, fact, state)
-        if self.walk.surveying or self._note_leave(at, state, any(it and it.link in Link.ERRORS for it in self._results(state))):
+        if self.walk.surveying or self._note_leave(
+            at, state, any(it and it.link in Link.ERRORS for it in self._results(state))
+        ):
             self.unwind(at, state, state.defers)
 
     def _raise(self, at: int, instruction: Raise, state: State) -> None:
@@ -413,11 +485,33 @@ class Run:
             if error.link not in Link.ERRORS or isinstance(error.const, tuple):
                 names = judge.class_names(judge.values.of(self.frame, instruction.value, at))
                 cause = self.fact(instruction.cause, at, state) if instruction.cause else None
-                link = error.link if error.link in Link.ERRORS else Link.HIDDEN if mention([error, cause]) else Link.REPLACED if state.follows else Link.NONE
-                error = Fact(True, names or (error.const if isinstance(error.const, tuple) else ...), link, origin=error.origin)
+                link = (
+                    error.link
+                    if error.link in Link.ERRORS
+                    else Link.HIDDEN
+                    if mention([error, cause])
+                    else Link.REPLACED
+                    if state.follows
+                    else Link.NONE
+                )
+                error = Fact(
+                    True, names or (error.const if isinstance(error.const, tuple) else ...), link, origin=error.origin
+                )
             if not self.survives_use(at, state) or not self._note_leave(at, state, error.link in Link.ERRORS):
                 return
         self.throw(at, state, error, instruction.handler)
+
+
+def _blur(states: Iterable[State]) -> dict[Hashable, State]:
+    """Merges states that differ only in flags and texts which the failure decided. What follows is then a guess."""
+    merged: dict[Hashable, State] = {}
+    for state in states:
+        errors = frozenset(item for item in state.linked() if item[1].link in Link.ERRORS)
+        first = merged.setdefault((state.mark, state.flags, state.turns, errors), state)
+        if first is not state:
+            first.absorb(state)
+            first.flags |= Flag.GUESSED
+    return {state.key(): state for state in merged.values()}
 
 
 def is_error_pointer(var: Var) -> bool:
@@ -438,5 +532,3 @@ def _refine(test: Expr, truth: bool, state: State) -> None:
         known = state.get(test)
         if not (known and known.link):
             state.set(test, fact or (SOMETHING if truth else Fact(False)))
-
-

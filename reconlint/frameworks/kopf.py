@@ -16,8 +16,28 @@ VIEWS = {"body": (), "spec": ("spec",), "status": ("status",), "meta": ("metadat
 KEYS = ("name", "namespace")
 PATCH = "patch"
 OTHER_ARGUMENTS = frozenset(
-    "uid labels annotations logger memo retry started runtime param reason old new diff event type stopped settings"
-    " resource self cls".split()
+    [
+        "uid",
+        "labels",
+        "annotations",
+        "logger",
+        "memo",
+        "retry",
+        "started",
+        "runtime",
+        "param",
+        "reason",
+        "old",
+        "new",
+        "diff",
+        "event",
+        "type",
+        "stopped",
+        "settings",
+        "resource",
+        "self",
+        "cls",
+    ]
 )
 
 LIBRARIES = (

@@ -12,7 +12,10 @@ _OBSERVES = Meaning(effect=Effect.OBSERVES)
 _SAME = Meaning(subject=0, effect=Effect.SAME)
 
 LIBRARIES = (
-    Library(r"(logging|structlog|loguru|oslo_log|traceback|warnings|prometheus_client|opentelemetry)(\..*)?", {".*": _OBSERVES}),
+    Library(
+        r"(logging|structlog|loguru|oslo_log|traceback|warnings|prometheus_client|opentelemetry)(\..*)?",
+        {".*": _OBSERVES},
+    ),
     Library(
         r"(asyncio|anyio|trio|functools)(\..*)?",
         {
@@ -34,5 +37,7 @@ LIBRARIES = (
             ".*": INERT,
         },
     ),
-    Library(rf"({'|'.join(sorted(sys.stdlib_module_names - {'typing', 'abc'}))})(\..*)?", {r"(?!.*\.execute).*": INERT}),
+    Library(
+        rf"({'|'.join(sorted(sys.stdlib_module_names - {'typing', 'abc'}))})(\..*)?", {r"(?!.*\.execute).*": INERT}
+    ),
 )

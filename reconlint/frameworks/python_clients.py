@@ -9,9 +9,29 @@ PACKAGES = ("kopf", "kubernetes", "kubernetes_asyncio", "openshift", "pykube", "
 
 # Exceptions that stand for any answer of a server, NotFound among them.
 GENERAL_ERRORS = frozenset(
-    "Exception BaseException ApiException OpenApiException ApiError APIError DynamicApiError HTTPError HttpError"
-    " HTTPStatusError ServerError ClientError ClientResponseError KubernetesError PyKubeError RequestException"
-    " HttpResponseError GoogleAPICallError GoogleAPIError SDKException HttpException".split()
+    [
+        "Exception",
+        "BaseException",
+        "ApiException",
+        "OpenApiException",
+        "ApiError",
+        "APIError",
+        "DynamicApiError",
+        "HTTPError",
+        "HttpError",
+        "HTTPStatusError",
+        "ServerError",
+        "ClientError",
+        "ClientResponseError",
+        "KubernetesError",
+        "PyKubeError",
+        "RequestException",
+        "HttpResponseError",
+        "GoogleAPICallError",
+        "GoogleAPIError",
+        "SDKException",
+        "HttpException",
+    ]
 )
 
 

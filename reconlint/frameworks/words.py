@@ -36,13 +36,17 @@ LOCAL_THINGS = _set(
 )
 KUBERNETES = _set("k8s kube kubernetes kubeclient k8sclient clientset")
 LOGGERS = _set("log logger logging klog glog rlog logr")
-LOG_LEVELS = _set("debug info warn warning error exception critical trace debugf infof warnf warningf errorf print printf")
+LOG_LEVELS = _set(
+    "debug info warn warning error exception critical trace debugf infof warnf warningf errorf print printf"
+)
 
 _NOT_FOUND = re.compile(
     r"not[ _.-]?found|(?:not|n't|non)[ _-]?exist|no[ _]?such|\b404\b|(?<![\d])404$|(?:could not|cannot|can't) (?:be )?f(?:i|ou)nd",
     re.IGNORECASE,
 )
-_FINAL = _set("terminal permanent final invalid validation bad unrecoverable rejected forbidden denied unauthorized quota")
+_FINAL = _set(
+    "terminal permanent final invalid validation bad unrecoverable rejected forbidden denied unauthorized quota"
+)
 _PASSING = _set("retryable retriable transient temporary timeout timed ambiguous")
 _SPECIFIC = _set(
     "conflict already exists throttle throttled throttling canceled cancelled deadline terminating ready dependency"
@@ -99,8 +103,12 @@ def says_specific(name: str) -> bool:
 
 
 def says_error(name: str) -> bool:
-    return bool({"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))) or name.endswith("err")
+    return bool(
+        {"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))
+    ) or name.endswith("err")
 
 
 def says_skipping(text: str) -> bool:
-    return bool(re.search(r"(?i)skip|ignor|already|nothing to|no need|continu|(been|was|is) (deleted|removed|gone)", text))
+    return bool(
+        re.search(r"(?i)skip|ignor|already|nothing to|no need|continu|(been|was|is) (deleted|removed|gone)", text)
+    )

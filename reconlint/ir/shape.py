@@ -31,7 +31,7 @@ class Shape:
         found = []
         for position in range(bisect_left(places, use) - 1, -1, -1):
             found.append(places[position])
-            if len(places) == 1 and var.first or self.dominates(places[position], use) or len(found) == 8:
+            if (len(places) == 1 and var.first) or self.dominates(places[position], use) or len(found) == 8:
                 return found
         return [*found, -1]
 
