@@ -114,16 +114,10 @@ def _title(function: Function) -> str:
 def _helpers(report: Report) -> Iterator[str]:
     """The files of the helpers that the walk passed, whether or not it had a reason to enter them."""
     seen: set[Frame] = set()
-    sites = list(report.ending.touched) if report.ending else []
+    sites = [site for passed in report.ending.touched for site in passed] if report.ending else []
     for site in sites:
         yield from (callee.function.source.path for callee, _ in site.callees if callee.function)
-        for frame in site.targets or () if site.index >= 0 and site not in _stack_of(report) else ():
+        for frame in site.targets or ():
             if frame not in seen:
                 seen.add(frame)
                 sites += [inner for inner in frame.sites.values() if inner.callees]
-
-
-def _stack_of(report: Report) -> list[object]:
-    where = report.fault or report.at[0]
-    site = getattr(where, "site", where)
-    return list(getattr(site, "stack", ()))

@@ -7,8 +7,9 @@ from itertools import chain
 from types import MappingProxyType
 from typing import NamedTuple
 
-from reconlint.analysis.binding import MAX_STEPS, OutOfSteps, Program
+from reconlint.analysis.binding import MAX_STEPS, OutOfSteps
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates
 from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.collect import Candidate, candidate, not_analysed, one_per_fault

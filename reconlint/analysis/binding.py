@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from functools import cache
 
 from reconlint.analysis.calls import Calls
 from reconlint.analysis.changes import Changes
@@ -12,14 +11,11 @@ from reconlint.analysis.evaluation import Values
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.meanings import Meanings
 from reconlint.analysis.ownership import Ownership
-from reconlint.analysis.roots import Root
-from reconlint.analysis.values import Value, typed
-from reconlint.analysis.vocabulary import Vocabulary
+from reconlint.analysis.program import Program
+from reconlint.analysis.values import Value, is_api_type, typed
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
-from reconlint.ir.shape import Shape
-from reconlint.project.symbols import Symbols
 
 MAX_STEPS = 3_000_000
 MAX_DEPTH = 60
@@ -27,40 +23,12 @@ MAX_DEPTH = 60
 _EXACT_FRAMES = 6
 _RELATED_FRAMES = 48
 
-_TOUCHES_OBJECT = re.compile(r"Status|inaliz|Condition|Delet|Terminat")
-_REACHES_OUT = re.compile(r"ctx|[cC]ontext\.|[cC]lient|ister|\.(Get|Create|Update|Patch|Do|Exec|Run)\w*\(")
 _PLAIN_TYPES = frozenset({"Context", "Logger", "Entry", "SugaredLogger", "Duration", "Time", "Scheme"})
 _USES_CONSTANTS = re.compile(r"inalizer|Event")
 
 
 class OutOfSteps(Exception):
     pass
-
-
-class Program:
-    """What all of a run's controllers in one language share."""
-
-    def __init__(self, symbols: Symbols, vocabulary: Vocabulary) -> None:
-        self.symbols = symbols
-        self.vocabulary = vocabulary
-        self.roots: list[Root] = []  # the framework roots of this run
-        self.shape = cache(lambda function: Shape(function.body))
-        self.can_hold_events = cache(self._can_hold_events)
-
-    def _can_hold_events(self, function: Function) -> bool:
-        """A cheap look at the text, to spare lowering the builders and formatters that most code consists of."""
-        if self.symbols.language == "python" or function.outer:
-            return True
-        text = function.text
-        if _TOUCHES_OBJECT.search(text) or any(name in text for name in self.vocabulary.names):
-            return True
-        results = [var.type.name for var in function.results if var.type]
-        if "Result" in results:
-            return True
-        can_fail = not function.results or "error" in results
-        return bool(
-            ((can_fail or results == ["bool"]) and _REACHES_OUT.search(text)) or (can_fail and function.receiver)
-        )
 
 
 class Binder:
@@ -73,6 +41,7 @@ class Binder:
         self.calls = Calls(self)
         self.changes = Changes(self)
         self.meanings = Meanings(self)
+        self.narrow = False  # follow only reads and deletes: an open root that has no finalizer
         self.steps = 0
         self._frames: dict[tuple[object, ...], Frame] = {}
         self._counts: Counter[Function] = Counter()
@@ -98,6 +67,7 @@ class Binder:
         if frame.bound:
             return
         frame.bound = frame.binding = True
+        frame.decides = self.program.decides(frame.function)
         self.spend(len(frame.code))
         self._open[frame.function] += 1
         self._depth += 1
@@ -117,6 +87,7 @@ class Binder:
                     site.holds |= event.kind
                 for target in site.targets or () if site.entered else ():
                     site.holds |= target.holds
+                    frame.decides |= target.decides
                 frame.holds |= site.holds
                 frame.active.append(site)
         self.meanings.name_remote_calls(frame)
@@ -125,8 +96,9 @@ class Binder:
         frame.binding = False
 
     def matters(self, site: Site) -> bool:
-        if any(callee.function and self.program.can_hold_events(callee.function) for callee, _ in site.callees):
-            return True
+        for callee, _ in site.callees:
+            if callee.function and self.program.can_hold_events(callee.function, self.narrow):
+                return True
         return any(self.is_closure(site.frame, arg) for arg in site.args)
 
     def targets(self, site: Site) -> tuple[Frame, ...]:
@@ -195,7 +167,7 @@ class Binder:
         if self.values.python:
             self._spread_keywords(site, function, given)
         count = self._counts[function]
-        if count >= _EXACT_FRAMES:
+        if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
             given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
         identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
         key = (function, callee.frame, identity)
@@ -232,7 +204,14 @@ class Binder:
     def _is_telling(self, value: Value, count: int) -> bool:
         if value.main.function or self.ownership.carries(value) or self.ownership.names_own(value):
             return True
-        return count < _RELATED_FRAMES and (value.exact or value.is_buffer or bool(value.origin and value.type))
+        return count < _RELATED_FRAMES and bool(
+            value.exact
+            or value.is_buffer
+            or value.const is not ...
+            or value.name
+            or is_api_type(value.type)
+            or value.hint
+        )
 
 
 def arg_params(arg: Expr) -> tuple[Var, ...]:

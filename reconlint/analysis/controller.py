@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
-from reconlint.analysis.binding import Binder, Program
+from reconlint.analysis.binding import Binder
 from reconlint.analysis.entry import root_frame
-from reconlint.analysis.facts import Flag, State
+from reconlint.analysis.facts import State
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.invocation import Outcome
+from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root
-from reconlint.analysis.scenario import DELETING, LIVE, Ending, Exit, Failure, Situation, Watch
+from reconlint.analysis.scenario import DELETING, LIVE, Ending, Failure, Situation, Watch
+from reconlint.analysis.supposition import Supposition
+from reconlint.analysis.survey import Survey
 from reconlint.analysis.values import Value
-from reconlint.analysis.walker import Run, Survey, Walk
+from reconlint.analysis.walker import Walk
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 
@@ -31,6 +32,7 @@ class Controller:
         self.frame = root_frame(self.binder, root)
         self.binder.bind(self.frame)
         self._surveys: dict[Situation, Survey] = {}
+        self._suppositions: dict[tuple[Situation, Watch, Failure, bool], Supposition] = {}
 
     @property
     def is_open(self) -> bool:
@@ -63,7 +65,7 @@ class Controller:
         return [event for event in found if self.reaches(event.site, situation)] if situation else found
 
     def reaches(self, site: Site, situation: Situation) -> bool:
-        return site in self.survey(situation).states
+        return self.survey(situation).reaches(site)
 
     def situation_of(self, site: Site) -> Situation | None:
         """One in which the site is reached."""
@@ -83,9 +85,12 @@ class Controller:
             return []
         survey = self.survey(situation._replace(has_finalizer=None))
         if watch is _NOTHING and situation.has_finalizer is None:
-            return [Ending(end, self.python, set()) for end in survey.exits]
+            return [Ending(end, self.python, (), end.state.trail) for end in survey.exits]
         walk = Walk(self.binder, situation, watch, survey)
-        return [Ending(end, self.python, walk.touched) for end in walk.enter(self.frame, State(watch.start))]
+        return [
+            Ending(end, self.python, (walk.touched,), end.state.trail)
+            for end in walk.enter(self.frame, State(watch.start))
+        ]
 
     def suppose(
         self, event: Event, failure: Failure, watch: Watch = _NOTHING, situation: Situation | None = None
@@ -93,16 +98,15 @@ class Controller:
         """Walks on from a call that fails, through each of its callers, to the root's return."""
         situation = situation or self.situation_of(event.site)
         survey = self.survey(situation._replace(has_finalizer=None)) if situation else None
-        if not situation or not survey or event.site not in survey.states:
+        if not situation or not survey or not survey.reaches(event.site):
             return []
-        walk = Walk(self.binder, situation, watch, survey)
-        walk.suppose(event, failure)
-        state = self._resumed(survey, event.site, watch)
-        run = Run(walk, event.site.frame, outermost=True)
-        for outcome in walk.invoker.fail(run, event.site, state):
-            self._carry_on(run, event.site, outcome)
-        walk.touched.update(event.site.stack)
-        return [Ending(end, self.python, walk.touched) for end in self._climb(walk, run)]
+        may_be_sentinel = event.external or event.meaning.guessed
+        key = (situation, watch, failure, may_be_sentinel)
+        if key not in self._suppositions:
+            walk = Walk(self.binder, situation, watch, survey)
+            walk.suppose(failure, may_be_sentinel)
+            self._suppositions[key] = Supposition(walk)
+        return self._suppositions[key].endings(event)
 
     def survey(self, situation: Situation) -> Survey:
         if situation not in self._surveys:
@@ -135,39 +139,3 @@ class Controller:
 
     def _allows(self, situation: Situation) -> bool:
         return self.root.deleting is None or situation.deleting in (None, self.root.deleting)
-
-    def _resumed(self, survey: Survey, site: Site, watch: Watch) -> State:
-        state = survey.states[site].copy()
-        state.mark, state.trail, state.flags = watch.start, None, state.flags & Flag.DEFERRED
-        return state
-
-    def _carry_on(self, run: Run, site: Site, outcome: Outcome) -> None:
-        if site.call.mode != "defer":
-            run.walk.invoker.resume(run, site, outcome)
-        else:
-            outcome.state.flags &= ~Flag.DEFERRED
-            run.unwind(site.index, outcome.state, tuple(at for at in outcome.state.defers if at < site.index))
-
-    def _climb(self, walk: Walk, first: Run) -> Iterator[Exit]:
-        """Hands each frame's exits to its callers, until they leave the root."""
-        runs, seen = [first], set()
-        for run in runs:
-            above: dict[Frame, Run] = {}
-            for end in run.finish():
-                if end.stopped or end.settled or run.frame is self.frame:
-                    yield end
-                    continue
-                for site in walk.survey.callers.get(run.frame, ()):
-                    key = (site, end.results, end.raised, end.state.key())
-                    if key in seen:
-                        continue
-                    seen.add(key)
-                    caller = above.setdefault(site.frame, Run(walk, site.frame, outermost=True))
-                    before = self._resumed(walk.survey, site, walk.watch)
-                    if site.call.mode == "defer":  # the results were set since
-                        for var in site.frame.function.results:
-                            before.set(var, None)
-                    for outcome in walk.invoker.come_back(caller, site, before, end):
-                        outcome.state.trail = (outcome.state.trail, site.passing(Kind.BACK))
-                        self._carry_on(caller, site, outcome)
-            runs += above.values()

@@ -21,6 +21,7 @@ def root_frame(binder: Binder, root: Root) -> Frame:
         _kopf_arguments(binder, frame)
     elif root.framework in (Framework.NONE, Framework.STATUS_READER):
         ownership.claimable = root.framework is Framework.NONE
+        binder.narrow = "inalizer" not in function.text
     else:
         last = next(it for it in reversed(function.params) if not (it.type and it.type.name == "Context"))
         value = frame.arguments[last] = typed(last.type)

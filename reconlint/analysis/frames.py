@@ -45,6 +45,7 @@ class Frame:
         self.sites: dict[int, Site] = {}
         self.active: list[Site] = []  # those with events or targets, once it is bound
         self.holds = 0  # the kinds of event in it and in what it calls
+        self.decides = False  # what it reaches or returns may depend on the own object's deletion or finalizer
         self.bound = False
         self.binding = False
 

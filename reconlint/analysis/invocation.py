@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, State
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.judgement import mention
-from reconlint.analysis.scenario import Exit, Failure
+from reconlint.analysis.scenario import Exit
 from reconlint.analysis.values import ELEMENT
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Op, Var
@@ -41,22 +41,14 @@ class Invoker:
         """Returns whether `state` itself goes on to the next instruction. Other outcomes are pushed."""
         walk = self.walk
         if walk.surveying and (site.events or site.callees):
-            saved = walk.survey.states.get(site)
-            if saved is None:
-                walk.survey.states[site] = state.copy()
-            else:
-                saved.absorb(state)
+            walk.survey.note(site, state)
         if call.mode == "defer":
             state.defers = state.defers if site.index in state.defers else (*state.defers, site.index)
             return True
-        if not (site.events or site.callees or call.handler or state.flags & Flag.FAILED):
-            effect = site.meaning.effect
-            if effect is Effect.EXITS:
-                return False
-            if effect is Effect.OBSERVES:
-                for var in call.results:
-                    state.set(var, None)
-                return True
+        if site.meaning.effect is Effect.OBSERVES and not site.events and not state.flags & Flag.FAILED:
+            for var in call.results:
+                state.set(var, None)
+            return True
         outcomes = self.outcomes(run, site, state)
         if len(outcomes) == 1 and outcomes[0].state is state and outcomes[0].raised is None:
             self._receive(run, call, outcomes[0])
@@ -99,8 +91,8 @@ class Invoker:
         uses = failed and bool(mention([receiver, *args]))
         if failed or state.mark != walk.watch.start:
             walk.touched.add(site)
-        if walk.supposed and site is walk.supposed.site:
-            return self.fail(run, site, state)
+        if site in run.repeats:
+            return [Outcome(state.copy(), *it) for it in run.repeats[site]]
         if site.meaning.effect is Effect.EXITS:
             return []
         if failed and walk.watch.kinds & Kind.STEP and not self._show_step(run, site, state, uses):
@@ -133,23 +125,6 @@ class Invoker:
             found = [after for outcome in found for after in self._have_events(run, site, outcome, uses)]
         return found + extra
 
-    def fail(self, run: Run, site: Site, state: State) -> list[Outcome]:
-        """The supposed call fails. The supposition fixes all of its results."""
-        walk = self.walk
-        assert walk.supposed
-        again = state.flags & Flag.FAILED
-        state.flags |= Flag.FAILED
-        if not again:
-            state.trail = (state.trail, walk.supposed)
-        error = Fact(True, link=Link.ERROR)
-        if self.python:
-            return [Outcome(state, raised=error)]
-        other = Fact(True, link=Link.RESULT) if walk.failure is Failure.PARTIAL else Fact(False, link=Link.RESULT)
-        if walk.supposed.meaning.cached:
-            other = Fact(False, None, Link.RESULT)
-        count = max(len(site.call.results), 1)
-        return [Outcome(state, (*[other] * (count - 1), error))]
-
     def come_back(self, run: Run, site: Site, before: State, end: Exit, uses: bool = False) -> Iterator[Outcome]:
         """Carries one of a helper's exits over to its caller."""
         inner, state = end.state, before.copy()
@@ -165,7 +140,7 @@ class Invoker:
         for param, arg in self._pointers(site, end.at.frame):
             state.set(arg, inner.locals.get(param))
         if site.call.mode == "go":
-            state.flags |= Flag.GUESSED if self.walk.supposed and not before.flags & Flag.FAILED else 0
+            state.flags |= Flag.GUESSED if self.walk.failure and not before.flags & Flag.FAILED else 0
             yield Outcome(state)
         elif site.callback and end.raised is None:
             yield from self._after_callback(run, site, state, end.results)
@@ -251,7 +226,12 @@ class Invoker:
             or (site.events and not site.entered and not site.callback)
         ):
             return False
-        if site.entered and (walk.surveying or self._shares(site) or any(map(self._is_watched, site.targets or ()))):
+        if site.entered and walk.surveying and not self._depends_on_caller(site, args, state):
+            walk.survey.take_whole(site)
+            return False
+        if site.entered and (
+            walk.surveying or (state.shared and self._shares(site)) or any(map(self._is_watched, site.targets or ()))
+        ):
             return bool(site.targets)
         function = site.callees[0][0].function
         is_small = function is not None and len(function.text) < _SMALL_FUNCTION and len(site.callees) == 1
@@ -269,6 +249,13 @@ class Invoker:
             wanted = False
         passes_result = is_small and bool(site.call.results) and any(it.origin or it.const is None for it in given)
         return (wanted or passes_result) and not site.callback and bool(self.binder.targets(site))
+
+    def _depends_on_caller(self, site: Site, args: list[Fact | None], state: State) -> bool:
+        if self.python or any(frame.decides for frame in site.targets or ()):
+            return True
+        if site.call.mode == "defer" or (state.shared and self._shares(site)):
+            return True
+        return any(it and isinstance(it.const, bool) for it in args)
 
     def _takes_tracked(self, site: Site, state: State) -> bool:
         holders = {key[0].root for key, it in state.shared.items() if type(key) is tuple and it.link}

@@ -35,7 +35,9 @@ _GO_ROOT = re.compile(
     rb"\.Result\b[^\n]*error,?\s*\)\s*\{|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
-_GO_OPEN = re.compile(rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(|\"kpt\"|kpt live")
+_GO_OPEN = re.compile(
+    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\((?:\s*\w*(?:[cC]tx|ontext)|.*GetOptions)|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\(|\"kpt\"|kpt live"
+)
 _GO_OPEN_HINTS = (b"k8s.io/", b"kpt")
 _PYTHON_OPEN = re.compile(rb"(?i)inalizer|NotFound|DoesNotExist|\b404\b|_namespaced_|_cluster_custom_|\bkpt\b")
 _PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s|\bkpt\b")

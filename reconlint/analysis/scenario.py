@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from reconlint.analysis.facts import Fact, Flag, Link, Retry, State, steps
+from reconlint.analysis.facts import Fact, Flag, Link, Retry, State, Trail, steps
 from reconlint.analysis.frames import Event, Site
 from reconlint.ir.events import Kind
 
@@ -86,14 +86,14 @@ class Exit(NamedTuple):
 class Ending:
     """One distinct way in which a walk ends, with one path that leads there."""
 
-    def __init__(self, end: Exit, python: bool, touched: set[Site]) -> None:
+    def __init__(self, end: Exit, python: bool, touched: tuple[set[Site], ...], trail: Trail) -> None:
         self.mark: Any = end.state.mark
         self.stopped = end.stopped  # the event at which the watcher stopped it
         self.settled = end.settled
         self.exit = end.at
         self.results = end.results
         self.touched = touched  # the calls passed while it mattered: their files bear on the outcome
-        self._trail = end.state.trail
+        self._trail = trail
         flags = end.state.flags
         self.guessed = bool(flags & Flag.GUESSED)
         self.singled = bool(flags & Flag.SINGLED)

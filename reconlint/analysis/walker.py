@@ -12,6 +12,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.invocation import Invoker
 from reconlint.analysis.judgement import Judge, mention
 from reconlint.analysis.scenario import DROP, Exit, Failure, Moment, Situation, Stop, Until, Watch
+from reconlint.analysis.survey import Survey
 from reconlint.analysis.values import Value
 from reconlint.frameworks.words import says_error
 from reconlint.ir.events import Kind
@@ -27,17 +28,6 @@ _MOST_APART = 24
 _ZERO = {"error": NIL, "bool": FALSE, "Result": Fact(True, Retry.NONE)}
 
 
-class Survey:
-    """What one walk with no failure supposed and nothing watched saw. Other walks start from it and skip by it."""
-
-    def __init__(self) -> None:
-        self.states: dict[Site, State] = {}  # before each call
-        self.results: dict[Site, dict[tuple[tuple[Fact | None, ...], Fact | None], None]] = {}
-        self.callers: dict[Frame, dict[Site, None]] = {}
-        self.exits: list[Exit] = []
-        self.tested_deletion = False
-
-
 class Walk:
     def __init__(
         self, binder: Binder, situation: Situation, watch: Watch, survey: Survey, surveying: bool = False
@@ -47,7 +37,6 @@ class Walk:
         self.watch = watch
         self.survey = survey
         self.surveying = surveying
-        self.supposed: Event | None = None
         self.failure: Failure | None = None
         self.may_be_sentinel = False  # the failure is not the API server's, so any library's NotFound may stand for it
         self.empty: Value | None = None  # the buffer that the failure left unfilled
@@ -57,11 +46,8 @@ class Walk:
         self.effects = Effects(self)
         self.invoker = Invoker(self)
 
-    def suppose(self, event: Event, failure: Failure) -> None:
-        self.supposed, self.failure = event, failure
-        self.may_be_sentinel = event.external or event.meaning.guessed
-        if event.kind == Kind.READ and event.meaning.refreshes and not self.judge.python and event.object:
-            self.empty = event.object.original
+    def suppose(self, failure: Failure, may_be_sentinel: bool) -> None:
+        self.failure, self.may_be_sentinel = failure, may_be_sentinel
 
     def enter(self, frame: Frame, state: State) -> list[Exit]:
         for var in frame.function.results if not self.judge.python else ():
@@ -96,6 +82,8 @@ class Run:
         self.walk = walk
         self.frame = frame
         self.outermost = outermost  # no caller is waiting that could still hold the failure
+        # In a loop, the call that failed as supposed does so again.
+        self.repeats: dict[Site, list[tuple[tuple[Fact | None, ...], Fact | None]]] = {}
         self._queue: list[int] = []
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
@@ -309,7 +297,7 @@ class Run:
         uses = bool(failed and mention([fact]))
         site = self.frame.sites.get(at)
         if walk.surveying and site and site.events:
-            walk.survey.states.setdefault(site, state.copy())
+            walk.survey.note(site, state)
         for event in site.events if site else ():
             if not walk.invoker.happen(event, state, self, uses=uses):
                 return False

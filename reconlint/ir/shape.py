@@ -18,6 +18,7 @@ class Shape:
         self.definitions: dict[Var, list[int]] = {}
         self.loops: dict[int, int] = {}  # head: the last jump back to it
         self.joins: set[int] = set()
+        self.defers: list[int] = []
         self._leaps: list[tuple[int, int]] = []  # edges that skip instructions
         self._arm_ends: list[int] | None = None
         self._meetings: dict[tuple[int, int], int] = {}
@@ -76,6 +77,8 @@ class Shape:
             if type(instruction) is Call:
                 for var in instruction.results:
                     definitions.setdefault(var, []).append(at)
+                if instruction.mode == "defer":
+                    self.defers.append(at)
                 if instruction.handler:
                     edges.append((at, instruction.handler.index))
                     self.joins.add(instruction.handler.index)

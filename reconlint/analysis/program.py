@@ -1,0 +1,54 @@
+"""What all of a run's controllers in one language share."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from reconlint.analysis.roots import Root
+from reconlint.analysis.vocabulary import Vocabulary
+from reconlint.ir.declarations import Function
+from reconlint.ir.shape import Shape
+from reconlint.project.symbols import Symbols
+
+# Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
+_ASKS_ABOUT_DELETION = re.compile(r"inaliz|Deletion|Delet(?:ed|ing)\w*\(|Terminating\w*\(")
+_CHANGES_STATUS = re.compile(
+    r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\(|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef"
+    r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)|[cC]onditions\.Set|\.Status\.\w+\("
+)
+_HAS_A_WAY_OUT = re.compile(r"[cC]tx|[cC]ontext\.|[cC]lient|ister|\.(?:Get|Do|Exec|Run|Query)\w*\(")
+_ACTS = re.compile(
+    r"(?i)(?:\b|(?<=[a-z]))(?:creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
+    r"|uninstall|install|deprovision|provision|revok|drop|teardown|handl|process|wait)\w*\("
+)
+_READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll|kpt|exec\.|RemoveAll")
+
+
+class Program:
+    def __init__(self, symbols: Symbols, vocabulary: Vocabulary) -> None:
+        self.symbols = symbols
+        self.vocabulary = vocabulary
+        self.roots: list[Root] = []  # the framework roots of this run
+        self.shape = cache(lambda function: Shape(function.body))
+        self.can_hold_events = cache(self._can_hold_events)
+        self.decides = cache(self._decides)
+
+    def _can_hold_events(self, function: Function, narrow: bool) -> bool:
+        if self.symbols.language == "python" or function.outer or self.decides(function):
+            return True
+        text = function.text[function.text.find(function.name) + len(function.name) :]
+        if narrow:
+            return bool(_READS_OR_DELETES.search(text))
+        results = [var.type.name for var in function.results if var.type]
+        can_fail = not function.results or "error" in results or "Event" in results
+        if (can_fail or results == ["bool"]) and _HAS_A_WAY_OUT.search(text):
+            return True
+        return bool(_CHANGES_STATUS.search(text) or (can_fail and function.receiver and _ACTS.search(text)))
+
+    def _decides(self, function: Function) -> bool:
+        """Whether what it does may depend on the own object's deletion, or it says when to come back."""
+        text = function.text
+        if _ASKS_ABOUT_DELETION.search(text) or any(name in text for name in self.vocabulary.names):
+            return True
+        return "Requeue" in text or any(var.type and var.type.name == "Result" for var in function.results)

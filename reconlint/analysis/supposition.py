@@ -1,0 +1,95 @@
+"""Follows a failure from the call that meets it, through each caller, to the root's return."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from reconlint.analysis.facts import Fact, Flag, Link, State, Trail
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.invocation import Outcome
+from reconlint.analysis.scenario import Ending, Exit, Failure
+from reconlint.analysis.walker import Run, Walk
+from reconlint.ir.events import Kind
+
+
+class _Rest(NamedTuple):
+    """How a walk ends, with the steps and the calls from some frame's exit onwards."""
+
+    end: Exit
+    trail: Trail
+    touched: tuple[set[Site], ...]
+
+
+class Supposition:
+    """Most calls of a function fail in the same way, so what its callers then do is worked out once."""
+
+    def __init__(self, walk: Walk) -> None:
+        self.walk = walk
+        self._above: dict[Hashable, list[_Rest]] = {}
+
+    def endings(self, event: Event) -> list[Ending]:
+        walk, site = self.walk, event.site
+        fills = event.kind == Kind.READ and event.meaning.refreshes and not walk.judge.python
+        walk.empty = event.object.original if fills and event.object else None
+        state = self._before(site)
+        state.flags, state.trail = state.flags | Flag.FAILED, (None, event)
+        run = self._start(site)
+        rests = self._finish(run, site, [self._failure(event, state)])
+        return [Ending(it.end, walk.judge.python, it.touched, it.trail) for it in rests]
+
+    def _failure(self, event: Event, state: State) -> Outcome:
+        """A supposition fixes all of the call's results."""
+        error = Fact(True, link=Link.ERROR)
+        if self.walk.judge.python:
+            return Outcome(state, raised=error)
+        other = Fact(self.walk.failure is Failure.PARTIAL, None if event.meaning.cached else ..., Link.RESULT)
+        return Outcome(state, (*[other] * (len(event.site.call.results) - 1), error))
+
+    def _before(self, site: Site) -> State:
+        state = self.walk.survey.before(site).copy()
+        state.mark, state.trail, state.flags = self.walk.watch.start, None, state.flags & Flag.DEFERRED
+        return state
+
+    def _start(self, site: Site) -> Run:
+        self.walk.touched = set()
+        return Run(self.walk, site.frame, outermost=True)
+
+    def _finish(self, run: Run, site: Site, outcomes: Iterable[Outcome]) -> list[_Rest]:
+        walk = self.walk
+        for outcome in outcomes:
+            if site.call.mode == "defer":
+                outcome.state.flags &= ~Flag.DEFERRED
+                run.unwind(site.index, outcome.state, tuple(at for at in outcome.state.defers if at < site.index))
+            else:
+                run.repeats.setdefault(site, []).append((outcome.results, outcome.raised))
+                walk.invoker.resume(run, site, outcome)
+        exits, touched = run.finish(), walk.touched
+        found: dict[int, _Rest] = {}
+        for end in exits:
+            if end.stopped or end.settled or not run.frame.caller:
+                found[id(end)] = _Rest(end, end.state.trail, (touched,))
+                continue
+            for rest in self._from_callers(end):
+                found.setdefault(id(rest.end), _Rest(rest.end, (end.state.trail, rest.trail), (touched, *rest.touched)))
+        return list(found.values())
+
+    def _from_callers(self, end: Exit) -> list[_Rest]:
+        walk, frame = self.walk, end.at.frame
+        if not walk.watch.kinds & Kind.USE:
+            walk.empty = None
+        key = (frame, end.results, end.raised, end.state.key(), walk.empty)
+        if key not in self._above:
+            self._above[key] = []
+            inner = end.state.copy()
+            inner.trail, empty = None, walk.empty
+            for site in walk.survey.callers.get(frame, ()):
+                walk.empty = empty
+                run, before = self._start(site), self._before(site)
+                before.trail = (None, site.passing(Kind.BACK))
+                for var in site.frame.function.results if site.call.mode == "defer" else ():
+                    before.set(var, None)  # they were set after the call was deferred
+                outcomes = list(walk.invoker.come_back(run, site, before, end._replace(state=inner)))
+                self._above[key] += self._finish(run, site, outcomes)
+            walk.empty = empty
+        return self._above[key]
