@@ -14,6 +14,7 @@ from reconlint.analysis.ownership import Ownership
 from reconlint.analysis.program import Program
 from reconlint.analysis.values import Value, is_api_type, typed
 from reconlint.ir.declarations import Function
+from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
 
@@ -22,6 +23,7 @@ MAX_DEPTH = 60
 # A function gets a frame for each set of arguments. Past these counts it is told apart by fewer of them.
 _EXACT_FRAMES = 6
 _RELATED_FRAMES = 48
+_SHORT_BODY = 10
 
 _PLAIN_TYPES = frozenset({"Context", "Logger", "Entry", "SugaredLogger", "Duration", "Time", "Scheme"})
 _USES_CONSTANTS = re.compile(r"inalizer|Event")
@@ -44,6 +46,7 @@ class Binder:
         self.narrow = False  # follow only reads and deletes: an open root that has no finalizer
         self.steps = 0
         self._frames: dict[tuple[object, ...], Frame] = {}
+        self._first: dict[Function, Frame] = {}
         self._counts: Counter[Function] = Counter()
         self._open: Counter[Function] = Counter()
         self._depth = 0
@@ -71,23 +74,25 @@ class Binder:
         self.spend(len(frame.code))
         self._open[frame.function] += 1
         self._depth += 1
-        for at, instruction in enumerate(frame.code):
+        for at in self.program.plan(frame.function):
+            instruction = frame.code[at]
             if type(instruction) is Call:
                 site = self.calls.site(frame, at)
                 if site.callees and self.matters(site):
                     site.entered = bool(self.targets(site))
                 self.meanings.describe(site)
-            elif type(instruction) is Assign and type(instruction.target) is not Var:
+            else:
+                assert type(instruction) is Assign
                 site = self.calls.site(frame, at)
                 self.changes.assignment(site, instruction)
-            else:
-                continue
             if site.events or site.entered:
                 for event in site.events:
                     site.holds |= event.kind
+                    frame.touches_objects |= not event.external or bool(event.kind & (Kind.CREATE | Kind.DELETE))
                 for target in site.targets or () if site.entered else ():
                     site.holds |= target.holds
                     frame.decides |= target.decides
+                    frame.touches_objects |= target.touches_objects
                 frame.holds |= site.holds
                 frame.active.append(site)
         self.meanings.name_remote_calls(frame)
@@ -160,6 +165,9 @@ class Binder:
         takes_function = any(self.is_closure(site.frame, arg) for arg in site.args)
         if self._open[function] > takes_function:
             return None
+        first = self._first.get(function)
+        if first and not takes_function and self._serves_all(first):
+            return first
         has_receiver = self.takes_receiver(function, receiver)
         given: dict[Var, Value | Expr] = {function.params[0]: receiver} if has_receiver and receiver else {}
         for param, arg in self.pair_arguments(site, function, has_receiver):
@@ -175,7 +183,19 @@ class Binder:
             self._counts[function] += 1
             frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
             frame.arguments = given
+            self._first.setdefault(function, frame)
         return self._frames[key]
+
+    def _serves_all(self, frame: Frame) -> bool:
+        """A helper that touches no API object does the same whatever it is given. Small ones may be constructors."""
+        is_long = len(frame.code) > _SHORT_BODY and not frame.function.outer and not self.values.python
+        return is_long and not (frame.binding or frame.touches_objects or frame.decides or self._makes_struct(frame))
+
+    def _makes_struct(self, frame: Frame) -> bool:
+        made = frame.function.results[0].type if frame.function.results else None
+        return bool(made and made.package) and any(
+            isinstance(it, Value) and self.ownership.carries(it) for it in frame.arguments.values()
+        )
 
     def _spread_keywords(self, site: Site, function: Function, given: dict[Var, Value | Expr]) -> None:
         """`helper(**kwargs)` hands on the framework's arguments by name."""
@@ -202,16 +222,10 @@ class Binder:
         return of.name not in ("func", "any", "interface", "[]")
 
     def _is_telling(self, value: Value, count: int) -> bool:
-        if value.main.function or self.ownership.carries(value) or self.ownership.names_own(value):
+        is_definite = value.exact or value.const is not ... or value.name or value.hint or value.is_buffer
+        if value.main.function or (count < _RELATED_FRAMES and (is_definite or is_api_type(value.type))):
             return True
-        return count < _RELATED_FRAMES and bool(
-            value.exact
-            or value.is_buffer
-            or value.const is not ...
-            or value.name
-            or is_api_type(value.type)
-            or value.hint
-        )
+        return self.ownership.carries(value) or self.ownership.names_own(value)
 
 
 def arg_params(arg: Expr) -> tuple[Var, ...]:

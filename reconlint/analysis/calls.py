@@ -9,7 +9,8 @@ from reconlint.analysis import clients
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, METADATA, Value, copied, either, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
-from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, words
+from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
+from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, verb, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Kind, Meaning
 from reconlint.ir.expressions import Attr, Const, Expr, Type
@@ -19,41 +20,6 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
 
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
-_GO_LOG_METHODS = frozenset(
-    {"Info", "Infof", "InfoS", "Debug", "Debugf", "Debugw", "Infow", "Errorw", "Warnw", "V", "WithValues"}
-)
-# Every API object has these, whatever package its type comes from.
-_GO_OBJECT_METHODS = {
-    "DeepCopy": Meaning(Kind.COPY, RESULT, RECEIVER),
-    "DeepCopyObject": Meaning(Kind.COPY, RESULT, RECEIVER),
-    "DeepCopyInto": Meaning(Kind.COPY, 0, RECEIVER),
-    "IsZero": Meaning(subject=RECEIVER, effect=Effect.IS_ZERO),
-    "SetOwnerReferences": Meaning(Kind.OWNED, RECEIVER),
-    **dict.fromkeys(
-        [
-            "GetName",
-            "GetNamespace",
-            "GetUID",
-            "GetFinalizers",
-            "SetFinalizers",
-            "GetDeletionTimestamp",
-            "GetObjectMeta",
-            "GetLabels",
-            "GetAnnotations",
-            "GetGeneration",
-            "GetResourceVersion",
-            "GetCreationTimestamp",
-            "SetName",
-            "SetNamespace",
-            "SetLabels",
-            "SetAnnotations",
-            "SetGenerateName",
-            "SetGroupVersionKind",
-            "String",
-        ],
-        INERT,
-    ),
-}
 _PYTHON_CONTAINER_METHODS = frozenset(
     [
         "get",
@@ -174,12 +140,14 @@ class Calls:
     def _resolve(self, site: Site, callee: Expr) -> None:
         if type(callee) is Attr:
             site.name = callee.name
-            if not self.python and callee.name in _GO_LOG_METHODS:
+            if not self.python and callee.name in LOG_METHODS:
                 site.meaning, site.known = _OBSERVES, True
                 return
             self._method(site, self.values.argument(site, callee.base), callee.name)
         else:
             self._value(site, self.values.argument(site, callee))
+        if not site.known and not self.python and len(site.args) == 4:
+            clients.recognise_upsert(site, self)
         if self.binder.vocabulary and (meaning := self.binder.vocabulary.meaning(site, self)):
             site.meaning, site.known, site.callees, site.guessed = meaning, True, (), False
         if site.meaning.effect is Effect.APPLIES and (applied := site.argument(site.meaning.subject)):
@@ -210,8 +178,8 @@ class Calls:
 
     def _method(self, site: Site, receiver: Value, name: str) -> None:
         site.receiver = receiver
-        if not self.python and name in _GO_OBJECT_METHODS:
-            site.meaning, site.known = _GO_OBJECT_METHODS[name], True
+        if not self.python and name in OBJECT_METHODS:
+            site.meaning, site.known = OBJECT_METHODS[name], True
             return
         if len(receiver.options) > 1 and all(option.exact and not option.is_blank for option in receiver.options):
             methods = [(self._member(option, name), option) for option in receiver.options]
@@ -283,7 +251,7 @@ class Calls:
         if not site.args and not self.python and site.receiver.is_buffer:
             return  # a getter of the object's own
         found = self.symbols.implementations(interface, name)
-        if len(found) > _FEW_IMPLEMENTATIONS:
+        if len(found) > (1 if verb(name) == "read" and not self.python else _FEW_IMPLEMENTATIONS):
             handed_own = any(map(self.binder.ownership.carries, self.values.arguments(site)))
             if len(found) > _MANY_IMPLEMENTATIONS or not handed_own:
                 return
@@ -408,7 +376,7 @@ class Calls:
         if part in METADATA or (self.python and name in ("to_dict", "dict", "model_dump") and receiver.is_buffer):
             return receiver if receiver.is_buffer or site.known else None
         if part != name and (site.known or receiver.is_buffer or part in FINALIZERS or part in DELETION_STAMP):
-            return self.values.child(receiver, part) if name in _GO_OBJECT_METHODS or receiver.is_buffer else None
+            return self.values.child(receiver, part) if name in OBJECT_METHODS or receiver.is_buffer else None
         return None
 
     def _keep_resource(self, site: Site, fresh: Value) -> None:

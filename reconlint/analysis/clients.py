@@ -46,6 +46,15 @@ def recognise_loosely(site: Site, calls: Calls) -> None:
         site.meaning, site.known = meaning, True
 
 
+def recognise_upsert(site: Site, calls: Calls) -> None:
+    """Projects wrap CreateOrUpdate in layers that keep its signature."""
+    of = calls.result_type(site, 0)
+    is_upsert = of.name == controller_runtime.UPSERT_RESULT if of else site.words[:2] == ("create", "or")
+    if is_upsert and (of or calls.binder.is_closure(site.frame, site.args[3])):
+        name = "CreateOrPatch" if "patch" in site.words else "CreateOrUpdate"
+        site.meaning, site.known, site.callees, site.guessed = controller_runtime.UPSERTS[name], True, (), False
+
+
 def _is_lister(site: Site, calls: Calls) -> bool:
     return "/listers/" in site.package or bool(calls.lineage(site.receiver) & {"lister", "listers"})
 

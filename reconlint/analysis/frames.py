@@ -46,6 +46,7 @@ class Frame:
         self.active: list[Site] = []  # those with events or targets, once it is bound
         self.holds = 0  # the kinds of event in it and in what it calls
         self.decides = False  # what it reaches or returns may depend on the own object's deletion or finalizer
+        self.touches_objects = False  # it has events beyond external reads and requests
         self.bound = False
         self.binding = False
 

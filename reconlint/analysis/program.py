@@ -7,7 +7,12 @@ from functools import cache
 
 from reconlint.analysis.roots import Root
 from reconlint.analysis.vocabulary import Vocabulary
+from reconlint.frameworks.catalogue import TABLES
+from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
 from reconlint.ir.declarations import Function
+from reconlint.ir.events import Effect
+from reconlint.ir.expressions import Attr, Closure, Global, Var
+from reconlint.ir.instructions import Assign, Call
 from reconlint.ir.shape import Shape
 from reconlint.project.symbols import Symbols
 
@@ -33,6 +38,17 @@ class Program:
         self.shape = cache(lambda function: Shape(function.body))
         self.can_hold_events = cache(self._can_hold_events)
         self.decides = cache(self._decides)
+        self.plan = cache(self._plan)
+
+    def _plan(self, function: Function) -> list[int]:
+        """The instructions that can have events or enter a helper."""
+        skips = self.symbols.language == "go" and not self.decides(function)
+        return [
+            at
+            for at, instruction in enumerate(function.body)
+            if (type(instruction) is Call and not (skips and _is_idle(instruction)))
+            or (type(instruction) is Assign and type(instruction.target) is not Var)
+        ]
 
     def _can_hold_events(self, function: Function, narrow: bool) -> bool:
         if self.symbols.language == "python" or function.outer or self.decides(function):
@@ -52,3 +68,18 @@ class Program:
         if _ASKS_ABOUT_DELETION.search(text) or any(name in text for name in self.vocabulary.names):
             return True
         return "Requeue" in text or any(var.type and var.type.name == "Result" for var in function.results)
+
+
+def _is_idle(call: Call) -> bool:
+    """Whether the name alone shows that a Go call has no event."""
+    callee = call.callee
+    if type(callee) is Attr:
+        return (
+            callee.name in LOG_METHODS or callee.name in OBJECT_GETTERS or (callee.name == "Error" and not call.results)
+        )
+    if type(callee) is not Global or callee.name.startswith("Set") or call.mode:
+        return False
+    meaning = TABLES["go"].meaning(callee.package, callee.name)
+    if meaning is None or meaning.kind or meaning.effect is Effect.RETRIES:
+        return False
+    return not any(type(arg) is Closure for arg in call.args)

@@ -24,7 +24,11 @@ STATUS_CLIENT = {
     "Apply": Meaning(Kind.STATUS_WRITE, 1),
 }
 _STATUS_OWNER = r"(Status|StatusWriter|SubResource|SubResourceWriter|SubResourceClient)\."
-_UPSERT = Kind.CREATE | Kind.WRITE
+UPSERTS = {
+    "CreateOrUpdate": Meaning(Kind.CREATE | Kind.WRITE, 2, effect=Effect.MUTATES, absorbs=True),
+    "CreateOrPatch": Meaning(Kind.CREATE | Kind.WRITE | Kind.STATUS_WRITE, 2, effect=Effect.MUTATES, absorbs=True),
+}
+UPSERT_RESULT = "OperationResult"
 
 LIBRARIES = (
     Library(
@@ -43,8 +47,7 @@ LIBRARIES = (
             "AddFinalizer(WithError)?": Meaning(Kind.FINALIZER_ADD, 0, 1, Effect.CHANGES_FINALIZER),
             "RemoveFinalizer(WithError)?": Meaning(Kind.FINALIZER_REMOVE, 0, 1, Effect.CHANGES_FINALIZER),
             "ContainsFinalizer": Meaning(subject=0, detail=1, effect=Effect.TESTS_FINALIZER),
-            "CreateOrUpdate": Meaning(_UPSERT, 2, effect=Effect.MUTATES, absorbs=True),
-            "CreateOrPatch": Meaning(_UPSERT | Kind.STATUS_WRITE, 2, effect=Effect.MUTATES, absorbs=True),
+            **UPSERTS,
             "Set(Controller|Owner)Reference": Meaning(Kind.OWNED, 1),
         },
     ),
