@@ -6,10 +6,8 @@ from reconlint.analysis.binding import Binder
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.values import Role, Value, typed
-from reconlint.frameworks import kopf
+from reconlint.frameworks import controller_runtime, kopf
 from reconlint.ir.declarations import Function
-from reconlint.ir.expressions import Attr, Type
-from reconlint.ir.instructions import Call
 
 
 def root_frame(binder: Binder, root: Root) -> Frame:
@@ -33,16 +31,11 @@ def root_frame(binder: Binder, root: Root) -> Frame:
     return frame
 
 
-def _registered_kind(binder: Binder, function: Function) -> Type | None:
-    """The type in the builder's `For(&T{})`."""
-    setup = binder.symbols.member(function.receiver, "SetupWithManager") if function.receiver else None
-    if not isinstance(setup, Function):
-        return None
-    for at, call in enumerate(setup.body):
-        if isinstance(call, Call) and isinstance(call.callee, Attr) and call.callee.name == "For" and call.args:
-            value = binder.values.of(binder.free_frame(setup), call.args[0], at)
-            return value.type if value.exact else None
-    return None
+def _registered_kind(binder: Binder, function: Function) -> str | None:
+    """The type's name in the builder's `For(&T{})`."""
+    setup = binder.symbols.member(function.receiver, controller_runtime.SETUP) if function.receiver else None
+    found = controller_runtime.REGISTERED_KIND.search(setup.text) if isinstance(setup, Function) else None
+    return found[1] if found else None
 
 
 def _kopf_arguments(binder: Binder, frame: Frame) -> None:

@@ -18,7 +18,7 @@ class Ownership:
     def __init__(self, values: Values) -> None:
         self.values = values
         self.own: Value | None = None  # its first buffer
-        self.kind: Type | None = None  # what the controller is registered for, if that can be seen
+        self.kind: str | None = None  # what the controller is registered for, if that can be seen
         self.first_read: Event | None = None
         self.claimable = False  # an open root's object is the first whose finalizer or deletionTimestamp it touches
 
@@ -38,7 +38,7 @@ class Ownership:
         if not (read.detail and self.names_own(read.detail)):
             is_own = buffer.original.role in _OWN_ROLES
         elif self.own is None:
-            is_own = not self.claimable and not (self.kind and of and buffer.exact and not same_type(of, self.kind))
+            is_own = not self.claimable and not (self.kind and of and buffer.exact and of.name != self.kind)
             self.first_read = read if is_own else None
         else:
             is_own = self._same_kind(read, of)

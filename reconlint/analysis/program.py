@@ -22,10 +22,12 @@ _CHANGES_STATUS = re.compile(
     r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\(|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef"
     r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)|[cC]onditions\.Set|\.Status\.\w+\("
 )
+_STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
+_CALLED = re.compile(r"\.(\w+)\(")
 _HAS_A_WAY_OUT = re.compile(r"[cC]tx|[cC]ontext\.|[cC]lient|ister|\.(?:Get|Do|Exec|Run|Query)\w*\(")
 _ACTS = re.compile(
-    r"(?i)(?:\b|(?<=[a-z]))(?:creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
-    r"|uninstall|install|deprovision|provision|revok|drop|teardown|handl|process|wait)\w*\("
+    r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
+    r"|uninstall|install|deprovision|provision|revok|drop|teardown|handl|process|wait"
 )
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll|kpt|exec\.|RemoveAll")
 
@@ -60,14 +62,16 @@ class Program:
         can_fail = not function.results or "error" in results or "Event" in results
         if (can_fail or results == ["bool"]) and _HAS_A_WAY_OUT.search(text):
             return True
-        return bool(_CHANGES_STATUS.search(text) or (can_fail and function.receiver and _ACTS.search(text)))
+        if any(word in text for word in _STATUS_HINTS) and _CHANGES_STATUS.search(text):
+            return True
+        return bool(can_fail and function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower()))
 
     def _decides(self, function: Function) -> bool:
         """Whether what it does may depend on the own object's deletion, or it says when to come back."""
         text = function.text
         if _ASKS_ABOUT_DELETION.search(text) or any(name in text for name in self.vocabulary.names):
             return True
-        return "Requeue" in text or any(var.type and var.type.name == "Result" for var in function.results)
+        return "Requeue" in text or ".Result" in text
 
 
 def _is_idle(call: Call) -> bool:

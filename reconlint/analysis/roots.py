@@ -32,7 +32,7 @@ class Root(NamedTuple):
 
 
 _GO_ROOT = re.compile(
-    rb"\.Result\b[^\n]*error,?\s*\)\s*\{|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
+    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(

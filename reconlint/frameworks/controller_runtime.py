@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import INERT, Effect, Kind, Meaning
 
 PACKAGES = ("sigs.k8s.io/controller-runtime", "sigs.k8s.io/controller-runtime/pkg/reconcile")
-CLIENT_PACKAGE = "sigs.k8s.io/controller-runtime/pkg/client"
+SETUP = "SetupWithManager"
+REGISTERED_KIND = re.compile(r"\bFor\s*\(\s*(?:&|new\s*\()\s*(?:\w+\.)?(\w+)\s*[{)]")
 
 CLIENT = {
     "Get": Meaning(Kind.READ, 2, 1, refreshes=True),

@@ -21,6 +21,7 @@ class GoSymbols:
         self._index = GoIndex(files)
         self._members = Members(self._index)
         self._reach = Reach(self._index, self._members)
+        self._unchecked: set[Entry] = set()
         self._functions: dict[str, list[Function]] = {}
         self._names: dict[Global, Function | Class | Field | Global] = {}
         self._declarations: dict[Type, Class | Type] = {}
@@ -93,11 +94,13 @@ class GoSymbols:
         return sorted(self._reach.reaching(paths))
 
     def problems(self) -> Sequence[Problem]:
+        # Checked only now, since most of these have been parsed for their bodies in the meantime.
+        while self._unchecked:
+            self._index.check(self._unchecked.pop())
         return sorted(self._index.problems)
 
     def _checked(self, entries: list[Entry]) -> list[Function]:
-        for entry in entries:
-            self._index.check(entry)
+        self._unchecked.update(entries)
         return [self._index.function(entry) for entry in entries if entry.declaration.kind == "func"]
 
     def _code(self, entry: Entry) -> Sequence[Function]:

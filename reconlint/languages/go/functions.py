@@ -15,7 +15,7 @@ from reconlint.ir.instructions import Instruction, Return
 from reconlint.languages.go.assignments import zero_value
 from reconlint.languages.go.control import BodyLowerer
 from reconlint.languages.go.file import GoFile
-from reconlint.languages.go.lexical import COMMENT, GAP, LOOSE_STRING, WORD, blank, decode
+from reconlint.languages.go.lexical import COMMENT, GAP, LOOSE_STRING, WORD, blank, decode, without_comments
 from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, parse, syntax_error
@@ -55,9 +55,9 @@ class _Declared(Function):
         self.receiver = interned_type(file.package, declaration.receiver) if declaration.receiver else None
         self.outer = None
 
-    @property
+    @cached_property
     def text(self) -> str:
-        return decode(self.file.code[self.declaration.start : self.declaration.end])
+        return decode(without_comments(self.file.code[self.declaration.start : self.declaration.end]))
 
     def _unknown(self) -> list[Instruction]:
         return [Return((UNKNOWN,) * len(self.results), self.anchor)]
