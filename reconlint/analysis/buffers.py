@@ -1,0 +1,199 @@
+"""Questions about buffers, their changes and their writes, whose answers are the same on every path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.values import STATUS, Role, Value, finalizers_owner, same_type, status_owner
+from reconlint.frameworks import subresources
+from reconlint.frameworks.words import says_error
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Const, Expr, Op, Type, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Return
+
+_OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
+_WRITES = Kind.WRITE | Kind.STATUS_WRITE
+
+
+def lineage(buffer: Value | None) -> Iterator[Value]:
+    """The buffer, and those that it is a copy of."""
+    while buffer:
+        yield buffer.main
+        buffer = buffer.main.source
+
+
+def stands_for_any_kind(of: Type) -> bool:
+    """Whether two values of this type may be objects of different kinds."""
+    return bool(subresources.ANY_KIND.search(of.name))
+
+
+def has_status_subresource(controller: Controller, buffer: Value) -> bool:
+    values = controller.values
+    of, declared = values.type_of(buffer), values.class_of(buffer)
+    if (of and subresources.KINDS.match(of.package)) or (declared and subresources.MARKER in declared.comment):
+        return True
+    for write in controller.events(Kind.STATUS_WRITE):
+        if write.object and not write.meaning.guessed and write.meaning.kind == Kind.STATUS_WRITE:
+            is_typed = of and not stands_for_any_kind(of)
+            if write.object.original is buffer.original or (is_typed and same_type(values.type_of(write.object), of)):
+                return True
+    return False
+
+
+def patch_base(controller: Controller, write: Event) -> Value | None:
+    """The buffer against which a patch is computed."""
+    maker = write.detail.main.origin if write.detail else None
+    if maker and subresources.DIFFERENCE.fullmatch(maker.name) and maker.args:
+        return controller.values.argument(maker, maker.args[0]).main
+    return None
+
+
+def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
+    """The field of status that a change sets, or "" for all of it; and the condition's type, where that shows."""
+    value, field = change.detail, ""
+    while value and value.parent and value.field not in STATUS:
+        value, field = value.parent, value.field
+    while value and value.parent and status_owner(value.parent):  # `Status.Ready.Status`
+        value, field = value.parent, value.field
+    if not change.site.is_call:
+        return field, None
+    for argument in controller.values.arguments(change.site)[:2]:
+        named = controller.values.entry(argument.main, "Type") or argument
+        if named.text or named.name:
+            return "Conditions", named.text or named.name
+    return field or "Conditions", None
+
+
+def guards(site: Site, truth: bool, kind: int) -> bool:
+    """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
+    frame = site.frame
+    branch = frame.code[site.index]
+    if not frame.holds & kind or not isinstance(branch, Branch) or _tests_error(frame, branch.test, site.index):
+        return False
+    taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
+    ahead = _next_work(frame, taken.index)
+    return any(it.holds & kind and not it.holds & _OTHER_WORK for it in ahead - _next_work(frame, other.index))
+
+
+def tests_finalizers(controller: Controller, site: Site) -> bool:
+    branch = site.frame.code[site.index]
+    found = [controller.values.argument(site, branch.test)] if isinstance(branch, Branch) else []
+    for _ in range(4):
+        if any(
+            finalizers_owner(it) or (it.origin and it.origin.meaning.effect is Effect.TESTS_FINALIZER) for it in found
+        ):
+            return True
+        found = [part for it in found for part in controller.values.parts(it)]
+    return False
+
+
+def mirrors_a_write(change: Event, kind: int) -> bool:
+    """Whether it only brings memory up to date with what was just written by way of another buffer."""
+    for site in change.site.stack[::-1]:
+        earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
+        if earlier:
+            writes = [it for it in _events_under(earlier[-1]) if it.kind & kind]
+            return bool(writes) and all(it.object is not change.object for it in writes)
+    return False
+
+
+def explains_error(change: Event, leaves: list[Event]) -> bool:
+    """Whether a change is made on the way out with an error, and so is there to tell of it."""
+    callers = {site.frame: site.index for site in change.site.stack}
+    for leave in leaves:
+        frame, end = leave.site.frame, leave.site.index
+        start = callers.get(frame)
+        if start is None or start > end:
+            continue
+        instruction = frame.code[end]
+        if isinstance(instruction, Return) and not _may_return_error(frame, instruction):
+            continue
+        is_tested_later = any(
+            isinstance(it, Branch) and _tests_error(frame, it.test, at, since=start)
+            for at, it in enumerate(frame.code[start:end], start)
+        )
+        is_busy = any(start < it.index < end and it.holds & Kind.FALLIBLE for it in frame.active)
+        return (
+            frame.shape.dominates(start, end) and not is_tested_later and not is_busy and _in_one_arm(frame, start, end)
+        )
+    return False
+
+
+def is_meant_to_save(write: Event, change: Event) -> bool:
+    """Whether a write comes straight after a change of status, with no change of finalizers for it to save instead."""
+    for theirs, ours in zip(write.site.stack, change.site.stack, strict=False):
+        if theirs is not ours:
+            frame = ours.frame
+            between = [it for it in frame.active if ours.index < it.index <= theirs.index]
+            is_busy = any(it.holds & (Kind.FINALIZER | _OTHER_WORK | Kind.OWNED) for it in between)
+            has_own_cause = any(isinstance(it, Branch) for it in frame.code[ours.index : theirs.index])
+            return theirs.frame is frame and not is_busy and not has_own_cause
+    return write.site.callback
+
+
+def assigns_to_view(change: Event) -> bool:
+    """Whether it sets a key of the very `status` or `body` that kopf passed, and not of a dict within them."""
+    site = change.site
+    instruction = site.frame.code[site.index]
+    if not (isinstance(instruction, Assign) and change.object and change.object.role is Role.VIEW):
+        return False
+    base = getattr(instruction.target, "base", None)
+    is_parameter = base in site.frame.function.params and base not in site.frame.shape.definitions
+    return is_parameter and site.receiver is not None and change.object in (site.receiver, site.receiver.parent)
+
+
+def rebinds(write: Event) -> bool:
+    """`obj, err = client.Update(ctx, obj)` replaces the object as surely as a write that fills its argument."""
+    call = write.site.call if write.site.is_call else None
+    return bool(call and len(call.results) > 1 and call.results[0] in call.args)
+
+
+def _events_under(site: Site) -> Iterator[Event]:
+    sites, seen = [site], set()
+    for one in sites:
+        yield from one.events
+        for frame in one.targets or () if one.entered else ():
+            if frame not in seen:
+                seen.add(frame)
+                sites += frame.active
+
+
+def _next_work(frame: Frame, start: int) -> set[Site]:
+    """The first calls on the ways from an instruction that change something outside the process."""
+    found, pending, seen = set(), [start], {start}
+    for at in pending:
+        site = frame.sites.get(at)
+        if site and site.holds & (_OTHER_WORK | _WRITES):
+            found.add(site)
+            if site.holds & (_OTHER_WORK | Kind.STATUS_WRITE):
+                continue
+        onward = [to for to in frame.shape.onward(at) if to not in seen]
+        seen.update(onward)
+        pending += onward
+    return found
+
+
+def _tests_error(frame: Frame, test: Expr, at: int, since: int = -1) -> bool:
+    """Whether it compares with nil an error that was set at `since` or later."""
+    if not (isinstance(test, Op) and test.op in ("==", "!=")):
+        return False
+    var, other = test.args
+    if not (isinstance(var, Var) and isinstance(other, Const) and other.value is None):
+        return False
+    place = frame.shape.reaching(var, at)[0]
+    made = frame.code[place] if place >= 0 else None
+    is_last_result = isinstance(made, Call) and made.results[-1:] == (var,)
+    return place >= since and (is_last_result or says_error(var.name))
+
+
+def _may_return_error(frame: Frame, instruction: Return) -> bool:
+    last = frame.function.results[-1].type if frame.function.results else None
+    return bool(last and last.name == "error") and not isinstance(instruction.values[-1], Const)
+
+
+def _in_one_arm(frame: Frame, start: int, end: int) -> bool:
+    """Whether no branch between two instructions can lead past the second."""
+    branches = (it for it in frame.code[start:end] if isinstance(it, Branch))
+    return all(max(it.yes.index, it.no.index) <= end for it in branches)

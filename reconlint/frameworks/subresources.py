@@ -1,0 +1,10 @@
+"""What shows that a kind has a status subresource, and which patches send only a difference."""
+
+from __future__ import annotations
+
+import re
+
+MARKER = "+kubebuilder:subresource:status"
+KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
+ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
+DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")

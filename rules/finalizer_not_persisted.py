@@ -1,0 +1,105 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.buffers import mirrors_a_write
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Reports a finalizer that is added or removed in memory when the pass can then end successfully without that change
+reaching the API server:
+
+- nothing writes the object, or another variable is written;
+- a read or a status write replaces the object before it is written;
+- the base of the patch is copied after the change, so that the patch is empty.
+
+With `--strict` it also reports a pass whose outcome cannot be told from the source.
+
+It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
+when the write is skipped by a test such as `if changed`, and for kopf's `patch`, which kopf applies.
+
+## Why it is bad
+`AddFinalizer` and `RemoveFinalizer` change memory only. If the addition is lost, the object can be deleted without its
+cleanup. If the removal is lost, the object stays Terminating, and as the pass succeeded nothing retries it.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Patch(ctx, widget, client.MergeFrom(widget.DeepCopy()))
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+## Use instead
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		base := widget.DeepCopy()
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Patch(ctx, widget, client.MergeFrom(base))
+	}
+	return ctrl.Result{}, nil
+}
+```
+"""
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    for loss in losses(controller).finalizer:
+        unsaved = loss.unsaved
+        if loss.ending.fails or (controller.is_open and not unsaved.write):
+            continue
+        if not mirrors_a_write(unsaved.change, Kind.WRITE):
+            yield report(loss)
+
+
+def report(loss: Loss) -> Report:
+    (change, fate, by, write, *_), ending = loss
+    done, cost = (
+        ("added", "the object can be deleted without its cleanup")
+        if change.kind == Kind.FINALIZER_ADD
+        else ("removed", "the object stays Terminating")
+    )
+    here: Note = (change, f"the finalizer is {done} in memory only")
+    trace = [here]
+    if by and write and fate is Fate.IN_BASE:
+        how, remedy = "before the patch's base is copied", "copy the base before changing the finalizers"
+        trace += [(by, "this copy has the change too"), (write, "so the patch leaves the finalizers out")]
+    elif by and fate is Fate.REPLACED:
+        how = f"in memory, then {name_of(by.site)} replaces the object"
+        remedy = f"save the finalizer first, or change it after {name_of(by.site)}"
+        trace.append((by, "this fills the object from the server, and the change is gone"))
+        trace += [(write, "this writes the finalizers as they were")] if write else []
+    else:
+        how, remedy = "in memory but never saved", "Update or Patch this same object after changing its finalizers"
+        trace += [(by, "a status write does not save finalizers")] if by else []
+    if not write:
+        trace.append((ending.exit, "the pass ends without having saved it"))
+    message = f"the finalizer is {done} {how}; {cost}"
+    return Report(message, remedy, here, trace, not (ending.succeeds or write), ending, change)
+
+
+RULE = Rule(
+    "finalizer-not-persisted",
+    "finalizer",
+    "error",
+    "A finalizer is added or removed in memory, and the change never reaches the API server.",
+    PAGE,
+    check,
+)

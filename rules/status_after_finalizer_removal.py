@@ -1,0 +1,115 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from reconlint.analysis.buffers import guards, tests_finalizers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.report import Note, Report
+from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Moment, Stop, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+With `--strict`, reports a status write that comes after the finalizer's removal has been saved, when the NotFound that
+it then meets is returned to the framework. The write is often in a defer or in a caller. There is no default tier: the
+object may have other finalizers, and the retry ends as soon as it finds the object gone.
+
+It is silent when the error is only logged or NotFound is filtered, when the write is skipped for an object without the
+finalizer or with unchanged status, and for patch helpers whose source is absent.
+
+## Why it is bad
+Removing the last finalizer deletes the object within that same write. The status write can only fail, so every clean
+deletion logs a reconcile error, counts in the error metrics and is retried. The final status is never seen.
+
+## Example
+```go
+func (r *Reconciler) finalize(ctx context.Context, widget *v1.Widget) error {
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	if err := r.Update(ctx, widget); err != nil {
+		return err
+	}
+	widget.Status.Phase = "Deleted"
+	return r.Status().Update(ctx, widget)
+}
+```
+
+## Use instead
+```go
+func (r *Reconciler) finalize(ctx context.Context, widget *v1.Widget) error {
+	widget.Status.Phase = "Deleted"
+	if err := r.Status().Update(ctx, widget); err != nil {
+		return err
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return r.Update(ctx, widget)
+}
+```
+"""
+
+WATCHED = Kind.FINALIZER_REMOVE | Kind.WRITE | Kind.STATUS_WRITE | Kind.STATUS_CHANGE | Kind.READ | Kind.BRANCH
+
+
+class Mark(NamedTuple):
+    removed: Event | None = None
+    saved: Event | None = None
+    changed: bool = False  # status has changed since then
+
+
+def step(controller: Controller, mark: Mark, moment: Moment) -> Mark | Stop:
+    event = moment.event
+    if event.kind == Kind.BRANCH:
+        if not mark.saved:
+            return mark
+        is_optional = not mark.changed and guards(event.site, not moment.failed, Kind.STATUS_WRITE)
+        return DROP if is_optional or tests_finalizers(controller, event.site) else mark
+    if moment.failed:
+        return DROP
+    if not mark.saved:
+        if event.kind == Kind.FINALIZER_REMOVE:
+            return Mark(event, event if event.meaning.saved else None)
+        return mark._replace(saved=event) if mark.removed and event.kind == Kind.WRITE else mark
+    if event.kind == Kind.STATUS_CHANGE:
+        return mark._replace(changed=True)
+    if event.kind == Kind.STATUS_WRITE and event.meaning.kind & Kind.WRITE == 0 and not event.meaning.guessed:
+        return Stop(mark)
+    return DROP if event.kind & Kind.FALLIBLE else mark  # that call meets the NotFound first
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    removals = [it for it in controller.events(Kind.FINALIZER_REMOVE) if controller.is_own(it.object)]
+    if not controller.events(Kind.STATUS_WRITE) or not any(controller.on_deletion_path(it.site) for it in removals):
+        return
+    watch = Watch(WATCHED, partial(step, controller), lambda event: controller.is_own(event.object), Mark())
+    for way in controller.follow(FINALIZING, watch):
+        write = way.stopped
+        for ending in controller.suppose(write, Failure.NOT_FOUND, situation=DELETING) if write else ():
+            if write and ending.returns_failure and not ending.guessed:
+                here: Note = (write, "so this gives NotFound")
+                yield Report(
+                    "status is written after the finalizer is removed; the object is gone, so the pass fails with NotFound",
+                    "write the status before removing the finalizer, and skip the write afterwards",
+                    here,
+                    [
+                        (way.mark.removed, "the finalizer is removed"),
+                        (way.mark.saved, "with its last finalizer gone, this write deletes the object"),
+                        here,
+                        (ending.exit, "the error is returned"),
+                    ],
+                    ending=way,
+                    fault=write,
+                )
+
+
+RULE = Rule(
+    "status-after-finalizer-removal",
+    "status",
+    "warning",
+    "Status is written after the finalizer is gone, and the NotFound is returned.",
+    PAGE,
+    check,
+    strict_only=True,
+)

@@ -1,0 +1,139 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.buffers import assigns_to_view, explains_error, mirrors_a_write
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.report import Note, Report, way_in
+from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Reports status that is changed in memory when the pass can then end without a status write: it returns successfully, or
+it returns the very error that the change was to tell of. A status patch whose base is copied after the change counts as
+no write. Under kopf it reports a write into the read-only `status` or `body`.
+
+With `--strict` it also reports progress that is lost because a later step fails.
+
+It is silent when a caller, a defer or the framework writes the status, when the object goes to code that cannot be
+read, when the write is skipped by a test such as `if changed`, when the same value was just written, when another write
+to that object fails, and when the finalizer is removed in the same pass.
+
+## Why it is bad
+The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
+old status, often just when something has gone wrong. Assigning to kopf's `status` raises `TypeError`.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.Spec.Size == 0 {
+		widget.Status.Phase = "Invalid"
+		return ctrl.Result{}, nil
+	}
+	widget.Status.Phase = "Ready"
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+
+
+@kopf.on.create("widgets")
+def create(status, **_):
+    status["phase"] = "Ready"
+```
+
+## Use instead
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Status.Phase = "Ready"
+	if widget.Spec.Size == 0 {
+		widget.Status.Phase = "Invalid"
+	}
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+
+
+@kopf.on.create("widgets")
+def create(patch, **_):
+    patch.status["phase"] = "Ready"
+```
+"""
+
+COST = "the object goes on showing its old status"
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    for change in controller.events(Kind.STATUS_CHANGE) if controller.python else ():
+        if assigns_to_view(change):
+            yield read_only(change)
+    for loss in losses(controller).status:
+        (change, fate, *_), ending = loss
+        if fate is Fate.IN_BASE:
+            yield left_out(loss)
+        elif fate is Fate.IN_MEMORY and not controller.is_open and not assigns_to_view(change):
+            is_default = ending.succeeds or explains_error(change, ending.leaves)
+            if (is_default or controller.strict) and not mirrors_a_write(change, Kind.STATUS_WRITE):
+                yield never_written(loss, strict=not is_default)
+
+
+def read_only(change: Event) -> Report:
+    return Report(
+        "status is assigned to kopf's read-only view; this raises TypeError, and nothing is saved",
+        "take the handler's `patch` argument, and assign to `patch.status`",
+        (change, "this is a view, not the patch"),
+        way_in(change.site),
+        fault=change,
+    )
+
+
+def left_out(loss: Loss) -> Report:
+    (change, _, copy, write, *_), ending = loss
+    assert copy and write
+    here: Note = (change, "status is changed in memory")
+    return Report(
+        f"status is changed before the patch's base is copied; {COST}",
+        "copy the base before changing the status",
+        here,
+        [here, (copy, "this copy has the change too"), (write, "so the patch leaves it out")],
+        ending=ending,
+        fault=copy,
+    )
+
+
+def never_written(loss: Loss, strict: bool) -> Report:
+    change, ending = loss.unsaved.change, loss.ending
+    here: Note = (change, "status is changed in memory")
+    frames = {site.frame for site in change.site.stack}
+    leaves = [it for it in ending.leaves if it.site.frame in frames and it.site is not ending.exit]
+    trace = [here, *((it, "this returns without writing it") for it in leaves)]
+    trace.append((ending.exit, f"the pass {'fails' if ending.fails else 'ends'} with no status write"))
+    message = f"status is changed in memory, but the pass can end without writing it; {COST}"
+    return Report(message, "write the status before returning, or in a defer", here, trace, strict, ending, change)
+
+
+RULE = Rule(
+    "status-not-persisted",
+    "status",
+    "warning",
+    "Status is changed in memory, and the pass ends without a status write.",
+    PAGE,
+    check,
+    yields_to=("status-overwritten",),
+)

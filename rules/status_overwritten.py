@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.buffers import has_status_subresource, is_meant_to_save, mirrors_a_write
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Reports unsaved status that is lost to another call on the same object:
+
+- a `Get`, or a plain `Update`, `Patch` or `Create`, replaces the object before its status is written. This includes
+  reading into the same object after a conflict, and trying the write again;
+- a plain `Update` or `Patch` is used to save it.
+
+The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
+a status write to the same kind.
+
+With `--strict` it also reports status that is replaced on the way to something else, such as adding a finalizer, when
+the pass then ends with no status write.
+
+It is silent when the status is restored from a copy, or the same field or condition is set again.
+
+## Why it is bad
+The client decodes the server's answer into the object that it was given. With a status subresource, that answer holds
+the stored status, whatever was sent. Every call succeeds, and the status never changes.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Status.Phase = "Ready"
+	widget.Labels = map[string]string{"ready": "true"}
+	if err := r.Update(ctx, widget); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+## Use instead
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Labels = map[string]string{"ready": "true"}
+	if err := r.Update(ctx, widget); err != nil {
+		return ctrl.Result{}, err
+	}
+	widget.Status.Phase = "Ready"
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+"""
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    for loss in losses(controller).status:
+        unsaved = loss.unsaved
+        change, by = unsaved.change, unsaved.by
+        if unsaved.fate not in (Fate.REPLACED, Fate.IGNORED) or not by or not change.object:
+            continue
+        if not has_status_subresource(controller, change.object) or mirrors_a_write(change, Kind.STATUS_WRITE):
+            continue
+        if unsaved.write:
+            yield report(loss, misused=False, strict=False)
+        elif by.kind == Kind.WRITE and is_meant_to_save(by, change):
+            yield report(loss, misused=True, strict=False)
+        elif by.kind != Kind.CREATE and not (unsaved.retried or controller.is_open or loss.ending.fails):
+            yield report(loss, misused=False, strict=True)
+
+
+def report(loss: Loss, misused: bool, strict: bool) -> Report:
+    (change, fate, by, write, *_), ending = loss
+    assert by
+    call = name_of(by.site)
+    if misused or fate is Fate.IGNORED:
+        message = f"status is saved with a plain {call}, which ignores it; the change is lost"
+        remedy = "write it through the status subresource"
+        here: Note = (by, "this does not write the status subresource")
+    else:
+        message = f"{call} replaces the object while its status is unsaved; the change is lost"
+        remedy = f"set the status after {call}, or keep a copy of it and put that back"
+        here = (by, "this puts the stored status back")
+    trace = [(change, "status is changed in memory"), here]
+    if write:
+        trace.append((write, "this writes status without the change"))
+    return Report(message, remedy, here, trace, strict, ending, by)
+
+
+RULE = Rule(
+    "status-overwritten",
+    "status",
+    "error",
+    "Unsaved status is lost to a Get, or to a plain Update or Patch.",
+    PAGE,
+    check,
+)
