@@ -1,78 +1,164 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from reconlint.analysis.absence import Handling, handlings, noun
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
-from reconlint.analysis.report import Note, Report
-from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scenario import Ending
+from reconlint.analysis.workers import Retries, retries_not_found
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 PAGE = """\
 ## What it does
+
+Finds a branch that recognises NotFound and deals with it, after which control still returns or raises that error,
+or one that wraps it. Usually a `return` is missing.
+
+For the first read of the object being reconciled, any NotFound branch that runs on into the general error return
+counts, even one that only logs. For another object the branch must have made up for the absence: it created the
+object, cleaned up, removed a finalizer or supplied a default. Around a delete, and anywhere in Python, a branch that
+is empty or only logs that it is skipping counts too.
+
+`--strict` adds paths that pass through a test or a helper which cannot be read.
+
+It is silent when:
+
+- the branch overwrites the error (`err = ...`; an inner `err := ...` leaves the old one in place);
+- the return, a caller or the queue's worker filters NotFound out;
+- the read is a second look at the object being reconciled;
+- a missing dependency is logged or recorded in status, and then returned so that it is retried.
+
+## Why it is bad
+
+The framework cannot tell this error from a real one. A deleted object never comes back, so its key is retried for
+ever, up to 1,000 seconds apart in controller-runtime. Each retry repeats the cleanup, logs an error and counts as a
+failed reconcile. For other objects, work that succeeded is reported as a failure, and the steps after it are skipped.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		if apierrors.IsNotFound(err) {
+			if err := r.Cloud.DeleteRoute(ctx, req.Name); err != nil {
+				return ctrl.Result{}, err
+			}
+		}
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.delete("widgets")
+def delete(name, namespace, **_):
+    try:
+        client.CoreV1Api().delete_namespaced_secret(name, namespace)
+    except client.ApiException as error:
+        if error.status == 404:
+            pass
+        raise
+```
+
+## Use instead
+
+End the NotFound branch yourself, so that only other errors reach the general return.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		if apierrors.IsNotFound(err) {
+			return ctrl.Result{}, r.Cloud.DeleteRoute(ctx, req.Name)
+		}
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.delete("widgets")
+def delete(name, namespace, **_):
+    try:
+        client.CoreV1Api().delete_namespaced_secret(name, namespace)
+    except client.ApiException as error:
+        if error.status != 404:
+            raise
+```
 """
 
-RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
-
-
-class Mark(NamedTuple):
-    branch: Event | None = None  # the test that recognised NotFound
-    resolved: bool = False
-    busy: bool = False  # the branch does something other than say that it skips
-    left: Event | None = None  # the first return or raise of the error after that
-    outright: bool = False  # that return is the branch's own
-
-
-def step(mark: Mark, moment: Moment) -> Mark | Stop:
-    event = moment.event
-    if event.kind == Kind.TEST:
-        return Mark(event) if event.test == Test.NOT_FOUND and not moment.failed and not mark.resolved else mark
-    if not mark.branch or mark.left:
-        return mark
-    if event.kind == Kind.LEAVE:
-        is_here = moment.uses and event.site.frame is mark.branch.site.frame
-        return mark._replace(left=event, outright=moment.in_not_found) if is_here else mark
-    if not moment.in_not_found:
-        return mark
-    if moment.failed:
-        return DROP
-    if event.kind & RESOLVES:
-        return mark._replace(resolved=True)
-    skips = event.site.is_call and event.site.says_it_skips
-    return mark if skips else mark._replace(busy=True)
+DEEDS = {
+    Kind.CREATE: "it is created here",
+    Kind.DELETE: "the cleanup is done here",
+    Kind.FINALIZER_REMOVE: "the finalizer is removed here",
+    Kind.STEP: "a default takes its place here",
+}
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    watch = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES, step, start=Mark(), until=Until.DROPPED)
     for call in controller.events(Kind.READ | Kind.DELETE):
         is_first = call is controller.first_read
         if call.meaning.absorbs or (not is_first and call.kind == Kind.READ and controller.is_own(call.object)):
             continue
-        for ending in controller.suppose(call, Failure.NOT_FOUND, watch):
-            mark: Mark = ending.mark
-            if not (mark.left and ending.returns_failure) or ending.is_terminal:
+        endings = handlings(controller, call)
+        for ending in endings:
+            if not ending.returns_failure or not ending.mark.left:
                 continue
-            is_empty_arm = not mark.busy and not mark.outright and (call.kind == Kind.DELETE or controller.python)
-            if not mark.outright if is_first else mark.resolved or is_empty_arm:
-                yield report(controller, call, ending, is_first)
+            if not is_first:
+                if is_settled(controller, call, ending.mark, endings):
+                    yield report(controller, call, ending, "this fails although nothing is wrong")
+            elif ending.mark.falls_through and not ending.is_terminal:
+                retries = retries_not_found(controller)
+                if retries is not Retries.NEVER:
+                    yield report(controller, call, ending, f"a deleted {noun(controller, call)} is {retries.cost}")
 
 
-def report(controller: Controller, call: Event, ending: Ending, is_first: bool) -> Report:
-    mark: Mark = ending.mark
+def is_settled(controller: Controller, call: Event, mark: Handling, endings: list[Ending]) -> bool:
+    """Whether the branch left nothing to retry. Otherwise the object is a dependency, and returning is deliberate."""
+    if not mark.deed:
+        is_idle = not mark.records and (mark.skips or not mark.busy)
+        return bool(is_idle and mark.falls_through and (call.kind == Kind.DELETE or controller.python))
+    if mark.records and not mark.deed.kind & (Kind.CREATE | Kind.FINALIZER_REMOVE):
+        return False
+    # A return of the branch's own may be there for when its work fails.
+    return not mark.outright or all(it.returns_failure for it in endings if it.mark.deed is mark.deed)
+
+
+def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Report:
+    mark: Handling = ending.mark
     assert mark.branch and mark.left
-    cost = "a deleted object is retried for ever" if is_first else "the pass fails although nothing is wrong"
-    leave = "raised" if controller.python else "returned"
+    leaves = "raised" if controller.python else "returned"
     trace: list[Note] = [
-        (call, "the object is gone, so this gives NotFound"),
-        (mark.branch, "this branch deals with it, and does not return"),
+        (call, f"the {noun(controller, call)} is gone, so {name_of(call.site)} gives NotFound"),
+        (mark.branch, "this branch deals with it" + ("" if mark.outright else ", and does not return")),
     ]
+    if mark.deed:
+        trace.append((mark.deed, DEEDS[mark.deed.kind]))
+    elif mark.skips:
+        trace.append((mark.skips, "this says that there is nothing to do"))
+    at = (mark.left, f"the same NotFound is {leaves} here")
+    trace.append(at)
+    if ending.exit.frame is not mark.left.site.frame and not controller.is_open:
+        trace.append((ending.exit, "and reaches the framework here"))
+    success = "`return`, or raise only for other errors" if controller.python else "a return whose error is `nil`"
     return Report(
-        f"NotFound is handled, then still {leave}; {cost}",
-        "end the NotFound branch with a successful return",
-        (mark.left, "the error is still NotFound here"),
+        f"NotFound is handled, then still {leaves}; {cost}",
+        f"end the NotFound branch with {success}",
+        at,
         trace,
         strict=ending.guessed,
         ending=ending,
@@ -80,4 +166,11 @@ def report(controller: Controller, call: Event, ending: Ending, is_first: bool) 
     )
 
 
-RULE = Rule("notfound-fallthrough", "notfound", "error", "NotFound is handled, then still returned.", PAGE, check)
+RULE = Rule(
+    "notfound-fallthrough",
+    "notfound",
+    "error",
+    "A branch deals with NotFound, and the error is then returned all the same.",
+    PAGE,
+    check,
+)

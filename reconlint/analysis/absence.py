@@ -1,0 +1,115 @@
+"""Follows NotFound to the branch that recognises it, and sees what that branch does about it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Test
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.frameworks.words import says_skipping
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Const, Expr, Var
+from reconlint.ir.instructions import Assign, Branch, Call
+
+RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
+_RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
+
+
+class Handling(NamedTuple):
+    branch: Event | None = None  # the test that recognised NotFound
+    deed: Event | None = None  # what made up for the absence: a create, a cleanup, a finalizer's removal or a default
+    skips: Event | None = None  # a log line which says that there is nothing to do
+    busy: bool = False  # the branch does anything else
+    records: bool = False  # it tells the user, in status or an event
+    left: Event | None = None  # the first return or raise of the error
+    outright: bool = False  # that return is the branch's own, and not the one that other errors take
+
+    @property
+    def falls_through(self) -> bool:
+        return bool(self.branch and self.left and not self.outright)
+
+
+def _step(mark: Handling, moment: Moment) -> Handling | Stop:
+    event, site = moment.event, moment.event.site
+    if event.kind == Kind.TEST:
+        if event.test != Test.NOT_FOUND or moment.failed or mark.deed:
+            return mark
+        is_new = (moment.in_not_found or _has_empty_arm(site)) and not (mark.branch and not mark.left)
+        return Handling(event) if is_new else mark
+    if event.kind == Kind.LEAVE and moment.uses and not mark.left:
+        if not mark.branch:
+            return mark
+        branch = mark.branch.site
+        if site.frame is not branch.frame and branch.frame in _callers(site):
+            return mark  # a helper hands the error back to the branch
+        is_own = site.frame is branch.frame and site.frame.shape.dominates(branch.index, site.index)
+        return mark._replace(left=event, outright=moment.in_not_found and is_own)
+    if not mark.branch or mark.left or not moment.in_not_found or moment.deferred or event.kind == Kind.LEAVE:
+        return mark
+    if moment.failed:
+        return DROP
+    if event.kind & RESOLVES or (event.kind == Kind.STEP and _supplies_default(event, mark.branch.site)):
+        return mark if mark.deed and mark.deed.kind != Kind.STEP else mark._replace(deed=event)
+    if event.kind & _RECORDS:
+        return mark._replace(records=True, busy=True)
+    if site.meaning.effect is Effect.OBSERVES and says_skipping(site.strings):
+        return mark._replace(skips=mark.skips or event)
+    return mark if _is_operand(site) else mark._replace(busy=True)
+
+
+_FAILING = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS, _step, start=Handling(), until=Until.DROPPED)
+
+
+def handlings(controller: Controller, call: Event) -> list[Ending]:
+    """The ways in which NotFound from this call can end. Each mark is a Handling."""
+    return controller.suppose(call, Failure.NOT_FOUND, _FAILING)
+
+
+def noun(controller: Controller, call: Event) -> str:
+    """The kind of object that a call is about, for use after "the"."""
+    of = controller.values.type_of(call.object) if call.object else None
+    is_kind = of and of.package and of.name[:1].isupper() and of.name not in ("Object", "Unstructured")
+    return of.name if of and is_kind else "object"
+
+
+def _callers(site: Site) -> list[object]:
+    return [caller.frame for caller in site.stack[:-1]]
+
+
+def _has_empty_arm(site: Site) -> bool:
+    branch = site.frame.code[site.index]
+    return isinstance(branch, Branch) and branch.arms[0].index == branch.arms[1].index
+
+
+def _targets(site: Site) -> tuple[Expr, ...]:
+    instruction = site.frame.code[site.index]
+    if isinstance(instruction, Assign):
+        return (instruction.target,)
+    return instruction.results if isinstance(instruction, Call) else ()
+
+
+def _is_operand(site: Site) -> bool:
+    """It only works out part of a larger expression, such as a log line's argument."""
+    targets = _targets(site)
+    return bool(targets) and all(isinstance(it, Var) and not it.name for it in targets)
+
+
+def _supplies_default(step: Event, branch: Site) -> bool:
+    """Whether it gives a value to the variable that the failed call should have set."""
+    site, targets = step.site, _targets(step.site)
+    instruction = site.frame.code[site.index]
+    if site.frame is not branch.frame or not targets:
+        return False
+    if isinstance(instruction, Assign) and isinstance(instruction.value, Const) and instruction.value.value is None:
+        return False
+    source = next((it for it in reversed(site.frame.active) if it.index < branch.index), None)
+    if not source or not source.is_call or not source.holds & Kind.READ:
+        return False
+    if isinstance(instruction, Assign) and not isinstance(instruction.target, Var):
+        is_key = getattr(instruction.target, "name", "") in ("Name", "Namespace", "TypeMeta", "ObjectMeta")
+        return not is_key and any(it.object is step.object is not None for it in source.events)
+    results = source.call.results
+    fetched = results[:1] if source.call.handler or len(results) > 1 else ()
+    return targets[0] in fetched and isinstance(targets[0], Var) and targets[0].name not in ("", "_")

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.absence import handlings, noun
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Link, Retry
+from reconlint.analysis.frames import Event
+from reconlint.analysis.report import Note, Report, name_of, way_back
+from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
+from reconlint.analysis.workers import Retries, retries_not_found
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Finds a reconciler that treats the deletion of its own object as a failure. NotFound from the first read of that
+object reaches the framework as an error, because nothing tests for it or because its branch returns it. Returning
+success with a `RequeueAfter` counts too. It covers controller-runtime and client-go workqueue handlers; kopf and
+knative read the object themselves.
+
+`--strict` adds a NotFound branch that returns the error on some paths only, and paths that pass through a test or
+a helper which cannot be read.
+
+It is silent when a caller, a deferred function or the queue's worker filters NotFound out, when no queue retries
+the key, when the error is a `TerminalError`, and when the missing object is created. A NotFound branch that lacks
+its `return` is reported as `notfound-fallthrough`.
+
+## Why it is bad
+
+Every deletion sends one last request, for an object that no longer exists. It will never exist again, so the key is
+retried until the process restarts. Deleted objects pile up in the queue, and their errors bury the real ones.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return ctrl.Result{}, nil
+}
+```
+"""
+
+# A pass that goes on to other requests has work to come back for.
+IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    read = controller.first_read
+    if not read or read.meaning.absorbs or controller.python:
+        return
+    endings = handlings(controller, read)
+    failing = [it for it in endings if is_retried(it)]
+    always = len(failing) == len(endings)
+    for ending in failing:
+        if not (ending.returns_failure or always) or (ending.returns_failure and ending.mark.falls_through):
+            continue
+        retries = retries_not_found(controller)
+        if retries is not Retries.NEVER:
+            is_chosen = ending.recognised and not always
+            yield report(controller, read, ending, "is returned as an error", retries.cost, is_chosen)
+    if not failing:
+        endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
+        if endings and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
+            yield report(controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever")
+
+
+def is_retried(ending: Ending) -> bool:
+    return ending.error is not None and ending.error.link in Link.ERRORS and not ending.is_terminal
+
+
+def report(controller: Controller, read: Event, ending: Ending, how: str, cost: str, strict: bool = False) -> Report:
+    kind = noun(controller, read)
+    trace: list[Note] = [(read, f"once the {kind} is deleted, {name_of(read.site)} gives NotFound")]
+    if ending.mark and ending.mark.branch:
+        trace.append((ending.mark.branch, "this recognises it"))
+    label = "this asks for another pass" if ending.succeeds else "the error goes to the framework, which retries"
+    return Report(
+        f"NotFound for the {kind} being reconciled {how}; a deleted {kind} is {cost}",
+        "when the error is NotFound, return with no error and no requeue",
+        (ending.exit, label),
+        [*trace, *way_back(ending)],
+        strict=strict or ending.guessed,
+        ending=ending,
+        fault=read,
+    )
+
+
+RULE = Rule(
+    "notfound-as-error",
+    "notfound",
+    "error",
+    "NotFound for the object being reconciled is retried.",
+    PAGE,
+    check,
+    yields_to=("notfound-fallthrough",),
+)
