@@ -10,7 +10,7 @@ from reconlint.analysis.facts import State
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root
-from reconlint.analysis.scenario import DELETING, LIVE, Ending, Failure, Situation, Watch
+from reconlint.analysis.scenario import DELETING, LIVE, Ending, Exit, Failure, Situation, Watch
 from reconlint.analysis.supposition import Supposition
 from reconlint.analysis.survey import Survey
 from reconlint.analysis.values import Value
@@ -107,6 +107,12 @@ class Controller:
             walk.suppose(failure, may_be_sentinel)
             self._suppositions[key] = Supposition(walk)
         return self._suppositions[key].endings(event)
+
+    def suppose_returned(self, end: Exit, situation: Situation) -> list[Ending]:
+        """Walks on from one of the survey's returns, supposing that it gives an error."""
+        walk = Walk(self.binder, situation, _NOTHING, self.survey(situation))
+        walk.suppose(Failure.OTHER, may_be_sentinel=True)
+        return Supposition(walk).after_return(end)
 
     def survey(self, situation: Situation) -> Survey:
         if situation not in self._surveys:

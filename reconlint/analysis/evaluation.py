@@ -70,7 +70,7 @@ class Values:
         if value.options:
             path = self.child(value.main, name)
         elif name not in _STRUCTURE or (self.python and not value.is_buffer and not value.parent):
-            path = self._content(value, name) or path
+            path = self._content(value, path) or path
         value.children[name] = path
         return path
 
@@ -287,7 +287,8 @@ class Values:
             value.type, value.typed = to, True
         return value
 
-    def _content(self, value: Value, name: str) -> Value | None:
+    def _content(self, value: Value, path: Value) -> Value | None:
+        name = path.field
         if name == ELEMENT:
             known = self.elements(value) if value.literal or value.op else []
             return either(known) if known and not all(it.is_blank for it in known) else None
@@ -299,23 +300,23 @@ class Values:
         found = self.entry(value, name)
         if found and not found.is_blank:
             return found
-        if value.source and not value.is_buffer and (found := self._content(value.source.main, name)):
+        if value.source and not value.is_buffer and (found := self._content(value.source.main, path)):
             return found
-        return self._attribute(value, name) if self.python else None
+        return self._attribute(value, path) if self.python else None
 
-    def _attribute(self, value: Value, name: str) -> Value | None:
+    def _attribute(self, value: Value, path: Value) -> Value | None:
         """A property, or what the class or its constructor gives an attribute."""
         of = self.type_of(value)
-        member = self.symbols.member(of, name) if of and of.package else None
+        member = self.symbols.member(of, path.field) if of and of.package else None
         if isinstance(member, Function) and any("property" in str(it.callee) for it in member.decorators):
             found = either(self._returns(self.binder.free_frame(member, value), 0))
-        elif isinstance(member, Field) and value.children:
-            found = either([self._declared(member), *self.initial(value.children[name])])
+        elif isinstance(member, Field):
+            found = either([self._declared(member), *self.initial(path)])
         else:
             return None
         # A constructor's parameter says less than the attribute's own path does.
-        if found.is_blank and value.children and found.type:
-            value.children[name].type, value.children[name].typed = found.type, True
+        if found.is_blank and found.type:
+            path.type, path.typed = found.type, True
         return None if found.is_blank or (found.literal and not found.literal.entries) else found
 
     def _is_data(self, value: Value) -> bool:

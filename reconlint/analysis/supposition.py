@@ -38,6 +38,18 @@ class Supposition:
         rests = self._finish(run, site, [self._failure(event, state)])
         return [Ending(it.end, walk.judge.python, it.touched, it.trail) for it in rests]
 
+    def after_return(self, end: Exit) -> list[Ending]:
+        """Supposes that the last result of a return is an error."""
+        state, (*others, error) = end.state.copy(), end.at.frame.function.results
+        state.flags |= Flag.FAILED
+        state.set(error, Fact(True, link=Link.ERROR))
+        for var in others:
+            if fact := state.get(var):
+                state.set(var, fact._replace(link=Link.DECIDED))
+        run = self._start(end.at)
+        run.unwind(end.at.index, state, state.defers)
+        return [Ending(it.end, False, it.touched, it.trail) for it in self._finish(run, end.at, ())]
+
     def _failure(self, event: Event, state: State) -> Outcome:
         """A supposition fixes all of the call's results."""
         error = Fact(True, link=Link.ERROR)

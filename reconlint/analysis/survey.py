@@ -12,6 +12,7 @@ class Survey:
         self.results: dict[Site, dict[tuple[tuple[Fact | None, ...], Fact | None], None]] = {}
         self.callers: dict[Frame, dict[Site, None]] = {}
         self.exits: list[Exit] = []
+        self.requeues: list[Exit] = []  # the returns whose result asks for another pass
         self.tested_deletion = False
         self._states: dict[Site, State] = {}
         self._whole: set[Frame] = set()

@@ -459,6 +459,8 @@ class Run:
             return
         for var, fact in zip(results, facts, strict=False):
             self.assign(var, fact, state)
+        if self.walk.surveying and any(it and it.const in (Retry.AFTER, Retry.NOW) for it in facts):
+            self.walk.survey.requeues.append(Exit(state.copy(), self.site(at), tuple(facts)))
         if self.walk.surveying or self._note_leave(
             at, state, any(it and it.link in Link.ERRORS for it in self._results(state))
         ):
