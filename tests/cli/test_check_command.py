@@ -247,7 +247,7 @@ def test_a_parser_crash_loses_no_other_finding(buggy, monkeypatch):
     import libcst
 
     def crash(text, parse=libcst.parse_module):
-        return os.kill(os.getpid(), signal.SIGSEGV) if text else parse(text)
+        return signal.raise_signal(signal.SIGSEGV) if text else parse(text)
 
     monkeypatch.setattr(isolation, "_can_fork", lambda: True)
     monkeypatch.setattr(libcst, "parse_module", crash)
