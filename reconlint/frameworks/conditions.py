@@ -1,0 +1,23 @@
+"""The words by which a test says what it is about."""
+
+from __future__ import annotations
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PRESENT = _set("exists exist found present")
+ABSENT = _set("missing gone absent")
+IDENTIFIERS = _set("id arn uuid guid")
+RETAINS = _set("retain retained orphan keep preserve")
+VALIDATES = _set("validate validation valid authorize verify admit")
+FRESHNESS = _set("generation hash checksum revision date")
+# Someone has asked for the object to be left alone, or it is not this controller's.
+HANDS_OFF = _set(
+    "pause paused suspend suspended class shard ignore ignored unmanaged managed disabled enabled protect protected"
+    " protection dry hold locked controller"
+)
+
+# cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
+OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"

@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.detours import Reason, detours
+from reconlint.analysis.frames import Event
+from reconlint.analysis.release import Release, ends_for_good, finalizer_name, is_removed_elsewhere
+from reconlint.analysis.report import Note, Report, name_of, way_back
+from reconlint.analysis.scenario import Ending
+from reconlint.analysis.values import same_type
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Finds a finalizer that its controller leaves on a deleting object for good. It reports:
+
+- one name that is added while another is removed;
+- a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
+  no requeue, the finalizer still in place.
+
+`--strict` adds the same branches where they rest on a test of the error that cannot be read.
+
+It is silent when the pass waits for dependents or users to go, when it asks to be run again, and when other code in
+the repository removes the name. kopf and knative remove their finalizers themselves.
+
+## Why it is bad
+A pass that succeeds is not repeated, and a later one would take the same branch. The object stays Terminating, with no
+error and no event, and it holds up its owner and its namespace.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	if widget.Spec.DeletionPolicy == "Retain" {
+		return ctrl.Result{}, nil
+	}
+	if err := r.Cloud.DeleteWidget(ctx, widget.Name); err != nil {
+		return ctrl.Result{}, err
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+## Use instead
+Skip the cleanup, and not the removal.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	if widget.Spec.DeletionPolicy != "Retain" {
+		if err := r.Cloud.DeleteWidget(ctx, widget.Name); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+"""
+
+BRANCHES = {
+    Reason.NOTHING_THERE: "there is nothing to delete",
+    Reason.NOT_RECORDED: "nothing was recorded to delete",
+    Reason.RETAINED: "the resource is to be retained",
+}
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    yield from other_name(controller)
+    release = Release(controller)
+    if not release.removals or release.by_framework:
+        return
+    for branch, reason, ending, deletion_only in detours(release, BRANCHES.__contains__):
+        if deletion_only and ends_for_good(ending):
+            yield kept(release, BRANCHES[reason], [(branch, BRANCHES[reason])], ending)
+    for call in release.cleanup_calls():
+        absent = release.blocked_by_absence(call)
+        if absent and absent.recognised and ends_for_good(absent):
+            trace = [(call, "it is already gone, so this gives NotFound"), *way_back(absent, "that comes back here")]
+            yield kept(release, f"{name_of(call.site)} finds nothing to delete", trace, absent)
+
+
+def kept(release: Release, why: str, trace: list[Note], ending: Ending) -> Report:
+    leaves = [it for it in ending.leaves if it.site.frame in release.ways]
+    at: Note = (leaves[0] if leaves else ending.exit, "the pass ends in success, with no requeue")
+    return Report(
+        f"when {why}, the pass succeeds and keeps the finalizer; the object stays Terminating",
+        "remove the finalizer on this branch too",
+        at,
+        [*trace, at, (release.removals[-1], "so this is never reached")],
+        strict=ending.guessed,
+        ending=ending,
+    )
+
+
+def other_name(controller: Controller) -> Iterator[Report]:
+    changes = controller.events(Kind.FINALIZER)
+    for add in changes:
+        name = finalizer_name(controller, add) if add.kind == Kind.FINALIZER_ADD else None
+        alike = [it for it in changes if is_same_kind(controller, add, it)] if name else []
+        added = {finalizer_name(controller, it) for it in alike if it.kind == Kind.FINALIZER_ADD}
+        removed = {finalizer_name(controller, it): it for it in alike if it.kind != Kind.FINALIZER_ADD}
+        strays = [it for it in removed if it not in added and controller.on_deletion_path(removed[it].site)]
+        if strays and name not in removed and None not in removed and not is_removed_elsewhere(controller, add):
+            yield Report(
+                f'the finalizer "{name}" is added, but "{strays[0]}" is removed; the object stays Terminating',
+                "add and remove the same name",
+                (removed[strays[0]], f'removes "{strays[0]}"'),
+                [(add, f'adds "{name}"')],
+            )
+
+
+def is_same_kind(controller: Controller, one: Event, other: Event) -> bool:
+    if controller.is_own(one.object) and controller.is_own(other.object):
+        return True
+    type_of = controller.values.type_of
+    return bool(one.object and other.object and same_type(type_of(one.object), type_of(other.object)))
+
+
+SUMMARY = "The deletion path ends in success and leaves the finalizer in place."
+RULE = Rule("finalizer-never-removed", "finalizer", "error", SUMMARY, PAGE, check)

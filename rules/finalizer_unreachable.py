@@ -1,0 +1,170 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.detours import Reason, detours
+from reconlint.analysis.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
+from reconlint.analysis.release import Release, ends_for_good, is_removed_elsewhere
+from reconlint.analysis.report import Note, Report, way_back
+from reconlint.analysis.subscripts import unguarded_status_keys
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Finds a deleting object that cannot reach its finalizer's removal, because something that may well be missing by then
+comes first.
+
+By default it reports:
+
+- a parent, credential or other object that the own object names, when NotFound from it ends every way to the removal;
+- an owner reference that is demanded ahead of the deletion test, although the finalizer is added before that;
+- a status field that only a successful create writes, when the deletion path fails or waits without it.
+
+With `--strict` it also reports validation and "up to date" shortcuts ahead of the deletion test, and prerequisites
+that are likely to last: those that the operator's settings name, that this controller holds with a finalizer, or that
+cluster-api deletes last. A finding is also strict when other code in the repository removes the same finalizer.
+
+It is silent on pause checks, on objects of another instance or class, and on get-or-create.
+
+## Why it is bad
+Kubernetes deletes objects in no particular order. When a namespace or a Helm release is removed, the parent or the
+Secret often goes first. Each later pass then stops at the same place, and the object and its namespace stay
+Terminating until someone edits the finalizer out by hand.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	shelf := &v1.Shelf{}
+	if err := r.Get(ctx, client.ObjectKey{Name: widget.Spec.Shelf}, shelf); err != nil {
+		return ctrl.Result{}, err
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+```python
+import kopf
+from acme import cloud
+
+
+@kopf.on.delete("widgets")
+def delete(status, **_):
+    cloud.delete_widget(status["create"]["id"])
+```
+
+## Use instead
+Test for deletion first, and let the deletion path do without what is gone.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	shelf := &v1.Shelf{}
+	return ctrl.Result{}, r.Get(ctx, client.ObjectKey{Name: widget.Spec.Shelf}, shelf)
+}
+```
+
+```python
+import kopf
+from acme import cloud
+
+
+@kopf.on.delete("widgets")
+def delete(uid, **_):
+    cloud.delete_widgets(tag=uid)
+```
+"""
+
+STUCK = "a deleting object never reaches its finalizer's removal, and stays Terminating"
+TEST_FIRST = "test for deletion before this"
+SHORTCUTS = {
+    Reason.NO_OWNER: "without its owner",
+    Reason.INVALID: "if it fails this validation",
+    Reason.UP_TO_DATE: "if its status takes this shortcut",
+}
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    release = Release(controller)
+    if not release:
+        return
+    reports = [*missing_objects(release), *shortcuts(release), *missing_keys(release)]
+    if any(not it.strict for it in reports) and any(is_removed_elsewhere(controller, it) for it in release.removals):
+        reports = [it._replace(strict=True) for it in reports]
+    yield from reports
+
+
+def missing_objects(release: Release) -> Iterator[Report]:
+    """Reads on the same side of the deletion test have one remedy, so they make one finding."""
+    groups: dict[tuple[bool, bool], list[Prerequisite]] = {}
+    for found in prerequisites(release):
+        groups.setdefault((found.deletion_only, found.doubtful), []).append(found)
+    for first, *others in groups.values():
+        kind, ending = kind_of(release.controller, first.read), first.ending
+        at: Note = (first.read, f"the {kind} may be gone by now")
+        trace = [at, *way_back(ending, "its absence comes back here")[-2:], (ending.exit, "every pass ends here")]
+        trace += [(it.read, "this must still exist too") for it in others[:1]]
+        remedy = "go on to remove the finalizer when this is not found"
+        yield Report(
+            f"once the {kind} read here is gone, {STUCK}",
+            remedy if first.deletion_only else f"{TEST_FIRST}, and let the deletion path do without the {kind}",
+            at,
+            [*trace, *never_reached(release)],
+            strict=first.doubtful,
+            ending=ending,
+            fault=first.read,
+        )
+
+
+def shortcuts(release: Release) -> Iterator[Report]:
+    controller = release.controller
+    wanted = {Reason.NOT_RECORDED, *(SHORTCUTS if controller.strict else [Reason.NO_OWNER])}
+    for branch, reason, ending, deletion_only in detours(release, wanted.__contains__):
+        if reason is Reason.NOT_RECORDED:
+            if deletion_only and ends_for_good(ending):
+                continue  # finalizer-never-removed
+            when, remedy = "if this field was never filled in", "let the deletion path do without this field"
+            strict = not deletion_only
+        elif deletion_only:
+            continue
+        else:
+            when, remedy = SHORTCUTS[reason], TEST_FIRST
+            strict = not (reason is Reason.NO_OWNER and is_added_before(controller, branch))
+        at: Note = (branch, "a deleting object can take this branch")
+        trace = [at, (ending.exit, "every pass ends here"), *never_reached(release)]
+        yield Report(f"{when}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)
+
+
+def missing_keys(release: Release) -> Iterator[Report]:
+    controller = release.controller
+    for frame in controller.frames if controller.python and not release.gives_up else ():
+        for site, key in unguarded_status_keys(controller, frame):
+            if release.always_precedes(site):
+                at: Note = (site, "this raises KeyError on every try")
+                message = f"if `{key}` was never written, as after a failed create, {STUCK}"
+                yield Report(message, f"read `{key}` with `.get`, and do without it", at, [at, *never_reached(release)])
+                return
+
+
+def never_reached(release: Release) -> list[Note]:
+    return [(it, "so this is never reached") for it in release.removals[-1:]]
+
+
+SUMMARY = "A deleting object cannot reach its finalizer's removal once a prerequisite is gone."
+YIELDS_TO = ("notfound-blocks-cleanup", "notfound-as-unknown", "notfound-fallthrough", "notfound-continues")
+RULE = Rule("finalizer-unreachable", "finalizer", "warning", SUMMARY, PAGE, check, yields_to=YIELDS_TO)

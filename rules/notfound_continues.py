@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.emptiness import WRITES, blank_buffer, can_leave_nil, watch_for_acts
+from reconlint.analysis.facts import Test
+from reconlint.analysis.frames import Event
+from reconlint.analysis.report import Note, Report, name_of, way_back
+from reconlint.analysis.scenario import NEW, Ending, Failure, Stop, Until, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Finds a read whose NotFound is logged or discarded, after which the code uses the result as if it had been read.
+
+By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
+hands it back. It also reports the empty own object when that is written, or names what is created or deleted.
+
+With `--strict` it also reports any other empty object that is used in that way.
+
+It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
+UID, or of the same error.
+
+## Why it is bad
+Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in
+a plain client-go controller the whole process. An empty object has no name, so a write of it fails, and a cleanup that
+takes its target from it looks in the wrong place.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	widget.Status.Ready = true
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.create("widgets")
+def create(spec, namespace, logger, **_):
+    try:
+        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
+    except client.ApiException as error:
+        if error.status != 404:
+            raise
+        logger.warning("no settings")
+    return {"size": settings.data["size"]}
+```
+
+## Use instead
+End the pass, or supply a default.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Status.Ready = true
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.create("widgets")
+def create(spec, namespace, **_):
+    try:
+        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
+    except client.ApiException as error:
+        if error.status != 404:
+            raise
+        raise kopf.TemporaryError("no settings yet") from error
+    return {"size": settings.data["size"]}
+```
+"""
+
+DEREFERENCE = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    for read in controller.events(Kind.READ):
+        if read.external or read.meaning.absorbs:
+            continue
+        if can_leave_nil(controller, read):
+            for ending in controller.suppose(read, Failure.NOT_FOUND, DEREFERENCE):
+                if ending.stopped:
+                    yield dereferenced(controller, read, ending, ending.stopped)
+        is_own = read is controller.first_read
+        if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):
+            watch = watch_for_acts(controller, buffer)
+            for ending in controller.suppose(read, Failure.NOT_FOUND, watch, NEW if is_own else None):
+                if ending.stopped:
+                    yield acted_on(read, ending, ending.stopped, is_own)
+
+
+def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event) -> Report:
+    nothing, crash = ("nothing", "raises") if controller.python else ("nil", "panics")
+    return Report(
+        f"after NotFound, {name_of(read.site)} leaves {nothing} to use, and the code goes on with it and {crash}",
+        "return, or supply a default, when the object is not found",
+        (use, "the missing result is used here"),
+        story(read, ending, use),
+        strict=ending.guessed,
+        ending=ending,
+        fault=[read, *ending.steps(Kind.BACK)][-1],  # each caller of a helper can forget the test
+    )
+
+
+def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
+    is_written = act.kind & WRITES and act.object and read.object and act.object.original is read.object.original
+    cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
+    return Report(
+        f"after NotFound the pass goes on, and the empty object {cost}",
+        "return when the object is not found, or fill in its name and namespace first",
+        (act, "the object is still empty here"),
+        story(read, ending, act),
+        strict=ending.guessed or not is_own,
+        ending=ending,
+        fault=read,
+    )
+
+
+def story(read: Event, ending: Ending, use: Event) -> list[Note]:
+    tests = [it for it in ending.steps(Kind.TEST) if it.test == Test.NOT_FOUND]
+    entered = [it for it in use.site.stack[:-1] if it not in read.site.stack]
+    return [
+        (read, "the object is missing, so this gives NotFound"),
+        *((it, "NotFound is let through") for it in tests[:1]),
+        *way_back(ending, "the empty result comes back here"),
+        *((it, f"and goes on into {name_of(it)}") for it in entered),
+    ]
+
+
+SUMMARY = "After NotFound, the nil or empty result is used as if it had been read."
+RULE = Rule("notfound-continues", "notfound", "error", SUMMARY, PAGE, check)
