@@ -1,0 +1,31 @@
+"""How clients of external systems spell a request: in chains of calls, in statements and on command lines."""
+
+from __future__ import annotations
+
+import re
+
+from reconlint.frameworks.table import Library
+from reconlint.ir.events import INERT, Kind, Meaning
+
+# These send a request that an earlier link of the chain has named: Google's, gophercloud's and OpenAPI clients.
+SENDS = frozenset({"Do", "Execute", "execute", "Extract", "ExtractErr", "Send", "SendContext", "Err", "Result"})
+# These wait for an operation that an earlier call has begun: Azure's pollers and Google's operations.
+AWAITS = frozenset({"PollUntilDone", "WaitForCompletionRef", "Wait", "result", "wait"})
+
+# An HTTP method, an SQL statement, a subcommand or a command line that destroys something.
+DESTRUCTIVE = re.compile(
+    r"(?:Method)?(?:DELETE|Delete)$|\s*(?i:drop\s+\w|delete\s+from\s|revoke\s+\S)"
+    r"|(?:delete|destroy|uninstall)$|(?:helm|terraform|tofu|pulumi|aws|az|gcloud)\s.*\b(?:delete|destroy|uninstall)\b"
+)
+
+GO = (
+    Library(
+        r"github\.com/(go-resty/resty|imroc/req).*|resty\.dev/.*|gopkg\.in/resty.*",
+        {
+            r".*\.Delete": Meaning(Kind.DELETE, external=True, absorbs=True),
+            r"(?!Header\.).*\.(Get|Post|Put|Patch|Execute|Send)": Meaning(Kind.REMOTE, external=True),
+            r".*\.Set.*": INERT,
+        },
+    ),
+)
+PYTHON = (Library("asyncio", {"create_subprocess_(shell|exec)": Meaning(Kind.REMOTE, external=True)}),)
