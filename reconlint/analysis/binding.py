@@ -215,6 +215,8 @@ class Binder:
             return False
         if of.package:
             return of.name in _PLAIN_TYPES
+        if of.name == "bool" and any(it.type and it.type.name == "error" for it in function.results):
+            return not isinstance(arg, Const)
         if of.name == "string":
             return not (isinstance(arg, Const | Global) or arg in arg_params(arg)) or not _USES_CONSTANTS.search(
                 function.text
@@ -224,6 +226,9 @@ class Binder:
     def _is_telling(self, value: Value, count: int) -> bool:
         is_definite = value.exact or value.const is not ... or value.name or value.hint or value.is_buffer
         if value.main.function or (count < _RELATED_FRAMES and (is_definite or is_api_type(value.type))):
+            return True
+        holder = self.values.type_of(value.parent) if value.parent and not value.root.is_buffer else None
+        if holder and holder.package and isinstance(self.symbols.member(holder, value.field), Function):
             return True
         return self.ownership.carries(value) or self.ownership.names_own(value)
 

@@ -7,6 +7,7 @@ from reconlint.analysis.frames import Frame
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.values import Role, Value, typed
 from reconlint.frameworks import controller_runtime, kopf
+from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function
 
 
@@ -20,6 +21,10 @@ def root_frame(binder: Binder, root: Root) -> Frame:
     elif root.framework in (Framework.NONE, Framework.STATUS_READER):
         ownership.claimable = root.framework is Framework.NONE
         binder.narrow = "inalizer" not in function.text
+        given = function.params[1:] if function.receiver and not function.static else function.params
+        if binder.values.python and len(given) == 1 and "finalize" in words(function.name):
+            frame.arguments[given[0]] = value = typed(given[0].type)
+            ownership.adopt(value)
     else:
         last = next(it for it in reversed(function.params) if not (it.type and it.type.name == "Context"))
         value = frame.arguments[last] = typed(last.type)

@@ -93,6 +93,10 @@ class Invoker:
             walk.touched.add(site)
         if site in run.repeats:
             return [Outcome(state.copy(), *it) for it in run.repeats[site]]
+        if self.python and receiver and receiver.link and receiver.const is None:
+            walk.judge.misused = True
+        if walk.judge.misused and not run.survives_use(site.index, state):
+            return []
         if site.meaning.effect is Effect.EXITS:
             return []
         if failed and walk.watch.kinds & Kind.STEP and not self._show_step(run, site, state, uses):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, Retry, State, Test
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.scenario import Failure
-from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, Value, finalizers_owner, owner
+from reconlint.analysis.values import DELETING_FLAGS, DELETION_STAMP, FINALIZERS, Value, finalizers_owner, owner
 from reconlint.frameworks.python_clients import GENERAL_ERRORS
 from reconlint.frameworks.words import says_error, says_final, says_not_found, says_specific
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Var
@@ -143,6 +143,11 @@ class Judge:
             self.misused = True
         if name in DELETION_STAMP:
             return self.deleting(self.values.of(frame, base, at))
+        if name in DELETING_FLAGS and self.ownership.own:
+            holder = self.values.of(frame, base, at).main
+            is_data = holder.root.is_buffer and (holder.parent or not self.python)
+            if not is_data and self.ownership.carries(holder) and (stamp := self.deleting(self.ownership.own)):
+                return TRUE if stamp.truth else FALSE
         if not failed:
             return None
         if any(type(key) is tuple and key[1] == name for key in state.shared):

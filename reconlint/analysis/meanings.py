@@ -168,6 +168,8 @@ class Meanings:
         for target in site.targets or () if site.entered and not site.callback else ():
             held |= target.holds
         readable = bool(site.callees) and not site.callback
+        if self.python and parts[0] == "patch" and {"finalizers", "remove"} <= set(words(site.strings)):
+            self._remove_by_patch(site)
         if "finalizer" in parts or "finalizers" in parts:
             return self._finalizer_by_name(site, parts, held, readable)
         if _STATUS_WORDS.intersection(parts) and (_SETS | _SAVES | {"ensure"}).intersection(parts[:2]):
@@ -225,6 +227,12 @@ class Meanings:
         saved = bool(readable or self.python or has_client)
         site.entered = False
         return Meaning(Kind.FINALIZER_ADD if adds else Kind.FINALIZER_REMOVE, position, name, saved=saved, guessed=True)
+
+    def _remove_by_patch(self, site: Site) -> None:
+        """A wrapper that builds a JSON patch from a path and an operation."""
+        roots = (it.main.root for it in self.values.arguments(site))
+        if own := next(filter(self.ownership.is_own, roots), None):
+            site.events += (Event(Kind.FINALIZER_REMOVE, site, own, None, Meaning(saved=True, guessed=True)),)
 
     def _status_by_name(self, site: Site, parts: tuple[str, ...]) -> Meaning:
         position = self._object_position(site)

@@ -98,7 +98,10 @@ class Ownership:
         return bool(value.parent and value.field in NAME and self.names_own(value.parent, depth - 1))
 
     def _is_key_of(self, maker: str, value: Value) -> bool:
-        return ("Key" in maker or "Namespaced" in maker) and self.is_own(value)
+        if "Key" not in maker and "Namespaced" not in maker:
+            return False
+        metadata = self.values.entry(value.main, "ObjectMeta")
+        return self.is_own(value) or bool(metadata and self.names_own(metadata))
 
     def _same_kind(self, read: Event, of: Type | None) -> bool:
         assert self.own

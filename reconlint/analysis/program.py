@@ -17,7 +17,9 @@ from reconlint.ir.shape import Shape
 from reconlint.project.symbols import Symbols
 
 # Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
-_ASKS_ABOUT_DELETION = re.compile(r"inaliz|Deletion|Delet(?:ed|ing)\w*\(|Terminating\w*\(")
+_ASKS_ABOUT_DELETION = re.compile(
+    r"inaliz|Deletion|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
+)
 _CHANGES_STATUS = re.compile(
     r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\(|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef"
     r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)|[cC]onditions\.Set|\.Status\.\w+\("

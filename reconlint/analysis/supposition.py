@@ -9,6 +9,7 @@ from reconlint.analysis.facts import Fact, Flag, Link, State, Trail
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.invocation import Outcome
 from reconlint.analysis.scenario import Ending, Exit, Failure
+from reconlint.analysis.values import Value
 from reconlint.analysis.walker import Run, Walk
 from reconlint.ir.events import Kind
 
@@ -61,6 +62,9 @@ class Supposition:
     def _before(self, site: Site) -> State:
         state = self.walk.survey.before(site).copy()
         state.mark, state.trail, state.flags = self.walk.watch.start, None, state.flags & Flag.DEFERRED
+        for param, given in site.frame.arguments.items():
+            if isinstance(given, Value) and isinstance(given.const, bool) and param not in site.frame.shape.definitions:
+                state.set(param, Fact(given.const, given.const))
         return state
 
     def _start(self, site: Site) -> Run:

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 STATUS = frozenset({"Status", "status"})
 FINALIZERS = frozenset({"Finalizers", "finalizers"})
 DELETION_STAMP = frozenset({"DeletionTimestamp", "deletionTimestamp", "deletion_timestamp"})
+DELETING_FLAGS = frozenset(
+    "deleting Deleting isDeleting IsDeleting is_deleting beingDeleted isBeingDeleted is_being_deleted"
+    " markedForDeletion marked_for_deletion".split()
+)
 METADATA = frozenset({"ObjectMeta", "metadata", "meta", "obj", "raw", "Object"})  # on the way to an object's parts
 NAME = frozenset({"Name", "name"})
 ELEMENT = "[]"

@@ -477,7 +477,7 @@ class Run:
                 cause = self.fact(instruction.cause, at, state) if instruction.cause else None
                 link = (
                     error.link
-                    if error.link in Link.ERRORS
+                    if error.link in Link.ERRORS and not (cause and error.link == Link.REPLACED)
                     else Link.HIDDEN
                     if mention([error, cause])
                     else Link.REPLACED
