@@ -1,0 +1,63 @@
+"""How kopf handlers are registered: for which resource, and whether that makes kopf add its finalizer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Place
+from reconlint.analysis.roots import Framework, Root, framework_roots
+from reconlint.frameworks import kopf
+from reconlint.ir.declarations import Decorator, Function
+from reconlint.ir.expressions import Const, Global
+
+_RESOURCE_KEYWORDS = ("plural", "kind", "singular", "resource")
+_FINALIZING = ("delete", "timer", "daemon")
+
+
+class Registration(NamedTuple):
+    handler: str
+    resource: str  # the stem of its name; "" if that cannot be read
+    optional: bool
+    place: Place
+
+    @property
+    def holds_finalizer(self) -> bool:
+        return self.handler in _FINALIZING and not self.optional
+
+    def may_share_resource(self, other: Registration) -> bool:
+        return self.resource == other.resource or not (self.resource and other.resource)
+
+
+def registrations(controller: Controller, function: Function) -> Iterator[Registration]:
+    for decorator in function.decorators:
+        for expr in (decorator.callee, *decorator.args, *decorator.keywords.values()):
+            if isinstance(expr, Global) and (match := kopf.REGISTRAR.fullmatch(f"{expr.package}.{expr.name}")):
+                optional = decorator.keywords.get("optional", Const(False))
+                is_optional = controller.values.of(controller.frame, optional, 0).const is True
+                place = Place(function, decorator.anchor)
+                yield Registration(match[1], _resource(controller, decorator), is_optional, place)
+
+
+def all_registrations(controller: Controller) -> Iterator[Registration]:
+    """Those of the whole project, whichever files are being checked."""
+    program = controller.binder.program
+    paths = [path for path in program.files.paths if path.endswith(".py")]
+    for function in dict.fromkeys(root.function for root in framework_roots(program.symbols, program.files, paths)):
+        yield from registrations(controller, function)
+
+
+def bound(controller: Controller, other: Registration) -> Controller:
+    """Another handler of the same project, with its events."""
+    root = Root(other.place.function, Framework.KOPF, handler=other.handler)
+    return Controller(controller.binder.program, root, controller.strict)
+
+
+def _resource(controller: Controller, decorator: Decorator) -> str:
+    """kopf takes the plural, the kind or `plural.group`, alone or after the group and version."""
+    named = [decorator.keywords[it] for it in _RESOURCE_KEYWORDS if it in decorator.keywords]
+    for expr in named[:1] or decorator.args[-1:]:
+        name = controller.values.of(controller.frame, expr, 0).text or ""
+        return name.partition(".")[0].lower().rstrip("seiy")
+    return ""

@@ -1,0 +1,243 @@
+"""Traces the name and the desired state of a created thing back to a random or clock value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Frame, Place, Site
+from reconlint.analysis.values import ELEMENT, METADATA, NAME, STATUS, Value
+from reconlint.frameworks import randomness
+from reconlint.frameworks.words import words
+from reconlint.ir.declarations import Function
+from reconlint.ir.instructions import Call
+
+GENERATED = "generated"
+
+_GENERATE_NAME = ("GenerateName", "generateName", "generate_name")
+# The last word of a field that says which external thing is meant.
+_IDENTIFIES = frozenset({"name", "id", "identifier", "bucket"})
+_NOT_AN_IDENTITY = frozenset({"request", "trace", "correlation", "session", "operation", "idempotency", "display"})
+_HOLDS_RANDOM_CALL = re.compile(r"rand\w*\.[A-Z]")
+_SEARCH_LIMIT = 150
+_STATE_LIMIT = 600
+
+
+class Source(NamedTuple):
+    kind: str  # RANDOM, CLOCK or GENERATED
+    place: Place
+    sites: tuple[Site, ...]  # the call that makes the value comes first, then the assignments that carry it
+    values: tuple[Value, ...] = ()  # what it passes through
+
+
+class _Step(NamedTuple):
+    value: Value
+    later: _Step | None = None
+    site: Site | None = None  # the assignment or setter that carries the value
+    field: str = ""
+
+    def chain(self) -> Iterator[_Step]:
+        step: _Step | None = self
+        while step:
+            yield step
+            step = step.later
+
+
+class Provenance:
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self.values = controller.values
+        self.calls = controller.binder.calls
+        self._mentions_source = cache(self._frame_mentions_source)
+
+    def of_name(self, create: Event) -> Source | None:
+        if create.external:
+            return self._search(self._identifiers(create.site), _SEARCH_LIMIT)
+        if create.object is None or self.controller.is_own(create.object):
+            return None
+        names = self._named(_Step(create.object), NAME)
+        if source := self._search(names, _SEARCH_LIMIT):
+            return source
+        if not self.controller.strict or any(not it.site and it.value.text != "" for it in names):
+            return None  # a name that is always set wins over a prefix
+        for step in self._named(_Step(create.object), _GENERATE_NAME):
+            holder = step.later.value if step.later else step.value
+            if step.value.text != "" and (site := step.site or self._site_of(holder)):
+                place = Place(site.frame.function, holder.literal.anchor) if holder.literal else site.place
+                return Source(GENERATED, site.place if step.site else place, (site,))
+        return None
+
+    def of_state(self, write: Event) -> Source | None:
+        if not (write.object and self._is_near_source(write)):
+            return None
+        return self._search([_Step(write.object)], _STATE_LIMIT, whole=True)
+
+    def ancestors(self, value: Value) -> list[Value]:
+        """All that it may be made from. A call is taken to use each of its operands."""
+        found = {value: None}
+        pending = [value]
+        for one in pending:
+            if site := one.origin:
+                parts = [*self.values.arguments(site), *([site.receiver] if site.receiver else [])]
+            else:
+                parts = [one.parent] if one.parent else [] if one.is_buffer else self.values.parts(one)
+            pending += [it for it in parts if it not in found][: _SEARCH_LIMIT - len(pending)]
+            found.update(dict.fromkeys(parts))
+        return pending
+
+    def _is_near_source(self, write: Event) -> bool:
+        """Desired state is large. It is searched only if the code that writes it, or a callee, makes such a value."""
+        frames = [*(it.frame for it in write.site.stack[-2:]), *(write.site.targets or ())]
+        return any(map(self._mentions_source, frames))
+
+    def _frame_mentions_source(self, frame: Frame) -> bool:
+        callees = {callee.function for site in frame.sites.values() for callee, _ in site.callees}
+        return any(it and randomness.is_mentioned(it.text) for it in (frame.function, *callees))
+
+    def _identifiers(self, site: Site) -> list[_Step]:
+        """The operands of an external create that say which thing it makes."""
+        function = site.callees[0][0].function if site.callees and not site.callback else None
+        params = [it.name for it in function.params[bool(function.receiver) :]] if function else []
+        operands = self.values.arguments(site)
+        count = len(operands) - len(site.keywords)
+        first = next((it for it in operands[:count] if self.calls.home(it)[0] != "context"), None)
+        found = []
+        for label, value in zip([*params, *[""] * count][:count] + list(site.keywords), operands, strict=True):
+            if _identifies(label) or (value is first and not label):
+                found.append(_Step(value))
+            holders = [_Step(value)]
+            for holder in holders:
+                for inner in self._contents(holder):
+                    if _identifies(inner.field):
+                        found.append(inner)
+                    elif len(holders) < 8 and not holder.later:
+                        holders.append(inner)
+        return found
+
+    def _named(self, step: _Step, fields: Iterable[str]) -> list[_Step]:
+        """What is put into one of these fields of an object, or of its metadata."""
+        found = []
+        holders = [step]
+        for holder in holders:
+            for inner in self._contents(holder) if len(holders) < 20 else ():
+                if inner.field in fields:
+                    found.append(inner)
+                elif inner.field in METADATA or (self.values.python and not inner.field):
+                    holders.append(inner)
+        return found
+
+    def _contents(self, step: _Step) -> Iterator[_Step]:
+        """The parts that are put into a value by a literal, a builder, an assignment or a setter."""
+        values = self.values
+        forms = [step]
+        for form in forms:
+            value, site = form.value, form.value.origin
+            for name, frame, expr, at in value.stores or ():
+                yield _Step(values.of(frame, expr, at), form, self.calls.site(frame, at), name)
+            for key, expr in value.literal.entries if value.literal and value.frame else ():
+                assert value.frame
+                name = getattr(key, "value", "")
+                yield _Step(values.of(value.frame, expr, value.at), form, None, name if isinstance(name, str) else "")
+            for setter in value.calls or ():
+                if setter.args:
+                    yield _Step(values.argument(setter, setter.args[-1]), form, setter, setter.name.removeprefix("Set"))
+            for name, child in list((value.children or {}).items()):
+                if child.parent is value and (child.stores or child.children or child.calls):
+                    yield _Step(child, form, None, name)
+            more = [*value.options, *([value.source] if value.source else [])]
+            if site and site.callees and not site.callback and not site.instance and not site.guessed:
+                more += values.returned(site, value.slot)
+            elif site and values.python and site.name[:1].isupper() and not site.events:  # a model's constructor
+                labels = [""] * (len(site.args) - len(site.keywords)) + list(site.keywords)
+                yield from (
+                    _Step(it, form, None, label) for label, it in zip(labels, values.arguments(site), strict=True)
+                )
+            if len(forms) < 12:
+                forms += [_Step(it, form) for it in more if all(it is not known.value for known in forms)]
+
+    def _search(self, pending: list[_Step], limit: int, whole: bool = False) -> Source | None:
+        pending = list(pending)
+        seen: set[object] = set()
+        for step in pending:
+            value = step.value
+            key = (
+                (value.op or value.literal, value.frame) if (value.op or value.literal) and not value.stores else value
+            )
+            if value.const is not ... or value.name or key in seen or step.field in STATUS:
+                continue
+            seen.add(key)
+            if len(seen) > limit:
+                break
+            if not (site := self._maker(value)):
+                pending += self._earlier(step, whole)
+            elif source := self._source(site, step, whole):
+                return source
+        return None
+
+    def _earlier(self, step: _Step, whole: bool) -> list[_Step]:
+        value, site = step.value, step.value.origin
+        found = list(self._contents(step)) if whole else []
+        parts: list[Value] = []
+        if value.parent and value.field != ELEMENT:
+            if not (value.root.is_buffer if whole else value.parent.role) and not (
+                step.later and step.later.value is value.parent
+            ):
+                found += self._named(_Step(value.parent, step), [value.field])
+                parts = [value.parent] if self._maker(value.parent) else []
+        elif value.parent:
+            parts = [] if step.later and step.later.value is value.parent else [value.parent]
+        elif site and (site.events or site.instance or site.guessed):
+            parts = []  # what a server answers is steady, whatever it was asked
+        elif not value.literal or not value.literal.entries or value.literal.entries[0][0] is None:
+            parts = self.values.parts(value) if not (site and self._is_opaque(site)) else []
+        return found + [_Step(it, step) for it in parts]
+
+    def _is_opaque(self, site: Site) -> bool:
+        """An unreadable call that can fail may do anything with its operands."""
+        return not (site.callees or site.known) and len(site.call.results) > 1
+
+    def _maker(self, value: Value) -> Site | None:
+        """The random or clock call that gives this value."""
+        if value.origin and randomness.instability(value.origin.package, value.origin.name):
+            return value.origin
+        # Go fills buffers and hashes in place, so a helper that draws random bytes is taken to return them.
+        frame = value.origin.frame if value.origin else value.frame
+        if frame and _draws_a_string(frame.function):
+            sites = (self.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call))
+            drawn = (it for it in sites if randomness.instability(it.package, it.name) == randomness.RANDOM)
+            return next(drawn, None)
+        return None
+
+    def _source(self, site: Site, step: _Step, whole: bool) -> Source | None:
+        kind, chain = randomness.instability(site.package, site.name), list(step.chain())
+        # A time in an object's own annotations is a record. In a pod template it restarts the pods.
+        is_record = whole and not any(it.field.lower() == "template" for it in chain)
+        if kind == randomness.CLOCK and (is_record or any(map(_is_slot, chain))):
+            return None
+        carriers = (it.site or self._site_of(it.value) for it in chain)
+        return Source(kind, site.place, (site, *filter(None, carriers)), tuple(it.value for it in chain))
+
+    def _site_of(self, value: Value) -> Site | None:
+        return value.origin or (self.calls.site(value.frame, value.at) if value.frame else None)
+
+
+def _identifies(label: str) -> bool:
+    said = words(label)
+    return bool(said) and said[-1] in _IDENTIFIES and _NOT_AN_IDENTITY.isdisjoint(said)
+
+
+def _draws_a_string(function: Function) -> bool:
+    first = function.results[0].type if function.results else None
+    return bool(first and first.name == "string" and _HOLDS_RANDOM_CALL.search(function.text))
+
+
+def _is_slot(step: _Step) -> bool:
+    site = step.value.origin
+    if step.value.op:
+        return step.value.op.op in ("/", "?")
+    if site and site.name in randomness.FORMATS:
+        return bool(site.strings) and not randomness.SHOWS_SECONDS.search(site.strings)
+    return not randomness.SLOTS.isdisjoint(words(site.name if site else step.value.field))

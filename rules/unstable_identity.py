@@ -1,0 +1,138 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.guards import follows
+from reconlint.analysis.handlers import registrations
+from reconlint.analysis.provenance import GENERATED, Provenance, Source
+from reconlint.analysis.repetition import Protection, Repetition
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scenario import LIVE, Failure
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Reports a random or clock value that reaches, on every pass, the name or ID of something that the controller creates,
+or the desired state that it writes. A look-up by the name that has just been invented is no guard. Under kopf, handlers
+for `resume` and `event` count, and so does any other in which a later step can fail and start it again.
+
+With `--strict` it also reports `GenerateName`, even behind a look-up, because a cache may not show the last pass's
+object yet; a guard that depends on a later write, such as a phase in status; and a guard that cannot be judged.
+
+It is silent for a schedule's slot, when only a counted shortfall is created, when a look-up finds the earlier thing,
+when the value is saved before the create, and when the same pass deletes the thing again. A random password in a Secret
+with a fixed name is fine if the Secret is only created, and so is a time outside a pod template.
+
+## Why it is bad
+
+A pass can run any number of times: after an error, a restart, a resync or a change to anything that is watched.
+A fixed name makes the second create fail with AlreadyExists. A new name makes it succeed, so duplicates pile up and the
+earlier ones are orphaned. A new value in desired state makes every pass an update, which starts the next pass and, in a
+pod template, another rollout.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	name := widget.Name + "-" + uuid.NewString()
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: widget.Namespace}}
+	return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, job))
+}
+```
+
+## Use instead
+
+Derive the value from the object: its name, UID or generation, or a hash of its spec.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	name := fmt.Sprintf("%s-%d", widget.Name, widget.Generation)
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: widget.Namespace}}
+	return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, job))
+}
+```
+"""
+
+GUARDS = {
+    Protection.UNCLEAR: "unless this condition prevents it",
+    Protection.MARK: "this guard holds only once a later write has succeeded",
+    Protection.LOOKUP: "this look-up may not show the last pass's object yet",
+}
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    if controller.is_open or controller.root.deleting:
+        return
+    provenance = Provenance(controller)
+    for create in controller.events(Kind.CREATE):
+        if source := provenance.of_name(create):
+            yield from judge(provenance, create, source)
+    writes = [it for it in controller.events(Kind.WRITE) if not it.external and not controller.is_own(it.object)]
+    for write in writes:
+        if source := provenance.of_state(write):
+            yield from judge(provenance, write, source)
+
+
+def judge(provenance: Provenance, event: Event, source: Source) -> Iterator[Report]:
+    controller = provenance.controller
+    is_generated, is_name = source.kind == GENERATED, event.kind == Kind.CREATE
+    most = Protection.NONE
+    if is_name and controller.strict:
+        most = Protection.LOOKUP if is_generated else Protection.MARK
+    protection, guard = Repetition(provenance, event, source).protection(most)
+    handlers = {it.handler for it in registrations(controller, controller.root.function)}
+    is_scheduled = bool(handlers) and handlers <= {"timer", "daemon"}
+    if protection > most or (is_scheduled and is_name) or not controller.reaches(event.site, LIVE):
+        return
+    repeats = not handlers or not handlers.isdisjoint({"resume", "event", "timer"})
+    later = None if repeats else later_step(controller, event)
+    if not (repeats or is_name):
+        return
+    what = "a generated name" if is_generated else f"a {source.kind} value"
+    when = "each pass" if repeats and not protection else "a repeated pass"
+    if is_name:
+        subject = what if is_generated else f"a name or ID made from {what}"
+        message = f"{name_of(event.site)} is given {subject}, so {when} creates another one"
+    else:
+        message = f"{what} is part of the desired state, so each pass changes the object again"
+    trace: list[Note] = [(guard.place, GUARDS[protection])] if guard and protection else []
+    trace += [(source.place, ""), (event, "so this never meets the earlier one" if is_name else "it is written here")]
+    trace += [(later, "if this fails, kopf starts the handler again")] if later else []
+    yield Report(
+        message,
+        "derive the value from the object's name or UID, or save it in the object before using it",
+        (source.place, "this is different each time"),
+        trace,
+        strict=is_generated or bool(protection) or not (repeats or later),
+    )
+
+
+def later_step(controller: Controller, event: Event) -> Event | None:
+    """A call after this one whose failure has the handler tried again."""
+    for other in controller.events(Kind.FALLIBLE):
+        endings = controller.suppose(other, Failure.OTHER) if follows(event.site, other.site) else []
+        if any(it.fails and not it.is_terminal for it in endings):
+            return other
+    return None
+
+
+RULE = Rule(
+    "unstable-identity",
+    "identity",
+    "warning",
+    "A random or clock value names a created thing, or changes its desired state, on every pass.",
+    PAGE,
+    check,
+)
