@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.scenario import DELETING
+from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
+
+_REMOVES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 
 
 class Cleanup(NamedTuple):
@@ -15,17 +19,47 @@ class Cleanup(NamedTuple):
 
     call: Event
     way: tuple[Site, ...]  # the calls that lead to it, from the first that only deletion runs. Its own site is last
+    step: Site  # the one among them that stands beside the finalizer's removal
+
+    @property
+    def route(self) -> tuple[Site, ...]:
+        """The calls from its step down to it."""
+        return self.way[self.way.index(self.step) :]
 
 
 def deletion_calls(controller: Controller, kinds: int) -> list[Cleanup]:
     """The calls of these kinds that run because the own object is being deleted, in the order of the source."""
-    found = (Cleanup(call, deletion_way(controller, call.site)) for call in controller.events(kinds))
-    return [it for it in found if it.way]
+    return on_the_way(controller, controller.events(kinds))
+
+
+def on_the_way(controller: Controller, calls: Iterable[Event]) -> list[Cleanup]:
+    """Those of these calls that run because the own object is being deleted."""
+    ways = ((call, deletion_way(controller, call.site)) for call in calls)
+    return [Cleanup(call, way, _step(controller, way)) for call, way in ways if way]
 
 
 def cleanup_steps(controller: Controller) -> list[Cleanup]:
     """The calls of the deletion path that delete or release something other than the own object."""
     return [it for it in deletion_calls(controller, Kind.DELETE) if is_cleanup(controller, it.call)]
+
+
+def releasing_steps(controller: Controller) -> list[Cleanup]:
+    """The writes and requests by which a function that is named for cleaning up, but deletes nothing, does its work."""
+    calls = deletion_calls(controller, Kind.WRITE | Kind.REMOTE)
+    return [
+        it
+        for it in calls
+        if not controller.is_own(it.call.object)
+        and any(verb(site.name) == "delete" and not site.holds & (Kind.DELETE | Kind.FINALIZER) for site in it.way)
+    ]
+
+
+def holds_finalizer(controller: Controller) -> bool:
+    """Whether the object waits for this deletion path: it removes a finalizer, or its framework does so afterwards."""
+    if controller.root.deleting:
+        optional = controller.root.decorator.keywords.get("optional") if controller.root.decorator else None
+        return not getattr(optional, "value", False)
+    return any(removes_own_finalizer(controller, it) for it in controller.events(_REMOVES))
 
 
 def is_cleanup(controller: Controller, event: Event) -> bool:
@@ -38,7 +72,7 @@ def is_destructive(event: Event) -> bool:
 
 
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:
-    return bool(event.kind & (Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED)) and controller.is_own(event.object)
+    return bool(event.kind & _REMOVES) and controller.is_own(event.object)
 
 
 def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
@@ -66,3 +100,23 @@ def _outwards(controller: Controller, way: tuple[Site, ...]) -> tuple[Site, ...]
     while outer := next(filter(controller.on_deletion_path, callers.get(way[0].frame, ())), None):
         way = (outer, *way)
     return way
+
+
+def _step(controller: Controller, way: tuple[Site, ...]) -> Site:
+    inner = [at + 1 for at, site in enumerate(way[:-1]) if site.holds & _REMOVES or _dispatches(controller, site)]
+    return way[max(inner, default=0)]
+
+
+def _dispatches(controller: Controller, site: Site) -> bool:
+    """Whether it hands the own object to one of an interface's implementations. Each has steps of its own."""
+    if not any(map(controller.is_own, controller.values.arguments(site))):
+        return False
+    methods = {callee.function for callee, _ in site.callees}
+    return len(methods) > 1 or bool(site.receiver and site.receiver.exact and _is_interchangeable(controller, site))
+
+
+def _is_interchangeable(controller: Controller, site: Site) -> bool:
+    """Whether other types have this method too, and the receiver is not the calling method's own."""
+    return len(controller.binder.symbols.implementations(None, site.name)) > 1 and site.receiver not in (
+        site.frame.arguments.get(param) for param in site.frame.function.params[:1]
+    )

@@ -1,0 +1,109 @@
+"""What becomes of a failed cleanup step: whether the object tells of it, and whether its finalizer goes."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from reconlint.analysis.cleanup import removes_own_finalizer
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Link
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.roots import Framework
+from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Watch
+from reconlint.analysis.values import Role
+from reconlint.frameworks.intent import says_best_effort
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Closure, Const
+from reconlint.ir.instructions import Return
+
+_REMOVES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
+_REPORTS = Kind.STATUS_CHANGE | Kind.WARNING | Kind.ESCAPE
+
+
+class Mark(NamedTuple):
+    status: bool = False  # a status change follows from the failure
+    warning: bool = False  # so does a warning event
+    handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
+    excused: bool = False  # a log line says that the step can be done without, or another delete stands in for it
+    left: Event | None = None  # the last return or raise that the failure led to
+    carried: Event | None = None  # the last one that passed the error on
+    removal: Event | None = None  # of the own finalizer, after the failure
+    saved: bool = False  # the object is written after that
+
+
+class Outcome(NamedTuple):
+    """One way in which the pass ends after the failure."""
+
+    ending: Ending
+    mark: Mark
+    released: bool  # the finalizer goes
+
+    @property
+    def returns_error(self) -> bool:
+        """The failure, or an error raised in its place, reaches the framework."""
+        return self.ending.error is not None and self.ending.error.link in Link.ERRORS
+
+
+def aftermath(controller: Controller, call: Event) -> list[Outcome]:
+    """The ways in which the deletion pass ends when this call fails with something other than NotFound."""
+    endings = controller.suppose(call, Failure.OTHER, _watch(controller), DELETING)
+    return [Outcome(ending, ending.mark, _is_released(controller, ending)) for ending in endings]
+
+
+def _is_released(controller: Controller, ending: Ending) -> bool:
+    if controller.root.deleting:  # the framework keeps the finalizer only while a retry is due
+        return ending.succeeds or (ending.is_terminal and controller.framework is Framework.KOPF)
+    mark: Mark = ending.mark
+    return mark.removal is not None and (mark.saved or not ending.fails)
+
+
+@lru_cache(maxsize=1)  # rules that ask with the same watch share the walk
+def _watch(controller: Controller) -> Watch:
+    def only(event: Event) -> bool:
+        if event.kind & _REMOVES:
+            return removes_own_finalizer(controller, event)
+        if event.kind & (Kind.WRITE | Kind.ESCAPE):
+            return controller.is_own(event.object)
+        return event.object is None or event.object.root.original.role is not Role.OTHER
+
+    return Watch(_REMOVES | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, only, Mark())
+
+
+def _step(mark: Mark, moment: Moment) -> Mark:
+    event = moment.event
+    if event.kind & _REMOVES:
+        return mark if mark.removal else mark._replace(removal=event, saved=event.meaning.saved)
+    if event.kind == Kind.WRITE:
+        return mark._replace(saved=True) if mark.removal and not moment.failed else mark
+    if not (moment.follows or moment.uses):
+        return mark
+    if event.kind == Kind.STATUS_CHANGE:
+        return mark._replace(status=True)
+    if event.kind == Kind.WARNING:
+        return mark._replace(warning=True)
+    if event.kind == Kind.ESCAPE:
+        return mark._replace(handed_on=True) if moment.uses else mark
+    if event.kind == Kind.LEAVE:
+        if moment.deferred or mark.removal:
+            return mark
+        return mark._replace(left=event, carried=event if moment.uses or _answers_false(event) else mark.carried)
+    site = event.site
+    if moment.uses and site.callees and site.call.results and _returns_closure(site):
+        return mark._replace(handed_on=True)
+    is_excuse = site.meaning.effect is Effect.OBSERVES and says_best_effort(site.strings)
+    is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
+    return mark._replace(excused=True) if is_excuse or is_fallback else mark
+
+
+def _answers_false(leave: Event) -> bool:
+    """A function whose only result is a flag reports its failure by that."""
+    instruction = leave.site.frame.code[leave.site.index]
+    values = instruction.values if isinstance(instruction, Return) else ()
+    return len(values) == 1 and isinstance(values[0], Const) and values[0].value is False
+
+
+def _returns_closure(site: Site) -> bool:
+    """A functional option keeps what it is given for later."""
+    returns = (it for callee, _ in site.callees if callee.function for it in callee.function.body)
+    return any(isinstance(it, Return) and any(isinstance(value, Closure) for value in it.values) for it in returns)

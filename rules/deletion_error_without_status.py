@@ -1,0 +1,188 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.aftermath import Outcome, aftermath
+from reconlint.analysis.cleanup import (
+    Cleanup,
+    cleanup_steps,
+    holds_finalizer,
+    is_destructive,
+    releasing_steps,
+)
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.deletion_status import trouble_in_status, untold_job_failures, waits
+from reconlint.analysis.frames import Site
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.roots import Framework
+from reconlint.analysis.scenario import Ending
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Reports a cleanup step that can fail while the object is being deleted, with no trace of that on the object.
+
+By default, all of these must hold:
+
+1. The step is, or reaches, a destructive call to something outside Kubernetes: a cloud SDK, a provider interface,
+   SQL, HTTP or Helm.
+2. Its failure keeps the object from going.
+3. On no arm does a status change or a warning event follow from that failure, whether in the callee, the branch, a
+   caller, a `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing
+   new to write.
+4. The controller does record other failures or conditions in status, so that is where its users look.
+
+There is one finding for each step, and behind an interface for each implementation.
+
+`--strict` drops the first and the last condition and does not accept an event in place of status. It also reports a
+single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
+
+It is silent on the finalizer write and the status write, on a pass that merely waits, and on a Python exception that
+nothing catches. Where `finalizer-after-failed-cleanup` reports the same call, this rule does not.
+
+## Why it is bad
+
+The object stays Terminating while its status still says Ready. The cause, often an expired credential or a resource
+that is still in use, is only in the controller's log, which the object's owner may not be allowed to read. People then
+remove the finalizer by hand, and the external resource is left behind.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil {
+			return ctrl.Result{}, err
+		}
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True"})
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+## Use instead
+
+Keep the reason and the message fixed. A raw cloud error holds a request ID that differs on each try, and every status
+change starts another pass, with no backoff.
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil {
+			meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{
+				Type: "Ready", Status: "False", Reason: "DeleteFailed", Message: "cannot delete the bucket",
+			})
+			return ctrl.Result{}, errors.Join(err, r.Status().Update(ctx, widget))
+		}
+		controllerutil.RemoveFinalizer(widget, finalizer)
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True"})
+	return ctrl.Result{}, r.Status().Update(ctx, widget)
+}
+```
+
+kopf applies `patch` even when the handler raises:
+
+```python
+import boto3
+import kopf
+from botocore.exceptions import ClientError
+
+
+@kopf.on.delete("widgets")
+def delete(name, patch, **_):
+    try:
+        boto3.client("sqs").delete_queue(QueueUrl=name)
+    except ClientError as error:
+        patch.status["phase"] = "DeleteFailed"
+        raise kopf.TemporaryError(str(error), delay=60)
+```
+"""
+
+
+REMEDY = (
+    "set a condition on this failure and save it, with a fixed reason and message: "
+    "raw errors differ on each try, and every status change starts another pass"
+)
+STUCK = "the object stays Terminating and does not say why"
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    if controller.is_open or not holds_finalizer(controller):
+        return
+    cleanups = [it for it in cleanup_steps(controller) if controller.strict or is_destructive(it.call)]
+    if controller.strict:
+        cleanups += releasing_steps(controller) + waits(controller)
+        yield from map(job_failed, untold_job_failures(controller))
+    steps: dict[Site, Report] = {}
+    for cleanup in cleanups:
+        known = steps.get(cleanup.step)
+        if (not known or known.strict) and (found := judge(controller, cleanup)):
+            steps[cleanup.step] = known if known and found.strict else found
+    yield from steps.values()
+
+
+def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
+    outcomes = aftermath(controller, cleanup.call)
+    # An exception that nothing catches is left to the framework; no branch forgot to report it.
+    handled = [it for it in outcomes if not (controller.python and it.returns_error and not it.mark.left)]
+    stuck = [it for it in handled if not it.released]
+    untold = [it for it in stuck or handled if not it.mark.status and not it.mark.handed_on]
+    if not untold:
+        return None
+    worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
+    is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on for it in outcomes)
+    is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
+    blocks = worst.returns_error or not any(it.released for it in outcomes)
+    is_certain = is_destructive(cleanup.call) and blocks and not is_told and not worst.ending.guessed
+    return report(controller, cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
+
+
+def report(controller: Controller, cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
+    step, call, left = cleanup.step, cleanup.call, outcome.mark.left
+    cost = STUCK if blocks else "nobody learns what was left behind"
+    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
+    trace.append((call, "this delete fails" if call.kind == Kind.DELETE else "this fails"))
+    leaves = [it for it in outcome.ending.leaves if it.site.frame is step.frame][:1]
+    for leave in dict.fromkeys([*leaves, *filter(None, [left])]) if blocks else ():
+        trace.append((leave, "the pass ends with status unchanged" if leave is left else "the failure is passed on"))
+    label = "this cleanup step fails" if step is call.site else "deletion runs this cleanup step"
+    return Report(
+        f"a failure of {name_of(step)} during deletion never reaches the status; {cost}",
+        REMEDY,
+        (step, label),
+        trace,
+        strict=strict,
+        ending=outcome.ending,
+        fault=call,
+    )
+
+
+def job_failed(ending: Ending) -> Report:
+    at: Note = (ending.mark, "the cleanup Job has failed")
+    trace = [at, *((it, "the pass ends with status unchanged") for it in ending.leaves[:1])]
+    return Report(f"a failed cleanup Job never reaches the status; {STUCK}", REMEDY, at, trace, True, ending)
+
+
+RULE = Rule(
+    "deletion-error-without-status",
+    "status",
+    "warning",
+    "A cleanup step fails during deletion, and the object never says so.",
+    PAGE,
+    check,
+    yields_to=("finalizer-after-failed-cleanup",),
+)

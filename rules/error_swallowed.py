@@ -1,0 +1,116 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.frames import Event
+from reconlint.analysis.lost_errors import asks_for_retry, is_shadowed, where_lost
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Under `--strict`, reports a create, update, status write or delete that can fail while the pass still returns success
+with no requeue. That is sometimes deliberate, so the rule has no default tier.
+
+An error that goes to a shadowing variable counts even when the pass asks for a periodic requeue.
+
+It is silent when the pass requeues or puts the key back on a queue, when only particular errors such as NotFound or
+AlreadyExists are passed over, and in kopf's timers, daemons and event handlers, where raising would change nothing.
+
+## Why it is bad
+
+Success tells the framework that there is nothing left to do. The change is not tried again until something else
+touches the object, which may be hours later or never, and the controller's error metrics stay at zero.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Labels["tier"] = widget.Spec.Tier
+	if err := r.Update(ctx, widget); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot label the widget")
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	widget.Labels["tier"] = widget.Spec.Tier
+	if err := r.Update(ctx, widget); err != nil {
+		return ctrl.Result{}, fmt.Errorf("labelling the widget: %w", err)
+	}
+	return ctrl.Result{}, nil
+}
+```
+"""
+
+CHANGES = Kind.CREATE | Kind.WRITE | Kind.STATUS_WRITE | Kind.DELETE
+
+
+def step(carried: Event | None, moment: Moment) -> Event | Stop | None:
+    """Remembers the last return that passed the error on."""
+    if moment.kind == Kind.LEAVE:
+        return moment.event if moment.uses else carried
+    return DROP if moment.follows and asks_for_retry(moment.event.site) else carried
+
+
+WATCH = Watch(Kind.LEAVE | Kind.STEP, step)
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    # kopf runs timers and daemons again whatever happens, and never retries an event handler.
+    if controller.is_open or controller.root.handler in ("timer", "daemon", "event"):
+        return
+    for call in controller.events(CHANGES):
+        for ending in controller.suppose(call, Failure.OTHER, WATCH):
+            if not ending.succeeds or ending.singled or ending.guessed:
+                continue
+            if ending.retry is Retry.NONE or is_shadowed(where_lost(ending, ending.mark)):
+                yield report(controller, call, ending)
+                break
+
+
+def report(controller: Controller, call: Event, ending: Ending) -> Report:
+    lost = where_lost(ending, ending.mark)
+    shadowed = is_shadowed(lost)
+    at: Note = (lost, "the error goes to an inner variable" if shadowed else "if this fails, the error goes no further")
+    cost = (
+        "nothing tries it again" if ending.retry is Retry.NONE else "the retry waits for the periodic requeue"
+    )
+    remedy = "let the exception propagate" if controller.python else "return the error, or ask for a requeue"
+    return Report(
+        f"the pass succeeds even if {name_of(lost)} fails; {cost}",
+        "assign the error with `=`, so that it is the one returned" if shadowed else remedy,
+        at,
+        [(call, "this fails"), at, (ending.exit, "the pass ends without an error")],
+        ending=ending,
+        fault=call,
+    )
+
+
+RULE = Rule(
+    "error-swallowed",
+    "retry",
+    "warning",
+    "A write or cleanup fails, and the pass succeeds with no retry.",
+    PAGE,
+    check,
+    strict_only=True,
+    yields_to=("finalizer-after-failed-cleanup", "finalizer-after-partial-create"),
+)

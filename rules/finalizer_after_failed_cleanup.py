@@ -1,0 +1,172 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.aftermath import Outcome, aftermath
+from reconlint.analysis.cleanup import Cleanup, cleanup_steps, holds_finalizer, releasing_steps
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Place
+from reconlint.analysis.lost_errors import gives_up, hangs_on_event, is_collected, is_discarded, is_unheard, where_lost
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Reports a cleanup step whose failure does not keep the finalizer in place: the error is only logged, dropped, shadowed,
+tested the wrong way round, or lost in a helper.
+
+kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
+decorator with `retries=`, `timeout=` or `errors=`.
+
+`--strict` adds the cases that show signs of intent:
+
+- a warning event on that arm, `_ =`, or a log line that calls the failure non-fatal or says that it carries on;
+- a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
+- a second delete as a fallback;
+- a Kubernetes object of a kind that the controller gives an owner reference, or a step that only updates something.
+
+It is silent on NotFound, and on retain or orphan policies, which skip the step.
+
+## Why it is bad
+
+The finalizer is the only thing that brings the controller back. Once it is gone, so is the object, and with it the
+last record of the external resource. One timeout leaves a database, a DNS record or a credential behind for good.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot delete the bucket")
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import boto3
+import kopf
+
+
+@kopf.on.delete("widgets")
+def delete(name, logger, **_):
+    try:
+        boto3.client("s3").delete_bucket(Bucket=name)
+    except Exception as error:
+        logger.error("cannot delete the bucket: %s", error)
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil && !cloud.IsNotFound(err) {
+		return ctrl.Result{}, fmt.Errorf("deleting the bucket: %w", err)
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import boto3
+import kopf
+from botocore.exceptions import ClientError
+
+
+@kopf.on.delete("widgets")
+def delete(name, **_):
+    try:
+        boto3.client("s3").delete_bucket(Bucket=name)
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "NoSuchBucket":
+            raise
+```
+"""
+
+COST = "what it should have deleted is left behind for good"
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    if not holds_finalizer(controller):
+        return
+    for cleanup in cleanup_steps(controller) + releasing_steps(controller):
+        outcomes = aftermath(controller, cleanup.call)
+        released = [it for it in outcomes if it.released]
+        if released:
+            worst = min(released, key=lambda it: is_deliberate(it, outcomes))
+            is_minor = cleanup.call.kind == Kind.WRITE or is_collected(controller, cleanup.call)
+            yield passed_over(controller, cleanup, worst, is_minor or is_deliberate(worst, outcomes))
+        elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
+            yield given_up(controller, cleanup, failing, limit)
+
+
+def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
+    ending, mark = outcome.ending, outcome.mark
+    lost = where_lost(ending, mark.carried)
+    if mark.warning or mark.excused or mark.handed_on or ending.guessed or is_discarded(lost):
+        return True
+    # Code that keeps the finalizer on one arm has chosen when to let it go.
+    exits = {it.mark.left for it in outcomes if it.released}
+    held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
+    is_chosen = ending.singled or not all(hangs_on_event(it.ending) for it in held)
+    return is_chosen and not is_unheard(lost, mark.carried)
+
+
+def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:
+    ending, removal = outcome.ending, outcome.mark.removal
+    lost = where_lost(ending, outcome.mark.carried)
+    at = (lost, "if this fails, the error goes no further")
+    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
+    trace += [(cleanup.call, "this fails"), at]
+    remedy = "return the error, unless it is NotFound, so that the finalizer stays until the cleanup has succeeded"
+    if removal:
+        trace.append((removal, "the finalizer is removed all the same"))
+    elif ending.is_terminal:
+        trace.append((outcome.mark.left or ending.exit, "`PermanentError` ends the handler, and the finalizer goes"))
+    else:
+        handler = Place(controller.root.function, controller.root.function.anchor)
+        trace.append((handler, "this handler then succeeds, so the framework removes the finalizer"))
+    if controller.python:
+        remedy = "let the error propagate, unless it is a 404, so that the finalizer stays and the cleanup is retried"
+    message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
+    return Report(message, remedy, at, trace, strict, ending, fault=cleanup.call)
+
+
+def given_up(controller: Controller, cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str]) -> Report:
+    place, keyword = limit
+    return Report(
+        f"with `{keyword}=`, kopf gives up and removes the finalizer although {name_of(cleanup.step)} fails; {COST}",
+        f"remove `{keyword}=`, so that the handler is retried until the cleanup has succeeded",
+        (place, "once kopf stops retrying, it lets the object go"),
+        [(cleanup.step, "this cleanup step keeps failing")],
+        ending=outcome.ending,
+        fault=cleanup.call,
+    )
+
+
+RULE = Rule(
+    "finalizer-after-failed-cleanup",
+    "finalizer",
+    "error",
+    "The finalizer is removed although a cleanup step failed.",
+    PAGE,
+    check,
+)

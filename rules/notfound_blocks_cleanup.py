@@ -1,0 +1,170 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.already_gone import (
+    absence_errors,
+    deleted_after,
+    is_finalize_hook,
+    is_looked_up_first,
+    removal_after,
+    tolerant_sibling,
+)
+from reconlint.analysis.cleanup import Cleanup, cleanup_steps, deletion_calls, holds_finalizer, removes_own_finalizer
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.report import Note, Report, name_of, way_back
+from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Reports a cleanup step that treats "already gone" as a failure, ahead of the finalizer's removal. The NotFound may come
+from the delete itself, or from reading the object that the step then deletes.
+
+A call to an external system counts when the repository shows that it reports absence as an error: the client's own
+code makes a not-found error. `--strict` adds those where only another delete through the same client expects one.
+
+It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on collection
+deletes; on clients that absorb a 404; and when any caller recognises NotFound.
+
+## Why it is bad
+
+Cleanup runs more than once: a later step fails, the finalizer write meets a conflict, or the controller restarts. The
+thing may also never have been created, or have gone with its namespace. From then on every try gives NotFound, and the
+object stays Terminating until someone removes the finalizer by hand.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shared", Name: widget.Name}}
+	if err := r.Delete(ctx, secret); err != nil {
+		return ctrl.Result{}, err
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.delete("widgets")
+def delete(name, **_):
+    client.CoreV1Api().delete_namespaced_secret(name, "shared")
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shared", Name: widget.Name}}
+	if err := r.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+from kubernetes import client
+
+
+@kopf.on.delete("widgets")
+def delete(name, **_):
+    try:
+        client.CoreV1Api().delete_namespaced_secret(name, "shared")
+    except client.ApiException as error:
+        if error.status != 404:
+            raise
+```
+"""
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    deletes = cleanup_steps(controller) if holds_finalizer(controller) or is_finalize_hook(controller) else []
+    if not deletes:
+        return
+    watch = Watch(Kind.FINALIZER | Kind.LEAVE, step, lambda it: removes_own_finalizer(controller, it), False)
+    for call, cause, strict in suspects(controller, deletes):
+        removal = removal_after(controller, call.site)
+        if call.meaning.absorbs or not (removal or controller.root.deleting or is_finalize_hook(controller)):
+            continue
+        endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
+        if endings and all(is_blocked(it, removal) for it in endings):
+            yield report(call, cause, removal, endings[0], strict or any(it.guessed for it in endings))
+
+
+def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[Event, list[Note], bool]]:
+    """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
+    for read in deletion_calls(controller, Kind.READ):
+        if not read.call.external and (deleted := deleted_after(read.call, deletes)):
+            yield read.call, [(deleted, "an earlier try may have deleted the object here")], False
+    for delete in deletes:
+        for outer, made in absence_errors(delete):
+            if not is_looked_up_first(controller, outer):
+                yield outer.call, [(made, "the client reports absence as an error")], False
+        if (delete.call.external and not controller.strict) or is_looked_up_first(controller, delete):
+            continue
+        if not delete.call.external:
+            yield delete.call, [], False
+        elif sibling := tolerant_sibling(controller, delete.call):
+            yield delete.call, [(sibling, "this expects the same client to report absence as an error")], True
+
+
+def step(has_left: bool, moment: Moment) -> bool | Stop:
+    return (has_left or moment.follows or moment.uses) if moment.kind == Kind.LEAVE else Stop()
+
+
+def is_blocked(ending: Ending, removal: Event | None) -> bool:
+    if ending.stopped or ending.recognised or ending.is_terminal:
+        return False
+    return ending.returns_failure or (ending.mark and (ending.fails or removal is not None))
+
+
+def report(call: Event, cause: list[Note], removal: Event | None, ending: Ending, strict: bool) -> Report:
+    at: Note = (call, "once the thing is gone, this gives NotFound on every try")
+    trace = [*cause, at, *((it, "NotFound leaves like any other failure") for it in ending.leaves[:1])]
+    trace += [(removal, "so this is never reached")] if removal else way_back(ending)[-1:]
+    return Report(
+        f"NotFound from {name_of(call.site)} ends the pass before the finalizer is removed; "
+        "if the thing is already gone, the object stays Terminating for ever",
+        "treat NotFound as success here: what was to be deleted is gone",
+        at,
+        trace,
+        strict=strict,
+        ending=ending,
+        fault=call,
+    )
+
+
+RULE = Rule(
+    "notfound-blocks-cleanup",
+    "notfound",
+    "warning",
+    "NotFound from a cleanup step keeps the finalizer in place for ever.",
+    PAGE,
+    check,
+    yields_to=("notfound-fallthrough",),
+)
