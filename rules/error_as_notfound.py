@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.absence import noun
+from reconlint.analysis import lookups
+from reconlint.analysis.absence import is_operand, noun
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry, Test
-from reconlint.analysis.frames import Event
-from reconlint.analysis.lookups import CHANGES, asks_existence, asks_to_come_back, only_looks, route, skipped_cleanup
+from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.analysis.waits import deletion_waits, pause_around
@@ -101,85 +101,101 @@ DEEDS = {
 
 
 class Mark(NamedTuple):
-    tested: Event | None = None  # a test found that the error is not NotFound
-    noticed: bool = False  # the error was logged or handed on
+    tested: Event | None = None  # an `except` found that the status is not 404
     claim: Event | None = None  # a log line says that the object is absent
     deed: Event | None = None
+    handed_on_by: Frame | None = None
 
 
 def step(mark: Mark, moment: Moment) -> Mark | Stop:
     event, site = moment.event, moment.event.site
+    if mark.tested:
+        if not lookups.in_same_except(site, mark.tested.site):
+            return Stop(mark)
+        return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
     if event.kind == Kind.TEST:
-        return mark._replace(tested=mark.tested or event) if event.test == Test.NOT_FOUND else mark
-    if event.kind == Kind.LEAVE:  # from here on it is the failure of some larger job
-        return DROP if moment.uses and site.frame.holds & CHANGES else mark
+        return (
+            mark if event.test != Test.NOT_FOUND else DROP if mark.deed or mark.claim else mark._replace(tested=event)
+        )
+    if event.kind == Kind.LEAVE:
+        if not moment.uses:
+            return mark
+        # Out of a function that also changes things, it is the failure of a larger job.
+        return DROP if site.frame.holds & lookups.CHANGES else Mark(handed_on_by=site.frame)
     if event.kind == Kind.NOT_YET or moment.failed:
         return DROP
     if not moment.follows or moment.deferred or mark.deed:
         return mark
-    if event.kind != Kind.STEP:
-        return mark._replace(deed=event) if event.kind in DEEDS and not moment.uses else DROP
-    is_log = site.meaning.effect is Effect.OBSERVES
-    if is_log and says_absent(site.strings):
-        return mark._replace(claim=mark.claim or event)
-    return mark._replace(noticed=True) if moment.uses or (is_log and mark.tested) else mark
+    if event.kind == Kind.STEP:
+        claims = site.meaning.effect is Effect.OBSERVES and says_absent(site.strings)
+        return mark._replace(claim=mark.claim or event) if claims else mark
+    if event.kind == Kind.WRITE and event.external:
+        return mark
+    records = event.kind not in DEEDS or (event.kind == Kind.WRITE and moment.uses)
+    return DROP if records else mark._replace(deed=event)
 
 
-WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
+WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | lookups.CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
 WATCH = Watch(WATCHED, step, start=Mark(), until=Until.SETTLED)
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for read in controller.events(Kind.READ):
-        meaning = read.meaning
-        if meaning.cached or meaning.absorbs or (read.external and not controller.strict):
-            continue
+    for read in lookups.fallible_reads(controller):
         for ending in controller.suppose(read, Failure.OTHER, WATCH):
-            is_lost = ending.settled or (ending.succeeds and ending.retry is Retry.NONE) or ending.mark.deed
-            is_lost = is_lost or (ending.mark.tested and controller.python and not ending.fails)
-            if is_lost and not ending.returns_failure and (found := harm(controller, read, ending)):
+            if not ending.returns_failure and (found := harm(controller, read, ending)):
                 yield report(controller, read, ending, *found)
 
 
 def harm(controller: Controller, read: Event, ending: Ending) -> tuple[str, Note] | None:
     mark: Mark = ending.mark
-    sites = route(read, ending)
+    route = lookups.route(read, ending)
+    call = lookups.lost_at(controller, route, mark.handed_on_by)
+    if call.holds & lookups.CHANGES:
+        return None
     if mark.tested:
-        vanishes = controller.python and not (mark.noticed or mark.claim or ending.singled or ending.fails)
-        return ("the error vanishes", (mark.tested, "only 404 is dealt with; nothing re-raises")) if vanishes else None
-    if mark.deed and (mark.deed.kind == Kind.CREATE or mark.claim or only_looks(read.site)):
-        return DEEDS[mark.deed.kind], (mark.deed, "this runs as if it did not exist")
-    if mark.deed or asks_to_come_back(ending):
+        vanishes = controller.python and not (ending.singled or ending.fails or read.external)
+        return (
+            ("the code goes on without the object", (mark.tested, "only 404 is dealt with; nothing re-raises"))
+            if vanishes
+            else None
+        )
+    if mark.deed:
+        is_about_read = mark.deed.kind == Kind.CREATE or mark.claim or lookups.only_looks(call)
+        note = (mark.deed, "this runs as if it did not exist")
+        return (DEEDS[mark.deed.kind], note) if is_about_read and not ending.fails else None
+    if answer := lookups.answers_nothing(call, ending):
+        return "the answer is that there is none", (answer, "this answers for every error")
+    if lookups.asks_to_come_back(ending) or not (ending.settled or (ending.succeeds and ending.retry is Retry.NONE)):
         return None
     for wait in deletion_waits(controller):
-        if wait.call is read and not wait.is_loop:
+        if wait.call is read and wait.is_ended_by(ending):
             return "the wait ends", (wait.at, "this ends as if it had been deleted")
-    if any(map(pause_around, sites)):
+    if any(map(pause_around, route)):
         return None
-    if skipped := skipped_cleanup(controller, read, ending):
+    if skipped := lookups.skipped_cleanup(controller, read, ending):
         return "the cleanup is skipped", (skipped, "this is skipped, and nothing retries")
-    if ending.returned and mark.claim:
+    if mark.claim and any(it.site.frame is mark.claim.site.frame for it in ending.leaves):
         return "the work is skipped", (mark.claim, "this says that it is absent, and success is returned")
     if ending.returned and read is controller.first_read:
         return "the pass ends with no retry", (ending.exit, "this returns success")
-    if asks_existence(read.site) and ending.leaves:
-        return "the answer is that it is absent", (ending.leaves[0], "this answers for every error")
     return None
 
 
 def report(controller: Controller, read: Event, ending: Ending, cost: str, note: Note) -> Report:
     mark: Mark = ending.mark
     only_creates = bool(mark.deed and mark.deed.kind == Kind.CREATE and not mark.tested)
+    call = lookups.lost_at(controller, lookups.route(read, ending), mark.handed_on_by)
     start = (read, f"this can fail while the {noun(controller, read)} exists")
-    tests = [(it, "this does not tell NotFound from other errors") for it in ending.steps(Kind.TEST)[:1]]
+    at = start if call is read.site else (call, "the error comes back here, and goes no further")
+    fault = "every status but 404 from {} is dropped" if mark.tested else "any failure of {} is taken for NotFound"
     return Report(
-        f"any failure of {name_of(read.site)} is taken for NotFound; on a timeout {cost}",
+        f"{fault.format(name_of(call))}; on a timeout {cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",
-        start,
-        [start, *(() if mark.tested else tests), note],
+        at,
+        [start, at, note],
         strict=only_creates or read.external or ending.guessed or ending.singled,
         ending=ending,
-        fault=read,
+        fault=call,
     )
 
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.absence import handlings, noun
+from reconlint.analysis.absence import Handling, handlings, noun
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
@@ -66,19 +66,19 @@ def check(controller: Controller) -> Iterator[Report]:
     if not read or read.meaning.absorbs or controller.python:
         return
     endings = handlings(controller, read)
-    failing = [it for it in endings if is_retried(it)]
-    always = len(failing) == len(endings)
-    for ending in failing:
-        if not (ending.returns_failure or always) or (ending.returns_failure and ending.mark.falls_through):
-            continue
-        retries = retries_not_found(controller)
-        if retries is not Retries.NEVER:
-            is_chosen = ending.recognised and not always
-            yield report(controller, read, ending, "is returned as an error", retries.cost, is_chosen)
-    if not failing:
+    failing = [it for it in endings if it.returns_failure and is_retried(it)]
+    is_chosen = len(failing) < len(endings)
+    if not failing:  # the error is dropped, but something else may ask for the retry
         endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
         if endings and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
             yield report(controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever")
+        failing, is_chosen = endings if all(map(is_retried, endings)) else [], False
+    for ending in failing:
+        if not (ending.mark and ending.mark.falls_through):
+            retries = retries_not_found(controller)
+            if retries is not Retries.NEVER:
+                strict = is_chosen and ending.recognised
+                yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
 
 
 def is_retried(ending: Ending) -> bool:
@@ -88,7 +88,7 @@ def is_retried(ending: Ending) -> bool:
 def report(controller: Controller, read: Event, ending: Ending, how: str, cost: str, strict: bool = False) -> Report:
     kind = noun(controller, read)
     trace: list[Note] = [(read, f"once the {kind} is deleted, {name_of(read.site)} gives NotFound")]
-    if ending.mark and ending.mark.branch:
+    if isinstance(ending.mark, Handling) and ending.mark.branch:
         trace.append((ending.mark.branch, "this recognises it"))
     label = "this asks for another pass" if ending.succeeds else "the error goes to the framework, which retries"
     return Report(

@@ -93,7 +93,7 @@ def check_wait(controller: Controller, wait: Wait) -> Iterator[Report]:
 
     call = wait.call
     endings = controller.suppose(call, Failure.NOT_FOUND, Watch(Kind.LEAVE, leave_loop) if wait.is_loop else POLLING)
-    stuck = [it for it in endings if it.returns_failure or (it.stopped and not (wait.is_loop and it.mark))]
+    stuck = [it for it in endings if it.fails or (it.stopped and not (wait.is_loop and it.mark))]
     if len(stuck) < len(endings) or any(it.recognised for it in endings) or not controller.situation_of(call.site):
         return
     kind, ending = noun(controller, call), next(iter(stuck), None)

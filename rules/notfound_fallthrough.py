@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.absence import Handling, handlings, noun
+from reconlint.analysis.absence import Handling, handlings, is_timed_retry, noun
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -116,10 +117,10 @@ def check(controller: Controller) -> Iterator[Report]:
             continue
         endings = handlings(controller, call)
         for ending in endings:
-            if not ending.returns_failure or not ending.mark.left:
+            if not (ending.mark.left and is_still_returned(ending, endings)):
                 continue
             if not is_first:
-                if is_settled(controller, call, ending.mark, endings):
+                if is_settled(controller, call, ending):
                     yield report(controller, call, ending, "this fails although nothing is wrong")
             elif ending.mark.falls_through and not ending.is_terminal:
                 retries = retries_not_found(controller)
@@ -127,15 +128,22 @@ def check(controller: Controller) -> Iterator[Report]:
                     yield report(controller, call, ending, f"a deleted {noun(controller, call)} is {retries.cost}")
 
 
-def is_settled(controller: Controller, call: Event, mark: Handling, endings: list[Ending]) -> bool:
+def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:
+    """A return of the branch's own, or a reworded error, may be there only for when the branch's work fails."""
+    if ending.error and ending.error.link == Link.ERROR and not ending.mark.outright:
+        return True
+    return all(it.returns_failure for it in endings if it.mark.deed is ending.mark.deed)
+
+
+def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
     """Whether the branch left nothing to retry. Otherwise the object is a dependency, and returning is deliberate."""
+    mark: Handling = ending.mark
     if not mark.deed:
         is_idle = not mark.records and (mark.skips or not mark.busy)
         return bool(is_idle and mark.falls_through and (call.kind == Kind.DELETE or controller.python))
-    if mark.records and not mark.deed.kind & (Kind.CREATE | Kind.FINALIZER_REMOVE):
+    if mark.outright and is_timed_retry(ending):
         return False
-    # A return of the branch's own may be there for when its work fails.
-    return not mark.outright or all(it.returns_failure for it in endings if it.mark.deed is mark.deed)
+    return not mark.records or bool(mark.deed.kind & (Kind.CREATE | Kind.FINALIZER_REMOVE))
 
 
 def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Report:

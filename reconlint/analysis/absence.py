@@ -8,6 +8,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.frameworks import kopf
 from reconlint.frameworks.words import says_skipping
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Var
@@ -38,15 +39,11 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
             return mark
         is_new = (moment.in_not_found or _has_empty_arm(site)) and not (mark.branch and not mark.left)
         return Handling(event) if is_new else mark
-    if event.kind == Kind.LEAVE and moment.uses and not mark.left:
-        if not mark.branch:
-            return mark
-        branch = mark.branch.site
-        if site.frame is not branch.frame and branch.frame in _callers(site):
-            return mark  # a helper hands the error back to the branch
-        is_own = site.frame is branch.frame and site.frame.shape.dominates(branch.index, site.index)
-        return mark._replace(left=event, outright=moment.in_not_found and is_own)
-    if not mark.branch or mark.left or not moment.in_not_found or moment.deferred or event.kind == Kind.LEAVE:
+    if not mark.branch:
+        return mark
+    if event.kind == Kind.LEAVE:
+        return _leave(mark, mark.branch.site, moment)
+    if mark.left or not moment.in_not_found or moment.deferred:
         return mark
     if moment.failed:
         return DROP
@@ -56,7 +53,21 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         return mark._replace(records=True, busy=True)
     if site.meaning.effect is Effect.OBSERVES and says_skipping(site.strings):
         return mark._replace(skips=mark.skips or event)
-    return mark if _is_operand(site) else mark._replace(busy=True)
+    return mark if is_operand(site) else mark._replace(busy=True)
+
+
+def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
+    site = moment.event.site
+    if mark.left and mark.left.site.frame is branch.frame:
+        return mark
+    if site.frame is not branch.frame:
+        if moment.uses and moment.in_not_found:
+            return DROP  # some of the branch's own work has failed
+        return mark._replace(left=mark.left or moment.event) if moment.uses else mark
+    if not moment.uses:  # the branch lies in a predicate, or in a helper that only logs
+        return mark if mark.deed else Handling()
+    outright = moment.in_not_found and site.frame.shape.dominates(branch.index, site.index)
+    return mark._replace(left=moment.event, outright=outright)
 
 
 _FAILING = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS, _step, start=Handling(), until=Until.DROPPED)
@@ -74,8 +85,10 @@ def noun(controller: Controller, call: Event) -> str:
     return of.name if of and is_kind else "object"
 
 
-def _callers(site: Site) -> list[object]:
-    return [caller.frame for caller in site.stack[:-1]]
+def is_timed_retry(ending: Ending) -> bool:
+    """Whether the error is the framework's own way to say "come back later"."""
+    names = ending.error.const if ending.error else None
+    return isinstance(names, tuple) and kopf.TEMPORARY in names
 
 
 def _has_empty_arm(site: Site) -> bool:
@@ -90,7 +103,7 @@ def _targets(site: Site) -> tuple[Expr, ...]:
     return instruction.results if isinstance(instruction, Call) else ()
 
 
-def _is_operand(site: Site) -> bool:
+def is_operand(site: Site) -> bool:
     """It only works out part of a larger expression, such as a log line's argument."""
     targets = _targets(site)
     return bool(targets) and all(isinstance(it, Var) and not it.name for it in targets)

@@ -20,6 +20,14 @@ class Wait(NamedTuple):
     is_loop: bool
     delete: Event | None = None  # the one that is waited for
 
+    def is_ended_by(self, ending: Ending) -> bool:
+        """Whether a path that never answered "not yet" ends the wait as if it had succeeded."""
+        frame = self.at.frame
+        leaves = (it.site for it in ending.leaves if it.site.frame is frame)
+        return not self.is_loop or any(
+            may_say_done(it) and frame.shape.loop_around(it.index) is not None for it in leaves
+        )
+
 
 def deletion_waits(controller: Controller) -> Iterator[Wait]:
     for poll in controller.events(Kind.WAIT):
