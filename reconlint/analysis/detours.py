@@ -142,7 +142,9 @@ class _Test:
             return None
         if reason := self._absence(said):
             return reason
-        is_progress = {"up", "date"} <= said or (not (call and call.args) and self._reads_status())
+        is_progress = {"up", "date"} <= said or (
+            not (call and call.args and not call.receiver) and self._reads_status()
+        )
         return Reason.UP_TO_DATE if is_progress else None
 
     def _absence(self, said: set[str]) -> Reason | None:
@@ -159,8 +161,15 @@ class _Test:
         is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
         if controller.is_own(subject.root) and subject.parent:
             is_recorded = is_identifier or (controller.is_own(status_owner(subject)) and "conditions" not in last)
-            return Reason.NOT_RECORDED if is_recorded else None
+            return Reason.NOT_RECORDED if is_recorded and not self._was_asked_before() else None
         return Reason.NOTHING_THERE if (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up() else None
+
+    def _was_asked_before(self) -> bool:
+        """Whether an earlier branch may have dealt with this case. The walker does not remember tests of fields."""
+        frame = self.site.frame
+        earlier = (at for at in range(self.site.index) if isinstance(frame.code[at], Branch))
+        sites = (self.controller.binder.calls.site(frame, at) for at in earlier)
+        return any(_Test(self.controller, it, True).subject is self.subject for it in sites)
 
     def _is_looked_up(self) -> bool:
         """Whether it is the answer of a look-up outside the cluster, or was filled in by one."""

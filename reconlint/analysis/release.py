@@ -64,10 +64,15 @@ class Release:
         callers = self.controller.survey(DELETING).callers
         sites = [site]
         for one in sites:
-            is_list_of_steps = one is not site and len(one.targets or ()) > 1 and not one.guessed
-            if self.by_framework or self.is_ahead(one.frame, one.index + (not is_list_of_steps)):
+            if one.is_call and one.call.mode:
+                continue  # deferred, or in a goroutine
+            if self.by_framework or self.is_ahead(one.frame, one.index + 1):
                 return True
-            sites += [it for it in callers.get(one.frame, ()) if it not in sites]
+            for caller in callers.get(one.frame, ()):
+                steps = () if caller.guessed else caller.targets or ()
+                if one.frame in steps and any(it in self.ways for it in steps[steps.index(one.frame) + 1 :]):
+                    return True
+                sites += [] if caller in sites else [caller]
         return False
 
     def always_precedes(self, site: Site) -> bool:

@@ -19,5 +19,6 @@ HANDS_OFF = _set(
     " protection dry hold locked controller"
 )
 
+LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace")
 # cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
 OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"
