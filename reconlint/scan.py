@@ -56,7 +56,7 @@ def scan(
             continue
         symbols = _symbols(language, files)
         analysed = list(
-            _Language(files, Program(symbols, Vocabulary(vocabulary)), rules, strict, chosen).analyse(progress)
+            _Language(files, Program(files, symbols, Vocabulary(vocabulary)), rules, strict, chosen).analyse(progress)
         )
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         candidates = [
@@ -93,8 +93,8 @@ class _Language:
             progress(len(done), len(roots) + 1)
             done.append(self._run(root))
         reached = {function for one in done for function in one.reached}
-        # A `Reconcile` that another one calls is only a step of it.
-        yield from (one for one in done if one.root.function not in reached)
+        # A `Reconcile` that another one calls is only a step of it. A decorated handler is registered in any case.
+        yield from (one for one in done if one.root.decorator or one.root.function not in reached)
         reached |= {root.function for root in roots}
         progress(len(roots), len(roots) + 1)
         done = []

@@ -195,4 +195,4 @@ def test_reaching_follows_declarations_through_interfaces_and_variables(tmp_path
 def test_users(tmp_path: Path) -> None:
     symbols = project(tmp_path, LAYERS)
     (flush,) = symbols.users(symbols.functions("util/util.go")[0])
-    assert names([flush, *symbols.users(flush)]) == ["T.Flush", "R.Reconcile"]
+    assert names([flush, *symbols.users(flush)]) == ["T.Flush", "steps", "R.Reconcile"]

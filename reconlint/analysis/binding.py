@@ -18,7 +18,7 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
 
-MAX_STEPS = 3_000_000
+MAX_STEPS = 1_000_000
 MAX_DEPTH = 60
 # A function gets a frame for each set of arguments. Past these counts it is told apart by fewer of them.
 _EXACT_FRAMES = 6
@@ -166,7 +166,7 @@ class Binder:
         if self._open[function] > takes_function:
             return None
         first = self._first.get(function)
-        if first and not takes_function and self._serves_all(first):
+        if first and not takes_function and self._serves_all(first) and not _names_method(site):
             return first
         has_receiver = self.takes_receiver(function, receiver)
         given: dict[Var, Value | Expr] = {function.params[0]: receiver} if has_receiver and receiver else {}
@@ -188,7 +188,9 @@ class Binder:
 
     def _serves_all(self, frame: Frame) -> bool:
         """A helper that touches no API object does the same whatever it is given. Small ones may be constructors."""
-        is_long = len(frame.code) > _SHORT_BODY and not frame.function.outer and not self.values.python
+        is_long = len(frame.code) > _SHORT_BODY and (
+            bool(frame.holds) if self.values.python else not frame.function.outer
+        )
         return is_long and not (frame.binding or frame.touches_objects or frame.decides or self._makes_struct(frame))
 
     def _makes_struct(self, frame: Frame) -> bool:
@@ -231,6 +233,11 @@ class Binder:
         if holder and holder.package and isinstance(self.symbols.member(holder, value.field), Function):
             return True
         return self.ownership.carries(value) or self.ownership.names_own(value)
+
+
+def _names_method(site: Site) -> bool:
+    """`request("DELETE", ...)` does something else than the same helper's other calls."""
+    return "DELETE" in site.strings or "MethodDelete" in (arg.name for arg in site.args if isinstance(arg, Global))
 
 
 def arg_params(arg: Expr) -> tuple[Var, ...]:

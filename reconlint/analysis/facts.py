@@ -66,11 +66,12 @@ class Flag:
     SINGLED = 4  # the path is taken for one particular error only
     RECOGNISED = 8  # something has found the failure to be NotFound
     FINALIZERS_CHANGED = 16
-    # These three say where a frame was called from, and end with the call.
+    # These four say where a frame was called from, and end with the call.
     FOLLOWS = 32
     IN_NOT_FOUND = 64
     DEFERRED = 128
-    INHERITED = FOLLOWS | IN_NOT_FOUND | DEFERRED
+    ASIDE = 256  # the frame was not given the failure
+    INHERITED = FOLLOWS | IN_NOT_FOUND | DEFERRED | ASIDE
 
 
 class Arm(NamedTuple):

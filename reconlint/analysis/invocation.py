@@ -34,6 +34,7 @@ class Invoker:
         self.python = walk.judge.python
         self._summaries: dict[Hashable, list[Exit]] = {}
         self._watched: dict[Frame, bool] = {}
+        self._skimmed: dict[Site, list[Event]] = {}
         self._open: set[Frame] = set()
         self._sequences: dict[tuple[Frame, int], Site | None] = {}
 
@@ -105,7 +106,10 @@ class Invoker:
         is_long = site.entered and run.outermost and not uses
         if is_long and not state.arms and run.is_settled(site.index, state):
             return []
-        if self._enters(site, receiver, args, state):
+        is_far = state.flags & Flag.ASIDE and self._is_aside(site, [receiver, *args], state)
+        if is_far and not all(self.happen(event, state, run) for event in self._skim(site)):
+            return []
+        if not is_far and self._enters(site, receiver, args, state):
             found = list(self._enter(run, site, receiver, args, state, uses))
         elif (
             site.entered and site in walk.survey.results and site.meaning.effect is Effect.UNKNOWN and not site.callback
@@ -254,9 +258,32 @@ class Invoker:
         passes_result = is_small and bool(site.call.results) and any(it.origin or it.const is None for it in given)
         return (wanted or passes_result) and not site.callback and bool(self.binder.targets(site))
 
+    def _is_aside(self, site: Site, given: list[Fact | None], state: State) -> bool:
+        """Whether a helper can know nothing of the failure. One level of those is walked, and the rest skimmed."""
+        if not site.entered or site.holds & Kind.FINALIZER or site.call.mode or self._shares(site):
+            return False
+        if any(it and (it.link in Link.ERRORS or (it.link and it.const is None)) for it in given):
+            return False
+        carries_text = mention(given) and site.holds & (Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING)
+        return not carries_text and not self._takes_tracked(site, state)
+
+    def _skim(self, site: Site) -> list[Event]:
+        """The first watched event of each sort in a site's helpers, all of which are taken to happen."""
+        if site not in self._skimmed:
+            watch, found = self.walk.watch, {}
+            for inner in (it for frame in site.targets or () for it in frame.active if it.holds & watch.kinds):
+                own = [event for event in inner.events if event.kind & watch.kinds and watch.only(event)]
+                for event in (*(self._skim(inner) if inner.entered else ()), *own):
+                    found.setdefault((event.kind, event.external, self.binder.ownership.is_own(event.object)), event)
+            self._skimmed[site] = list(found.values())
+        return self._skimmed[site]
+
     def _depends_on_caller(self, site: Site, args: list[Fact | None], state: State) -> bool:
-        if self.python or any(frame.decides for frame in site.targets or ()):
+        targets = site.targets or ()
+        if any(frame.decides for frame in targets):
             return True
+        if self.python:  # any helper may raise, but one that only sends requests may do so anyway
+            return not site.holds or any(frame.touches_objects for frame in targets)
         if site.call.mode == "defer" or (state.shared and self._shares(site)):
             return True
         return any(it and isinstance(it.const, bool) for it in args)
@@ -331,6 +358,8 @@ class Invoker:
             | (Flag.FOLLOWS if state.arms else 0)
             | (Flag.IN_NOT_FOUND if state.arms and state.in_not_found else 0)
         )
+        if flags & Flag.FAILED and self._is_aside(site, [receiver, *args], state):
+            flags |= Flag.ASIDE
         entry = State(state.mark, flags)
         entry.shared = (
             state.shared

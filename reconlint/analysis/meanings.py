@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.outbound import chained_verb, spells_destruction
 from reconlint.analysis.values import Role, Value, finalizers_owner, is_api_type, owner, status_owner
 from reconlint.frameworks import words as said
 from reconlint.frameworks.words import verb, words
@@ -67,6 +68,8 @@ class Meanings:
             return
         if site.meaning is INERT:
             site.meaning = self._by_name(site)
+        if site.meaning.kind == Kind.REMOTE and spells_destruction(self.values, site):
+            site.meaning = site.meaning._replace(kind=Kind.DELETE, absorbs=True)
         if site.meaning.kind:
             self._emit(site)
         elif not site.callees or site.callback:
@@ -82,6 +85,7 @@ class Meanings:
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):
             return
         requests = [site for site in frame.active if site.holds & Kind.REMOTE and verb(site.name) != "read"]
+        requests = [site for site in requests if not site.entered or said.CALLS_OUT.intersection(site.words)]
         for site in requests[-1:]:
             meaning = Meaning(kind, external=True, absorbs=not site.entered, guessed=True)
             site.events = (Event(kind, site, None, None, meaning),)
@@ -175,6 +179,8 @@ class Meanings:
         if _STATUS_WORDS.intersection(parts) and (_SETS | _SAVES | {"ensure"}).intersection(parts[:2]):
             if not readable or (site.guessed and not held) or self._is_postponed(site):
                 return self._status_by_name(site, parts)
+        if site.name in said.LOG_LEVELS and self.calls.lineage(site.receiver) & said.LOGGERS:
+            return Meaning(effect=Effect.OBSERVES)
         if "event" in parts or "eventf" in parts or "warning" in parts:
             is_record = parts[0] in ("event", "eventf", "record", "emit", "add", "warning", "send", "publish", "post")
             return (
@@ -260,7 +266,7 @@ class Meanings:
         return NOWHERE
 
     def _request_by_name(self, site: Site, held: int, readable: bool) -> Meaning:
-        kind = _BY_VERB.get(verb(site.name), 0)
+        kind = _BY_VERB.get(chained_verb(site) or verb(site.name), 0)
         if not kind or not self._can_fail(site):
             return INERT
         context = self.calls.lineage(site.receiver)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from reconlint.analysis.roots import Root
+from reconlint.analysis.roots import Root, runs_kpt
 from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.frameworks.catalogue import TABLES
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
@@ -14,6 +14,7 @@ from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Attr, Closure, Global, Var
 from reconlint.ir.instructions import Assign, Call
 from reconlint.ir.shape import Shape
+from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
 # Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
@@ -31,16 +32,18 @@ _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|handl|process|wait"
 )
-_READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll|kpt|exec\.|RemoveAll")
+_READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
 
 
 class Program:
-    def __init__(self, symbols: Symbols, vocabulary: Vocabulary) -> None:
+    def __init__(self, files: Files, symbols: Symbols, vocabulary: Vocabulary) -> None:
+        self.files = files
         self.symbols = symbols
         self.vocabulary = vocabulary
         self.roots: list[Root] = []  # the framework roots of this run
         self.shape = cache(lambda function: Shape(function.body))
         self.can_hold_events = cache(self._can_hold_events)
+        self.runs_kpt = cache(lambda path: runs_kpt(files, path))
         self.decides = cache(self._decides)
         self.plan = cache(self._plan)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative, kopf
+from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative, kopf, kpt
 from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import Global, Type
 from reconlint.project.files import Files
@@ -36,11 +36,11 @@ _GO_ROOT = re.compile(
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
-    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\((?:\s*\w*(?:[cC]tx|ontext)|.*GetOptions)|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\(|\"kpt\"|kpt live"
+    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\((?:\s*\w*(?:[cC]tx|ontext)|.*GetOptions)|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
-_GO_OPEN_HINTS = (b"k8s.io/", b"kpt")
-_PYTHON_OPEN = re.compile(rb"(?i)inalizer|NotFound|DoesNotExist|\b404\b|_namespaced_|_cluster_custom_|\bkpt\b")
-_PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s|\bkpt\b")
+_GO_OPEN_HINTS = (b"k8s.io/",)
+_PYTHON_OPEN = re.compile(rb"(?i)inalizer|NotFound|DoesNotExist|\b404\b|_namespaced_|_cluster_custom_")
+_PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
 _KOPF = re.compile(rb"kopf")
 
 
@@ -48,8 +48,12 @@ def may_matter(files: Files, path: str) -> bool:
     """Whether the file can hold controller code, going by its bytes."""
     content = files.read(path)
     if path.endswith(".py"):
-        return bool(_PYTHON_HINT.search(content))
-    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/"))
+        return bool(_PYTHON_HINT.search(content)) or runs_kpt(files, path)
+    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/")) or runs_kpt(files, path)
+
+
+def runs_kpt(files: Files, path: str) -> bool:
+    return kpt.spells_init(files.read(path))
 
 
 def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Iterator[Root]:
@@ -68,7 +72,9 @@ def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
 def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Iterator[Function]:
     """Functions that may hold a watched event."""
     for path in paths:
-        if may_matter(files, path):
+        if runs_kpt(files, path):
+            yield from symbols.code(path)
+        elif may_matter(files, path):
             found = symbols.functions_mentioning(path, _PYTHON_OPEN if symbols.language == "python" else _GO_OPEN)
             # In Python the fault is often in a caller that itself has none of the words.
             yield from symbols.functions(path) if found and symbols.language == "python" else found

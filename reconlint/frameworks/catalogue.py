@@ -10,6 +10,7 @@ from reconlint.frameworks import (
     go_basics,
     knative,
     kopf,
+    outbound,
     patch_helpers,
     python_basics,
     python_clients,
@@ -24,9 +25,10 @@ TABLES = {
         *crossplane.LIBRARIES,
         *knative.LIBRARIES,
         *ack.LIBRARIES,
+        *outbound.GO,
         *go_basics.LIBRARIES,
     ),
-    "python": Tables(*kopf.LIBRARIES, *python_clients.LIBRARIES, *python_basics.LIBRARIES),
+    "python": Tables(*kopf.LIBRARIES, *python_clients.LIBRARIES, *outbound.PYTHON, *python_basics.LIBRARIES),
 }
 
 # For methods whose receiver cannot be traced to a package.

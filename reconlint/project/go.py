@@ -38,6 +38,11 @@ class GoSymbols:
             self._functions[path] = self._checked([Entry(file, each) for each in file.declarations])
         return self._functions[path]
 
+    def code(self, path: str) -> Sequence[Function]:
+        file = self._index.file(path)
+        variables = [Entry(file, each) for each in file.declarations if each.kind == "var"]
+        return [*self.functions(path), *(each for entry in variables for each in self._code(entry))]
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
         file = self._index.file(path)
@@ -132,4 +137,5 @@ class GoSymbols:
             found.update(dict.fromkeys(mentioning))
             # Whoever uses a variable may call the functions in it.
             frontier = [entry for entry in mentioning if entry.declaration.kind != "func"]
-        return [self._index.function(entry) for entry in found if entry.declaration.kind == "func"]
+        holders = [entry for entry in found if entry.declaration.kind in ("func", "var")]
+        return [each for entry in holders for each in self._code(entry) if "func" in each.text]

@@ -42,6 +42,9 @@ class PythonSymbols:
     def functions(self, path: str) -> Sequence[Function]:
         return self._functions(path)
 
+    def code(self, path: str) -> Sequence[Function]:
+        return self._functions(path)
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The functions whose text or decorators match. A file that does not match is not parsed."""
         if not pattern.search(self._files.read(path)):

@@ -22,6 +22,9 @@ class Symbols(Protocol):
     def functions(self, path: str) -> Sequence[Function]:
         """The file's functions and methods. In Python also its nested defs and its "<module>"."""
 
+    def code(self, path: str) -> Sequence[Function]:
+        """Its `functions`, and whatever else may hold a closure: in Go, the initializers of its variables."""
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """Those of `functions` whose text matches, parsing no more than that takes."""
 
