@@ -12,6 +12,7 @@ from reconlint.analysis.already_gone import (
 )
 from reconlint.analysis.cleanup import Cleanup, cleanup_steps, deletion_calls, holds_finalizer, removes_own_finalizer
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
@@ -113,7 +114,10 @@ def check(controller: Controller) -> Iterator[Report]:
             continue
         endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
         if endings and all(is_blocked(it, removal) for it in endings):
-            yield report(call, cause, removal, endings[0], strict or any(it.guessed for it in endings))
+            # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
+            is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))
+            ending = min(endings, key=lambda it: (it.guessed, not it.returns_failure))
+            yield report(call, cause, removal, ending, strict or (ending.guessed and not is_tested))
 
 
 def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[Event, list[Note], bool]]:

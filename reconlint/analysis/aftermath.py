@@ -13,7 +13,7 @@ from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
 from reconlint.frameworks.intent import says_best_effort
-from reconlint.ir.events import Effect, Kind
+from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Const
 from reconlint.ir.instructions import Return
 
@@ -91,7 +91,7 @@ def _step(mark: Mark, moment: Moment) -> Mark:
     site = event.site
     if moment.uses and site.callees and site.call.results and _returns_closure(site):
         return mark._replace(handed_on=True)
-    is_excuse = site.meaning.effect is Effect.OBSERVES and says_best_effort(site.strings)
+    is_excuse = says_best_effort(site.strings)
     is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
     return mark._replace(excused=True) if is_excuse or is_fallback else mark
 
