@@ -63,20 +63,21 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 def check(controller: Controller) -> Iterator[Report]:
     for loss in losses(controller).finalizer:
         unsaved = loss.unsaved
-        if loss.ending.fails or (controller.is_open and not unsaved.write):
+        was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
+        if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
-        if not mirrors_a_write(unsaved.change, Kind.WRITE):
+        if not mirrors_a_write(unsaved.change, unsaved.at, Kind.WRITE):
             yield report(loss)
 
 
 def report(loss: Loss) -> Report:
-    (change, fate, by, write, *_), ending = loss
+    (change, at, fate, by, write, *_), ending = loss.unsaved, loss.ending
     done, cost = (
         ("added", "the object can be deleted without its cleanup")
         if change.kind == Kind.FINALIZER_ADD
         else ("removed", "the object stays Terminating")
     )
-    here: Note = (change, f"the finalizer is {done} in memory only")
+    here: Note = (at, f"the finalizer is {done} in memory only")
     trace = [here]
     if by and write and fate is Fate.IN_BASE:
         how, remedy = "before the patch's base is copied", "copy the base before changing the finalizers"

@@ -90,7 +90,7 @@ def check(controller: Controller) -> Iterator[Report]:
             if write and ending.returns_failure and not ending.guessed:
                 here: Note = (write, "so this gives NotFound")
                 yield Report(
-                    "status is written after the finalizer is removed; the object is gone, so the pass fails with NotFound",
+                    "status is written after the finalizer is removed; the object is gone, so NotFound is returned",
                     "write the status before removing the finalizer, and skip the write afterwards",
                     here,
                     [

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import assigns_to_view, explains_error, mirrors_a_write
+from reconlint.analysis.buffers import assigns_to_view, leads_to_return, mirrors_a_write
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.unsaved import Fate, Loss, losses
@@ -16,7 +17,8 @@ Reports status that is changed in memory when the pass can then end without a st
 it returns the very error that the change was to tell of. A status patch whose base is copied after the change counts as
 no write. Under kopf it reports a write into the read-only `status` or `body`.
 
-With `--strict` it also reports progress that is lost because a later step fails.
+With `--strict` it also reports progress that a complete pass would save, and that is lost because a later step fails or
+asks for another pass.
 
 It is silent when a caller, a defer or the framework writes the status, when the object goes to code that cannot be
 read, when the write is skipped by a test such as `if changed`, when the same value was just written, when another write
@@ -84,13 +86,26 @@ def check(controller: Controller) -> Iterator[Report]:
         if assigns_to_view(change):
             yield read_only(change)
     for loss in losses(controller).status:
-        (change, fate, *_), ending = loss
+        change, at, fate, *_ = loss.unsaved
         if fate is Fate.IN_BASE:
             yield left_out(loss)
-        elif fate is Fate.IN_MEMORY and not controller.is_open and not assigns_to_view(change):
-            is_default = ending.succeeds or explains_error(change, ending.leaves)
-            if (is_default or controller.strict) and not mirrors_a_write(change, Kind.STATUS_WRITE):
-                yield never_written(loss, strict=not is_default)
+        elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
+            strict = is_only_progress(loss)
+            if (strict and not controller.strict) or assigns_to_view(change):
+                continue
+            if not mirrors_a_write(change, at, Kind.STATUS_WRITE):
+                yield never_written(loss, strict)
+
+
+def is_only_progress(loss: Loss) -> bool:
+    """Whether the pass was cut short, and one that gets further will save the change."""
+    if loss.always or not loss.ending.succeeds:
+        return not loss.always
+    if leads_to_return(loss.unsaved.at, loss.ending.leaves):
+        return False
+    comes_back = loss.ending.retry is not Retry.NONE
+    # On the deletion path a requeue is a wait, and the pass that gets further removes the object.
+    return comes_back != loss.deleting
 
 
 def read_only(change: Event) -> Report:
@@ -104,9 +119,9 @@ def read_only(change: Event) -> Report:
 
 
 def left_out(loss: Loss) -> Report:
-    (change, _, copy, write, *_), ending = loss
+    (_, at, _, copy, write, *_), ending = loss.unsaved, loss.ending
     assert copy and write
-    here: Note = (change, "status is changed in memory")
+    here: Note = (at, "status is changed in memory")
     return Report(
         f"status is changed before the patch's base is copied; {COST}",
         "copy the base before changing the status",
@@ -118,14 +133,14 @@ def left_out(loss: Loss) -> Report:
 
 
 def never_written(loss: Loss, strict: bool) -> Report:
-    change, ending = loss.unsaved.change, loss.ending
-    here: Note = (change, "status is changed in memory")
-    frames = {site.frame for site in change.site.stack}
+    at, ending = loss.unsaved.at, loss.ending
+    here: Note = (at, "status is changed in memory")
+    frames = {site.frame for site in at.stack}
     leaves = [it for it in ending.leaves if it.site.frame in frames and it.site is not ending.exit]
     trace = [here, *((it, "this returns without writing it") for it in leaves)]
     trace.append((ending.exit, f"the pass {'fails' if ending.fails else 'ends'} with no status write"))
     message = f"status is changed in memory, but the pass can end without writing it; {COST}"
-    return Report(message, "write the status before returning, or in a defer", here, trace, strict, ending, change)
+    return Report(message, "write the status before returning, or in a defer", here, trace, strict, ending, at)
 
 
 RULE = Rule(

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import has_status_subresource, is_meant_to_save, mirrors_a_write
+from reconlint.analysis.buffers import has_status_subresource, is_meant_to_save, mirrors_a_write, only_clears
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.unsaved import Fate, Loss, losses
@@ -21,7 +21,7 @@ The source must show that the kind has a status subresource: a kubebuilder marke
 a status write to the same kind.
 
 With `--strict` it also reports status that is replaced on the way to something else, such as adding a finalizer, when
-the pass then ends with no status write.
+the pass then ends with no status write; and a lost change that only clears a field or removes a condition.
 
 It is silent when the status is restored from a copy, or the same field or condition is set again.
 
@@ -69,18 +69,22 @@ def check(controller: Controller) -> Iterator[Report]:
         change, by = unsaved.change, unsaved.by
         if unsaved.fate not in (Fate.REPLACED, Fate.IGNORED) or not by or not change.object:
             continue
-        if not has_status_subresource(controller, change.object) or mirrors_a_write(change, Kind.STATUS_WRITE):
+        if not has_status_subresource(controller, change.object) or mirrors_a_write(
+            change, unsaved.at, Kind.STATUS_WRITE
+        ):
             continue
         if unsaved.write:
-            yield report(loss, misused=False, strict=False)
-        elif by.kind == Kind.WRITE and is_meant_to_save(by, change):
+            yield report(loss, misused=False, strict=only_clears(change) and not unsaved.retried)
+        elif unsaved.retried:
+            continue
+        elif by.kind == Kind.WRITE and is_meant_to_save(by, unsaved.at):
             yield report(loss, misused=True, strict=False)
-        elif by.kind != Kind.CREATE and not (unsaved.retried or controller.is_open or loss.ending.fails):
+        elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
 
 
 def report(loss: Loss, misused: bool, strict: bool) -> Report:
-    (change, fate, by, write, *_), ending = loss
+    (_, at, fate, by, write, *_), ending = loss.unsaved, loss.ending
     assert by
     call = name_of(by.site)
     if misused or fate is Fate.IGNORED:
@@ -91,7 +95,7 @@ def report(loss: Loss, misused: bool, strict: bool) -> Report:
         message = f"{call} replaces the object while its status is unsaved; the change is lost"
         remedy = f"set the status after {call}, or keep a copy of it and put that back"
         here = (by, "this puts the stored status back")
-    trace = [(change, "status is changed in memory"), here]
+    trace: list[Note] = [(at, "status is changed in memory"), here]
     if write:
         trace.append((write, "this writes status without the change"))
     return Report(message, remedy, here, trace, strict, ending, by)

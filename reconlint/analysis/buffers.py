@@ -8,10 +8,10 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.values import STATUS, Role, Value, finalizers_owner, same_type, status_owner
 from reconlint.frameworks import subresources
-from reconlint.frameworks.words import says_error
+from reconlint.frameworks.words import REMOVES, says_error
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Expr, Op, Type, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.expressions import Const, Op, Type, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Jump
 
 _OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE
@@ -70,11 +70,11 @@ def guards(site: Site, truth: bool, kind: int) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
     frame = site.frame
     branch = frame.code[site.index]
-    if not frame.holds & kind or not isinstance(branch, Branch) or _tests_error(frame, branch.test, site.index):
+    if not frame.holds & kind or not isinstance(branch, Branch) or _tests_error(frame, branch, site.index):
         return False
     taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
-    ahead = _next_work(frame, taken.index)
-    return any(it.holds & kind and not it.holds & _OTHER_WORK for it in ahead - _next_work(frame, other.index))
+    ahead = _next_work(site, taken.index, kind) - _next_work(site, other.index, kind)
+    return any(it.holds & kind for it in ahead) and not any(it.holds & _OTHER_WORK for it in ahead)
 
 
 def tests_finalizers(controller: Controller, site: Site) -> bool:
@@ -89,9 +89,9 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
     return False
 
 
-def mirrors_a_write(change: Event, kind: int) -> bool:
+def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
     """Whether it only brings memory up to date with what was just written by way of another buffer."""
-    for site in change.site.stack[::-1]:
+    for site in at.stack[::-1]:
         earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
         if earlier:
             writes = [it for it in _events_under(earlier[-1]) if it.kind & kind]
@@ -99,31 +99,29 @@ def mirrors_a_write(change: Event, kind: int) -> bool:
     return False
 
 
-def explains_error(change: Event, leaves: list[Event]) -> bool:
-    """Whether a change is made on the way out with an error, and so is there to tell of it."""
-    callers = {site.frame: site.index for site in change.site.stack}
-    for leave in leaves:
-        frame, end = leave.site.frame, leave.site.index
-        start = callers.get(frame)
-        if start is None or start > end:
-            continue
-        instruction = frame.code[end]
-        if isinstance(instruction, Return) and not _may_return_error(frame, instruction):
-            continue
-        is_tested_later = any(
-            isinstance(it, Branch) and _tests_error(frame, it.test, at, since=start)
-            for at, it in enumerate(frame.code[start:end], start)
-        )
-        is_busy = any(start < it.index < end and it.holds & Kind.FALLIBLE for it in frame.active)
-        return (
-            frame.shape.dominates(start, end) and not is_tested_later and not is_busy and _in_one_arm(frame, start, end)
-        )
-    return False
+def leads_to_return(site: Site, leaves: list[Event]) -> bool:
+    """Whether the function of a site is left with no request in between."""
+    end = next((it.site.index for it in leaves if it.site.frame is site.frame), site.index)
+    between = (it for it in site.frame.active if site.index < it.index < end)
+    return _gives_result(site.frame) and not any(it.holds & Kind.FALLIBLE for it in between)
 
 
-def is_meant_to_save(write: Event, change: Event) -> bool:
+def is_setter(frame: Frame) -> bool:
+    """A helper that only changes memory. It is its caller that has to save the change."""
+    return not frame.holds & Kind.FALLIBLE and not _gives_result(frame)
+
+
+def only_clears(change: Event) -> bool:
+    """Removing a condition, or emptying a field, changes nothing on most passes."""
+    site = change.site
+    if site.is_call:
+        return bool(REMOVES.intersection(site.words[:1]))
+    return any(isinstance(it, Const) and not it.value and it.value is not False for it in site.args)
+
+
+def is_meant_to_save(write: Event, change: Site) -> bool:
     """Whether a write comes straight after a change of status, with no change of finalizers for it to save instead."""
-    for theirs, ours in zip(write.site.stack, change.site.stack, strict=False):
+    for theirs, ours in zip(write.site.stack, change.stack, strict=False):
         if theirs is not ours:
             frame = ours.frame
             between = [it for it in frame.active if ours.index < it.index <= theirs.index]
@@ -144,6 +142,10 @@ def assigns_to_view(change: Event) -> bool:
     return is_parameter and site.receiver is not None and change.object in (site.receiver, site.receiver.parent)
 
 
+def is_deferred(site: Site) -> bool:
+    return any(it.is_call and it.call.mode == "defer" for it in site.stack)
+
+
 def rebinds(write: Event) -> bool:
     """`obj, err = client.Update(ctx, obj)` replaces the object as surely as a write that fills its argument."""
     call = write.site.call if write.site.is_call else None
@@ -160,40 +162,36 @@ def _events_under(site: Site) -> Iterator[Event]:
                 sites += frame.active
 
 
-def _next_work(frame: Frame, start: int) -> set[Site]:
-    """The first calls on the ways from an instruction that change something outside the process."""
-    found, pending, seen = set(), [start], {start}
+def _next_work(branch: Site, start: int, kind: int) -> set[Site]:
+    """The first calls on the ways from one arm of a branch that change something outside the process."""
+    frame, found, pending, seen = branch.frame, set(), [start], {start, branch.index}
     for at in pending:
         site = frame.sites.get(at)
         if site and site.holds & (_OTHER_WORK | _WRITES):
             found.add(site)
-            if site.holds & (_OTHER_WORK | Kind.STATUS_WRITE):
+            if site.holds & (_OTHER_WORK | kind):
                 continue
-        onward = [to for to in frame.shape.onward(at) if to not in seen]
+        instruction = frame.code[at]
+        following = (instruction.target.index,) if isinstance(instruction, Jump) else frame.shape.onward(at)
+        onward = [to for to in following if to not in seen]
         seen.update(onward)
         pending += onward
     return found
 
 
-def _tests_error(frame: Frame, test: Expr, at: int, since: int = -1) -> bool:
-    """Whether it compares with nil an error that was set at `since` or later."""
+def _tests_error(frame: Frame, branch: Branch, at: int) -> bool:
+    """Whether its whole condition compares an error with nil."""
+    test = branch.test
     if not (isinstance(test, Op) and test.op in ("==", "!=")):
         return False
     var, other = test.args
-    if not (isinstance(var, Var) and isinstance(other, Const) and other.value is None):
+    is_whole = {branch.yes.index, branch.no.index} == {arm.index for arm in branch.arms}
+    if not (is_whole and isinstance(var, Var) and isinstance(other, Const) and other.value is None):
         return False
     place = frame.shape.reaching(var, at)[0]
     made = frame.code[place] if place >= 0 else None
-    is_last_result = isinstance(made, Call) and made.results[-1:] == (var,)
-    return place >= since and (is_last_result or says_error(var.name))
+    return (isinstance(made, Call) and made.results[-1:] == (var,)) or says_error(var.name)
 
 
-def _may_return_error(frame: Frame, instruction: Return) -> bool:
-    last = frame.function.results[-1].type if frame.function.results else None
-    return bool(last and last.name == "error") and not isinstance(instruction.values[-1], Const)
-
-
-def _in_one_arm(frame: Frame, start: int, end: int) -> bool:
-    """Whether no branch between two instructions can lead past the second."""
-    branches = (it for it in frame.code[start:end] if isinstance(it, Branch))
-    return all(max(it.yes.index, it.no.index) <= end for it in branches)
+def _gives_result(frame: Frame) -> bool:
+    return any(var.type and var.type.name == "Result" for var in frame.function.results)

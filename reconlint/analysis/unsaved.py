@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from reconlint.analysis import buffers
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import DELETING, LIVE, Ending, Moment, Watch
+from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Moment, Watch
 from reconlint.analysis.values import Role, Value, is_api_type, same_type
 from reconlint.ir.events import Kind
 
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE
 _CHANGES = Kind.STATUS_CHANGE | Kind.FINALIZER
-_WATCHED = _CHANGES | _WRITES | Kind.READ | Kind.COPY | Kind.ESCAPE | Kind.BRANCH | Kind.LEAVE
+_WATCHED = _CHANGES | _WRITES | Kind.READ | Kind.COPY | Kind.ESCAPE | Kind.BRANCH | Kind.LEAVE | Kind.BACK
 
 
 class Fate(Enum):
@@ -34,11 +34,12 @@ class Fate(Enum):
 
 class Unsaved(NamedTuple):
     change: Event
+    at: Site  # the change itself, or the call of the setter that holds it
     fate: Fate = Fate.IN_MEMORY
     by: Event | None = None
     write: Event | None = None  # the write that should have saved it, but came too late
     snapshot: Event | None = None  # the latest patch base to be copied since the change
-    retried: bool = False  # it was replaced after a failed write
+    retried: Event | None = None  # the write that had failed before it was replaced
 
 
 class Mark(NamedTuple):
@@ -49,6 +50,8 @@ class Mark(NamedTuple):
 class Loss(NamedTuple):
     unsaved: Unsaved
     ending: Ending
+    deleting: bool
+    always: bool  # no other way on from the change may save it
 
 
 class Losses(NamedTuple):
@@ -64,23 +67,31 @@ def losses(controller: Controller) -> Losses:
     if not tracker.changes:
         return found
     watch = Watch(_WATCHED, tracker.step, cache(tracker.concerns), Mark())
-    for situation in (LIVE, DELETING):
-        if not any(controller.reaches(it.site, situation) for it in tracker.changes):
-            continue
+    endings = []
+    for situation, walked in ((LIVE, LIVE), (DELETING, FINALIZING)):
         tracker.deleting = situation is DELETING
         if tracker.deleting and controller.survey(DELETING) is controller.survey(LIVE):
             continue
-        for ending in controller.follow(situation, watch):
-            for unsaved, into in zip(ending.mark, found, strict=True):
-                if unsaved and unsaved.fate not in (Fate.EXCUSED, Fate.TRIED, Fate.MOOT):
-                    into.append(Loss(unsaved, ending))
+        if any(controller.reaches(it.site, situation) for it in tracker.changes):
+            endings += [(it, tracker.deleting) for it in controller.follow(walked, watch)]
+    for ending, deleting in endings:
+        for unsaved, into in zip(ending.mark, found, strict=True):
+            if unsaved and unsaved.fate not in (Fate.EXCUSED, Fate.TRIED, Fate.MOOT):
+                into.append(Loss(unsaved, ending, deleting, (unsaved.change, unsaved.at) not in tracker.saved))
     return found
+
+
+def _lift(unsaved: Unsaved, call: Site) -> Unsaved:
+    frame = unsaved.at.frame
+    is_its_call = frame in (call.targets or ()) and not call.callback and buffers.is_setter(frame)
+    return unsaved._replace(at=call) if is_its_call else unsaved
 
 
 class _Tracker:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
         self.deleting = False
+        self.saved: set[tuple[Event, Site]] = set()  # the changes that some path saves, or may
         self.writes = controller.events(_WRITES)
         self.written = {it for write in self.writes for it in buffers.lineage(write.object)}
         self.changes = {it for it in controller.events(_CHANGES) if self._is_tracked(it)}
@@ -105,18 +116,22 @@ class _Tracker:
     def step(self, mark: Mark, moment: Moment) -> Mark:
         event = moment.event
         status, finalizer = mark
+        if event.kind == Kind.BACK:
+            return Mark(status and _lift(status, event.site), finalizer and _lift(finalizer, event.site))
+        if status and event.kind & _CHANGES:
+            self.saved.add((status.change, status.at))
         if event.kind == Kind.STATUS_CHANGE:
             return Mark(self._change(status, event), finalizer)
         if event.kind & Kind.FINALIZER:
             if self.deleting and event.kind != Kind.FINALIZER_ADD and self.controller.is_own(event.object):
-                status = Unsaved(event, Fate.MOOT)
+                status = Unsaved(event, event.site, Fate.MOOT)
             return Mark(status, self._change(finalizer, event))
         if not status and not finalizer:
             return mark
-        return Mark(
-            status and self._after(status, moment, Kind.STATUS_WRITE),
-            finalizer and self._after(finalizer, moment, Kind.WRITE),
-        )
+        after = status and self._after(status, moment, Kind.STATUS_WRITE)
+        if status and (not after or after.fate is not Fate.IN_MEMORY):
+            self.saved.add((status.change, status.at))
+        return Mark(after, finalizer and self._after(finalizer, moment, Kind.WRITE))
 
     def _is_tracked(self, change: Event) -> bool:
         buffer, controller = change.object, self.controller
@@ -141,11 +156,16 @@ class _Tracker:
                 return before
             if before.fate is Fate.REPLACED and not before.retried and not self._redoes(change, before.change):
                 return before
-        if before and not self._same_resource(change.object, before.change.object):
-            if change not in self.changes or self.controller.is_own(before.change.object):
-                return before
+        earlier = before.change.object if before else None
+        is_unrelated = earlier and not self._same_resource(change.object, earlier)
+        if is_unrelated and (change not in self.changes or self.controller.is_own(earlier)):
+            return before
+        # Status that comes from another buffer is new only if it was new there.
+        sources = [it.detail for it in change.site.events if it.kind == Kind.COPY]
+        if sources and not (before and before.fate is Fate.IN_MEMORY and earlier in sources):
+            return None
         # A change to a buffer that is not followed may well carry the earlier one over.
-        return Unsaved(change) if change in self.changes else None
+        return Unsaved(change, change.site) if change in self.changes else None
 
     def _redoes(self, change: Event, lost: Event) -> bool:
         """Whether a change restores the lost one, or would have superseded it anyway."""
@@ -173,12 +193,14 @@ class _Tracker:
             return unsaved
         if moment.failed:
             is_its_write = event.kind == saving == Kind.STATUS_WRITE and fate is not Fate.REPLACED
-            return Unsaved(unsaved.change, Fate.TRIED, event) if is_its_write else None
+            return Unsaved(unsaved.change, unsaved.at, Fate.TRIED, event) if is_its_write else None
         if event.kind == Kind.ESCAPE:
             return None
         if event.kind == Kind.READ:
             return self._replace(unsaved, event) if event.object is buffer and event.meaning.refreshes else unsaved
         if event.meaning.kind & saving or event.kind == saving:
+            if saving == Kind.WRITE and moment.deferred and unsaved.by and not buffers.is_deferred(unsaved.by.site):
+                return None
             return self._save(unsaved, event)
         if event.object is not buffer or event.meaning.guessed or self.controller.python:
             return unsaved if saving == Kind.WRITE and event.kind == Kind.STATUS_WRITE else None
@@ -193,7 +215,8 @@ class _Tracker:
             return unsaved
         if unsaved.fate is Fate.EXCUSED:
             return None
-        return Unsaved(unsaved.change, Fate.REPLACED, event, retried=unsaved.fate is Fate.TRIED)
+        failed = unsaved.by if unsaved.fate is Fate.TRIED else None
+        return Unsaved(unsaved.change, unsaved.at, Fate.REPLACED, event, retried=failed)
 
     def _save(self, unsaved: Unsaved, write: Event) -> Unsaved | None:
         if write.object is not unsaved.change.object or write.meaning.guessed:
@@ -201,9 +224,10 @@ class _Tracker:
         base = self.bases.get(write)
         if unsaved.fate is Fate.REPLACED:
             is_spelled_out = write.detail is not None and base is None
-            return None if is_spelled_out else unsaved._replace(write=write)
+            is_other_write = unsaved.retried and unsaved.retried.site is not write.site
+            return None if is_spelled_out or is_other_write else unsaved._replace(write=write)
         if unsaved.fate is Fate.IN_MEMORY and unsaved.snapshot and unsaved.snapshot.object is base:
-            return Unsaved(unsaved.change, Fate.IN_BASE, unsaved.snapshot, write)
+            return Unsaved(unsaved.change, unsaved.at, Fate.IN_BASE, unsaved.snapshot, write)
         return None
 
     def _may_hold(self, event: Event, buffer: Value) -> bool:

@@ -1,0 +1,57 @@
+"""Finds the returns at which a request for another pass is first put beside an error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.scenario import Exit, Situation
+from reconlint.ir.expressions import Var
+from reconlint.ir.instructions import Branch, Return
+
+
+class Pairing(NamedTuple):
+    end: Exit
+    retry: Retry
+    asked: Site  # where the result was made
+    certain: bool  # this return always gives both
+
+
+def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
+    ends = [it for it in controller.survey(situation).requeues if _may_fail(it) and not _only_builds(it.at.frame)]
+    paired = {(end.at.frame, fact.origin) for end in ends for fact in end.results if fact}
+    for end in {(it.at, it.results): it for it in ends}.values():
+        for slot, fact in enumerate(end.results[:-1]):
+            if not (fact and fact.origin and isinstance(fact.const, Retry)):
+                continue
+            if any((frame, fact.origin) in paired for frame in _givers(end.at, slot)):
+                continue  # it only hands on what a helper paired
+            is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
+            error = end.results[-1]
+            yield Pairing(end, fact.const, fact.origin, is_made_here and bool(error and error.truth))
+
+
+def _may_fail(end: Exit) -> bool:
+    of, error = end.at.frame.function.results[-1].type, end.results[-1]
+    return bool(of and of.name == "error") and not (error and error.truth is False)
+
+
+def _only_builds(frame: Frame) -> bool:
+    """A variable's initializer, or a helper such as `requeueAfter(delay, err)`. The choice is its user's."""
+    is_root = frame.caller is None and len(frame.function.results) > 1
+    return not is_root and not any(isinstance(it, Branch) for it in frame.code)
+
+
+def _givers(site: Site, slot: int) -> Iterator[Frame]:
+    """The helpers from which a returned value comes, also by way of others."""
+    frame = site.frame
+    instruction = frame.code[site.index]
+    value = instruction.values[slot] if isinstance(instruction, Return) else None
+    places = frame.shape.reaching(value, site.index) if isinstance(value, Var) else []
+    found = [target for at in places if at in frame.sites for target in frame.sites[at].targets or ()]
+    for one in found:
+        yield one
+        found += [it for inner in one.active for it in inner.targets or () if it not in found]

@@ -1,0 +1,93 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.report import Note, Report, way_back
+from reconlint.analysis.requeues import Pairing, pairings
+from reconlint.analysis.roots import Framework
+from reconlint.analysis.scenario import DELETING, LIVE, Ending
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+Reports a `RequeueAfter` that reaches controller-runtime beside an error that is certainly not nil. The result is
+followed from helpers, constructors and package-level variables to what `Reconcile` returns.
+
+With `--strict` it also reports a return that can give both, such as a delay beside an unchecked call, and
+`Requeue: true` beside an error.
+
+It is silent when a caller drops the error or the result, and for a delay that is returned only with `nil`.
+
+## Why it is bad
+When the error is not nil, controller-runtime ignores the result. The retry follows the rate limiter instead: it starts
+at 5 ms, so a service that was meant to get a minute's rest is called again at once, and it grows to 1,000 s.
+
+## Example
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if err := r.Cloud.Ping(ctx); err != nil {
+		return ctrl.Result{RequeueAfter: time.Minute}, err
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+## Use instead
+Return the error alone to get backoff. For a fixed delay, log the error and return `nil`:
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if err := r.Cloud.Ping(ctx); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "the cloud is unreachable")
+		return ctrl.Result{RequeueAfter: time.Minute}, nil
+	}
+	return ctrl.Result{}, nil
+}
+```
+"""
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    if controller.framework is not Framework.CONTROLLER_RUNTIME:
+        return
+    for situation in (LIVE, DELETING):
+        for pairing in pairings(controller, situation):
+            is_default = pairing.certain and pairing.retry is Retry.AFTER
+            if not (is_default or (controller.strict and (pairing.certain or pairing.retry is Retry.AFTER))):
+                continue
+            for ending in controller.suppose_returned(pairing.end, situation):
+                if ending.fails and any(it and it.origin is pairing.asked for it in ending.results):
+                    yield report(pairing, ending, strict=not is_default or ending.guessed or ending.singled)
+
+
+def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
+    at = pairing.end.at
+    verb = "is" if pairing.certain else "can be"
+    if pairing.retry is Retry.AFTER:
+        message = f"`RequeueAfter` {verb} returned beside an error; the delay is ignored, and the retry uses backoff"
+        remedy = "return the error with an empty result, or log it and return the delay with a nil error"
+    else:
+        message = (
+            "`Requeue` is returned beside an error; it is ignored, and controller-runtime logs a warning each time"
+        )
+        remedy = "return the error with an empty result"
+    here: Note = (at, f"the error {verb} non-nil here")
+    trace: list[Note] = [(pairing.asked, "this asks for another pass")] if pairing.asked.place != at.place else []
+    trace += [here, *way_back(ending, "both come back here")]
+    if ending.exit is not at:
+        trace.append((ending.exit, "controller-runtime gets both, and heeds only the error"))
+    # One result variable that every error return hands back is one mistake.
+    fault = pairing.asked if pairing.asked.frame is at.frame else at
+    return Report(message, remedy, here, trace, strict, ending, fault)
+
+
+RULE = Rule(
+    "requeue-with-error",
+    "retry",
+    "warning",
+    "A requeue delay is returned beside an error, so it is ignored.",
+    PAGE,
+    check,
+)
