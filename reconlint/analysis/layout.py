@@ -1,0 +1,88 @@
+"""Where two sites lie relative to each other, and which branches decide whether a site runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from reconlint.analysis.frames import Frame, Site
+from reconlint.ir.instructions import Branch, Call, Jump
+from reconlint.ir.shape import NEVER, Shape
+
+
+class Pair(NamedTuple):
+    """Two sites of one function: the ones in question, or the calls that lead to them."""
+
+    first: Site
+    second: Site
+
+
+def leads_to(site: Site, goal: Site) -> bool:
+    return site is goal or goal.frame in frames_under(site)
+
+
+def frames_under(site: Site) -> list[Frame]:
+    found = dict.fromkeys(site.targets or () if site.entered else ())
+    pending = list(found)
+    for frame in pending:
+        for target in (it for inner in frame.active if inner.entered for it in inner.targets or ()):
+            if target not in found:
+                found[target] = None
+                pending.append(target)
+    return pending
+
+
+def in_order(first: Site, second: Site) -> Pair | None:
+    """The innermost function in which `first` comes before `second`. A deferred call comes last."""
+    for site in reversed(first.stack):
+        if is_deferred(site):
+            return None
+        for other in [second] if second.frame is site.frame else site.frame.active:
+            if (other.index > site.index or is_deferred(other)) and leads_to(other, second):
+                return Pair(site, other)
+    return None
+
+
+def is_deferred(site: Site) -> bool:
+    return site.is_call and site.call.mode == "defer"
+
+
+def flows(frame: Frame, start: int, goal: int) -> bool:
+    """Whether control can get from one instruction to another without going round a loop."""
+    return start <= goal and bool(_onward(frame.shape)[start] >> goal & 1)
+
+
+def branches_over(site: Site) -> Iterator[tuple[int, Branch, bool]]:
+    """Each branch of its function that can keep it from running, with the way that leads to it."""
+    frame = site.frame
+    for at, branch in enumerate(frame.code[: site.index]):
+        if type(branch) is Branch:
+            yes, no = (flows(frame, label.index, site.index) for label in (branch.yes, branch.no))
+            if yes != no:
+                yield at, branch, yes
+
+
+def is_nested(site: Site, test: Site) -> bool:
+    """Whether it lies inside an arm of a branch, or in a `try` whose handler goes on without it."""
+    frame, instruction = test.frame, test.frame.code[test.index]
+    if site.frame is not frame or site.index <= test.index:
+        return False
+    if type(instruction) is Call and instruction.handler:
+        return site.index < frame.shape.meeting(test.index + 1, instruction.handler.index) < NEVER
+    if type(instruction) is not Branch:
+        return False
+    second = max(label.index for label in instruction.arms)
+    over_else = frame.code[second - 1]
+    return site.index < (over_else.target.index if type(over_else) is Jump and over_else.anchor < 0 else second)
+
+
+@lru_cache(maxsize=32)
+def _onward(shape: Shape) -> list[int]:
+    """For each instruction, a bit for each one that can follow it."""
+    found = [0] * (len(shape.code) + 1)
+    for at in reversed(range(len(shape.code))):
+        found[at] = 1 << at
+        for to in shape.onward(at):
+            found[at] |= found[to]
+    return found

@@ -1,0 +1,131 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.layout import in_order, is_deferred
+from reconlint.analysis.protection import protection
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scenario import DROP, NEW, Moment, Stop, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Finds a thing that needs the finalizer and is created before the finalizer is saved. A thing needs it if it is
+external, or a Kubernetes object with no owner reference that the deletion path deletes itself.
+
+By default it reports an add that follows the create or sits in a `defer`. `--strict` adds a finalizer that is added in
+memory first but saved only by a later or deferred write, and an external thing that the deletion path is not seen to
+delete.
+
+It is silent when the pass that adds the finalizer returns at once, for owned objects, and for tags and tokens.
+
+## Why it is bad
+
+Until the finalizer is on the server, deleting the object removes it at once and the deletion path never runs. The gap
+lasts as long as the create does. If a step in between keeps failing, or the controller restarts, it lasts much longer.
+Whatever was created is left behind.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		return r.finalize(ctx, widget)
+	}
+	if err := r.Cloud.CreateBucket(ctx, widget.Name); err != nil {
+		return ctrl.Result{}, err
+	}
+	controllerutil.AddFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		return r.finalize(ctx, widget)
+	}
+	if controllerutil.AddFinalizer(widget, finalizer) {
+		if err := r.Update(ctx, widget); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+	return ctrl.Result{}, r.Cloud.CreateBucket(ctx, widget.Name)
+}
+```
+"""
+
+COST = "an object deleted in between leaks the resource"
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    holds = controller.frame.holds
+    if not (holds & Kind.FINALIZER_ADD and holds & Kind.CREATE) or protection(controller).is_kept_by_framework:
+        return
+    for create, add, (before, after), ending in protection(controller).late:
+        label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
+        trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
+        yield Report(
+            f"{name_of(create.site)} runs before the finalizer is added; {COST}",
+            "add the finalizer and save it before creating anything",
+            (after, label),
+            trace if after is add.site else [*trace, (add, "here")],
+            strict=not protection(controller).is_cleaned_up(create),
+            ending=ending,
+            fault=after,
+        )
+    if controller.strict:
+        yield from saved_late(controller)
+
+
+def saved_late(controller: Controller) -> Iterator[Report]:
+    guard = protection(controller)
+    watched = {*guard.changes(Kind.FINALIZER_ADD), *guard.creates()}
+
+    def step(add: Event | None, moment: Moment) -> Event | Stop | None:
+        event = moment.event
+        if event.kind == Kind.FINALIZER_ADD:
+            return DROP if event.meaning.saved else add or event
+        if event.kind == Kind.CREATE:
+            return Stop(add) if add else DROP
+        return DROP if add else None
+
+    kinds = Kind.FINALIZER_ADD | Kind.CREATE | Kind.WRITE | Kind.ESCAPE
+    for ending in controller.follow(NEW, Watch(kinds, step, lambda it: it in watched or guard.saves(it))):
+        create, add = ending.stopped, ending.mark
+        calls = in_order(add.site, create.site) if create else None
+        if create and calls:
+            note = (calls.first, "the finalizer is added in memory only")
+            yield Report(
+                f"{name_of(create.site)} runs before the added finalizer is saved; {COST}",
+                "save the finalizer straight after adding it, or end the pass there",
+                note,
+                [note, (calls.second, f"calls {name_of(calls.second)}"), (create, "the resource is created")],
+                strict=True,
+                ending=ending,
+            )
+
+
+RULE = Rule(
+    "finalizer-added-late",
+    "finalizer",
+    "warning",
+    "A thing that needs the finalizer is created before the finalizer is saved.",
+    PAGE,
+    check,
+    yields_to=("finalizer-after-partial-create",),
+)

@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.protection import protection
+from reconlint.analysis.report import Note, Report, way_in
+from reconlint.analysis.scenario import DELETING, DROP, Moment, Situation, Stop, Watch
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Under `--strict`, finds a finalizer that can be added to an object that is being deleted, and then saved.
+
+It is silent when a test of the deletion timestamp comes first, also in a caller or inside the helper that adds it, and
+when the finalizer is removed again before any write. It has no default tier, because the fault shows only while
+another finalizer holds the object.
+
+## Why it is bad
+
+The API server refuses a new finalizer on an object that is being deleted. Once this controller has removed its own,
+and while another controller's is still there, every pass adds it again, is refused and is retried. An object that was
+deleted before its first pass never reaches the deletion path.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if controllerutil.AddFinalizer(widget, finalizer) {
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		return r.finalize(ctx, widget)
+	}
+	return ctrl.Result{}, nil
+}
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if !widget.DeletionTimestamp.IsZero() {
+		return r.finalize(ctx, widget)
+	}
+	if controllerutil.AddFinalizer(widget, finalizer) {
+		return ctrl.Result{}, r.Update(ctx, widget)
+	}
+	return ctrl.Result{}, nil
+}
+```
+"""
+
+RELEASED = Situation(deleting=True, has_finalizer=False)
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    guard = protection(controller)
+    adds = {it for it in guard.changes(Kind.FINALIZER_ADD) if controller.reaches(it.site, DELETING)}
+    adds = {it for it in adds if not guard.minds_deletion(it)}
+    removals = set(guard.changes(Kind.FINALIZER_REMOVE))
+    # A root that removes its finalizer does test for deletion, in a way that was not understood.
+    is_unknown = controller.is_open or removals
+    if not adds or (is_unknown and not controller.survey(DELETING).tested_deletion and not controller.root.deleting):
+        return
+
+    def step(add: Event | None, moment: Moment) -> Event | Stop | None:
+        event = moment.event
+        if event in adds:
+            return Stop(event) if event.meaning.saved else add or event
+        if event in removals:
+            return DROP if add else None
+        return Stop(add) if add else None
+
+    kinds = Kind.FINALIZER_ADD | Kind.FINALIZER_REMOVE | Kind.WRITE | Kind.ESCAPE
+    watch = Watch(kinds, step, lambda it: it in adds or it in removals or guard.saves(it))
+    for ending in controller.follow(RELEASED, watch):
+        add, write = ending.mark, ending.stopped
+        if add and (write or guard.is_saved_by_framework(add)):
+            note: Note = (add, "the object may be being deleted here")
+            refused: list[Note] = (
+                [(write, "the API server refuses this")] if write and write.site is not add.site else []
+            )
+            yield Report(
+                "the finalizer can be added to an object that is being deleted; the API server refuses each try",
+                "test the deletion timestamp before adding the finalizer",
+                note,
+                [*way_in(add.site), note, *refused],
+                ending=ending,
+            )
+
+
+RULE = Rule(
+    "finalizer-added-while-deleting",
+    "finalizer",
+    "warning",
+    "The finalizer can be added to an object that is being deleted.",
+    PAGE,
+    check,
+    strict_only=True,
+)

@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.protection import protection
+from reconlint.analysis.questions import counted, emptiness
+from reconlint.analysis.report import Note, Report, way_in
+from reconlint.analysis.scenario import DROP, Moment, Situation, Stop, Watch
+from reconlint.analysis.values import finalizers_owner
+from reconlint.ir.events import Kind
+from reconlint.rule import Rule
+
+PAGE = """\
+## What it does
+
+Finds the own object's whole list of finalizers being replaced or cleared, and then saved: by an assignment, a setter, a
+merge patch or a JSON patch.
+
+It is silent for a list that is rebuilt from the current one, for an object that is being built for creation, after a
+test that the list is empty or has one entry, and for patches that the server merges into the list. Where no framework
+is seen to call the code, it may be a tool that strips finalizers on purpose; unless it is a method that is handed the
+object, only `--strict` reports it.
+
+## Why it is bad
+
+The list is shared. Other controllers keep their entries there, and so does the garbage collector for foreground and
+orphan deletion. Without them the object disappears before their cleanup has run.
+
+## Example
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	widget.SetFinalizers(nil)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+
+
+@kopf.on.delete("example.com", "v1", "widgets")
+def delete(patch, **_):
+    patch.metadata["finalizers"] = []
+```
+
+## Use instead
+
+```go
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	widget := &v1.Widget{}
+	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if widget.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, nil
+	}
+	controllerutil.RemoveFinalizer(widget, finalizer)
+	return ctrl.Result{}, r.Update(ctx, widget)
+}
+```
+
+```python
+import kopf
+
+
+@kopf.on.delete("example.com", "v1", "widgets")
+def delete(meta, patch, **_):
+    patch.metadata["finalizers"] = [it for it in meta["finalizers"] if it != "example.com/widget"]
+```
+"""
+
+
+def check(controller: Controller) -> Iterator[Report]:
+    if not controller.frame.holds & Kind.FINALIZERS_REPLACED:
+        return
+    guard = protection(controller)
+    replacements = set(guard.changes(Kind.FINALIZERS_REPLACED))
+
+    def step(replaced: Event | None, moment: Moment) -> Event | Stop | None:
+        event = moment.event
+        if event.kind == Kind.BRANCH:
+            asked = emptiness(controller.values, event.site) or counted(controller.values, event.site)
+            has_no_others = asked and finalizers_owner(asked.subject) and asked.answer is not moment.failed
+            return DROP if has_no_others and not replaced else replaced
+        if event in replacements:
+            return Stop(event) if event.meaning.saved else event
+        if not replaced or not replaced.object:
+            return None
+        if event.kind & (Kind.CREATE | Kind.FINALIZER_ADD):  # it is a template, or the list is being filled again
+            return DROP if event.object is replaced.object else replaced
+        is_sent = event.object is replaced.object or not (replaced.object.source or event.meaning.refreshes)
+        return Stop(replaced) if is_sent and guard.saves(event) else replaced
+
+    kinds = Kind.FINALIZERS_REPLACED | Kind.FINALIZER_ADD | Kind.BRANCH | Kind.CREATE | Kind.WRITE | Kind.ESCAPE
+    watch = Watch(kinds, step, lambda it: it in replacements or controller.is_own(it.object))
+    for situation in (Situation(deleting=True), Situation(deleting=False)) if replacements else ():
+        for ending in controller.follow(situation, watch):
+            replaced, write = ending.mark, ending.stopped
+            if replaced and (write or guard.is_saved_by_framework(replaced)):
+                note: Note = (replaced, "the new list is not made from the current one")
+                saved: list[Note] = [(write, "and is saved here")] if write and write.site is not replaced.site else []
+                yield Report(
+                    "all finalizers are replaced; other controllers lose theirs, and their cleanup is skipped",
+                    "add or remove only this controller's entry, and keep the rest of the list",
+                    note,
+                    [*way_in(replaced.site), note, *saved],
+                    strict=controller.is_open and not guard.is_handed_in,
+                    ending=ending,
+                )
+
+
+RULE = Rule(
+    "finalizers-clobbered",
+    "finalizer",
+    "warning",
+    "The whole list of finalizers is replaced, dropping other controllers' entries.",
+    PAGE,
+    check,
+)
