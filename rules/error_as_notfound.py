@@ -110,6 +110,8 @@ class Mark(NamedTuple):
 def step(mark: Mark, moment: Moment) -> Mark | Stop:
     event, site = moment.event, moment.event.site
     if mark.tested:
+        if site.frame is not mark.tested.site.frame:
+            return DROP if moment.failed else mark
         if not lookups.in_same_except(site, mark.tested.site):
             return Stop(mark)
         return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
@@ -150,7 +152,7 @@ def harm(controller: Controller, read: Event, ending: Ending) -> tuple[str, Note
     mark: Mark = ending.mark
     route = lookups.route(read, ending)
     call = lookups.lost_at(controller, route, mark.handed_on_by)
-    if call.holds & lookups.CHANGES:
+    if not lookups.is_lookup(call, read):
         return None
     if mark.tested:
         vanishes = controller.python and not (ending.singled or ending.fails or read.external)
@@ -161,6 +163,7 @@ def harm(controller: Controller, read: Event, ending: Ending) -> tuple[str, Note
         )
     if mark.deed:
         is_about_read = mark.deed.kind == Kind.CREATE or mark.claim or lookups.only_looks(call)
+        is_about_read = is_about_read and lookups.in_same_turn(call, mark.deed.site)
         note = (mark.deed, "this runs as if it did not exist")
         return (DEEDS[mark.deed.kind], note) if is_about_read and not ending.fails else None
     if answer := lookups.answers_nothing(call, ending):
@@ -174,8 +177,13 @@ def harm(controller: Controller, read: Event, ending: Ending) -> tuple[str, Note
         return None
     if skipped := lookups.skipped_cleanup(controller, read, ending):
         return "the cleanup is skipped", (skipped, "this is skipped, and nothing retries")
-    if mark.claim and any(it.site.frame is mark.claim.site.frame for it in ending.leaves):
-        return "the work is skipped", (mark.claim, "this says that it is absent, and success is returned")
+    claim = mark.claim.site if mark.claim else None
+    if (
+        claim
+        and lookups.reports_success(controller, claim)
+        and any(it.site.frame is claim.frame for it in ending.leaves)
+    ):
+        return "the work is skipped", (claim, "this says that it is absent, and success is returned")
     if ending.returned and read is controller.first_read:
         return "the pass ends with no retry", (ending.exit, "this returns success")
     return None
@@ -195,7 +203,7 @@ def report(controller: Controller, read: Event, ending: Ending, cost: str, note:
         [start, at, note],
         strict=only_creates or read.external or ending.guessed or ending.singled,
         ending=ending,
-        fault=call,
+        fault=lookups.guard_of(controller, call),
     )
 
 

@@ -8,7 +8,7 @@ from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
-from reconlint.analysis.workers import Retries, retries_not_found
+from reconlint.analysis.workers import Retries, keyed_read, retries_not_found
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -62,7 +62,7 @@ IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    read = controller.first_read
+    read = keyed_read(controller)
     if not read or read.meaning.absorbs or controller.python:
         return
     endings = handlings(controller, read)
@@ -70,7 +70,7 @@ def check(controller: Controller) -> Iterator[Report]:
     is_chosen = len(failing) < len(endings)
     if not failing:  # the error is dropped, but something else may ask for the retry
         endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
-        if endings and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
+        if endings and not controller.is_open and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
             yield report(controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever")
         failing, is_chosen = endings if all(map(is_retried, endings)) else [], False
     for ending in failing:

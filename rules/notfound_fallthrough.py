@@ -8,7 +8,7 @@ from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.workers import Retries, retries_not_found
+from reconlint.analysis.workers import Retries, keyed_read, retries_not_found
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -111,21 +111,21 @@ DEEDS = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
+    first = keyed_read(controller)
     for call in controller.events(Kind.READ | Kind.DELETE):
-        is_first = call is controller.first_read
-        if call.meaning.absorbs or (not is_first and call.kind == Kind.READ and controller.is_own(call.object)):
+        is_reread = call is not first and call.kind == Kind.READ and controller.is_own(call.object)
+        if call.meaning.absorbs or is_reread:
             continue
         endings = handlings(controller, call)
         for ending in endings:
             if not (ending.mark.left and is_still_returned(ending, endings)):
                 continue
-            if not is_first:
-                if is_settled(controller, call, ending):
-                    yield report(controller, call, ending, "this fails although nothing is wrong")
-            elif ending.mark.falls_through and not ending.is_terminal:
-                retries = retries_not_found(controller)
-                if retries is not Retries.NEVER:
+            retries = retries_not_found(controller) if call is first else Retries.NEVER
+            if retries is not Retries.NEVER:
+                if ending.mark.falls_through and not ending.is_terminal:
                     yield report(controller, call, ending, f"a deleted {noun(controller, call)} is {retries.cost}")
+            elif call is not controller.first_read and is_settled(controller, call, ending):
+                yield report(controller, call, ending, "this fails although nothing is wrong")
 
 
 def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:

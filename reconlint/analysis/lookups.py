@@ -11,6 +11,7 @@ from reconlint.ir.expressions import Compose, Const
 from reconlint.ir.instructions import Catch, Jump, Return
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
+_MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
 
 
 def fallible_reads(controller: Controller) -> list[Event]:
@@ -33,8 +34,8 @@ def in_same_except(site: Site, test: Site) -> bool:
     """Whether a step belongs to the `except` clauses that hold the test."""
     code = test.frame.code
     catch = next((at for at in range(test.index, 0, -1) if isinstance(code[at], Catch)), None)
-    if catch is None or site.frame is not test.frame:
-        return catch is None
+    if catch is None:
+        return True
     before = code[catch - 1]
     end = before.target.index if isinstance(before, Jump) and before.target.index > catch else len(code)
     return catch < site.index < end and site.frame.code[site.index].anchor >= 0
@@ -69,6 +70,35 @@ def lost_at(controller: Controller, sites: list[Site], handed_on_by: Frame | Non
     """The call on a route whose error goes no further, given the last function that returned or re-raised it."""
     start = next((at + 1 for at, site in enumerate(sites) if site.frame is handed_on_by), 0)
     return next((site for site in sites[start:] if site.call.handler or not controller.python), sites[-1])
+
+
+def is_lookup(call: Site, read: Event) -> bool:
+    """Whether the call's purpose is to fetch, so that its failure can be mistaken for absence."""
+    if call is read.site or call.holds & CHANGES:
+        return call is read.site
+    frames = [frame for frame in call.targets or () for site in frame.active if site.holds & Kind.FALLIBLE]
+    is_wrapper = frames == [read.site.frame]
+    return (is_wrapper or verb(call.name) == "read") and _MAKES_A_CLIENT.isdisjoint(call.words[-1:])
+
+
+def guard_of(controller: Controller, call: Site) -> Site:
+    """The calls of one `try` block share their fault."""
+    handler = call.call.handler
+    return controller.binder.calls.site(call.frame, handler.index) if handler else call
+
+
+def in_same_turn(call: Site, deed: Site) -> bool:
+    """False if the call is in a loop and the deed comes after it: one element's failure seldom decides that."""
+    shape = call.frame.shape
+    head = shape.loop_around(call.index)
+    outer = next((site for site in deed.stack if site.frame is call.frame), None)
+    return head is None or (outer is not None and outer.index <= shape.loops[head])
+
+
+def reports_success(controller: Controller, site: Site) -> bool:
+    """Whether its function tells the caller that all went well, as one with no error result cannot."""
+    results = site.frame.function.results
+    return controller.python or any(it.type and it.type.name == "error" for it in results)
 
 
 def only_looks(site: Site) -> bool:

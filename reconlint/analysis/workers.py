@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Site
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.roots import Framework
-from reconlint.frameworks import waiting
+from reconlint.analysis.values import NAME
+from reconlint.frameworks import client_go, waiting
 from reconlint.frameworks.words import says_error, says_not_found
 from reconlint.ir.declarations import Function
+from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Assign, Call, Return
 
@@ -30,12 +32,26 @@ class Retries(Enum):
         return "retried for ever" if self is Retries.FOR_EVER else "retried until the worker gives up"
 
 
+def keyed_read(controller: Controller) -> Event | None:
+    """The own object's first read. In an open root, the read that would be that if a queue hands it its key."""
+    if not controller.is_open or controller.python:
+        return controller.first_read
+    first = next(iter(controller.events(Kind.FALLIBLE)), None)
+    if not first or first.kind != Kind.READ or first.external or not first.detail:
+        return None
+    key = first.detail.main
+    key = key.parent if key.parent and key.field in NAME else key
+    params = controller.root.function.params
+    is_key = any(it.name == key.hint and it.type and it.type.name in client_go.KEY_TYPES for it in params if it.name)
+    return first if is_key or (key.origin and key.origin.name == waiting.SPLITS_KEY) else None
+
+
 def retries_not_found(controller: Controller) -> Retries:
-    if controller.framework is not Framework.WORKQUEUE:
+    if controller.framework is not Framework.WORKQUEUE and not controller.is_open:
         return Retries.FOR_EVER
     search = _Search(controller)
     search.users_of(controller.root.function, _MOST_HOPS)
-    if not search.is_called:  # a library runs it, and retrying is what those are for
+    if not search.is_called and not controller.is_open:  # a library runs it, and retrying is what those are for
         return Retries.FOR_EVER
     return max(search.verdicts, key=lambda it: it.value, default=Retries.NEVER)
 
@@ -46,6 +62,7 @@ class _Search:
     def __init__(self, controller: Controller) -> None:
         self.binder = controller.binder
         self.symbols = controller.binder.symbols
+        self.through_wrappers = not controller.is_open  # else its argument may not be the queue's key
         self.is_called = False
         self.verdicts: list[Retries] = []
         self._seen: set[tuple[Function, str]] = set()
@@ -84,9 +101,10 @@ class _Search:
         names = set(self._calls(caller, depth=2))
         if any(map(says_not_found, names)):
             return
+        returns_error = any(it.type and it.type.name == "error" for it in caller.results)
         if names & waiting.REQUEUES:
             self.verdicts.append(Retries.FOR_A_WHILE if waiting.COUNTS_REQUEUES in names else Retries.FOR_EVER)
-        elif not names & waiting.QUEUE_METHODS and any(it.type and it.type.name == "error" for it in caller.results):
+        elif self.through_wrappers and returns_error and not names & waiting.QUEUE_METHODS:
             self.users_of(caller, hops - 1)
 
     def _calls(self, function: Function, depth: int) -> Iterator[str]:

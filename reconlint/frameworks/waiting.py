@@ -8,6 +8,7 @@ from reconlint.frameworks.words import says_not_found, words
 
 # client-go's workqueue.
 REQUEUES = frozenset({"AddRateLimited", "AddAfter"})
+SPLITS_KEY = "SplitMetaNamespaceKey"
 COUNTS_REQUEUES = "NumRequeues"
 QUEUE_METHODS = REQUEUES | {"Done", "Forget"}
 
