@@ -118,6 +118,9 @@ class Calls:
         if value.origin:
             return "?" if value.origin.callees else value.origin.package, value.origin.name
         if value.parent:
+            member = None if self.python else self._member(value.parent, value.field)
+            if isinstance(member, Foreign) and len(member.owners) == 1:
+                return member.owners[0].package, value.field
             return self.home(value.parent)[0], value.field
         return self.home(value.source) if value.source else ("?", "")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 _SAVED = Meaning(saved=True)
 _OWNERS = ("OwnerReferences", "ownerReferences", "owner_references")
 _SEARCH_LIMIT = 60
+_LIST_PATH = "/metadata/finalizers"
+_REPLACING_TEXT = re.compile(
+    rf'"finalizers"\s*:\s*(null|\[\s*\])|"op"\s*:\s*"remove"\s*,\s*"path"\s*:\s*"{_LIST_PATH}"'
+    rf'|"path"\s*:\s*"{_LIST_PATH}"\s*,\s*"value"\s*:\s*(null|\[\s*\])'
+)
 
 
 class Changes:
@@ -88,11 +94,37 @@ class Changes:
         """The changes that a literal patch spells out."""
         for key, value in self._flatten(patch, 3):
             if key in FINALIZERS:
-                self.set_finalizers(site, holder, value, saved)
+                if value.const is None or not _merges_lists(site):
+                    self.set_finalizers(site, holder, value, saved)
+                elif self.values.elements(value):
+                    kind, name = self._compare(site, value)
+                    kind = Kind.FINALIZER_ADD if kind == Kind.FINALIZERS_REPLACED else kind
+                    site.events += (Event(kind, site, holder, name, _SAVED),) if kind else ()
             elif key in STATUS and not any(event.kind == Kind.STATUS_CHANGE for event in site.events):
                 site.events += (Event(Kind.STATUS_CHANGE, site, holder, value, _SAVED),)
-            elif key == "path" and value.text == "/metadata/finalizers" and self._removes_whole(patch):
+        self._json_patch(site, holder, patch)
+
+    def raw_patch(self, site: Site, holder: Value) -> None:
+        """A Go patch that is spelled out as text or as nested maps, and empties the list."""
+        given = [
+            part for value in self.values.arguments(site) if not value.is_buffer for part in self._ancestors(value)
+        ]
+        texts = " ".join(it.text for it in given if it.text)
+        lists = [self.values.entry(it, "finalizers") for it in given if it.literal]
+        is_emptied = any(it and self._is_spelled_out(it) and not self.values.elements(it) for it in lists)
+        if (is_emptied or _REPLACING_TEXT.search(texts)) and '"test"' not in texts:
+            site.events += (Event(Kind.FINALIZERS_REPLACED, site, holder, None, _SAVED),)
+
+    def _json_patch(self, site: Site, holder: Value, patch: Value) -> None:
+        steps = [dict(self.values.entries(it)) for it in self.values.elements(patch.main) if it.literal]
+        ops = [(it["op"].text, it["path"].text, it.get("value")) for it in steps if "op" in it and "path" in it]
+        for op, path, value in ops if all(op != "test" for op, _, _ in ops) else ():
+            if path == _LIST_PATH and op == "remove":
                 site.events += (Event(Kind.FINALIZERS_REPLACED, site, holder, None, _SAVED),)
+            elif path == _LIST_PATH and op == "replace" and value:
+                self.set_finalizers(site, holder, value, saved=True)
+            elif path == f"{_LIST_PATH}/-" and op == "add":
+                site.events += (Event(Kind.FINALIZER_ADD, site, holder, value, _SAVED),)
 
     def _set_status(self, site: Site, holder: Value, path: Value, assign: Assign) -> None:
         site.events = (Event(Kind.STATUS_CHANGE, site, holder, path),)
@@ -117,15 +149,15 @@ class Changes:
             if depth and key in (None, "metadata"):
                 yield from self._flatten(inner, depth - 1)
 
-    def _removes_whole(self, patch: Value) -> bool:
-        return any(key == "op" and value.text == "remove" for key, value in self._flatten(patch, 1))
+    def _is_spelled_out(self, new: Value) -> bool:
+        is_deleted = new.op is not None and new.op.op == "delete"
+        return is_deleted or new.main.const is None or bool(new.main.literal and not new.options and not new.calls)
 
     def _compare(self, site: Site, new: Value) -> tuple[int, Value | None]:
         """How a new list of finalizers differs from the current one, and by which name."""
         made_from = self._ancestors(new)
         if not any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from):
-            spelled_out = new.main.const is None or (new.main.literal and not new.options and not new.calls)
-            if spelled_out:
+            if self._is_spelled_out(new):
                 return Kind.FINALIZERS_REPLACED, None
         for value in made_from:
             steps = [*reversed(value.calls or ()), *([value.origin] if value.origin else [])]
@@ -151,6 +183,12 @@ class Changes:
                 parts += self.values.arguments(one.origin) if one.origin else []
                 found += [part for part in parts if part not in found and not isinstance(part.const, Const)]
         return found
+
+
+def _merges_lists(site: Site) -> bool:
+    """Python's client sends a strategic merge patch for a built-in kind, and an apply owns only its own entries."""
+    is_built_in = site.known and site.name.startswith("patch_") and "object" not in site.words
+    return site.is_call and (is_built_in or "apply" in site.words)
 
 
 def _direction(said: tuple[str, ...]) -> int:

@@ -51,6 +51,8 @@ def _kopf_arguments(binder: Binder, frame: Frame) -> None:
     given = {kopf.PATCH: patch}
     for name, path in kopf.VIEWS.items():
         given[name] = values.child(body, path[0]) if path else body
+    given["event"] = event = Value()
+    event.children = {"object": body}
     for name in kopf.KEYS:
         given[name] = values.child(values.child(body, "metadata"), name)
     for position, param in enumerate(function.params):

@@ -147,6 +147,8 @@ class Invoker:
         state.shared = {**kept, **gone} if gone else kept
         for param, arg in self._pointers(site, end.at.frame):
             state.set(arg, inner.locals.get(param))
+        if self.walk.watch.kinds & Kind.BACK and not self.walk.show(site.passing(Kind.BACK), state, run):
+            return
         if site.call.mode == "go":
             state.flags |= Flag.GUESSED if self.walk.failure and not before.flags & Flag.FAILED else 0
             yield Outcome(state)
@@ -381,6 +383,7 @@ class Invoker:
                     or fact.origin
                     or fact.const is None
                     or isinstance(fact.const, bool)
+                    or (fact.const is not ... and self.walk.watch.kinds & Kind.USE)
                     or (param.type and param.type.name in ("error", "Result"))
                 ):
                     entry.set(param, fact)

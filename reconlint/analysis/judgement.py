@@ -214,7 +214,7 @@ class Judge:
             return self._logic(op == "or", args, frame, at, state)
         if op in ("len", "deref", "spread", "each", "more") and args:
             fact = self.fact(args[0], frame, at, state)
-            if op == "deref" and fact and fact.link and fact.const is None:
+            if (op == "deref" or (self.python and op != "spread")) and fact and fact.link and fact.const is None:
                 self.misused = True
             if op == "each":
                 return fact if fact and fact.link and fact.truth else None

@@ -110,6 +110,8 @@ class Meanings:
             subject, detail, kinds = self._python_request(site, subject, detail, kinds)
         elif kinds & (Kind.WRITE | Kind.STATUS_WRITE) and meaning.subject == RESULT and subject and detail:
             subject.role = Role.OWN if self.ownership.names_own(detail) and self.ownership.own else subject.role
+        if site.name == "Patch" and kinds == Kind.WRITE and subject and "finalizers" in site.frame.function.text:
+            self.changes.raw_patch(site, subject)
         site.events += tuple(Event(kind, site, subject, detail, meaning) for kind in _KINDS if kind & kinds)
         if kinds & Kind.READ:
             self.ownership.note_read(site.events[-1])
@@ -239,6 +241,9 @@ class Meanings:
         roots = (it.main.root for it in self.values.arguments(site))
         if own := next(filter(self.ownership.is_own, roots), None):
             site.events += (Event(Kind.FINALIZER_REMOVE, site, own, None, Meaning(saved=True, guessed=True)),)
+            others = [it for it in self.values.arguments(site) if not it.main.root.is_buffer]
+            if all(it.text and not it.name and "finalizers/" not in it.text for it in others):  # it names no entry
+                site.events += (Event(Kind.FINALIZERS_REPLACED, site, own, None, Meaning(saved=True, guessed=True)),)
 
     def _status_by_name(self, site: Site, parts: tuple[str, ...]) -> Meaning:
         position = self._object_position(site)
@@ -271,8 +276,11 @@ class Meanings:
             return INERT
         context = self.calls.lineage(site.receiver)
         in_cluster = bool(context & said.KUBERNETES or (not readable and _KUBERNETES_PACKAGE.search(site.package)))
+        if in_cluster and site.name == "post":
+            kind = Kind.CREATE
         if readable:
-            if in_cluster and self.python and len(site.words) <= 2 and not self._reaches_cluster(site):
+            is_plain = len(site.words) == 1 and site.guessed  # its namesakes say less than the receiver does
+            if in_cluster and self.python and len(site.words) <= 2 and (is_plain or not self._reaches_cluster(site)):
                 site.entered = False  # a home-made client, which speaks HTTP
             elif not site.guessed or held & Kind.FALLIBLE or not self._reaches_unknown(site):
                 return INERT
@@ -400,6 +408,9 @@ class Meanings:
                 kind = Kind.FINALIZER_REMOVE if parts[0] in said.REMOVES else Kind.FINALIZER_ADD
                 self.ownership.claim(holder)
                 site.events = (Event(kind, site, holder, self.values.argument(site, site.args[-1])),)
+                return
+            if self.python and site.name == "clear" and (holder := finalizers_owner(receiver)):
+                site.events = (Event(Kind.FINALIZERS_REPLACED, site, holder),)
                 return
             if self.python and receiver.is_buffer and site.name == "update" and site.args:
                 self.changes.payload(site, receiver, self.values.argument(site, site.args[0]), saved=False)

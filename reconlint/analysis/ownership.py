@@ -68,7 +68,7 @@ class Ownership:
             return value.frame is not None
         if self.is_own(value) or value.root.original.role in _OWN_ROLES:
             return True
-        if depth == 0:
+        if depth == 0 or (value.type and value.type.name == "error"):
             return False
         if value.origin and not value.origin.callees and not value.origin.known:
             return any(self.carries(it, depth - 1) for it in self.values.arguments(value.origin) if it.is_buffer)

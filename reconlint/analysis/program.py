@@ -30,7 +30,7 @@ _CALLED = re.compile(r"\.(\w+)\(")
 _HAS_A_WAY_OUT = re.compile(r"[cC]tx|[cC]ontext\.|[cC]lient|ister|\.(?:Get|Do|Exec|Run|Query)\w*\(")
 _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
-    r"|uninstall|install|deprovision|provision|revok|drop|teardown|handl|process|wait"
+    r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
 )
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
 

@@ -103,6 +103,9 @@ class Supposition:
                 walk.empty = empty
                 run, before = self._start(site), self._before(site)
                 before.trail = (None, site.passing(Kind.BACK))
+                if site.targets and frame in site.targets:
+                    turn = site.targets.index(frame)
+                    before.turns = tuple((it, turn if it is site else done) for it, done in before.turns)
                 for var in site.frame.function.results if site.call.mode == "defer" else ():
                     before.set(var, None)  # they were set after the call was deferred
                 outcomes = list(walk.invoker.come_back(run, site, before, end._replace(state=inner)))

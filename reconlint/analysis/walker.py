@@ -457,6 +457,9 @@ class Run:
         facts = [self.fact(value, at, state) for value in instruction.values]
         if not self.survives_use(at, state):
             return
+        answer = facts[0] if len(facts) == 1 else None
+        if answer and isinstance(answer.const, bool) and not answer.link and any(arm.not_found for arm in state.arms):
+            facts = [answer._replace(link=Link.DECIDED, test=Test.NOT_FOUND)]
         for var, fact in zip(results, facts, strict=False):
             self.assign(var, fact, state)
         if self.walk.surveying and any(it and it.const in (Retry.AFTER, Retry.NOW) for it in facts):

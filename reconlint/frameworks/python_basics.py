@@ -25,7 +25,7 @@ LIBRARIES = (
         },
     ),
     Library("copy", {"deepcopy|copy": Meaning(Kind.COPY, RESULT, 0)}),
-    Library("sys|os", {"_?exit": Meaning(effect=Effect.EXITS)}),
+    Library("sys|os|", {"_?exit|quit": Meaning(effect=Effect.EXITS)}),
     Library("os", {"system|popen": _REMOTE}),
     Library("subprocess", {"run|call|check_call|check_output|Popen": _REMOTE}),
     Library(r"urllib\.request", {"urlopen": _REMOTE}),

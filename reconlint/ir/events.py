@@ -33,7 +33,7 @@ class Kind:
     BRANCH = 1 << 19  # any other branch, once for each way that it can go
     LEAVE = 1 << 20  # a written return or raise
     NOT_YET = 1 << 21  # a wait's condition answers "not yet"
-    BACK = 1 << 22  # the failure comes back to the caller of the function that met it
+    BACK = 1 << 22  # a helper, or the failure that it met, comes back to its caller
 
     FALLIBLE = READ | LIST | CREATE | DELETE | WRITE | STATUS_WRITE | REMOTE
     FINALIZER = FINALIZER_ADD | FINALIZER_REMOVE | FINALIZERS_REPLACED

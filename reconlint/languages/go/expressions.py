@@ -26,7 +26,7 @@ from reconlint.ir.expressions import (
     Type,
     Var,
 )
-from reconlint.ir.instructions import Assign, Call, Instruction, Raise
+from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Label, Raise
 from reconlint.languages.go.file import BUILT_IN_TYPES, GoFile
 from reconlint.languages.go.lexical import WORD, is_exported, unquote
 from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind
@@ -59,6 +59,7 @@ _DELETED = Op("delete", ())
 _PATHS = NAMES | SELECTORS
 _PATH = re.compile(rb"(?!\d)" + WORD + rb"(?:\." + WORD + rb")*+")
 _LONGEST_PATH = 120
+_NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+) *[!=]= *nil\b")
 
 
 @lru_cache(maxsize=8192)
@@ -168,7 +169,17 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def _binary(self, node: Node) -> Expr:
         left, operator, right = node.children
-        return Op(OPERATORS.get(self.word(operator), "?"), (self.value(left), self.value(right)))
+        sign, first = OPERATORS.get(self.word(operator), "?"), self.value(left)
+        guard = _NIL_TEST.search(self.word(left)) if sign in ("and", "or") else None
+        if not guard or not re.search(rb"\(.*\b%s\.|\b%s\.[\w.]+\(" % (guard[1], guard[1]), self.word(right)):
+            return Op(sign, (first, self.value(right)))
+        # The calls on the right are hoisted, and must not run when the variable that they use is nil.
+        more, end = Label(len(self.code) + 1), Label()
+        arms = (more, end) if sign == "and" else (end, more)
+        self.code.append(Branch(first, *arms, arms, self.anchor(left)))
+        second = self.value(right)
+        end.index = len(self.code)
+        return Op(sign, (first, second))
 
     def _unary(self, node: Node) -> Expr:
         operator, operand = node.children

@@ -206,7 +206,7 @@ class Statements(Expressions):
         self.place(end)
 
     def _try_except(self, node: cst.Try | cst.TryStar) -> None:
-        catch, end = self._guarded(partial(self._suite, node.body)), Label()
+        catch, end = self._guarded(partial(self._try_body, node)), Label()
         if node.orelse:
             self._suite(node.orelse.body)
         self.code.append(Jump(end))
@@ -225,6 +225,12 @@ class Statements(Expressions):
         if node.handlers[-1].type:
             self.code.append(Raise(error, self.anchor(node.handlers[0]), self.handler, implicit=True))
         self.place(end)
+
+    def _try_body(self, node: cst.Try | cst.TryStar) -> None:
+        """Only calls and `raise` lead to a handler, so a body with neither gets a way there of its own."""
+        if self.handler and not _can_raise(node.body):
+            self.branch(UNKNOWN, self.handler, node.handlers[0])
+        self._suite(node.body)
 
     def _guarded(self, lower: Callable[[], None]) -> Label:
         """Lowers code whose exceptions go to the label that this gives."""
@@ -355,3 +361,7 @@ _LOWER: dict[type, Callable[[Statements, Any], None]] = {
     cst.With: Statements._with,
     cst.Match: Statements._match,
 }
+
+
+def _can_raise(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Call | cst.Raise) or any(map(_can_raise, node.children))
