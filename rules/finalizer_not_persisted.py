@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import mirrors_a_write
+from reconlint.analysis.buffers import may_succeed, mirrors_a_write
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.unsaved import Fate, Loss, losses
@@ -81,7 +81,7 @@ def report(loss: Loss) -> Report:
     trace = [here]
     if by and write and fate is Fate.IN_BASE:
         how, remedy = "before the patch's base is copied", "copy the base before changing the finalizers"
-        trace += [(by, "this copy has the change too"), (write, "so the patch leaves the finalizers out")]
+        trace += [(by, "the base has the change too"), (write, "so the patch leaves the finalizers out")]
     elif by and fate is Fate.REPLACED:
         how = f"in memory, then {name_of(by.site)} replaces the object"
         remedy = f"save the finalizer first, or change it after {name_of(by.site)}"
@@ -93,7 +93,7 @@ def report(loss: Loss) -> Report:
     if not write:
         trace.append((ending.exit, "the pass ends without having saved it"))
     message = f"the finalizer is {done} {how}; {cost}"
-    return Report(message, remedy, here, trace, not (ending.succeeds or write), ending, change)
+    return Report(message, remedy, here, trace, not (may_succeed(ending) or write), ending, change)
 
 
 RULE = Rule(

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import assigns_to_view, leads_to_return, mirrors_a_write
+from reconlint.analysis.buffers import always_precedes, assigns_to_view, leads_to_return, may_succeed, mirrors_a_write
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
@@ -82,8 +82,9 @@ COST = "the object goes on showing its old status"
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for change in controller.events(Kind.STATUS_CHANGE) if controller.python else ():
-        if assigns_to_view(change):
+    refused = [it for it in controller.events(Kind.STATUS_CHANGE) if assigns_to_view(it)]
+    for change in refused:
+        if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
     for loss in losses(controller).status:
         change, at, fate, *_ = loss.unsaved
@@ -91,15 +92,13 @@ def check(controller: Controller) -> Iterator[Report]:
             yield left_out(loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
             strict = is_only_progress(loss)
-            if (strict and not controller.strict) or assigns_to_view(change):
-                continue
-            if not mirrors_a_write(change, at, Kind.STATUS_WRITE):
+            if (controller.strict or not strict) and not mirrors_a_write(change, at, Kind.STATUS_WRITE):
                 yield never_written(loss, strict)
 
 
 def is_only_progress(loss: Loss) -> bool:
     """Whether the pass was cut short, and one that gets further will save the change."""
-    if loss.always or not loss.ending.succeeds:
+    if loss.always or not may_succeed(loss.ending):
         return not loss.always
     if leads_to_return(loss.unsaved.at, loss.ending.leaves):
         return False
@@ -110,7 +109,7 @@ def is_only_progress(loss: Loss) -> bool:
 
 def read_only(change: Event) -> Report:
     return Report(
-        "status is assigned to kopf's read-only view; this raises TypeError, and nothing is saved",
+        "status is written into kopf's read-only view; this raises an exception, and nothing is saved",
         "take the handler's `patch` argument, and assign to `patch.status`",
         (change, "this is a view, not the patch"),
         way_in(change.site),
@@ -126,7 +125,7 @@ def left_out(loss: Loss) -> Report:
         f"status is changed before the patch's base is copied; {COST}",
         "copy the base before changing the status",
         here,
-        [here, (copy, "this copy has the change too"), (write, "so the patch leaves it out")],
+        [here, (copy, "the base has the change too"), (write, "so the patch leaves it out")],
         ending=ending,
         fault=copy,
     )

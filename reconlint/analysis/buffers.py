@@ -6,11 +6,21 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.values import STATUS, Role, Value, finalizers_owner, same_type, status_owner
+from reconlint.analysis.scenario import Ending
+from reconlint.analysis.values import (
+    FINALIZERS,
+    METADATA,
+    STATUS,
+    Role,
+    Value,
+    finalizers_owner,
+    same_type,
+    status_owner,
+)
 from reconlint.frameworks import subresources
 from reconlint.frameworks.words import REMOVES, says_error
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Op, Type, Var
+from reconlint.ir.expressions import Attr, Const, Index, Op, Type, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump
 
 _OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
@@ -50,6 +60,17 @@ def patch_base(controller: Controller, write: Event) -> Value | None:
     return None
 
 
+def late_base(write: Event, change: Site) -> Site | None:
+    """Where a patch takes a base that is sure to have the change: the object itself, or a helper's own, later copy."""
+    maker = write.detail.main.origin if write.detail else None
+    if maker and subresources.DIFFERENCE.fullmatch(maker.name) and maker.argument(0) in write.site.args:
+        return maker
+    maker = write.site.receiver.origin if write.site.receiver else None
+    if not (maker and maker.known and subresources.PATCH_HELPER.fullmatch(maker.name)):
+        return None
+    return maker if maker.frame is change.frame and change.index < maker.index else None
+
+
 def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
     """The field of status that a change sets, or "" for all of it; and the condition's type, where that shows."""
     value, field = change.detail, ""
@@ -63,7 +84,7 @@ def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
         named = controller.values.entry(argument.main, "Type") or argument
         if named.text or named.name:
             return "Conditions", named.text or named.name
-    return field or "Conditions", None
+    return "Conditions" if "condition" in change.site.words else field, None
 
 
 def guards(site: Site, truth: bool, kind: int) -> bool:
@@ -107,8 +128,8 @@ def leads_to_return(site: Site, leaves: list[Event]) -> bool:
 
 
 def is_setter(frame: Frame) -> bool:
-    """A helper that only changes memory. It is its caller that has to save the change."""
-    return not frame.holds & Kind.FALLIBLE and not _gives_result(frame)
+    """A helper that writes nothing. It is its caller that has to save the change."""
+    return not frame.holds & (_WRITES | Kind.CREATE | Kind.DELETE) and not _gives_result(frame)
 
 
 def only_clears(change: Event) -> bool:
@@ -131,15 +152,44 @@ def is_meant_to_save(write: Event, change: Site) -> bool:
     return write.site.callback
 
 
-def assigns_to_view(change: Event) -> bool:
-    """Whether it sets a key of the very `status` or `body` that kopf passed, and not of a dict within them."""
+def depth_in_view(change: Event) -> int:
+    """How many keys below one of kopf's own arguments a change lies. 0 for any other change."""
     site = change.site
+    if not (change.object and change.object.role is Role.VIEW):
+        return 0
     instruction = site.frame.code[site.index]
-    if not (isinstance(instruction, Assign) and change.object and change.object.role is Role.VIEW):
-        return False
-    base = getattr(instruction.target, "base", None)
-    is_parameter = base in site.frame.function.params and base not in site.frame.shape.definitions
-    return is_parameter and site.receiver is not None and change.object in (site.receiver, site.receiver.parent)
+    target = instruction.target if isinstance(instruction, Assign) else site.call.callee
+    depth = 0
+    while isinstance(target, Attr | Index):
+        target, depth = target.base, depth + 1
+    is_parameter = target in site.frame.function.params and target not in site.frame.shape.definitions
+    return depth if is_parameter else 0
+
+
+def assigns_to_view(change: Event) -> bool:
+    """Whether it changes the very `status` or `body` that kopf passed, and not a dict within them."""
+    view = change.site.receiver
+    return depth_in_view(change) == 1 and view is not None and change.object in (view, view.parent)
+
+
+def has_unread_finalizers(buffer: Value) -> bool:
+    """Whether its finalizers are ever set to a list whose making was not understood, such as another buffer's."""
+    parts = [buffer, *(it for name, it in (buffer.children or {}).items() if name in METADATA)]
+    stores = (store for part in parts for store in part.stores or () if store[0] in FINALIZERS | METADATA)
+    sites = [frame.sites[at] for _, frame, _, at in stores]
+    sites += [site for part in parts for site in part.calls or () if "finalizers" in site.words]
+    return any(not site.events for site in sites)
+
+
+def may_succeed(ending: Ending) -> bool:
+    """The root returns no error, or whatever its last request gives."""
+    last = ending.exit.frame.sites.get(ending.exit.index - 1)
+    is_request = last is not None and any(it.kind & Kind.FALLIBLE for it in last.events)
+    return ending.succeeds or (is_request and not ending.fails)
+
+
+def always_precedes(one: Site, other: Site) -> bool:
+    return one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
 
 
 def is_deferred(site: Site) -> bool:

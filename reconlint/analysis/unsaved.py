@@ -97,6 +97,7 @@ class _Tracker:
         self.changes = {it for it in controller.events(_CHANGES) if self._is_tracked(it)}
         self.buffers = {it.object for it in self.changes if it.object}
         self.bases = {it: buffers.patch_base(controller, it) for it in self.writes} if self.changes else {}
+        self.copied_into = {it.object for it in controller.events(Kind.COPY)}
         self.guards = cache(buffers.guards)
         self.part = cache(lambda change: buffers.changed_part(controller, change))
         self.has_subresource = cache(lambda buffer: buffers.has_status_subresource(controller, buffer))
@@ -111,7 +112,7 @@ class _Tracker:
             return event.meaning.refreshes or event.object in self.bases.values()
         if event.kind == Kind.CREATE:
             return event.object in self.buffers
-        return any(self.may_hold(event, it) for it in self.buffers)
+        return any(self.may_hold(event, it) or self._same_resource(event.object, it) for it in self.buffers)
 
     def step(self, mark: Mark, moment: Moment) -> Mark:
         event = moment.event
@@ -137,6 +138,10 @@ class _Tracker:
         buffer, controller = change.object, self.controller
         if buffer is None or change.meaning.saved or buffer.original.role is Role.PATCH:
             return False
+        if change.kind & Kind.FINALIZER and buffers.has_unread_finalizers(buffer):
+            return False
+        if buffer.role is Role.VIEW:
+            return buffers.depth_in_view(change) > 1
         if any(it.kind & _WRITES for it in change.site.events):
             return False
         is_own = buffer.is_buffer and controller.is_own(buffer)
@@ -226,8 +231,10 @@ class _Tracker:
             is_spelled_out = write.detail is not None and base is None
             is_other_write = unsaved.retried and unsaved.retried.site is not write.site
             return None if is_spelled_out or is_other_write else unsaved._replace(write=write)
-        if unsaved.fate is Fate.IN_MEMORY and unsaved.snapshot and unsaved.snapshot.object is base:
-            return Unsaved(unsaved.change, unsaved.at, Fate.IN_BASE, unsaved.snapshot, write)
+        is_in_base = unsaved.snapshot and unsaved.snapshot.object is base
+        copy = unsaved.snapshot.site if unsaved.snapshot and is_in_base else buffers.late_base(write, unsaved.at)
+        if copy and unsaved.fate is Fate.IN_MEMORY:
+            return Unsaved(unsaved.change, unsaved.at, Fate.IN_BASE, copy.passing(Kind.COPY), write)
         return None
 
     def _may_hold(self, event: Event, buffer: Value) -> bool:
@@ -238,8 +245,9 @@ class _Tracker:
         if other is None or other.original is buffer.original:
             return True
         if other.is_buffer and buffer.is_buffer:
-            is_same = self._same_resource(other, buffer)
-            return is_same and (self.controller.python or event.detail is not None or event.kind == Kind.ESCAPE)
+            is_filled = buffers.has_unread_finalizers(other) or other in self.copied_into
+            is_indirect = self.controller.python or event.detail is not None or event.kind == Kind.ESCAPE
+            return (is_filled or is_indirect) and self._same_resource(other, buffer)
         of, kind = values.type_of(other), values.type_of(buffer)
         is_other_kind = of and kind and of.name != kind.name and is_api_type(of) and is_api_type(kind)
         return not (of and is_other_kind and not buffers.stands_for_any_kind(of))
