@@ -1,18 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reconlint.analysis import lookups
-from reconlint.analysis.absence import is_operand, noun
+from reconlint.analysis.absence import noun
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Retry, Test
-from reconlint.analysis.frames import Event, Frame
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.scenario import Ending
 from reconlint.analysis.waits import deletion_waits, pause_around
-from reconlint.frameworks.waiting import says_absent
-from reconlint.ir.events import Effect, Kind
+from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -100,102 +97,50 @@ DEEDS = {
 }
 
 
-class Mark(NamedTuple):
-    tested: Event | None = None  # an `except` found that the status is not 404
-    claim: Event | None = None  # a log line says that the object is absent
-    deed: Event | None = None
-    handed_on_by: Frame | None = None
-
-
-def step(mark: Mark, moment: Moment) -> Mark | Stop:
-    event, site = moment.event, moment.event.site
-    if mark.tested:
-        if site.frame is not mark.tested.site.frame:
-            return DROP if moment.failed else mark
-        if not lookups.in_same_except(site, mark.tested.site):
-            return Stop(mark)
-        return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
-    if event.kind == Kind.TEST:
-        return (
-            mark if event.test != Test.NOT_FOUND else DROP if mark.deed or mark.claim else mark._replace(tested=event)
-        )
-    if event.kind == Kind.LEAVE:
-        if not moment.uses:
-            return mark
-        # Out of a function that also changes things, it is the failure of a larger job.
-        return DROP if site.frame.holds & lookups.CHANGES else Mark(handed_on_by=site.frame)
-    if event.kind == Kind.NOT_YET or moment.failed:
-        return DROP
-    if not moment.follows or moment.deferred or mark.deed:
-        return mark
-    if event.kind == Kind.STEP:
-        claims = site.meaning.effect is Effect.OBSERVES and says_absent(site.strings)
-        return mark._replace(claim=mark.claim or event) if claims else mark
-    if event.kind == Kind.WRITE and event.external:
-        return mark
-    records = event.kind not in DEEDS or (event.kind == Kind.WRITE and moment.uses)
-    return DROP if records else mark._replace(deed=event)
-
-
-WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | lookups.CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
-WATCH = Watch(WATCHED, step, start=Mark(), until=Until.SETTLED)
-
-
 def check(controller: Controller) -> Iterator[Report]:
     for read in lookups.fallible_reads(controller):
-        for ending in controller.suppose(read, Failure.OTHER, WATCH):
-            if not ending.returns_failure and (found := harm(controller, read, ending)):
-                yield report(controller, read, ending, *found)
+        for ending in lookups.timeouts(controller, read):
+            if ending.returns_failure:
+                continue
+            call = lookups.lost_at(controller, read, ending)
+            if lookups.is_lookup(call, read) and (found := harm(controller, read, call, ending)):
+                yield report(controller, read, call, ending, *found)
 
 
-def harm(controller: Controller, read: Event, ending: Ending) -> tuple[str, Note] | None:
-    mark: Mark = ending.mark
-    route = lookups.route(read, ending)
-    call = lookups.lost_at(controller, route, mark.handed_on_by)
-    if not lookups.is_lookup(call, read):
-        return None
-    if mark.tested:
-        vanishes = controller.python and not (ending.singled or ending.fails or read.external)
-        return (
-            ("the code goes on without the object", (mark.tested, "only 404 is dealt with; nothing re-raises"))
-            if vanishes
-            else None
-        )
-    if mark.deed:
-        is_about_read = mark.deed.kind == Kind.CREATE or mark.claim or lookups.only_looks(call)
-        is_about_read = is_about_read and lookups.in_same_turn(call, mark.deed.site)
-        note = (mark.deed, "this runs as if it did not exist")
-        return (DEEDS[mark.deed.kind], note) if is_about_read and not ending.fails else None
+def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tuple[str, Note] | None:
+    """What a timeout costs, and where."""
+    loss: lookups.Loss = ending.mark
+    if loss.tested:
+        vanishes = not (ending.singled or ending.fails or read.external or pause_around(call))
+        return ("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises")) if vanishes else None
+    if loss.deed:
+        is_about_read = loss.deed.kind == Kind.CREATE or loss.claim or lookups.only_looks(call)
+        is_caused = is_about_read and not ending.fails and lookups.in_same_turn(call, loss.deed.site)
+        return (DEEDS[loss.deed.kind], (loss.deed, "this runs as if it did not exist")) if is_caused else None
     if answer := lookups.answers_nothing(call, ending):
         return "the answer is that there is none", (answer, "this answers for every error")
-    if lookups.asks_to_come_back(ending) or not (ending.settled or (ending.succeeds and ending.retry is Retry.NONE)):
+    if not lookups.is_forgotten(ending):
         return None
     for wait in deletion_waits(controller):
         if wait.call is read and wait.is_ended_by(ending):
             return "the wait ends", (wait.at, "this ends as if it had been deleted")
-    if any(map(pause_around, route)):
+    if pause_around(call):
         return None
     if skipped := lookups.skipped_cleanup(controller, read, ending):
         return "the cleanup is skipped", (skipped, "this is skipped, and nothing retries")
-    claim = mark.claim.site if mark.claim else None
-    if (
-        claim
-        and lookups.reports_success(controller, claim)
-        and any(it.site.frame is claim.frame for it in ending.leaves)
-    ):
-        return "the work is skipped", (claim, "this says that it is absent, and success is returned")
+    if loss.claim and lookups.succeeds_after(controller, loss.claim.site, ending):
+        return "the work is skipped", (loss.claim, "this says that it is absent, and success is returned")
     if ending.returned and read is controller.first_read:
         return "the pass ends with no retry", (ending.exit, "this returns success")
     return None
 
 
-def report(controller: Controller, read: Event, ending: Ending, cost: str, note: Note) -> Report:
-    mark: Mark = ending.mark
-    only_creates = bool(mark.deed and mark.deed.kind == Kind.CREATE and not mark.tested)
-    call = lookups.lost_at(controller, lookups.route(read, ending), mark.handed_on_by)
+def report(controller: Controller, read: Event, call: Site, ending: Ending, cost: str, note: Note) -> Report:
+    loss: lookups.Loss = ending.mark
+    only_creates = bool(loss.deed and loss.deed.kind == Kind.CREATE and not loss.tested)
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
-    fault = "every status but 404 from {} is dropped" if mark.tested else "any failure of {} is taken for NotFound"
+    fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",
@@ -214,4 +159,5 @@ RULE = Rule(
     "Any failure of a read is taken to mean that the object does not exist.",
     PAGE,
     check,
+    yields_to=("finalizer-after-failed-cleanup",),
 )

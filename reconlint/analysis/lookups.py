@@ -1,17 +1,72 @@
-"""What a failed look-up makes its callers leave out."""
+"""Follows a read's timeout to where the error is lost, and sees what is done or left out because of it."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from reconlint.analysis.absence import is_operand
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry, Test
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.scenario import Ending
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.frameworks.waiting import says_absent
 from reconlint.frameworks.words import verb, words
-from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Compose, Const
-from reconlint.ir.instructions import Catch, Jump, Return
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Compose, Const, Op
+from reconlint.ir.instructions import Branch, Catch, Jump, Return
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
+
+
+class Loss(NamedTuple):
+    """What has become of a read's timeout."""
+
+    tested: Event | None = None  # an `except` found that the status is not 404
+    claim: Event | None = None  # a log line says that the object is absent
+    deed: Event | None = None  # the first change made because of it
+    handed_on_by: Frame | None = None  # the last function to return or re-raise it
+
+
+def _step(mark: Loss, moment: Moment) -> Loss | Stop:
+    event, site = moment.event, moment.event.site
+    if mark.tested:
+        if site.frame is not mark.tested.site.frame:
+            return DROP if moment.failed else mark
+        if not _in_same_except(site, mark.tested.site):
+            return Stop(mark)
+        return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
+    if event.kind == Kind.TEST:
+        if event.test != Test.NOT_FOUND:
+            return mark
+        return mark._replace(tested=event) if _may_vanish(site) and not mark.deed else DROP
+    if event.kind == Kind.LEAVE:
+        if not moment.uses:
+            return mark
+        # Out of a function that also changes things, it is the failure of a larger job.
+        return DROP if site.frame.holds & CHANGES else Loss(handed_on_by=site.frame)
+    if event.kind == Kind.NOT_YET or moment.failed:
+        return DROP
+    if event.kind == Kind.STEP and moment.uses and _passes_on(site):
+        return DROP
+    if not moment.follows or moment.deferred or mark.deed:
+        return mark
+    if event.kind == Kind.STEP:
+        claims = site.meaning.effect is Effect.OBSERVES and says_absent(site.strings)
+        return mark._replace(claim=mark.claim or event) if claims else mark
+    if event.kind == Kind.WRITE and event.external:
+        return mark
+    records = event.kind & (Kind.STATUS_WRITE | Kind.WARNING) or (event.kind == Kind.WRITE and moment.uses)
+    return DROP if records else mark._replace(deed=event)
+
+
+_WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
+_WATCH = Watch(_WATCHED, _step, start=Loss(), until=Until.SETTLED)
+
+
+def timeouts(controller: Controller, read: Event) -> list[Ending]:
+    """The ways in which a failure other than NotFound can end unreported. Each mark is a Loss."""
+    return controller.suppose(read, Failure.OTHER, _WATCH)
 
 
 def fallible_reads(controller: Controller) -> list[Event]:
@@ -30,19 +85,30 @@ def _is_external_read(controller: Controller, call: Event) -> bool:
     return bool(site.args) and (controller.python or gives_error)
 
 
-def in_same_except(site: Site, test: Site) -> bool:
+def _may_vanish(test: Site) -> bool:
+    """Whether a test for NotFound looks at the code of a caught exception, which is lost unless it is raised again."""
+    code = test.frame.code
+    branch = code[test.index]
+    by_class = isinstance(branch, Branch) and isinstance(branch.test, Op) and branch.test.op == "is"
+    return not by_class and any(isinstance(it, Catch) for it in code[: test.index])
+
+
+def _passes_on(site: Site) -> bool:
+    """Whether a call that is given the error reports it by some way other than a log, such as an HTTP response."""
+    return site.is_call and not site.call.results and site.meaning.effect is not Effect.OBSERVES
+
+
+def _in_same_except(site: Site, test: Site) -> bool:
     """Whether a step belongs to the `except` clauses that hold the test."""
     code = test.frame.code
-    catch = next((at for at in range(test.index, 0, -1) if isinstance(code[at], Catch)), None)
-    if catch is None:
-        return True
+    catch = next(at for at in range(test.index, -1, -1) if isinstance(code[at], Catch))
     before = code[catch - 1]
     end = before.target.index if isinstance(before, Jump) and before.target.index > catch else len(code)
     return catch < site.index < end and site.frame.code[site.index].anchor >= 0
 
 
 def answers_nothing(read: Site, ending: Ending) -> Event | None:
-    """The return by which `secretExists` or a Python getter says "there is none"."""
+    """The return by which `secretExists` or `getSecret` says "there is none"."""
     frame, name = read.frame, read.frame.function.name
     leave = next((it for it in ending.leaves if it.site.frame is frame), None)
     instruction = frame.code[leave.site.index] if leave else None
@@ -51,24 +117,29 @@ def answers_nothing(read: Site, ending: Ending) -> Event | None:
     answer = instruction.values[0]
     if not {"exists", "exist"}.isdisjoint(words(name)):
         return None if isinstance(answer, Const) and answer.value else leave
-    is_none = isinstance(answer, Const) and answer.value is None
-    return leave if is_none and read.call.handler and verb(name) == "read" and _is_sole_result(read) else None
+    is_none = all(isinstance(it, Const) and it.value is None for it in instruction.values)
+    return leave if is_none and verb(name) == "read" and _is_getter(read) else None
 
 
-def _is_sole_result(read: Site) -> bool:
-    """`return api.read(...)`: the function is nothing but the read."""
-    after = read.frame.code[read.index + 1]
-    return isinstance(after, Return) and after.values == read.call.results
+def _is_getter(read: Site) -> bool:
+    """Whether its function gives back what it fetches, and makes no other request."""
+    frame = read.frame
+    if sum(bool(site.holds & Kind.FALLIBLE) for site in frame.active) > 1:
+        return False
+    if not read.call.handler:
+        return len(frame.function.results) == 2
+    return any(isinstance(it, Return) and it.values == read.call.results for it in frame.code[read.index :])
 
 
-def route(read: Event, ending: Ending) -> list[Site]:
+def _route(read: Event, ending: Ending) -> list[Site]:
     """The read, and each call through which its outcome came back."""
     return [read.site, *(back.site for back in ending.steps(Kind.BACK))]
 
 
-def lost_at(controller: Controller, sites: list[Site], handed_on_by: Frame | None) -> Site:
-    """The call on a route whose error goes no further, given the last function that returned or re-raised it."""
-    start = next((at + 1 for at, site in enumerate(sites) if site.frame is handed_on_by), 0)
+def lost_at(controller: Controller, read: Event, ending: Ending) -> Site:
+    """The call whose error goes no further: the read, or a helper that holds it."""
+    sites = _route(read, ending)
+    start = next((at + 1 for at, site in enumerate(sites) if site.frame is ending.mark.handed_on_by), 0)
     return next((site for site in sites[start:] if site.call.handler or not controller.python), sites[-1])
 
 
@@ -95,10 +166,10 @@ def in_same_turn(call: Site, deed: Site) -> bool:
     return head is None or (outer is not None and outer.index <= shape.loops[head])
 
 
-def reports_success(controller: Controller, site: Site) -> bool:
-    """Whether its function tells the caller that all went well, as one with no error result cannot."""
-    results = site.frame.function.results
-    return controller.python or any(it.type and it.type.name == "error" for it in results)
+def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
+    """Whether the site's function returns at once, telling its caller that all went well."""
+    can_fail = controller.python or any(it.type and it.type.name == "error" for it in site.frame.function.results)
+    return can_fail and any(leave.site.frame is site.frame for leave in ending.leaves)
 
 
 def only_looks(site: Site) -> bool:
@@ -110,8 +181,8 @@ def only_looks(site: Site) -> bool:
 
 def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
     """The delete that would have come next, had the read succeeded."""
-    for site in route(read, ending):
-        if site.holds & CHANGES:
+    for site in _route(read, ending):
+        if not is_lookup(site, read) or site.words[:1] == ("is",):
             return None
         after = next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
         if after is None:
@@ -123,15 +194,15 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
             return None
         is_same = any(it.object and read.object and it.object.original is read.object.original for it in after.events)
         is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
-        return after if is_same or is_cleanup else None
+        return after if is_same or (is_cleanup and read is not controller.first_read) else None
     return None
 
 
-def asks_to_come_back(ending: Ending) -> bool:
-    """Whether some return on the way gives a reconcile result that is not empty."""
+def is_forgotten(ending: Ending) -> bool:
+    """Whether nothing is left of the failure: no error, and no requeue from any return on the way."""
     for leave in ending.leaves:
         instruction = leave.site.frame.code[leave.site.index]
         for value in instruction.values if isinstance(instruction, Return) else ():
             if isinstance(value, Compose) and value.type and value.type.name == "Result" and value.entries:
-                return True
-    return False
+                return False
+    return ending.settled or (ending.succeeds and ending.retry is Retry.NONE)
