@@ -1,11 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.layout import in_order, is_deferred
-from reconlint.analysis.protection import protection
+from reconlint.analysis.protection import create_name, protection
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, NEW, Moment, Stop, Watch
 from reconlint.ir.events import Kind
@@ -72,6 +73,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 COST = "an object deleted in between leaks the resource"
 
 
+class Added(NamedTuple):
+    add: Event | None = None
+    saved: bool = False
+
+
 def check(controller: Controller) -> Iterator[Report]:
     holds = controller.frame.holds
     if not (holds & Kind.FINALIZER_ADD and holds & Kind.CREATE) or protection(controller).is_kept_by_framework:
@@ -80,7 +86,7 @@ def check(controller: Controller) -> Iterator[Report]:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
         yield Report(
-            f"{name_of(create.site)} runs before the finalizer is added; {COST}",
+            f"{create_name(create)} runs before the finalizer is added; {COST}",
             "add the finalizer and save it before creating anything",
             (after, label),
             trace if after is add.site else [*trace, (add, "here")],
@@ -96,22 +102,25 @@ def saved_late(controller: Controller) -> Iterator[Report]:
     guard = protection(controller)
     watched = {*guard.changes(Kind.FINALIZER_ADD), *guard.creates()}
 
-    def step(add: Event | None, moment: Moment) -> Event | Stop | None:
+    def step(mark: Added, moment: Moment) -> Added | Stop:
         event = moment.event
         if event.kind == Kind.FINALIZER_ADD:
-            return DROP if event.meaning.saved else add or event
+            return DROP if event.meaning.saved else Added(mark.add or event, mark.saved)
         if event.kind == Kind.CREATE:
-            return Stop(add) if add else DROP
-        return DROP if add else None
+            return Stop(mark) if mark.add else DROP
+        return mark._replace(saved=bool(mark.add))
 
     kinds = Kind.FINALIZER_ADD | Kind.CREATE | Kind.WRITE | Kind.ESCAPE
-    for ending in controller.follow(NEW, Watch(kinds, step, lambda it: it in watched or guard.saves(it))):
-        create, add = ending.stopped, ending.mark
+    endings = controller.follow(NEW, Watch(kinds, step, lambda it: it in watched or guard.saves(it), Added()))
+    # A write that some paths skip is usually skipped because nothing changed.
+    saved = {(it.mark.add, it.stopped) for it in endings if it.mark.saved}
+    for ending in (it for it in endings if (it.mark.add, it.stopped) not in saved):
+        create, add = ending.stopped, ending.mark.add
         calls = in_order(add.site, create.site) if create else None
         if create and calls:
             note = (calls.first, "the finalizer is added in memory only")
             yield Report(
-                f"{name_of(create.site)} runs before the added finalizer is saved; {COST}",
+                f"{create_name(create)} runs before the added finalizer is saved; {COST}",
                 "save the finalizer straight after adding it, or end the pass there",
                 note,
                 [note, (calls.second, f"calls {name_of(calls.second)}"), (create, "the resource is created")],

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Link, Test
+from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.layout import in_order, is_nested, leads_to
-from reconlint.analysis.protection import protection, things
+from reconlint.analysis.protection import create_name, protection, things
 from reconlint.analysis.questions import asks_only_origin, tests_result
 from reconlint.analysis.records import (
     LOOKS_UP,
     Gate,
-    Record,
     gates,
     is_ever_written,
+    losing_step,
     recorded_field,
     records,
-    steps_before,
 )
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, FINALIZING, LIVE, NEW, Ending, Failure, Moment, Stop, Until, Watch
@@ -195,7 +194,7 @@ def rolled_back(controller: Controller) -> Iterator[Report]:
             trace += [(it, "this does not show that nothing was made") for it in tests[-1:]]
             trace += [(calls.second, ""), *[(removal, "here") for _ in {calls.second} - {removal.site}]]
             yield Report(
-                f"the finalizer is removed because {name_of(create.site)} failed, though the resource may exist"
+                f"the finalizer is removed because {create_name(create)} failed, though the resource may exist"
                 " by then; deleting the object leaks it",
                 "keep the finalizer unless the result or a follow-up read shows that nothing was created",
                 (calls.second, "the finalizer is removed"),
@@ -235,25 +234,23 @@ def without_id(controller: Controller) -> Iterator[Report]:
     for gate in gates(controller):
         ending = release_without(controller, gate)
         found = records(controller, gate) if ending else []
-        losses = ((record, step) for record in found or () for step in failing_steps(record))
-        record, step = next(losses, (found[0] if found else None, None))
+        losses = ((record, step) for record in found or () if (step := losing_step(record)))
+        record, loss = next(losses, (found[0] if found else None, None))
         delete = record.delete if record else next((it for it in gate.skipped if it.external), None)
         is_id = record or (found is None and says_id(gate.path[-1]) and is_ever_written(controller, gate))
         if not (ending and delete and is_id):
             continue
         trace: list[Note] = []
         if record:
-            trace.append((record.create, "the resource is created" if step else PARTLY))
-            trace += [(step, "if this fails, the resource exists already")] if step else []
+            trace.append((record.create, "the resource is created" if loss else PARTLY))
+            trace += [(loss, "if this fails, the resource exists already")] if loss else []
             trace.append(
                 (record.site, "but its ID is recorded only " + ("by this return" if record.is_result else "here"))
             )
         trace += [(gate.test, ""), (gate.skipped[delete], "so this is skipped")]
         trace += [(ending.stopped, "and the finalizer goes")] if ending.stopped else []
         cause = (
-            f"{name_of(step.site)} fails after {name_of(record.create.site)}"
-            if record and step
-            else "a create is cut short"
+            f"{name_of(loss)} fails after {create_name(record.create)}" if record and loss else "a create is cut short"
         )
         yield Report(
             f"deletion skips {name_of(gate.skipped[delete])} when `{gate.name}` is empty, as it is when {cause};"
@@ -261,7 +258,7 @@ def without_id(controller: Controller) -> Iterator[Report]:
             "when the ID is empty, look the resource up by name or tag before the finalizer goes",
             (gate.test, "an empty ID is taken to mean that nothing exists"),
             trace,
-            strict=not step,
+            strict=not loss,
             ending=ending,
         )
 
@@ -287,33 +284,6 @@ def release_without(controller: Controller, gate: Gate) -> Ending | None:
 
     endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | RELEASES, step, matters, False))
     return next((it for it in endings if it.stopped or (it.mark and controller.root.deleting and it.succeeds)), None)
-
-
-def failing_steps(record: Record) -> Iterator[Event]:
-    """The steps after a successful create whose failure ends the pass with the ID unrecorded and the thing in place."""
-    creator, steps = record.creator, set(steps_before(record))
-
-    def reach(created: bool, moment: Moment) -> bool | Stop:
-        if moment.event is record.create:
-            return DROP if moment.failed else True
-        return Stop() if created and moment.failed else created
-
-    def is_saved(event: Event) -> bool:
-        return event.kind == Kind.DELETE or (event.site is record.site and not record.is_result)
-
-    watch = Watch(Kind.FALLIBLE, reach, lambda it: it in steps or it is record.create, False)
-    saved = Watch(Kind.DELETE | Kind.STATUS_CHANGE, lambda mark, moment: DROP, is_saved)
-    for step in sorted(
-        {it.stopped for it in creator.follow(LIVE, watch) if it.stopped} if steps else (),
-        key=lambda it: it.place.region,
-    ):
-        for ending in creator.suppose(step, Failure.OTHER, saved, LIVE):
-            is_early = any(
-                it.site.frame is record.calls.second.frame and it.site.index < record.calls.second.index
-                for it in ending.leaves
-            )
-            if is_early or (creator.python and ending.error and ending.error.link in Link.ERRORS):
-                yield step
 
 
 RULE = Rule(

@@ -84,7 +84,7 @@ def check(controller: Controller) -> Iterator[Report]:
     if not controller.frame.holds & Kind.FINALIZERS_REPLACED:
         return
     guard = protection(controller)
-    replacements = set(guard.changes(Kind.FINALIZERS_REPLACED))
+    replacements = {it for it in guard.changes(Kind.FINALIZERS_REPLACED) if not guard.is_refilled(it)}
 
     def step(replaced: Event | None, moment: Moment) -> Event | Stop | None:
         event = moment.event
@@ -96,12 +96,12 @@ def check(controller: Controller) -> Iterator[Report]:
             return Stop(event) if event.meaning.saved else event
         if not replaced or not replaced.object:
             return None
-        if event.kind & (Kind.CREATE | Kind.FINALIZER_ADD):  # it is a template, or the list is being filled again
+        if event.kind == Kind.CREATE:  # it is the template of a new object
             return DROP if event.object is replaced.object else replaced
         is_sent = event.object is replaced.object or not (replaced.object.source or event.meaning.refreshes)
         return Stop(replaced) if is_sent and guard.saves(event) else replaced
 
-    kinds = Kind.FINALIZERS_REPLACED | Kind.FINALIZER_ADD | Kind.BRANCH | Kind.CREATE | Kind.WRITE | Kind.ESCAPE
+    kinds = Kind.FINALIZERS_REPLACED | Kind.BRANCH | Kind.CREATE | Kind.WRITE | Kind.ESCAPE
     watch = Watch(kinds, step, lambda it: it in replacements or controller.is_own(it.object))
     for situation in (Situation(deleting=True), Situation(deleting=False)) if replacements else ():
         for ending in controller.follow(situation, watch):

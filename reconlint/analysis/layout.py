@@ -39,9 +39,15 @@ def in_order(first: Site, second: Site) -> Pair | None:
         if is_deferred(site):
             return None
         for other in [second] if second.frame is site.frame else site.frame.active:
-            if (other.index > site.index or is_deferred(other)) and leads_to(other, second):
+            if (is_deferred(other) or _can_follow(other, site)) and leads_to(other, second):
                 return Pair(site, other)
     return None
+
+
+def ahead_of(site: Site) -> Iterator[Pair]:
+    """Each site with events that is written before it, or before a call on the way to it."""
+    for call in site.stack:
+        yield from (Pair(it, call) for it in call.frame.active if it.index < call.index and not is_deferred(it))
 
 
 def is_deferred(site: Site) -> bool:
@@ -75,6 +81,12 @@ def is_nested(site: Site, test: Site) -> bool:
     second = max(label.index for label in instruction.arms)
     over_else = frame.code[second - 1]
     return site.index < (over_else.target.index if type(over_else) is Jump and over_else.anchor < 0 else second)
+
+
+def _can_follow(later: Site, site: Site) -> bool:
+    handler = site.call.handler if site.is_call else None
+    starts = (site.index + 1, handler.index) if handler else (site.index + 1,)
+    return any(flows(site.frame, start, later.index) for start in starts)
 
 
 @lru_cache(maxsize=32)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from reconlint.analysis import siblings
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.layout import Pair, branches_over, in_order
+from reconlint.analysis.layout import Pair, ahead_of, branches_over, in_order, leads_to
 from reconlint.analysis.questions import ancestors
+from reconlint.analysis.report import name_of
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, Role, Value, owner
 from reconlint.frameworks.things import SAVES, is_attachment, nouns
@@ -54,6 +55,12 @@ class Protection:
 
     def is_saved_by_framework(self, change: Event) -> bool:
         return bool(change.object and change.object.original.role is Role.PATCH)
+
+    def is_refilled(self, replaced: Event) -> bool:
+        """Whether a loop then puts entries back into the emptied list."""
+        frame, at = replaced.site.frame, replaced.site.index
+        later = (it for it in frame.active if it.index > at and it.holds & Kind.FINALIZER)
+        return any((frame.shape.loop_around(it.index) or 0) > at for it in later)
 
     def minds_deletion(self, add: Event) -> bool:
         """Whether a helper that is known by its table or its name leaves a deleting object alone."""
@@ -108,6 +115,7 @@ class Protection:
         """One for each place that adds the finalizer too late, with the most telling create before it."""
         adds = set(self.changes(Kind.FINALIZER_ADD))
         creates = self.creates(before=adds) if self._can_create_first(adds) else []
+        creates = [it for it in creates if not self._is_added_first(it, adds)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
             if moment.kind == Kind.FINALIZER_ADD:
@@ -122,7 +130,7 @@ class Protection:
             ):
                 create, add = ending.mark, ending.stopped
                 calls = in_order(create.site, add.site) if add else None
-                if add and calls and not any(self._comes_first(it, add, create) for it in adds):
+                if add and calls:
                     found.setdefault(calls.first, Late(create, add, calls, ending))
         return list(found.values())
 
@@ -135,12 +143,12 @@ class Protection:
         )
         return bool(adds) and any(it.stopped for it in self.controller.follow(NEW, watch))
 
-    def _comes_first(self, other: Event, add: Event, create: Event) -> bool:
-        """Whether the same finalizer is also added ahead of the create, behind a test that was not understood."""
-        names = [_spelling(it.detail) if it.detail else None for it in (other, add)]
-        calls = in_order(other.site, create.site) if None in names or names[0] == names[1] else None
-        if not calls:
-            return False
+    def _is_added_first(self, create: Event, adds: set[Event]) -> bool:
+        """Whether an add stands ahead of the create, behind a test for the finalizer that was not understood."""
+        earlier = (it for it in ahead_of(create.site) if it.first.holds & Kind.FINALIZER_ADD)
+        return any(self._may_always_add(it) for it in earlier if any(leads_to(it.first, add.site) for add in adds))
+
+    def _may_always_add(self, calls: Pair) -> bool:
         shared = {(at, way) for at, _, way in branches_over(calls.second)}
         tests = [(at, it.test) for at, it, way in branches_over(calls.first) if (at, way) not in shared]
         asked = (self.values.of(calls.first.frame, test, at) for at, test in tests)
@@ -189,6 +197,12 @@ def undoes(deleter: Controller, delete: Event, creator: Controller, create: Even
     if ours and theirs:
         return bool(ours & theirs) or bool(things(create) & things(delete))
     return create.site.package == delete.site.package != "?" or bool(things(create) & things(delete))
+
+
+def create_name(create: Event) -> str:
+    """How to refer to a create. A bare `Run` or `post` says less than the helper around it."""
+    telling = (it for it in reversed(create.site.stack) if verb(it.name) == "create" and nouns(it.name))
+    return name_of(next(telling, create.site))
 
 
 def things(event: Event) -> frozenset[str]:

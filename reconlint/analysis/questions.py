@@ -12,6 +12,7 @@ from reconlint.frameworks.words import says_error, says_specific
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.shape import NEVER
 
 _SEARCH_LIMIT = 80
 _WHEN_EMPTY = {("==", 0): True, ("<=", 0): True, ("<", 1): True, ("!=", 0): False, (">", 0): False, (">=", 1): False}
@@ -76,6 +77,15 @@ def tests_result(values: Values, call: Site, site: Site) -> bool:
         if at > call.index and test in results and way is answer:
             return True
     return False
+
+
+def returns_if_failed(call: Site) -> bool:
+    """Whether the function tests a call's error at once, and the two ways never meet again."""
+    frame, error = call.frame, call.call.results[-1:]
+    branch = frame.code[call.index + 1]
+    if type(branch) is not Branch or _unwrap(branch.test)[0] not in error:
+        return False
+    return frame.shape.meeting(branch.yes.index, branch.no.index) == NEVER
 
 
 def _unwrap(test: Expr) -> tuple[Expr, bool]:

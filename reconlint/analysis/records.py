@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from reconlint.analysis import siblings
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.layout import Pair, branches_over, flows, in_order, leads_to
 from reconlint.analysis.protection import things, undoes
-from reconlint.analysis.questions import ancestors, emptiness
-from reconlint.analysis.scenario import DELETING, LIVE
+from reconlint.analysis.questions import ancestors, emptiness, returns_if_failed
+from reconlint.analysis.scenario import DELETING, DROP, LIVE, Failure, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
 from reconlint.frameworks.things import nouns, says_id, says_looking
 from reconlint.ir.events import Effect, Kind
@@ -105,20 +106,16 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
     return found if is_written else None
 
 
-def steps_before(record: Record) -> list[Event]:
-    """The calls that can fail between the create and the recording of its ID."""
+def losing_step(record: Record) -> Site | None:
+    """A step after the successful create whose failure ends the pass with the ID unrecorded and the thing in place."""
     first, last = record.calls
-    between = []
-    for site in record.create.site.stack[len(first.stack) - 1 :]:
-        later = [it for it in site.frame.active if it.index > site.index and flows(site.frame, site.index, it.index)]
-        between += [
-            it for it in later if site is not first or (it is not last and flows(it.frame, it.index, last.index))
-        ]
-    return [
-        event
-        for event in record.creator.events(Kind.FALLIBLE & ~Kind.DELETE)
-        if not event.meaning.cached and any(leads_to(site, event.site) for site in between)
-    ]
+    between: list[Site] = []
+    for site in reversed(record.create.site.stack[len(first.stack) - 1 :]):
+        frame = site.frame
+        later = [it for at, it in sorted(frame.sites.items()) if at > site.index and flows(frame, site.index, at)]
+        between += [it for it in later if site is not first or (it is not last and flows(frame, it.index, last.index))]
+    failing = (it.site for it in _failing_after(record, between) if _loses(record, it))
+    return next(failing, None) or next((it for it in between if _is_failing_wait(record, it)), None)
 
 
 def is_ever_written(controller: Controller, gate: Gate) -> bool:
@@ -202,3 +199,46 @@ def _results(creator: Controller) -> Iterator[tuple[Site, Value]]:
         if type(instruction) is Return and type(instruction.values[0]) is not Const:
             site = creator.binder.calls.site(creator.frame, at)
             yield site, creator.values.argument(site, instruction.values[0])
+
+
+def _failing_after(record: Record, between: list[Site]) -> list[Event]:
+    steps = [
+        event
+        for event in record.creator.events(Kind.FALLIBLE & ~Kind.DELETE)
+        if not event.meaning.cached and any(leads_to(site, event.site) for site in between)
+    ]
+
+    def step(created: bool, moment: Moment) -> bool | Stop:
+        if moment.event is record.create:
+            return DROP if moment.failed else True
+        return Stop() if created and moment.failed else created
+
+    watch = Watch(Kind.FALLIBLE, step, {record.create, *steps}.__contains__, False)
+    reached = {it.stopped for it in record.creator.follow(LIVE, watch)} if steps else set()
+    return [it for it in steps if it in reached]
+
+
+def _loses(record: Record, step: Event) -> bool:
+    last = record.calls.second
+    watch = Watch(
+        Kind.DELETE | Kind.STATUS_CHANGE,
+        lambda mark, moment: DROP,
+        lambda event: event.kind == Kind.DELETE or event.site is record.site,
+    )
+    for ending in record.creator.suppose(step, Failure.OTHER, watch, LIVE):
+        is_raised = record.creator.python and ending.error and ending.error.link in Link.ERRORS
+        if is_raised or any(it.site.frame is last.frame and it.site.index < last.index for it in ending.leaves):
+            return True
+    return False
+
+
+def _is_failing_wait(record: Record, site: Site) -> bool:
+    """A wait for the new thing is no request of its own, so it cannot be supposed to fail; but it does time out."""
+    if not site.is_call or not (site.holds & Kind.WAIT or (not site.known and "wait" in site.words)):
+        return False
+    first, last = record.calls
+    if any(it.holds & Kind.DELETE and flows(it.frame, site.index, it.index) for it in site.frame.active):
+        return False
+    if record.creator.python:
+        return not any(it.call.handler for it in site.stack[len(first.stack) - 1 :])
+    return returns_if_failed(site) and any(at > first.index for at, _, _ in branches_over(last))
