@@ -45,6 +45,7 @@ def scan(
     strict: bool = False,
     vocabulary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
+    observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
 ) -> Scan:
     findings: list[Finding] = []
     comments: list[tuple[Comment, str]] = []
@@ -58,6 +59,7 @@ def scan(
         analysed = list(
             _Language(files, Program(files, symbols, Vocabulary(vocabulary)), rules, strict, chosen).analyse(progress)
         )
+        observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         candidates = [
             it for one in analysed for it in one.candidates if not files.is_generated(it.finding.at.region.path)

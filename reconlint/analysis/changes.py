@@ -126,6 +126,13 @@ class Changes:
             elif path == f"{_LIST_PATH}/-" and op == "add":
                 site.events += (Event(Kind.FINALIZER_ADD, site, holder, value, _SAVED),)
 
+    def copy_status(self, site: Site, target: Value, new: Value | None) -> None:
+        """`new.DeepCopyInto(&obj.Status)`"""
+        holder, source = status_owner(target), status_owner(new.original) if new else None
+        site.events = (Event(Kind.STATUS_CHANGE, site, holder, target),)
+        if source and source is not holder and source.is_buffer:
+            site.events += (Event(Kind.COPY, site, holder, source),)
+
     def _set_status(self, site: Site, holder: Value, path: Value, assign: Assign) -> None:
         site.events = (Event(Kind.STATUS_CHANGE, site, holder, path),)
         if isinstance(assign.value, Attr | Op) or path.field in STATUS:

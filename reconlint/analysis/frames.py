@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from reconlint.ir.expressions import Const, Expr, Op, Var
 from reconlint.ir.instructions import Call
 from reconlint.ir.shape import Shape
 from reconlint.ir.source import Anchor, Region
+
+# Unreadable calls that test for deletion, or fill their receiver.
+_TELLING = re.compile(r"GetDeletionTimestamp|get$|(?i:add|append|insert|push|store|set|extend|put)")
 
 
 class Place(NamedTuple):
@@ -70,6 +74,7 @@ class Site:
     entered = False  # the targets can hold events, so they are part of the controller
     events: tuple[Event, ...] = ()
     holds = 0
+    _idle: bool | None = None
     _passing: Mapping[tuple[int, Value | None, str], Event] = {}
 
     def __init__(self, frame: Frame, index: int) -> None:
@@ -86,6 +91,19 @@ class Site:
     @property
     def is_call(self) -> bool:
         return isinstance(self.frame.code[self.index], Call)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether, short of a failure, the walker can learn nothing from this call."""
+        if self._idle is None:
+            effect = self.meaning.effect
+            is_plain = effect is Effect.UNKNOWN and not (self.meaning.kind or self.callees or self.instance)
+            takes_address = any(type(arg) is Op and arg.op == "address" for arg in self.args)
+            is_telling = _TELLING.match(self.name) and (self.name != "get" or "eletion" in self.strings)
+            is_constructor = self.name[:1].isupper() and self.frame.function.source.language == "python"
+            is_silent = effect is Effect.OBSERVES or (is_plain and not (takes_address or is_telling or is_constructor))
+            self._idle = is_silent and not self.events
+        return self._idle
 
     @property
     def place(self) -> Place:

@@ -46,7 +46,10 @@ class Invoker:
         if call.mode == "defer":
             state.defers = state.defers if site.index in state.defers else (*state.defers, site.index)
             return True
-        if site.meaning.effect is Effect.OBSERVES and not site.events and not state.flags & Flag.FAILED:
+        if not state.flags & Flag.FAILED and site.is_idle:
+            if call.handler and self._can_raise(site) and run.thrown_with != (call.handler, state.locals, state.mark):
+                run.thrown_with = (call.handler, state.locals, state.mark)
+                run.throw(site.index, state.copy(), SOMETHING, call.handler)
             for var in call.results:
                 state.set(var, None)
             return True

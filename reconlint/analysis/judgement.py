@@ -13,6 +13,7 @@ from reconlint.analysis.values import DELETING_FLAGS, DELETION_STAMP, FINALIZERS
 from reconlint.frameworks.python_clients import GENERAL_ERRORS
 from reconlint.frameworks.words import says_error, says_final, says_not_found, says_specific
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Var
+from reconlint.ir.instructions import Return
 
 if TYPE_CHECKING:
     from reconlint.analysis.walker import Walk
@@ -127,7 +128,9 @@ class Judge:
         return names + [name for member in members if not member.origin for name in self._names(member)]
 
     def _global(self, name: Global, frame: Frame, at: int) -> Fact | None:
-        if "equeue" in name.name or "esult" in name.name:
+        instruction = frame.code[at]
+        is_returned = type(instruction) is Return and name in instruction.values[:-1]
+        if is_returned or "equeue" in name.name or "esult" in name.name:
             value = self.values.of(frame, name, at)
             if value.literal and value.frame:
                 return self.fact(value.literal, value.frame, value.at, State())

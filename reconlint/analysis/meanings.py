@@ -99,6 +99,9 @@ class Meanings:
         subject = self.calls.subject(site, meaning.subject)
         detail = self.calls.subject(site, meaning.detail)
         kinds = meaning.kind
+        if kinds == Kind.COPY and meaning.subject != RESULT and subject and status_owner(subject):
+            self.changes.copy_status(site, subject, detail)
+            return
         if kinds == Kind.COPY and not (detail and detail.is_buffer):
             return
         if kinds & Kind.FINALIZER:
@@ -393,6 +396,7 @@ class Meanings:
         if not parts:
             return
         if receiver and site.name == "SetFinalizers" and site.args:
+            receiver.main.calls = [*(receiver.main.calls or ()), site]
             self.changes.set_finalizers(site, owner(receiver), self.values.argument(site, site.args[0]))
             return
         if parts[0] not in _SETS and parts[0] not in ("insert", "delete", "discard"):

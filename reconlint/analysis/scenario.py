@@ -70,6 +70,7 @@ class Watch(NamedTuple):
     only: Callable[[Event], bool] = lambda event: True  # a helper with no such event is not entered
     start: Hashable = None
     until: Until = Until.RETURN
+    sort: Callable[[Any], Hashable] | None = None  # where paths crowd, one mark stands for all of its sort
 
 
 class Exit(NamedTuple):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reconlint.analysis.effects import Effects
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, Arm, Fact, Flag, Link, Retry, State, Test
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_UNMERGED = 8
 _MOST_APART = 24
+_MOST_MARKS = 4
 _ZERO = {"error": NIL, "bool": FALSE, "Result": Fact(True, Retry.NONE)}
 
 
@@ -84,6 +85,7 @@ class Run:
         self.outermost = outermost  # no caller is waiting that could still hold the failure
         # In a loop, the call that failed as supposed does so again.
         self.repeats: dict[Site, list[tuple[tuple[Fact | None, ...], Fact | None]]] = {}
+        self.thrown_with: object = None  # the facts that a call last took to a handler; once is enough
         self._queue: list[int] = []
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
@@ -205,6 +207,8 @@ class Run:
                 merged[key].absorb(state)
             else:
                 merged[key] = state
+        if len(merged) > _MOST_MARKS and (sort := self.walk.watch.sort):
+            merged = _thin(merged.values(), sort)
         if len(merged) > _MOST_APART and any(it.flags & Flag.FAILED for it in states):
             merged = _blur(merged.values())
         if at in shape.loops:
@@ -243,6 +247,7 @@ class Run:
     def _run(self, at: int, state: State) -> None:
         walk, code, joins = self.walk, self.frame.code, self.frame.shape.joins
         start = at
+        self.thrown_with = None
         while True:
             instruction = code[at]
             if type(instruction) is Call:
@@ -493,6 +498,12 @@ class Run:
             if not self.survives_use(at, state) or not self._note_leave(at, state, error.link in Link.ERRORS):
                 return
         self.throw(at, state, error, instruction.handler)
+
+
+def _thin(states: Iterable[State], sort: Callable[[Any], Hashable]) -> dict[Hashable, State]:
+    """Keeps the last state of each sort. It absorbs nothing, so that its witness stays a path that can happen."""
+    kept = {(sort(state.mark), state.flags, state.turns, state.linked()): state for state in states}
+    return {state.key(): state for state in kept.values()}
 
 
 def _blur(states: Iterable[State]) -> dict[Hashable, State]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from reconlint.project.python_names import Names
 
 _DOUBLE_CLASS = re.compile(r"(?:Mock|Fake|Stub)(?![a-z])")
+_METHOD = re.compile(rb"def(?<=[ \t]def)[ \t]+([^\s(\[]+)")
 _DOUBLE_FILE = re.compile(r"(?:^|[/_-])(?:mock|fake)s?[/_.-]")
 
 
@@ -128,6 +129,15 @@ class PythonSymbols:
     def _class(self, of: Type) -> PythonClass | Type:
         return self._names.type(of) if self._is_own(of.package) else of
 
+    @cached_property
+    def _defining(self) -> dict[bytes, list[str]]:
+        """The files that seem to define a method, by its name."""
+        found: dict[bytes, list[str]] = {}
+        for path in self._index.paths:
+            for name in () if _DOUBLE_FILE.search(path) else set(_METHOD.findall(self._files.read(path))):
+                found.setdefault(name, []).append(path)
+        return found
+
     def _implementing(self, of: Type | None, name: str) -> Iterator[Function]:
         base = self._class(of) if of else None
         protocol = base is not None and not isinstance(base, Type) and base.declaration.form == "interface"
@@ -135,12 +145,9 @@ class PythonSymbols:
         if isinstance(base, Type) and not base.package:
             return
         if base and not isinstance(base, Type) and not protocol:
-            paths = sorted(self._usage.importing(base.module.source.path))
-        word = name.encode()
-        definition = re.compile(rb"[ \t]def[ \t]+%s\b" % re.escape(word))
-        for path in paths:
-            content = self._files.read(path)
-            if word not in content or not definition.search(content) or _DOUBLE_FILE.search(path):
+            paths = self._usage.importing(base.module.source.path)
+        for path in self._defining.get(name.encode(), ()):
+            if path not in paths:
                 continue
             for candidate in self._module(path).classes.values():
                 method = candidate.members.get(name)
