@@ -7,7 +7,7 @@ from reconlint.analysis.detours import Reason, detours
 from reconlint.analysis.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
 from reconlint.analysis.release import Release, ends_for_good, is_removed_elsewhere
 from reconlint.analysis.report import Note, Report, way_back
-from reconlint.analysis.subscripts import unguarded_status_keys
+from reconlint.analysis.subscripts import unguarded_status_fields
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -19,7 +19,7 @@ By default it reports:
 
 - a parent, credential or other object that the own object names, when NotFound from it ends every way to the removal;
 - an owner reference that is demanded ahead of the deletion test, although the finalizer is added before that;
-- a status field that only a successful create writes, when the deletion path fails or waits without it.
+- a status field that only a successful create writes, when the deletion path fails, crashes or waits without it.
 
 With `--strict` it also reports validation and "up to date" shortcuts ahead of the deletion test, and prerequisites
 that are likely to last: those that the operator's settings name, that this controller holds with a finalizer, or that
@@ -103,7 +103,7 @@ def check(controller: Controller) -> Iterator[Report]:
     release = Release(controller)
     if not release:
         return
-    reports = [*missing_objects(release), *shortcuts(release), *missing_keys(release)]
+    reports = [*missing_objects(release), *shortcuts(release), *missing_fields(release)]
     if any(not it.strict for it in reports) and any(is_removed_elsewhere(controller, it) for it in release.removals):
         reports = [it._replace(strict=True) for it in reports]
     yield from reports
@@ -140,6 +140,8 @@ def shortcuts(release: Release) -> Iterator[Report]:
                 continue  # finalizer-never-removed
             when, remedy = "if this field was never filled in", "let the deletion path do without this field"
             strict = not deletion_only
+        elif deletion_only and reason is Reason.NO_OWNER:
+            when, remedy, strict = SHORTCUTS[reason], "let the deletion path do without the owner", False
         elif deletion_only:
             continue
         else:
@@ -150,14 +152,14 @@ def shortcuts(release: Release) -> Iterator[Report]:
         yield Report(f"{when}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)
 
 
-def missing_keys(release: Release) -> Iterator[Report]:
+def missing_fields(release: Release) -> Iterator[Report]:
     controller = release.controller
-    for frame in controller.frames if controller.python and not release.gives_up else ():
-        for site, key in unguarded_status_keys(controller, frame):
+    for frame in release.deletion_frames():
+        for site, key in unguarded_status_fields(controller, frame):
             if release.always_precedes(site):
-                at: Note = (site, "this raises KeyError on every try")
+                at: Note = (site, f"this {'raises KeyError' if controller.python else 'panics'} on every try")
                 message = f"if `{key}` was never written, as after a failed create, {STUCK}"
-                yield Report(message, f"read `{key}` with `.get`, and do without it", at, [at, *never_reached(release)])
+                yield Report(message, f"test for `{key}`, and do without it", at, [at, *never_reached(release)])
                 return
 
 

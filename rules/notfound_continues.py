@@ -1,9 +1,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.emptiness import WRITES, blank_buffer, can_leave_nil, watch_for_acts
+from reconlint.analysis.emptiness import (
+    WRITES,
+    blank_buffer,
+    can_leave_nil,
+    is_read_again,
+    was_just_found,
+    watch_for_acts,
+)
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of, way_back
@@ -18,7 +26,8 @@ Finds a read whose NotFound is logged or discarded, after which the code uses th
 By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
 hands it back. It also reports the empty own object when that is written, or names what is created or deleted.
 
-With `--strict` it also reports any other empty object that is used in that way.
+With `--strict` it also reports any other empty object that is used in that way, a save in a `defer`, and a second
+look-up of an object that the same pass has already found.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
 UID, or of the same error.
@@ -96,7 +105,7 @@ def check(controller: Controller) -> Iterator[Report]:
             continue
         if can_leave_nil(controller, read):
             for ending in controller.suppose(read, Failure.NOT_FOUND, DEREFERENCE):
-                if ending.stopped:
+                if ending.stopped and not is_read_again(read, ending.stopped):
                     yield dereferenced(controller, read, ending, ending.stopped)
         is_own = read is controller.first_read
         if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):
@@ -107,19 +116,20 @@ def check(controller: Controller) -> Iterator[Report]:
 
 
 def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event) -> Report:
-    nothing, crash = ("nothing", "raises") if controller.python else ("nil", "panics")
+    nothing, crash = ("missing", "raises") if controller.python else ("nil", "panics")
     return Report(
-        f"after NotFound, {name_of(read.site)} leaves {nothing} to use, and the code goes on with it and {crash}",
+        f"when {name_of(read.site)} gives NotFound the code goes on, uses the {nothing} result and {crash}",
         "return, or supply a default, when the object is not found",
         (use, "the missing result is used here"),
         story(read, ending, use),
-        strict=ending.guessed,
+        strict=ending.guessed or any(was_just_found(it.site) for it in ending.steps(Kind.BACK)[-1:]),
         ending=ending,
         fault=[read, *ending.steps(Kind.BACK)][-1],  # each caller of a helper can forget the test
     )
 
 
 def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
+    is_deferred = ending.mark  # a deferred save often depends on state that only a successful read sets up
     is_written = act.kind & WRITES and act.object and read.object and act.object.original is read.object.original
     cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
     return Report(
@@ -127,7 +137,7 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
         "return when the object is not found, or fill in its name and namespace first",
         (act, "the object is still empty here"),
         story(read, ending, act),
-        strict=ending.guessed or not is_own,
+        strict=ending.guessed or is_deferred or not is_own,
         ending=ending,
         fault=read,
     )
@@ -135,7 +145,8 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
 
 def story(read: Event, ending: Ending, use: Event) -> list[Note]:
     tests = [it for it in ending.steps(Kind.TEST) if it.test == Test.NOT_FOUND]
-    entered = [it for it in use.site.stack[:-1] if it not in read.site.stack]
+    home = [read, *ending.steps(Kind.BACK)][-1].site.frame
+    entered = list(dropwhile(lambda it: it.frame is not home, use.site.stack[:-1]))
     return [
         (read, "the object is missing, so this gives NotFound"),
         *((it, "NotFound is let through") for it in tests[:1]),

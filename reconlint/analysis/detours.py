@@ -128,6 +128,8 @@ class _Test:
         if isinstance(self.expr, Op) and not self.compared:
             return None
         said = {word for expr in self.compared or (self.expr,) for word in self._words(expr)}
+        if self._lacks_owner(said):
+            return Reason.NO_OWNER
         if said & conditions.HANDS_OFF:
             return None
         if said & conditions.RETAINS:
@@ -147,6 +149,14 @@ class _Test:
         )
         return Reason.UP_TO_DATE if is_progress else None
 
+    def _lacks_owner(self, said: set[str]) -> bool:
+        if self.compared or not (self.is_nil_test or self.controller.python):
+            return False
+        call = self._call()
+        if self._is_error():  # where the owner is read too, its absence is followed from the read
+            return bool(call and "owner" in call.words and verb(call.name) == "read" and not (self.empty or call.holds))
+        return self.empty and ("owner" in said or {"controller", "of"} <= said)
+
     def _absence(self, said: set[str]) -> Reason | None:
         subject, controller = self.subject, self.controller
         if not (self.is_nil_test or controller.python):
@@ -154,9 +164,6 @@ class _Test:
             return Reason.NOTHING_THERE if is_absent and self._is_looked_up() else None
         if not self.empty:
             return None
-        call = self._call()
-        if call and "owner" in call.words:
-            return Reason.NO_OWNER
         last = words(self.expr.name if isinstance(self.expr, Attr) else subject.field)[-1:]
         is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
         if controller.is_own(subject.root) and subject.parent:

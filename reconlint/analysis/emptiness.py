@@ -23,6 +23,25 @@ def can_leave_nil(controller: Controller, read: Event) -> bool:
     return any(it.type and it.type.pointer for it in read.site.frame.function.results)
 
 
+def was_just_found(back: Site) -> bool:
+    """Whether the pass has already had an answer from the same helper, so that only a race can lose the object."""
+    helpers = {callee.function for callee, _ in back.callees}
+    return any(
+        earlier.frame.shape.dominates(earlier.index, site.index)
+        and not earlier.args
+        and any(callee.function in helpers for callee, _ in earlier.callees)
+        for site in back.stack
+        for earlier in site.frame.active
+    )
+
+
+def is_read_again(read: Event, use: Event) -> bool:
+    """Whether the use comes after another read into the same variable."""
+    frame, buffer = use.site.frame, read.object
+    reads = (it for site in frame.active for it in site.events if it.kind == Kind.READ and it is not read)
+    return any(it.object is buffer and frame.shape.dominates(it.site.index, use.site.index) for it in reads)
+
+
 def blank_buffer(controller: Controller, read: Event) -> Value | None:
     """The buffer that the read fills, unless the code gives it a name."""
     buffer = read.object.original if read.object and read.meaning.refreshes and not controller.python else None
@@ -48,7 +67,7 @@ def watch_for_acts(controller: Controller, buffer: Value) -> Watch:
         if not event.kind & _ACTS:
             return None
         if is_buffer(event.object) or any(it.parent and is_buffer(it.root) for it in operands(controller, event)):
-            return DROP if moment.failed else Stop()
+            return DROP if moment.failed else Stop(moment.deferred)
         return None
 
     def matters(event: Event) -> bool:

@@ -31,7 +31,7 @@ class Release:
         self.by_framework = bool(root.deleting) and not (isinstance(optional, Const) and optional.value)
         limits = ("retries", "timeout", "errors")
         self.gives_up = bool(root.decorator and any(it in root.decorator.keywords for it in limits))
-        self._watch = Watch(REMOVAL | Kind.CREATE, self._step, only=self._moves_on)
+        self._watch = Watch(REMOVAL | Kind.CREATE | Kind.LEAVE, self._step, only=self._moves_on)
         self._ahead: dict[Frame, set[int]] = {}
 
     def __bool__(self) -> bool:
@@ -75,6 +75,15 @@ class Release:
                 sites += [] if caller in sites else [caller]
         return False
 
+    def deletion_frames(self) -> list[Frame]:
+        """Those that only a deleting object runs, unless the framework would give up on a failure in them."""
+        controller = self.controller
+        if self.gives_up:
+            return []
+        if self.by_framework or all(controller.on_deletion_path(it) for it in controller.frame.active):
+            return controller.frames
+        return [it for it in controller.frames if it.caller and controller.on_deletion_path(it.caller)]
+
     def always_precedes(self, site: Site) -> bool:
         """Whether each pass of the deletion path runs this instruction before the finalizer goes."""
         for one in site.stack:
@@ -94,7 +103,8 @@ class Release:
         endings = self.controller.suppose(call, Failure.NOT_FOUND, self._watch, FINALIZING)
         if any(it.stopped or (self.by_framework and (not it.fails or it.is_terminal)) for it in endings):
             return None
-        return min(endings, key=lambda it: (it.guessed, len(it.witness)), default=None)
+        caused = (it for it in endings if it.mark or it.returns_failure)
+        return min(caused, key=lambda it: (it.guessed, len(it.witness)), default=None)
 
     def cleanup_calls(self) -> list[Event]:
         """The first call on the deletion path that would find each thing to be deleted already gone."""
@@ -146,10 +156,14 @@ class Release:
     def _moves_on(self, event: Event) -> bool:
         return event.kind == Kind.CREATE or removes_own_finalizer(self.controller, event)
 
-    def _step(self, mark: None, moment: Moment) -> Stop | None:
+    def _step(self, mark: bool | None, moment: Moment) -> Stop | bool | None:
+        """The mark says that the failure is why the pass left the way to the removal."""
+        if moment.kind == Kind.LEAVE:
+            frame = moment.event.site.frame
+            return mark or (moment.follows and (frame in self.ways or not frame.caller)) or None
         if moment.kind != Kind.CREATE:
             return Stop()
-        return (DROP if moment.failed else Stop()) if moment.follows else None  # the next pass will find it
+        return (DROP if moment.failed else Stop()) if moment.follows else mark  # the next pass will find it
 
 
 def ends_for_good(ending: Ending) -> bool:
