@@ -93,7 +93,7 @@ DEEDS = {
     Kind.DELETE: "something is deleted",
     Kind.FINALIZER_REMOVE: "the finalizer is removed",
     Kind.WRITE: "something is overwritten",
-    Kind.CREATE: "a create is tried",
+    Kind.CREATE: "it is created afresh",
 }
 
 
@@ -114,8 +114,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tup
         vanishes = not (ending.singled or ending.fails or read.external or pause_around(call))
         return ("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises")) if vanishes else None
     if loss.deed:
-        is_about_read = loss.deed.kind == Kind.CREATE or loss.claim or lookups.only_looks(call)
-        is_caused = is_about_read and not ending.fails and lookups.in_same_turn(call, loss.deed.site)
+        is_caused = not ending.fails and lookups.assumes_absence(controller, call, loss)
         return (DEEDS[loss.deed.kind], (loss.deed, "this runs as if it did not exist")) if is_caused else None
     if answer := lookups.answers_nothing(call, ending):
         return "the answer is that there is none", (answer, "this answers for every error")
@@ -137,7 +136,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tup
 
 def report(controller: Controller, read: Event, call: Site, ending: Ending, cost: str, note: Note) -> Report:
     loss: lookups.Loss = ending.mark
-    only_creates = bool(loss.deed and loss.deed.kind == Kind.CREATE and not loss.tested)
+    only_creates = bool(loss.deed and loss.deed.meaning.kind == Kind.CREATE)
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"

@@ -16,6 +16,7 @@ from reconlint.ir.expressions import Compose, Const, Op
 from reconlint.ir.instructions import Branch, Catch, Jump, Return
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
+_EXISTS = frozenset({"exists", "exist"})
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
 
 
@@ -114,8 +115,10 @@ def answers_nothing(read: Site, ending: Ending) -> Event | None:
     instruction = frame.code[leave.site.index] if leave else None
     if frame.holds & CHANGES or not isinstance(instruction, Return) or not instruction.values:
         return None
+    if any(site.meaning.effect is Effect.TESTS_NOTFOUND for site in frame.sites.values()):
+        return None
     answer = instruction.values[0]
-    if not {"exists", "exist"}.isdisjoint(words(name)):
+    if not _EXISTS.isdisjoint(words(name)):
         return None if isinstance(answer, Const) and answer.value else leave
     is_none = all(isinstance(it, Const) and it.value is None for it in instruction.values)
     return leave if is_none and verb(name) == "read" and _is_getter(read) else None
@@ -158,12 +161,21 @@ def guard_of(controller: Controller, call: Site) -> Site:
     return controller.binder.calls.site(call.frame, handler.index) if handler else call
 
 
-def in_same_turn(call: Site, deed: Site) -> bool:
-    """False if the call is in a loop and the deed comes after it: one element's failure seldom decides that."""
-    shape = call.frame.shape
-    head = shape.loop_around(call.index)
-    outer = next((site for site in deed.stack if site.frame is call.frame), None)
-    return head is None or (outer is not None and outer.index <= shape.loops[head])
+def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
+    """Whether the deed stands in for the missing object, and is not some far-off effect of a failure."""
+    assert loss.deed
+    deed, frame = loss.deed, call.frame
+    outer = next((site for site in deed.site.stack if site.frame is frame), None)
+    head = frame.shape.loop_around(call.index)
+    if head is not None and not (outer and outer.index <= frame.shape.loops[head]):
+        return False  # one element's failure seldom decides what follows the loop
+    name = frame.function.name
+    if not outer and verb(name) != "read" and _EXISTS.isdisjoint(words(name)):
+        return False
+    if loss.claim or deed.kind == Kind.CREATE:
+        return True
+    replaces_other = deed.site.frame is frame and not controller.is_own(deed.object)
+    return _only_looks(call) and (deed.kind != Kind.WRITE or replaces_other)
 
 
 def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
@@ -172,7 +184,7 @@ def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
     return can_fail and any(leave.site.frame is site.frame for leave in ending.leaves)
 
 
-def only_looks(site: Site) -> bool:
+def _only_looks(site: Site) -> bool:
     """Whether the call, and the rest of its `try` block, change nothing: a failure can then only be a look-up's."""
     handler = site.call.handler
     block = [it for it in site.frame.active if it.is_call and it.call.handler is handler] if handler else [site]
@@ -190,7 +202,8 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
         is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
         if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
             return None
-        if any(after in passed for passed in ending.touched):
+        is_best_effort = not controller.python and all(it.name == "_" for it in after.call.results)
+        if is_best_effort or any(after in passed for passed in ending.touched):
             return None
         is_same = any(it.object and read.object and it.object.original is read.object.original for it in after.events)
         is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)

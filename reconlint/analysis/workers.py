@@ -36,6 +36,9 @@ def keyed_read(controller: Controller) -> Event | None:
     """The own object's first read. In an open root, the read that would be that if a queue hands it its key."""
     if not controller.is_open or controller.python:
         return controller.first_read
+    results = [it.type.name for it in controller.root.function.results if it.type]
+    if results not in (["error"], ["bool", "error"], ["Duration", "error"]):
+        return None
     first = next(iter(controller.events(Kind.FALLIBLE)), None)
     if not first or first.kind != Kind.READ or first.external or not first.detail:
         return None
@@ -69,8 +72,8 @@ class _Search:
 
     def users_of(self, function: Function, hops: int) -> None:
         for user in self.symbols.users(function):
-            is_namesake = user.receiver and function.receiver and user.receiver.name != function.receiver.name
-            if not (is_namesake and user.receiver and self.symbols.member(user.receiver, function.name)):
+            member = self.symbols.member(user.receiver, function.name) if user.receiver else None
+            if member is function or (member is None and (self.through_wrappers or user.package == function.package)):
                 self._follow(user, function.name, hops)
 
     def _follow(self, function: Function, name: str, hops: int) -> None:
