@@ -275,7 +275,7 @@ class Meanings:
 
     def _request_by_name(self, site: Site, held: int, readable: bool) -> Meaning:
         kind = _BY_VERB.get(chained_verb(site) or verb(site.name), 0)
-        if not kind or not self._can_fail(site):
+        if not kind or (readable and not site.guessed and not self.python) or not self._can_fail(site):
             return INERT
         context = self.calls.lineage(site.receiver)
         in_cluster = bool(context & said.KUBERNETES or (not readable and _KUBERNETES_PACKAGE.search(site.package)))

@@ -63,13 +63,18 @@ class Program:
         text = function.text[function.text.find(function.name) + len(function.name) :]
         if narrow:
             return bool(_READS_OR_DELETES.search(text))
-        results = [var.type.name for var in function.results if var.type]
-        can_fail = not function.results or "error" in results or "Event" in results
-        if (can_fail or results == ["bool"]) and _HAS_A_WAY_OUT.search(text):
-            return True
         if any(word in text for word in _STATUS_HINTS) and _CHANGES_STATUS.search(text):
             return True
-        return bool(can_fail and function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower()))
+        has_way_out = _HAS_A_WAY_OUT.search(text)
+        if not has_way_out and not (function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower())):
+            return False
+        results = [var.type.name for var in function.results if var.type]
+        return (
+            not function.results
+            or "error" in results
+            or "Event" in results
+            or (results == ["bool"] and bool(has_way_out))
+        )
 
     def _decides(self, function: Function) -> bool:
         """Whether what it does may depend on the own object's deletion, or it says when to come back."""
