@@ -19,9 +19,11 @@ Finds the own object's whole list of finalizers being replaced or cleared, and t
 merge patch or a JSON patch.
 
 It is silent for a list that is rebuilt from the current one, for an object that is being built for creation, after a
-test that the list is empty or has one entry, and for patches that the server merges into the list. Where no framework
-is seen to call the code, it may be a tool that strips finalizers on purpose; unless it is a method that is handed the
-object, only `--strict` reports it.
+test that the list is empty or has one entry, and for patches that the server merges into the list.
+
+Only `--strict` reports code that may strip finalizers on purpose: a Go controller that has no finalizer of its own and
+empties the list of a live object, and code that no framework is seen to call, unless it is a method that is handed the
+object.
 
 ## Why it is bad
 
@@ -114,7 +116,7 @@ def check(controller: Controller) -> Iterator[Report]:
                     "add or remove only this controller's entry, and keep the rest of the list",
                     note,
                     [*way_in(replaced.site), note, *saved],
-                    strict=controller.is_open and not guard.is_handed_in,
+                    strict=guard.strips_on_purpose(replaced),
                     ending=ending,
                 )
 

@@ -19,18 +19,17 @@ class Pair(NamedTuple):
 
 
 def leads_to(site: Site, goal: Site) -> bool:
-    return site is goal or goal.frame in frames_under(site)
-
-
-def frames_under(site: Site) -> list[Frame]:
-    found = dict.fromkeys(site.targets or () if site.entered else ())
-    pending = list(found)
-    for frame in pending:
-        for target in (it for inner in frame.active if inner.entered for it in inner.targets or ()):
-            if target not in found:
-                found[target] = None
-                pending.append(target)
-    return pending
+    pending, seen = [site], set()
+    for one in pending:
+        if one is goal:
+            return True
+        for frame in one.targets or () if one.entered and one.holds & goal.holds == goal.holds else ():
+            if frame is goal.frame:
+                return True
+            if frame not in seen:
+                seen.add(frame)
+                pending += frame.active
+    return False
 
 
 def in_order(first: Site, second: Site) -> Pair | None:
@@ -39,7 +38,8 @@ def in_order(first: Site, second: Site) -> Pair | None:
         if is_deferred(site):
             return None
         for other in [second] if second.frame is site.frame else site.frame.active:
-            if (is_deferred(other) or _can_follow(other, site)) and leads_to(other, second):
+            may_lead = other.holds & second.holds == second.holds
+            if may_lead and (is_deferred(other) or _can_follow(other, site)) and leads_to(other, second):
                 return Pair(site, other)
     return None
 

@@ -20,6 +20,7 @@ from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global
 
+RELEASES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 _OWNER = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
 
 
@@ -62,6 +63,15 @@ class Protection:
         later = (it for it in frame.active if it.index > at and it.holds & Kind.FINALIZER)
         return any((frame.shape.loop_around(it.index) or 0) > at for it in later)
 
+    def strips_on_purpose(self, replaced: Event) -> bool:
+        """Whether it looks like a tool or a migration whose very job is to clear finalizers."""
+        controller, site = self.controller, replaced.site
+        if controller.is_open:
+            return not self._is_handed_in()
+        is_emptied = not any(self.values.elements(it) for it in self.values.arguments(site)[-1:])
+        has_none = not controller.python and not self.changes(Kind.FINALIZER_ADD)
+        return is_emptied and has_none and controller.reaches(site, LIVE)
+
     def minds_deletion(self, add: Event) -> bool:
         """Whether a helper that is known by its table or its name leaves a deleting object alone."""
         texts = (callee.function.text for callee, _ in add.site.callees if callee.function)
@@ -73,8 +83,7 @@ class Protection:
         roots = siblings.handlers(self.controller, deleting=True)
         return any(not (root.decorator and root.decorator.keywords.get("optional")) for root in roots)
 
-    @property
-    def is_handed_in(self) -> bool:
+    def _is_handed_in(self) -> bool:
         """Whether an open root looks like a handler: a method that is given the object, or is the object."""
         own = self.controller.binder.ownership.own
         is_fetched = own is None or any(it.object is own for it in self.controller.events(Kind.READ))
@@ -85,8 +94,9 @@ class Protection:
         controller = self.controller
         return [
             it
-            for it in controller.events(Kind.CREATE, LIVE)
+            for it in controller.events(Kind.CREATE)
             if (before is None or any(in_order(it.site, other.site) for other in before))
+            and controller.reaches(it.site, LIVE)
             and not controller.on_deletion_path(it.site)
             and self._needs_finalizer(it)
         ]
@@ -114,7 +124,7 @@ class Protection:
     def late(self) -> list[Late]:
         """One for each place that adds the finalizer too late, with the most telling create before it."""
         adds = set(self.changes(Kind.FINALIZER_ADD))
-        creates = self.creates(before=adds) if self._can_create_first(adds) else []
+        creates = self.creates(before=adds) if adds else []
         creates = [it for it in creates if not self._is_added_first(it, adds)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
@@ -133,15 +143,6 @@ class Protection:
                 if add and calls:
                     found.setdefault(calls.first, Late(create, add, calls, ending))
         return list(found.values())
-
-    def _can_create_first(self, adds: set[Event]) -> bool:
-        """Most controllers add the finalizer at the start, and this short walk is all that they cost."""
-        watch = Watch(
-            Kind.CREATE | Kind.FINALIZER_ADD,
-            lambda mark, moment: DROP if moment.event in adds else Stop(),
-            lambda event: event.kind == Kind.CREATE or event in adds,
-        )
-        return bool(adds) and any(it.stopped for it in self.controller.follow(NEW, watch))
 
     def _is_added_first(self, create: Event, adds: set[Event]) -> bool:
         """Whether an add stands ahead of the create, behind a test for the finalizer that was not understood."""
@@ -201,8 +202,17 @@ def undoes(deleter: Controller, delete: Event, creator: Controller, create: Even
 
 def create_name(create: Event) -> str:
     """How to refer to a create. A bare `Run` or `post` says less than the helper around it."""
-    telling = (it for it in reversed(create.site.stack) if verb(it.name) == "create" and nouns(it.name))
-    return name_of(next(telling, create.site))
+    return name_of(_telling(create, "create") or create.site)
+
+
+def are_named_alike(create: Event, delete: Event) -> bool:
+    """Stricter than `undoes`: where both calls name their thing, it is the same."""
+    made, deleted = _telling(create, "create"), _telling(delete, "delete")
+    return not (made and deleted and create.external) or bool(nouns(made.name) & nouns(deleted.name))
+
+
+def _telling(event: Event, action: str) -> Site | None:
+    return next((it for it in reversed(event.site.stack) if verb(it.name) == action and nouns(it.name)), None)
 
 
 def things(event: Event) -> frozenset[str]:

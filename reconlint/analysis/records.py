@@ -11,11 +11,11 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.layout import Pair, branches_over, flows, in_order, leads_to
-from reconlint.analysis.protection import things, undoes
+from reconlint.analysis.protection import RELEASES, are_named_alike, protection, things, undoes
 from reconlint.analysis.questions import ancestors, emptiness, returns_if_failed
-from reconlint.analysis.scenario import DELETING, DROP, LIVE, Failure, Moment, Stop, Watch
+from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Failure, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
-from reconlint.frameworks.things import nouns, says_id, says_looking
+from reconlint.frameworks.things import nouns, says_assigned_id, says_id, says_looking
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Expr
 from reconlint.ir.instructions import Assign, Call, Return
@@ -46,6 +46,54 @@ class Record(NamedTuple):
     site: Site
     calls: Pair
     is_result: bool  # the framework records it, from what the root returns
+
+
+class Leak(NamedTuple):
+    """An ID that can be empty although the thing exists, and that lets the finalizer go without a delete."""
+
+    gate: Gate
+    skipped: Site
+    record: Record | None
+    step: Site | None  # what can fail between the create and the record
+    ending: Ending
+
+
+def leaks(controller: Controller) -> Iterator[Leak]:
+    for gate in gates(controller):
+        ending = release_without(controller, gate)
+        if not ending:
+            continue
+        found = records(controller, gate)
+        if found:
+            steps = ((record, step) for record in found if (step := losing_step(record)))
+            record, step = next(steps, (found[0], None))
+            yield Leak(gate, gate.skipped[record.delete], record, step, ending)
+        elif found is None and says_assigned_id(gate.path[-1]) and is_ever_written(controller, gate):
+            calls = [call for delete, call in gate.skipped.items() if delete.external]
+            yield from (Leak(gate, call, None, None, ending) for call in calls[:1])
+
+
+def release_without(controller: Controller, gate: Gate) -> Ending | None:
+    """A way on from the empty ID to the finalizer's removal that does not look for the thing."""
+    removals = set(protection(controller).changes(RELEASES))
+    sought = nouns(gate.path[-1]) or frozenset(it for delete in gate.skipped for it in things(delete))
+    places = {it.external for it in gate.skipped}
+
+    def step(is_empty: bool, moment: Moment) -> bool | Stop:
+        if moment.kind == Kind.BRANCH:
+            is_gate = moment.event.site is gate.test
+            return is_empty if not is_gate else DROP if moment.failed is gate.when_empty else True
+        if moment.event in removals:
+            return Stop() if is_empty else False
+        return DROP if is_empty else False
+
+    def matters(event: Event) -> bool:
+        if event.kind & RELEASES:
+            return event in removals
+        return event in gate.skipped or (event.external in places and bool(sought & things(event)))
+
+    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | RELEASES, step, matters, False))
+    return next((it for it in endings if it.stopped or (it.mark and controller.root.deleting and it.succeeds)), None)
 
 
 def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...], bool] | None:
@@ -100,9 +148,11 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
             is_id = is_result or says_id(field)
             for create in (named or sources) if sources else (named or creates) if is_id else ():
                 calls = in_order(create.site, site)
-                delete = next((it for it in gate.skipped if undoes(controller, it, creator, create)), None)
+                deletes = (it for it in gate.skipped if sources or are_named_alike(create, it))
+                delete = next((it for it in deletes if undoes(controller, it, creator, create)), None)
                 if delete and calls and flows(calls.first.frame, calls.first.index, calls.second.index):
                     found.append(Record(creator, create, delete, site, calls, is_result))
+    found.sort(key=lambda it: not are_named_alike(it.create, it.delete))
     return found if is_written else None
 
 
@@ -114,7 +164,8 @@ def losing_step(record: Record) -> Site | None:
         frame = site.frame
         later = [it for at, it in sorted(frame.sites.items()) if at > site.index and flows(frame, site.index, at)]
         between += [it for it in later if site is not first or (it is not last and flows(frame, it.index, last.index))]
-    failing = (it.site for it in _failing_after(record, between) if _loses(record, it))
+    events = _failing_after(record, between)
+    failing = (site for site in between for it in events if leads_to(site, it.site) and _loses(record, it))
     return next(failing, None) or next((it for it in between if _is_failing_wait(record, it)), None)
 
 

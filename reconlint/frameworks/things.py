@@ -15,7 +15,8 @@ _FILLERS = frozenset(
 _NO_THING = CALLS_OUT | CLEANS | CREATES | READS | WRITES | _FILLERS
 # These go with the thing that they are put on, or expire by themselves.
 _ATTACHMENTS = frozenset({"tag", "label", "annotation", "token", "session", "event", "comment", "status", "review"})
-_IDS = frozenset({"id", "ids", "arn", "uuid", "uid", "guid", "identifier", "handle", "ref", "name", "link"})
+_IDS = frozenset({"id", "ids", "arn", "uuid", "uid", "guid", "identifier"})
+_HANDLES = _IDS | {"handle", "ref", "name", "link"}
 
 
 @cache
@@ -29,6 +30,11 @@ def is_attachment(name: str) -> bool:
 
 
 def says_id(name: str) -> bool:
+    return not _HANDLES.isdisjoint(words(name)[-1:])
+
+
+def says_assigned_id(name: str) -> bool:
+    """Unlike a name, such an ID is known only once the create has answered."""
     return not _IDS.isdisjoint(words(name)[-1:])
 
 
