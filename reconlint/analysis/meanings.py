@@ -357,7 +357,7 @@ class Meanings:
             if isinstance(after, Return):
                 returned = site.frame.function.results
                 return after.values[-1:] == (last_var,) and bool(
-                    returned[-1].type and returned[-1].type.name == "error"
+                    returned[-1].type and returned[-1].type.name in ("error", "Event")
                 )
             return False
         return last_var.name == "_" or self._is_tested_for_nil(site, last_var)
