@@ -115,7 +115,7 @@ class Repetition:
             return read.external == self.event.external or read.external
         if self.controller.is_own(read.object):
             return False
-        found, made = map(self.controller.values.type_of, (self._target(read), self.event.object))
+        found, made = map(self.controller.values.type_of, (self._target(read) or read.object, self.event.object))
         if not (found and made and found.package and made.package) or "Unstructured" in found.name + made.name:
             return True
         return same_type(found._replace(name=found.name.removesuffix("List")), made) or found.name.endswith("Object")

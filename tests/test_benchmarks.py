@@ -1,0 +1,130 @@
+"""The benchmarks' own logic, on a scratch repository that stands in for GitHub."""
+
+import json
+import shutil
+
+import pytest
+
+import score
+import wild
+from checkouts import Checkouts
+from scratch import GO_BUG, GO_FIXED, GO_LINE, GO_PATH, RULE, Project
+
+REPOSITORY = "example/widgets"
+PADDING = "// A comment that moves every line.\n" * 30
+HANDLERS = """\
+import kopf
+
+
+@kopf.on.create("widgets")
+@kopf.on.resume("widgets")
+async def started(**_):
+    pass
+"""
+LONE_STEP = "package step\n\ntype Step struct{}\n\nfunc (s *Step) Reconcile() {}\n"
+
+
+@pytest.fixture
+def commits(tmp_path):
+    """A bug, the same bug further down, and its fix."""
+    project = Project.create(tmp_path / "remote" / REPOSITORY)
+    project.write("vendor/example.com/lib/lib.go", "package lib\n")
+    project.write("handlers.py", HANDLERS)
+    project.write("step/step.go", LONE_STEP)
+    found = {}
+    for name, text in (("bug", GO_BUG), ("moved", PADDING + GO_BUG), ("fixed", GO_FIXED)):
+        project.write(GO_PATH, text)
+        found[name] = project.commit()
+    return found
+
+
+@pytest.fixture
+def remote(tmp_path):
+    return f"{tmp_path}/remote/{{owner}}/{{name}}"
+
+
+@pytest.fixture
+def options(tmp_path, remote):
+    return ["--remote", remote, "--work", str(tmp_path / "work")]
+
+
+def test_a_commit_is_fetched_once_and_exported_without_vendored_code(commits, remote, tmp_path):
+    trees = Checkouts(tmp_path / "work", remote=remote)
+    tree = trees.tree(REPOSITORY, commits["bug"])
+    assert (tree / GO_PATH).read_text() == GO_BUG
+    assert not (tree / "vendor").exists()
+
+    shutil.move(tmp_path / "remote", tmp_path / "gone")
+    assert (trees.tree(REPOSITORY, commits["bug"], vendor=True) / "vendor/example.com/lib/lib.go").exists()
+    with pytest.raises(SystemExit, match="git fetch failed"):
+        trees.tree(REPOSITORY, commits["fixed"])
+
+
+def test_a_given_clone_spares_the_fetch(commits, remote, tmp_path):
+    trees = Checkouts(tmp_path / "work", clones=remote, remote=str(tmp_path / "nowhere"))
+    assert (trees.tree(REPOSITORY, commits["fixed"]) / GO_PATH).read_text() == GO_FIXED
+
+
+def test_verdicts(commits, options, tmp_path, capsys):
+    at_return, in_trace, elsewhere = [GO_LINE, GO_LINE], [GO_LINE - 4, GO_LINE - 4], [1, 3]
+    expected = [
+        ("bug", "bug", "fixed", at_return, "ok"),
+        ("bug", "bug", None, in_trace, "ok"),
+        ("bug", "bug", "moved", at_return, "survives the fix"),
+        ("bug", "bug", "fixed", elsewhere, "missed"),
+        ("clean", "bug", None, at_return, "false alarm"),
+        ("clean", "bug", None, in_trace, "ok"),
+        ("clean", "fixed", None, [1, 30], "ok"),
+    ]
+    shared = {"rule": RULE, "tier": "default", "lang": "go", "repo": REPOSITORY, "path": GO_PATH}
+    cases = [
+        {**shared, "kind": kind, "commit": commits[commit], "fixed": commits.get(fixed), "lines": lines}
+        for kind, commit, fixed, lines, _ in expected
+    ]
+    (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+
+    score.main([*options, "--cases", str(tmp_path / "cases.jsonl"), "--verdicts", str(tmp_path / "verdicts")])
+
+    verdicts = [json.loads(line)["verdict"] for line in (tmp_path / "verdicts").read_text().splitlines()]
+    assert verdicts == [case[-1] for case in expected]
+    assert f"| `{RULE}` | 2/4 | - | 2/3 |" in capsys.readouterr().out
+
+
+def test_a_run_is_compared_sampled_and_rated(commits, options, tmp_path, capsys):
+    def run(commit, *more):
+        listed = tmp_path / "repositories.tsv"
+        listed.write_text(f"repository\tcommit\tset\n{REPOSITORY}\t{commit}\tfresh\n")
+        return wild.main(["run", *options, "--repositories", str(listed), *more]), capsys.readouterr().out
+
+    old, new, labels = (str(tmp_path / name) for name in ("old.json", "new.json", "labels.tsv"))
+    code, printed = run(commits["bug"], old)
+    assert code == 0
+    assert "| `Reconcile` methods | 2 | 1 | 0 | 1 |\n| kopf handlers | 1 | 1 | 0 | 0 |" in printed
+    assert f"- {REPOSITORY} step/step.go:5" in printed
+
+    saved = json.loads((tmp_path / "old.json").read_text())
+    saved[REPOSITORY]["findings"][0]["line"] = 1
+    (tmp_path / "old.json").write_text(json.dumps(saved))
+    _, printed = run(commits["bug"], new, "--against", old)
+    assert f"Added: 1\n- {REPOSITORY} {GO_PATH}:{GO_LINE} {RULE}" in printed
+    assert f"Removed: 1\n- {REPOSITORY} {GO_PATH}:1 {RULE}" in printed
+
+    wild.main(["sample", new])
+    (tmp_path / "labels.tsv").write_text(capsys.readouterr().out.replace("\t\t\n", "\treal\t\n"))
+    wild.main(["precision", new, "--labels", labels])
+    assert f"| `{RULE}` | 1 | 1/1 (100%) | 1/1 (100%) |" in capsys.readouterr().out
+
+    code, printed = run(commits["bug"], new, "--command", "git")
+    assert code == 1
+    assert f"Crashes: 1\n- {REPOSITORY}: exit" in printed
+
+
+def test_a_sample_is_capped_and_survives_a_small_change():
+    def run(lines):
+        findings = [{"rule": RULE, "tier": "default", "path": GO_PATH, "line": line} for line in lines]
+        return {REPOSITORY: {"findings": findings}}
+
+    drawn = wild.sample(run(range(100)), seed=1, size=30)
+    assert len(drawn) == 30
+    assert len(set(drawn) & set(wild.sample(run(range(101)), seed=1, size=30))) >= 29
+    assert drawn != wild.sample(run(range(100)), seed=2, size=30)
