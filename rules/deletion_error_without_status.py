@@ -12,7 +12,7 @@ from reconlint.analysis.cleanup import (
 )
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.deletion_status import trouble_in_status, untold_job_failures, waits
-from reconlint.analysis.frames import Site
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
@@ -40,7 +40,7 @@ There is one finding for each step, and behind an interface for each implementat
 single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
 
 It is silent on the finalizer write and the status write, on a pass that merely waits, and on a Python exception that
-nothing catches. Where `finalizer-after-failed-cleanup` reports the same call, this rule does not.
+nothing catches. Where the finalizer goes anyway, `finalizer-after-failed-cleanup` reports that instead.
 
 ## Why it is bad
 
@@ -127,11 +127,11 @@ def check(controller: Controller) -> Iterator[Report]:
     if controller.strict:
         cleanups += releasing_steps(controller) + waits(controller)
         yield from map(job_failed, untold_job_failures(controller))
-    steps: dict[Site, Report] = {}
+    steps: dict[Site | Frame, Report] = {}
     for cleanup in cleanups:
-        known = steps.get(cleanup.step)
+        known = steps.get(cleanup.part)
         if (not known or known.strict) and (found := judge(controller, cleanup)):
-            steps[cleanup.step] = known if known and found.strict else found
+            steps[cleanup.part] = known if known and found.strict else found
     yield from steps.values()
 
 
@@ -148,10 +148,13 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
     blocks = worst.returns_error or not any(it.released for it in outcomes)
     is_certain = is_destructive(cleanup.call) and blocks and not is_told and not worst.ending.guessed
-    return report(controller, cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
+    found = report(cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
+    # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
+    is_apart = blocks and {it.ending.singled for it in outcomes if it.released} == {True}
+    return found._replace(fault=next(iter(worst.ending.leaves), cleanup.call)) if is_apart else found
 
 
-def report(controller: Controller, cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
+def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
     step, call, left = cleanup.step, cleanup.call, outcome.mark.left
     cost = STUCK if blocks else "nobody learns what was left behind"
     trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]

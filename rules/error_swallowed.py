@@ -90,9 +90,7 @@ def report(controller: Controller, call: Event, ending: Ending) -> Report:
     lost = where_lost(ending, ending.mark)
     shadowed = is_shadowed(lost)
     at: Note = (lost, "the error goes to an inner variable" if shadowed else "if this fails, the error goes no further")
-    cost = (
-        "nothing tries it again" if ending.retry is Retry.NONE else "the retry waits for the periodic requeue"
-    )
+    cost = "nothing tries it again" if ending.retry is Retry.NONE else "the retry waits for the periodic requeue"
     remedy = "let the exception propagate" if controller.python else "return the error, or ask for a requeue"
     return Report(
         f"the pass succeeds even if {name_of(lost)} fails; {cost}",

@@ -6,7 +6,16 @@ from reconlint.analysis.aftermath import Outcome, aftermath
 from reconlint.analysis.cleanup import Cleanup, cleanup_steps, holds_finalizer, releasing_steps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
-from reconlint.analysis.lost_errors import gives_up, hangs_on_event, is_collected, is_discarded, is_unheard, where_lost
+from reconlint.analysis.lost_errors import (
+    gives_up,
+    hangs_on_event,
+    is_checked_afterwards,
+    is_collected,
+    is_discarded,
+    is_for_one_error,
+    is_unheard,
+    where_lost,
+)
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -24,7 +33,7 @@ decorator with `retries=`, `timeout=` or `errors=`.
 
 - a warning event on that arm, `_ =`, or a log line that calls the failure non-fatal or says that it carries on;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
-- a second delete as a fallback;
+- a second delete as a fallback, or a pass that also looks for what is left and waits for it;
 - a Kubernetes object of a kind that the controller gives an owner reference, or a step that only updates something.
 
 It is silent on NotFound, and on retain or orphan policies, which skip the step.
@@ -113,6 +122,8 @@ def check(controller: Controller) -> Iterator[Report]:
         if released:
             worst = min(released, key=lambda it: is_deliberate(it, outcomes))
             is_minor = cleanup.call.kind == Kind.WRITE or is_collected(controller, cleanup.call)
+            kept = [it.ending for it in outcomes if not it.released]
+            is_minor |= is_checked_afterwards(controller, cleanup.call, kept)
             yield passed_over(controller, cleanup, worst, is_minor or is_deliberate(worst, outcomes))
         elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
             yield given_up(controller, cleanup, failing, limit)
@@ -126,7 +137,7 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}
     held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
-    is_chosen = ending.singled or not all(hangs_on_event(it.ending) for it in held)
+    is_chosen = ending.singled or not all(hangs_on_event(it.ending) or is_for_one_error(it.ending) for it in held)
     return is_chosen and not is_unheard(lost, mark.carried)
 
 

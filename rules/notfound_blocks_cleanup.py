@@ -123,7 +123,8 @@ def check(controller: Controller) -> Iterator[Report]:
 def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[Event, list[Note], bool]]:
     """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
     for read in deletion_calls(controller, Kind.READ):
-        if not read.call.external and (deleted := deleted_after(read.call, deletes)):
+        deleted = None if read.call.external else deleted_after(read.call, deletes)
+        if deleted and not is_looked_up_first(controller, read):
             yield read.call, [(deleted, "an earlier try may have deleted the object here")], False
     for delete in deletes:
         for outer, made in absence_errors(delete):

@@ -85,7 +85,8 @@ def _step(mark: Mark, moment: Moment) -> Mark:
     if event.kind == Kind.ESCAPE:
         return mark._replace(handed_on=True) if moment.uses else mark
     if event.kind == Kind.LEAVE:
-        if moment.deferred or mark.removal:
+        # A helper that only inspects or logs the error is not one that the failure passes through.
+        if moment.deferred or mark.removal or not event.site.frame.holds & (Kind.FALLIBLE | Kind.WAIT):
             return mark
         return mark._replace(left=event, carried=event if moment.uses or _answers_false(event) else mark.carried)
     site = event.site

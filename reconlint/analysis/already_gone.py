@@ -8,7 +8,6 @@ from reconlint.analysis.cleanup import Cleanup, removes_own_finalizer
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.scenario import DELETING
-from reconlint.analysis.values import same_type
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind, Meaning
@@ -35,10 +34,11 @@ def is_finalize_hook(controller: Controller) -> bool:
 
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     """Whether a read or list comes first, so that the next try finds nothing to delete."""
+    is_looped = any(site.frame.shape.loop_around(site.index) is not None for site in cleanup.way)
     for read in controller.events(Kind.READ | Kind.LIST):
         if read.external != cleanup.call.external or controller.is_own(read.object):
             continue
-        if read.kind == Kind.LIST or _may_be_same(controller, read, cleanup.call):
+        if (read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, cleanup.call):
             for one in _callers(controller, read.site):
                 if any(one.frame is site.frame and one.index < site.index for site in cleanup.way):
                     return True
@@ -98,7 +98,8 @@ def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
         nouns = set(read.site.words[1:]) & set(delete.site.words[1:])
         return read.site.frame is delete.site.frame or bool(nouns and read.site.package == delete.site.package)
     kinds = [controller.values.type_of(it.object) if it.object else None for it in (read, delete)]
-    return not all(it and it.name != "Object" for it in kinds) or same_type(*kinds)
+    names = {it.name.removesuffix("List") if it else "Object" for it in kinds}
+    return len(names) == 1 or "Object" in names
 
 
 def _makes_not_found(frame: Frame) -> Site | None:

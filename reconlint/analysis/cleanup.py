@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import DELETING
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
@@ -20,6 +20,12 @@ class Cleanup(NamedTuple):
     call: Event
     way: tuple[Site, ...]  # the calls that lead to it, from the first that only deletion runs. Its own site is last
     step: Site  # the one among them that stands beside the finalizer's removal
+
+    @property
+    def part(self) -> Site | Frame:
+        """What its step shares with others that are one thing to fix: behind an interface, the implementation."""
+        stands_alone = self.step is self.way[0] or self.step.frame.holds & _REMOVES
+        return self.step if stands_alone else self.step.frame
 
     @property
     def route(self) -> tuple[Site, ...]:
@@ -111,12 +117,14 @@ def _dispatches(controller: Controller, site: Site) -> bool:
     """Whether it hands the own object to one of an interface's implementations. Each has steps of its own."""
     if not any(map(controller.is_own, controller.values.arguments(site))):
         return False
-    methods = {callee.function for callee, _ in site.callees}
-    return len(methods) > 1 or bool(site.receiver and site.receiver.exact and _is_interchangeable(controller, site))
+    methods = {callee.function for callee, _ in site.callees if callee.function}
+    is_handed_in = not site.callback and any(it.name != site.name for it in methods)
+    return len(methods) > 1 or is_handed_in or _is_interchangeable(controller, site)
 
 
 def _is_interchangeable(controller: Controller, site: Site) -> bool:
     """Whether other types have this method too, and the receiver is not the calling method's own."""
-    return len(controller.binder.symbols.implementations(None, site.name)) > 1 and site.receiver not in (
-        site.frame.arguments.get(param) for param in site.frame.function.params[:1]
-    )
+    own = [site.frame.arguments.get(param) for param in site.frame.function.params[:1]]
+    if not site.receiver or not site.receiver.exact or site.receiver in own:
+        return False
+    return len(controller.binder.symbols.implementations(None, site.name)) > 1

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from reconlint.analysis.cleanup import deletion_calls
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry, Test
 from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import same_type
-from reconlint.frameworks.intent import says_retry
+from reconlint.analysis.values import ELEMENT, same_type
+from reconlint.frameworks.intent import SETS_OWNER, says_retry
+from reconlint.frameworks.kopf import TEMPORARY
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Global, Op, Var
 from reconlint.ir.instructions import Branch, Return
@@ -35,6 +38,12 @@ def is_unheard(site: Site, carried: Event | None) -> bool:
     return is_answer and not site.call.results and any(it is carried.site.frame for it in site.targets or () if carried)
 
 
+def is_for_one_error(ending: Ending) -> bool:
+    """Whether the path is taken for one particular error, such as a conflict, and not for a class of them."""
+    tests = {event.test for event in ending.steps(Kind.TEST)}
+    return Test.SPECIFIC in tests and tests.isdisjoint((Test.FINAL, Test.UNREADABLE))
+
+
 def hangs_on_event(ending: Ending) -> bool:
     """Whether the error is passed on under a test that only asks if there is something to post an event on."""
     for warning in ending.steps(Kind.WARNING):
@@ -61,11 +70,39 @@ def asks_for_retry(site: Site) -> bool:
 
 def is_collected(controller: Controller, delete: Event) -> bool:
     """Whether the controller gives objects of this kind an owner, so that Kubernetes deletes them in any case."""
-    if delete.external or delete.object is None:
+    if delete.external:
+        return False
+    if controller.python:
+        return _may_be_adopted(controller, delete)
+    if delete.object is None:
         return False
     kind = controller.values.type_of(delete.object)
     owned = (event.object for event in controller.events(Kind.OWNED) if event.object)
     return any(same_type(controller.values.type_of(it), kind) for it in owned)
+
+
+def _may_be_adopted(controller: Controller, delete: Event) -> bool:
+    """Python has no types to go by: it is in the object's own namespace, and code nearby sets owners."""
+    given = (value.main for value in controller.values.arguments(delete.site))
+    if not any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given):
+        return False
+    paths = {site.frame.function.source.path for site in delete.site.stack}
+    return any(controller.binder.symbols.functions_mentioning(path, SETS_OWNER) for path in paths)
+
+
+def is_checked_afterwards(controller: Controller, delete: Event, endings: list[Ending]) -> bool:
+    """Whether the pass looks for what is left and may wait for it. The endings are those that keep the finalizer."""
+    is_listed = delete.object is not None and delete.object.field == ELEMENT
+    waits = any(_is_waiting(it) or (is_listed and it.succeeds) for it in endings)
+    looks = (it.call for it in deletion_calls(controller, Kind.READ | Kind.LIST) if waits)
+    return any(it.external == delete.external and not controller.is_own(it.object) for it in looks)
+
+
+def _is_waiting(ending: Ending) -> bool:
+    names = ending.error.const if ending.error else None
+    if isinstance(names, tuple):
+        return TEMPORARY in names
+    return not ending.fails and ending.retry is not Retry.NONE
 
 
 def gives_up(controller: Controller) -> tuple[Place, str] | None:
