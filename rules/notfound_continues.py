@@ -8,7 +8,7 @@ from reconlint.analysis.emptiness import (
     WRITES,
     blank_buffer,
     can_leave_nil,
-    is_read_again,
+    is_provided_for,
     was_just_found,
     watch_for_acts,
 )
@@ -105,7 +105,7 @@ def check(controller: Controller) -> Iterator[Report]:
             continue
         if can_leave_nil(controller, read):
             for ending in controller.suppose(read, Failure.NOT_FOUND, DEREFERENCE):
-                if ending.stopped and not is_read_again(read, ending.stopped):
+                if ending.stopped and not is_provided_for(read, last_call(read, ending).site, ending.stopped):
                     yield dereferenced(controller, read, ending, ending.stopped)
         is_own = read is controller.first_read
         if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):
@@ -122,9 +122,9 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
         "return, or supply a default, when the object is not found",
         (use, "the missing result is used here"),
         story(read, ending, use),
-        strict=ending.guessed or any(was_just_found(it.site) for it in ending.steps(Kind.BACK)[-1:]),
+        strict=ending.guessed or any(was_just_found(controller, read, it.site) for it in ending.steps(Kind.BACK)[-1:]),
         ending=ending,
-        fault=[read, *ending.steps(Kind.BACK)][-1],  # each caller of a helper can forget the test
+        fault=last_call(read, ending),  # each caller of a helper can forget the test
     )
 
 
@@ -143,9 +143,14 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
     )
 
 
+def last_call(read: Event, ending: Ending) -> Event:
+    """The call that gives the result to the function which goes on with it."""
+    return [read, *ending.steps(Kind.BACK)][-1]
+
+
 def story(read: Event, ending: Ending, use: Event) -> list[Note]:
     tests = [it for it in ending.steps(Kind.TEST) if it.test == Test.NOT_FOUND]
-    home = [read, *ending.steps(Kind.BACK)][-1].site.frame
+    home = last_call(read, ending).site.frame
     entered = list(dropwhile(lambda it: it.frame is not home, use.site.stack[:-1]))
     return [
         (read, "the object is missing, so this gives NotFound"),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.origins import operands
 from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
 from reconlint.analysis.values import Value
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.expressions import Const, Index, Op, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Return
 
 WRITES = Kind.WRITE | Kind.STATUS_WRITE
 _ACTS = WRITES | Kind.CREATE | Kind.DELETE
@@ -23,23 +24,39 @@ def can_leave_nil(controller: Controller, read: Event) -> bool:
     return any(it.type and it.type.pointer for it in read.site.frame.function.results)
 
 
-def was_just_found(back: Site) -> bool:
-    """Whether the pass has already had an answer from the same helper, so that only a race can lose the object."""
-    helpers = {callee.function for callee, _ in back.callees}
-    return any(
-        earlier.frame.shape.dominates(earlier.index, site.index)
-        and not earlier.args
-        and any(callee.function in helpers for callee, _ in earlier.callees)
-        for site in back.stack
-        for earlier in site.frame.active
-    )
+def was_just_found(controller: Controller, read: Event, back: Site) -> bool:
+    """Whether the pass has run the same look-up before, so that only a race can lose the object."""
+    given = controller.values.arguments
+    for site in back.stack:
+        for earlier in site.frame.active:
+            is_for_another = earlier.name == back.name and given(earlier) != given(back)
+            is_before = site.frame.shape.dominates(earlier.index, site.index)
+            if is_before and not is_for_another and read.site.frame.function in _functions_run_by(earlier):
+                return True
+    return False
 
 
-def is_read_again(read: Event, use: Event) -> bool:
-    """Whether the use comes after another read into the same variable."""
-    frame, buffer = use.site.frame, read.object
-    reads = (it for site in frame.active for it in site.events if it.kind == Kind.READ and it is not read)
-    return any(it.object is buffer and frame.shape.dominates(it.site.index, use.site.index) for it in reads)
+def is_provided_for(read: Event, back: Site, use: Event) -> bool:
+    """Whether the code deals with the missing result in a way that a walk cannot follow.
+
+    `back` is the call that gives the result to the function which goes on to use it.
+    """
+    frame = use.site.frame
+    again = (it for site in frame.active for it in site.events if it.kind == Kind.READ and it is not read)
+    if any(it.object is read.object and frame.shape.dominates(it.site.index, use.site.index) for it in again):
+        return True
+    if back.targets and not any(map(_returns_something, back.targets)):
+        return True  # what is used comes from a decorator
+    frame, results = back.frame, back.call.results[:1]
+    end = next((it.index for it in use.site.stack if it.frame is frame), len(frame.code))
+    for at, instruction in enumerate(frame.code[back.index : end], back.index):
+        if isinstance(instruction, Branch) and not frame.shape.dominates(at, end):
+            test = instruction.test
+            if (test.args[0] if isinstance(test, Op) and test.op in ("==", "!=") else test) in results:
+                return True  # tested under a condition, which the use may well share
+        elif isinstance(instruction, Assign) and isinstance(instruction.target, Index) and instruction.value in results:
+            return True  # kept in a map, whose keys then say what was found
+    return False
 
 
 def blank_buffer(controller: Controller, read: Event) -> Value | None:
@@ -92,3 +109,14 @@ def _fills(controller: Controller, step: Event, buffer: Value) -> bool:
     else:
         return _names(site, buffer)
     return any(it.name and controller.values.argument(site, it).original is buffer for it in targets)
+
+
+def _functions_run_by(site: Site) -> set[Function]:
+    frames = list(site.targets or ())
+    for frame in frames:
+        frames += [it for inner in frame.active for it in inner.targets or () if it not in frames]
+    return {frame.function for frame in frames}
+
+
+def _returns_something(frame: Frame) -> bool:
+    return any(isinstance(it, Return) and any(not isinstance(one, Const) for one in it.values) for it in frame.code)

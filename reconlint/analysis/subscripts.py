@@ -15,7 +15,7 @@ from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, 
 
 
 def unguarded_status_fields(controller: Controller, frame: Frame) -> Iterator[tuple[Site, str]]:
-    """The first status key that is subscripted, or pointer that is followed, unless an earlier test or a handler shows that it was thought of."""
+    """The first key or pointer of the status that must be there, unless a test or a handler guards it."""
     for at, instruction in enumerate(frame.code) if controller.python or ".Status" in frame.function.text else ():
         for expr in _expressions(instruction):
             needed = _needed(controller, frame, expr, at)
