@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.buffers import may_succeed, mirrors_a_write
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.analysis.unsaved import Fate, Loss, lost_finalizers
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -61,7 +61,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for loss in losses(controller).finalizer:
+    for loss in lost_finalizers(controller):
         unsaved = loss.unsaved
         was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):

@@ -2,12 +2,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import always_precedes, assigns_to_view, leads_to_return, may_succeed, mirrors_a_write
+from reconlint.analysis.buffers import (
+    always_precedes,
+    assigns_to_view,
+    leads_to_return,
+    leaves_with_error,
+    may_succeed,
+    mirrors_a_write,
+    passes_flag,
+)
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, way_in
-from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.analysis.unsaved import Fate, Loss, lost_status
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -86,11 +94,13 @@ def check(controller: Controller) -> Iterator[Report]:
     for change in refused:
         if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
-    for loss in losses(controller).status:
+    for loss in lost_status(controller):
         change, at, fate, *_ = loss.unsaved
         if fate is Fate.IN_BASE:
             yield left_out(loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
+            if passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE):
+                continue
             strict = is_only_progress(loss)
             if (controller.strict or not strict) and not mirrors_a_write(change, at, Kind.STATUS_WRITE):
                 yield never_written(loss, strict)
@@ -100,6 +110,8 @@ def is_only_progress(loss: Loss) -> bool:
     """Whether the pass was cut short, and one that gets further will save the change."""
     if loss.always or not may_succeed(loss.ending):
         return not loss.always
+    if leaves_with_error(loss.unsaved.at, loss.ending.leaves):
+        return True
     if leads_to_return(loss.unsaved.at, loss.ending.leaves):
         return False
     comes_back = loss.ending.retry is not Retry.NONE

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.buffers import has_status_subresource, is_meant_to_save, mirrors_a_write, only_clears
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.unsaved import Fate, Loss, losses
+from reconlint.analysis.unsaved import Fate, Loss, lost_status
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -64,7 +64,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for loss in losses(controller).status:
+    for loss in lost_status(controller):
         unsaved = loss.unsaved
         change, by = unsaved.change, unsaved.by
         if unsaved.fate not in (Fate.REPLACED, Fate.IGNORED) or not by or not change.object:

@@ -21,7 +21,7 @@ from reconlint.frameworks import subresources
 from reconlint.frameworks.words import REMOVES, says_error
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Type, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Jump
+from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 
 _OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE
@@ -91,11 +91,15 @@ def guards(site: Site, truth: bool, kind: int) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
     frame = site.frame
     branch = frame.code[site.index]
-    if not frame.holds & kind or not isinstance(branch, Branch) or _tests_error(frame, branch, site.index):
+    if (
+        not frame.holds & (_WRITES | Kind.ESCAPE)
+        or not isinstance(branch, Branch)
+        or _tests_error(frame, branch, site.index)
+    ):
         return False
     taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
     ahead = _next_work(site, taken.index, kind) - _next_work(site, other.index, kind)
-    return any(it.holds & kind for it in ahead) and not any(it.holds & _OTHER_WORK for it in ahead)
+    return any(it.holds & kind or _may_save(it) for it in ahead) and not any(it.holds & _OTHER_WORK for it in ahead)
 
 
 def tests_finalizers(controller: Controller, site: Site) -> bool:
@@ -192,6 +196,60 @@ def always_precedes(one: Site, other: Site) -> bool:
     return one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
 
 
+def next_write(change: Event) -> Event | None:
+    """The write of the changed buffer that is sure to be the next thing that happens to it."""
+    site = change.site
+    for at in range(site.index + 1, len(site.frame.code)):
+        instruction, other = site.frame.code[at], site.frame.sites.get(at)
+        is_own_result = isinstance(instruction, Branch) and site.is_call and instruction.test in site.call.results
+        if not (isinstance(instruction, Assign | Call) or is_own_result):
+            break
+        if other and other.holds & ~(change.kind | Kind.WARNING):
+            return next((it for it in other.events if it.kind & _WRITES and it.object is change.object), None)
+    return None
+
+
+def has_deferred(site: Site, kind: int) -> bool:
+    """Whether an event of this kind has been deferred by the time that a site runs."""
+    return any(
+        at in it.frame.sites and it.frame.sites[at].holds & kind and it.frame.shape.dominates(at, it.index)
+        for it in site.stack
+        for at in it.frame.shape.defers
+    )
+
+
+def runs_again(change: Site, read: Event) -> bool:
+    """Whether a read comes ahead of a change in the source, so that to meet it afterwards is to start afresh."""
+    return any(always_precedes(read.site, it) for it in change.stack)
+
+
+def is_nearer(site: Site, one: Site, other: Site) -> bool:
+    """Whether a site lies in a helper with `one` that does not hold `other`."""
+    frames = {it.frame for it in site.stack} - {it.frame for it in other.stack}
+    return any(it.frame in frames for it in one.stack) and not is_setter(one.frame)
+
+
+def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
+    """Whether the way out from a site leads past `if changed { save() }`, whatever is known about the flag."""
+    starts = {it.frame: it.index for it in site.stack}
+    for leave in leaves:
+        frame = leave.site.frame
+        for at in range(starts.get(frame, leave.site.index), leave.site.index):
+            branch = frame.code[at]
+            if isinstance(branch, Branch) and isinstance(branch.test, Var) and guards(Site(frame, at), True, kind):
+                return True
+    return False
+
+
+def leaves_with_error(site: Site, leaves: list[Event]) -> bool:
+    """Whether the function of a site returns an error, whatever its caller makes of that."""
+    frame = site.frame
+    end = next((frame.code[it.site.index] for it in leaves if it.site.frame is frame), None)
+    last = frame.function.results[-1].type if frame.function.results else None
+    is_error = bool(last and last.name == "error" and frame.caller)
+    return is_error and isinstance(end, Return) and not isinstance(end.values[-1], Const)
+
+
 def is_deferred(site: Site) -> bool:
     return any(it.is_call and it.call.mode == "defer" for it in site.stack)
 
@@ -217,7 +275,7 @@ def _next_work(branch: Site, start: int, kind: int) -> set[Site]:
     frame, found, pending, seen = branch.frame, set(), [start], {start, branch.index}
     for at in pending:
         site = frame.sites.get(at)
-        if site and site.holds & (_OTHER_WORK | _WRITES):
+        if site and (site.holds & (_OTHER_WORK | _WRITES) or _may_save(site)):
             found.add(site)
             if site.holds & (_OTHER_WORK | kind):
                 continue
@@ -227,6 +285,12 @@ def _next_work(branch: Site, start: int, kind: int) -> set[Site]:
         seen.update(onward)
         pending += onward
     return found
+
+
+def _may_save(site: Site) -> bool:
+    """A call that is named as a write but shows none, such as an asynchronous updater."""
+    is_unexplained = not site.holds & (_WRITES | Kind.STATUS_CHANGE) or site.holds & Kind.ESCAPE
+    return bool(is_unexplained) and not site.known and site.is_call and bool(subresources.SAVES.match(site.name))
 
 
 def _tests_error(frame: Frame, branch: Branch, at: int) -> bool:

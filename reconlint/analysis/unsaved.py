@@ -1,10 +1,11 @@
 """Follows changes to status and finalizers from memory to the API server, and finds those that do not get there.
 
-A path remembers only its latest change of each sort. That keeps paths few, and errs towards silence.
+A path remembers only its latest change. That keeps paths few, and errs towards silence.
 """
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -18,17 +19,15 @@ from reconlint.analysis.values import Role, Value, is_api_type, same_type
 from reconlint.ir.events import Kind
 
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE
-_CHANGES = Kind.STATUS_CHANGE | Kind.FINALIZER
-_WATCHED = _CHANGES | _WRITES | Kind.READ | Kind.COPY | Kind.ESCAPE | Kind.BRANCH | Kind.LEAVE | Kind.BACK
+_PASSING = Kind.BRANCH | Kind.LEAVE | Kind.BACK
 
 
 class Fate(Enum):
     IN_MEMORY = auto()
-    EXCUSED = auto()  # the code has weighed whether to write it, or may do so in a defer
     TRIED = auto()  # `by` failed to write it
     IGNORED = auto()  # `by` sent it to an endpoint that does not take it
     REPLACED = auto()  # `by` filled the buffer from the server
-    IN_BASE = auto()  # `write` sent the difference from a copy, made at `by`, that has it too
+    IN_BASE = auto()  # `write` sent the difference from a base, taken at `by`, that has it too
     MOOT = auto()  # the object is about to go
 
 
@@ -40,99 +39,126 @@ class Unsaved(NamedTuple):
     write: Event | None = None  # the write that should have saved it, but came too late
     snapshot: Event | None = None  # the latest patch base to be copied since the change
     retried: Event | None = None  # the write that had failed before it was replaced
-
-
-class Mark(NamedTuple):
-    status: Unsaved | None = None
-    finalizer: Unsaved | None = None
+    fresh: bool = True  # no branch has been passed since
 
 
 class Loss(NamedTuple):
     unsaved: Unsaved
     ending: Ending
-    deleting: bool
+    deleting: bool  # it is lost in this way only while the object is being deleted
     always: bool  # no other way on from the change may save it
 
 
-class Losses(NamedTuple):
-    status: list[Loss]
-    finalizer: list[Loss]
-
-
 @lru_cache(maxsize=1)
-def losses(controller: Controller) -> Losses:
-    """Each way in which a pass can end with a change that is not saved."""
-    found = Losses([], [])
-    tracker = _Tracker(controller)
-    if not tracker.changes:
-        return found
-    watch = Watch(_WATCHED, tracker.step, cache(tracker.concerns), Mark())
-    endings = []
-    for situation, walked in ((LIVE, LIVE), (DELETING, FINALIZING)):
-        tracker.deleting = situation is DELETING
-        if tracker.deleting and controller.survey(DELETING) is controller.survey(LIVE):
-            continue
-        if any(controller.reaches(it.site, situation) for it in tracker.changes):
-            endings += [(it, tracker.deleting) for it in controller.follow(walked, watch)]
-    for ending, deleting in endings:
-        for unsaved, into in zip(ending.mark, found, strict=True):
-            if unsaved and unsaved.fate not in (Fate.EXCUSED, Fate.TRIED, Fate.MOOT):
-                into.append(Loss(unsaved, ending, deleting, (unsaved.change, unsaved.at) not in tracker.saved))
-    return found
+def lost_status(controller: Controller) -> list[Loss]:
+    return _Tracker(controller, Kind.STATUS_CHANGE, Kind.STATUS_WRITE).losses()
 
 
-def _lift(unsaved: Unsaved, call: Site) -> Unsaved:
-    frame = unsaved.at.frame
-    is_its_call = frame in (call.targets or ()) and not call.callback and buffers.is_setter(frame)
-    return unsaved._replace(at=call) if is_its_call else unsaved
+def lost_finalizers(controller: Controller) -> list[Loss]:
+    return _Tracker(controller, Kind.FINALIZER, Kind.WRITE).losses()
 
 
 class _Tracker:
-    def __init__(self, controller: Controller) -> None:
+    """The watcher for one kind of change. `saving` is the kind of write that takes it."""
+
+    def __init__(self, controller: Controller, changing: int, saving: int) -> None:
         self.controller = controller
+        self.changing = changing
+        self.saving = saving
         self.deleting = False
-        self.saved: set[tuple[Event, Site]] = set()  # the changes that some path saves, or may
+        self.maybe_saved: set[tuple[Event, Site]] = set()
         self.writes = controller.events(_WRITES)
         self.written = {it for write in self.writes for it in buffers.lineage(write.object)}
-        self.changes = {it for it in controller.events(_CHANGES) if self._is_tracked(it)}
-        self.buffers = {it.object for it in self.changes if it.object}
-        self.bases = {it: buffers.patch_base(controller, it) for it in self.writes} if self.changes else {}
         self.copied_into = {it.object for it in controller.events(Kind.COPY)}
+        self.base = cache(lambda write: buffers.patch_base(controller, write))
         self.guards = cache(buffers.guards)
         self.part = cache(lambda change: buffers.changed_part(controller, change))
         self.has_subresource = cache(lambda buffer: buffers.has_status_subresource(controller, buffer))
         self.may_hold = cache(self._may_hold)
+        self.same_resource = cache(self._same_resource)
+        self.is_exposed = cache(self._is_exposed)
+        self.changes = {it for it in controller.events(changing) if self._is_tracked(it) and not self._is_safe(it)}
+        self.buffers = {it.object for it in self.changes if it.object}
+
+    def losses(self) -> list[Loss]:
+        """Each way in which a pass can end with a change that is not saved."""
+        controller = self.controller
+        kinds = self.changing | Kind.FINALIZER | _WRITES | Kind.READ | Kind.COPY | Kind.ESCAPE | _PASSING
+        watch = Watch(kinds, self.step, cache(self.concerns), sort=self.sort)
+        found: dict[Hashable, tuple[Ending, bool]] = {}
+        for situation, walked in ((LIVE, LIVE), (DELETING, FINALIZING)):
+            self.deleting = situation is DELETING
+            if not any(controller.reaches(it.site, situation) for it in self.changes):
+                continue
+            if self.deleting and controller.survey(DELETING) is controller.survey(LIVE):
+                continue
+            for ending in controller.follow(walked, watch):
+                if ending.mark and ending.mark.fate not in (Fate.TRIED, Fate.MOOT):
+                    found.setdefault((ending.mark, ending.exit, ending.results), (ending, self.deleting))
+        return [
+            Loss(it.mark, it, deleting, (it.mark.change, it.mark.at) not in self.maybe_saved)
+            for it, deleting in found.values()
+        ]
 
     def concerns(self, event: Event) -> bool:
-        if event.kind & _CHANGES:
-            return event in self.changes or self.controller.is_own(event.object)
-        if event.kind == Kind.READ:
-            return not event.external and any(self._same_resource(event.object, it) for it in self.buffers)
+        if event.kind & Kind.FINALIZER and self.controller.is_own(event.object):
+            return True
+        if event.kind & (Kind.STATUS_CHANGE | Kind.FINALIZER | Kind.READ):
+            is_followed = event.kind & (self.changing | Kind.READ) and not event.external
+            return bool(is_followed) and any(self.same_resource(event.object, it) for it in self.buffers)
         if event.kind == Kind.COPY:
-            return event.meaning.refreshes or event.object in self.bases.values()
+            is_of_one = event.detail is not None and event.detail.main in self.buffers
+            return event.meaning.refreshes or (is_of_one and event.object in map(self.base, self.writes))
         if event.kind == Kind.CREATE:
             return event.object in self.buffers
-        return any(self.may_hold(event, it) or self._same_resource(event.object, it) for it in self.buffers)
+        return any(self.may_hold(event, it) or self.same_resource(event.object, it) for it in self.buffers)
 
-    def step(self, mark: Mark, moment: Moment) -> Mark:
+    def sort(self, unsaved: Unsaved | None) -> Hashable:
+        """Where paths crowd, one older change stands for the others, so what becomes of those is unknown."""
+        if unsaved is None or (unsaved.fresh and unsaved.fate is Fate.IN_MEMORY):
+            return unsaved
+        self.maybe_saved.add((unsaved.change, unsaved.at))
+        return unsaved.fate, bool(unsaved.write)
+
+    def step(self, unsaved: Unsaved | None, moment: Moment) -> Unsaved | None:
         event = moment.event
-        status, finalizer = mark
-        if event.kind == Kind.BACK:
-            return Mark(status and _lift(status, event.site), finalizer and _lift(finalizer, event.site))
-        if status and event.kind & _CHANGES:
-            self.saved.add((status.change, status.at))
-        if event.kind == Kind.STATUS_CHANGE:
-            return Mark(self._change(status, event), finalizer)
-        if event.kind & Kind.FINALIZER:
-            if self.deleting and event.kind != Kind.FINALIZER_ADD and self.controller.is_own(event.object):
-                status = Unsaved(event, event.site, Fate.MOOT)
-            return Mark(status, self._change(finalizer, event))
-        if not status and not finalizer:
-            return mark
-        after = status and self._after(status, moment, Kind.STATUS_WRITE)
-        if status and (not after or after.fate is not Fate.IN_MEMORY):
-            self.saved.add((status.change, status.at))
-        return Mark(after, finalizer and self._after(finalizer, moment, Kind.WRITE))
+        if event.kind & self.changing:
+            after = self._change(unsaved, event)
+        elif event.kind & Kind.FINALIZER:
+            is_going = self.deleting and event.kind != Kind.FINALIZER_ADD
+            after = Unsaved(event, event.site, Fate.MOOT, fresh=False) if is_going else unsaved
+        elif unsaved is None or unsaved.fate is Fate.MOOT or unsaved.write:
+            return unsaved
+        elif event.kind == Kind.BACK:
+            frame, call = unsaved.at.frame, event.site
+            is_its_call = frame in (call.targets or ()) and not call.callback and buffers.is_setter(frame)
+            return unsaved._replace(at=call) if is_its_call else unsaved
+        else:
+            after = self._after(unsaved, moment)
+        if unsaved and not (after and after.fate is Fate.IN_MEMORY and after.change is unsaved.change):
+            self.maybe_saved.add((unsaved.change, unsaved.at))
+        return after
+
+    def _is_safe(self, change: Event) -> bool:
+        """Most changes are plainly saved, and need no walk."""
+        following = buffers.next_write(change)
+        if following and following.kind == self.saving == Kind.WRITE and not following.detail:
+            return True
+        if self.is_exposed(change.object):
+            return False
+        return buffers.has_deferred(change.site, self.saving) or bool(following and following.kind == self.saving)
+
+    def _is_exposed(self, buffer: Value) -> bool:
+        """Whether anything could take a change away from a buffer that is then written."""
+        for event in self.controller.events(_WRITES | Kind.READ):
+            if event.object is not buffer or event is self.controller.first_read:
+                continue
+            if not event.meaning.kind & self.saving:
+                if event.meaning.refreshes or buffers.rebinds(event):
+                    return True
+            elif self.base(event):
+                return True
+        return False
 
     def _is_tracked(self, change: Event) -> bool:
         buffer, controller = change.object, self.controller
@@ -162,7 +188,7 @@ class _Tracker:
             if before.fate is Fate.REPLACED and not before.retried and not self._redoes(change, before.change):
                 return before
         earlier = before.change.object if before else None
-        is_unrelated = earlier and not self._same_resource(change.object, earlier)
+        is_unrelated = earlier and not self.same_resource(change.object, earlier)
         if is_unrelated and (change not in self.changes or self.controller.is_own(earlier)):
             return before
         # Status that comes from another buffer is new only if it was new there.
@@ -179,22 +205,22 @@ class _Tracker:
             return True
         return field == lost_field and (condition == lost_condition or not condition or not lost_condition)
 
-    def _after(self, unsaved: Unsaved, moment: Moment, saving: int) -> Unsaved | None:
-        """What becomes of a change at an event. `saving` is the kind of write that takes it."""
-        event, buffer, fate = moment.event, unsaved.change.object, unsaved.fate
-        if fate is Fate.MOOT or unsaved.write:
-            return unsaved
-        if event.kind & (Kind.BRANCH | Kind.LEAVE):
+    def _after(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
+        """What becomes of a change at an event."""
+        event, buffer, fate, saving = moment.event, unsaved.change.object, unsaved.fate, self.saving
+        if event.kind & _PASSING:
             if fate not in (Fate.IN_MEMORY, Fate.IGNORED):
                 return unsaved
+            is_branch = event.kind == Kind.BRANCH
             may_write = moment.deferred and event.site.frame.holds & saving
-            declines = event.kind == Kind.BRANCH and self.guards(event.site, moment.failed, saving)
-            return unsaved._replace(fate=Fate.EXCUSED) if may_write or declines else unsaved
+            if may_write or (is_branch and self.guards(event.site, moment.failed, saving)):
+                return None
+            return unsaved._replace(fresh=False) if is_branch and unsaved.fresh else unsaved
         if event.kind == Kind.COPY:
             if event.meaning.refreshes:
-                return None if self._same_resource(event.object, buffer) else unsaved
+                return None if self.same_resource(event.object, buffer) else unsaved
             return unsaved._replace(snapshot=event) if event.detail and event.detail.main is buffer else unsaved
-        if not self.may_hold(event, buffer) and not (moment.failed and self._same_resource(event.object, buffer)):
+        if not self.may_hold(event, buffer) and not (moment.failed and self.same_resource(event.object, buffer)):
             return unsaved
         if moment.failed:
             is_its_write = event.kind == saving == Kind.STATUS_WRITE and fate is not Fate.REPLACED
@@ -218,7 +244,7 @@ class _Tracker:
     def _replace(self, unsaved: Unsaved, event: Event) -> Unsaved | None:
         if unsaved.fate is Fate.REPLACED:
             return unsaved
-        if unsaved.fate is Fate.EXCUSED:
+        if buffers.runs_again(unsaved.at, event):
             return None
         failed = unsaved.by if unsaved.fate is Fate.TRIED else None
         return Unsaved(unsaved.change, unsaved.at, Fate.REPLACED, event, retried=failed)
@@ -226,11 +252,12 @@ class _Tracker:
     def _save(self, unsaved: Unsaved, write: Event) -> Unsaved | None:
         if write.object is not unsaved.change.object or write.meaning.guessed:
             return None
-        base = self.bases.get(write)
+        base = self.base(write)
         if unsaved.fate is Fate.REPLACED:
             is_spelled_out = write.detail is not None and base is None
             is_other_write = unsaved.retried and unsaved.retried.site is not write.site
-            return None if is_spelled_out or is_other_write else unsaved._replace(write=write)
+            is_rerun = unsaved.by and buffers.is_nearer(write.site, unsaved.at, unsaved.by.site)
+            return None if is_spelled_out or is_other_write or is_rerun else unsaved._replace(write=write)
         is_in_base = unsaved.snapshot and unsaved.snapshot.object is base
         copy = unsaved.snapshot.site if unsaved.snapshot and is_in_base else buffers.late_base(write, unsaved.at)
         if copy and unsaved.fate is Fate.IN_MEMORY:
@@ -247,7 +274,7 @@ class _Tracker:
         if other.is_buffer and buffer.is_buffer:
             is_filled = buffers.has_unread_finalizers(other) or other in self.copied_into
             is_indirect = self.controller.python or event.detail is not None or event.kind == Kind.ESCAPE
-            return (is_filled or is_indirect) and self._same_resource(other, buffer)
+            return (is_filled or is_indirect) and self.same_resource(other, buffer)
         of, kind = values.type_of(other), values.type_of(buffer)
         is_other_kind = of and kind and of.name != kind.name and is_api_type(of) and is_api_type(kind)
         return not (of and is_other_kind and not buffers.stands_for_any_kind(of))

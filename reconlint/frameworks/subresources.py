@@ -8,4 +8,5 @@ MARKER = "+kubebuilder:subresource:status"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
+SAVES = re.compile(r"(?i)update|patch|save|persist")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
