@@ -20,8 +20,8 @@ object reaches the framework as an error, because nothing tests for it or becaus
 success with a `RequeueAfter` counts too. It covers controller-runtime and client-go workqueue handlers; kopf and
 knative read the object themselves.
 
-`--strict` adds a NotFound branch that returns the error on some paths only, and paths that pass through a test or
-a helper which cannot be read.
+`--strict` adds a NotFound branch that returns the error on some paths only; a `RequeueAfter` behind the read of
+another object, whose deletion may end it; and paths that pass through a test or a helper which cannot be read.
 
 It is silent when a caller, a deferred function or the queue's worker filters NotFound out, when no queue retries
 the key, when the error is a `TerminalError`, and when the missing object is created. A NotFound branch that lacks
@@ -71,7 +71,11 @@ def check(controller: Controller) -> Iterator[Report]:
     if not failing:  # the error is dropped, but something else may ask for the retry
         endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
         if endings and not controller.is_open and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
-            yield report(controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever")
+            # An earlier read may end the timer, once its own object has gone too.
+            strict = controller.events(Kind.READ)[0] is not read
+            yield report(
+                controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever", strict
+            )
         failing, is_chosen = endings if all(map(is_retried, endings)) else [], False
     for ending in failing:
         if not (ending.mark and ending.mark.falls_through):

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.absence import Handling, handlings, is_timed_retry, noun
+from reconlint.analysis.absence import Handling, examined_calls, handlings, is_timed_retry, noun
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
@@ -112,7 +112,7 @@ DEEDS = {
 
 def check(controller: Controller) -> Iterator[Report]:
     first = keyed_read(controller)
-    for call in controller.events(Kind.READ | Kind.DELETE):
+    for call in dict.fromkeys([*([first] if first else []), *examined_calls(controller)]):
         is_reread = call is not first and call.kind == Kind.READ and controller.is_own(call.object)
         if call.meaning.absorbs or is_reread:
             continue

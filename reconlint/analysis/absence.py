@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
-from reconlint.frameworks.words import says_skipping
+from reconlint.frameworks.words import says_not_found, says_skipping
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Var
-from reconlint.ir.instructions import Assign, Branch, Call
+from reconlint.ir.instructions import Assign, Branch, Call, Return
 
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
+_ASKING = Kind.READ | Kind.DELETE
+_MOST_WRAPPERS = 3
 _RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
 
 
@@ -76,6 +79,40 @@ _FAILING = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS, _step
 def handlings(controller: Controller, call: Event) -> list[Ending]:
     """The ways in which NotFound from this call can end. Each mark is a Handling."""
     return controller.suppose(call, Failure.NOT_FOUND, _FAILING)
+
+
+def examined_calls(controller: Controller) -> list[Event]:
+    """The reads and deletes whose error may meet a NotFound branch that goes on. Most are only handed up."""
+    calls = controller.events(Kind.READ | Kind.DELETE)
+    if controller.python or not calls:
+        return calls
+    sites = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(frame)}
+    layer = sites
+    for _ in range(_MOST_WRAPPERS):
+        layer = {inner for site in layer if site.entered for frame in site.targets or () for inner in frame.active}
+        sites |= layer
+    return [call for call in calls if call.site in sites]
+
+
+def _examined(frame: Frame) -> Iterator[Site]:
+    """The calls whose error goes to a predicate, short of `if IsNotFound(err) { return nil }`."""
+    code = frame.code
+    for at, call in enumerate(code):
+        if type(call) is not Call or not call.args or type(error := call.args[0]) is not Var:
+            continue
+        branch = code[at + 1]
+        if type(branch) is not Branch and not (call.results and call.results[0].name and len(call.args) == 1):
+            continue
+        if type(branch) is Branch and says_not_found(getattr(call.callee, "name", "")) and branch.test in call.results:
+            after = code[branch.yes.index]
+            is_spent = not (
+                error.captured or error in frame.function.results or frame.shape.is_live(error, branch.yes.index)
+            )
+            if is_spent or (type(after) is Return and all(type(it) is not Var for it in after.values)):
+                continue
+        for place in frame.shape.reaching(error, at):
+            if (site := frame.sites.get(place)) and site.holds & _ASKING:
+                yield site
 
 
 def noun(controller: Controller, call: Event) -> str:

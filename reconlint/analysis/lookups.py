@@ -73,8 +73,17 @@ def timeouts(controller: Controller, read: Event) -> list[Ending]:
 def fallible_reads(controller: Controller) -> list[Event]:
     """The reads that can fail with something other than NotFound. Those from other services are for `--strict`."""
     found = controller.events(Kind.READ | Kind.REMOTE if controller.strict else Kind.READ)
-    found = [it for it in found if not it.meaning.cached and not it.meaning.absorbs]
-    return [it for it in found if not it.external or (controller.strict and _is_external_read(controller, it))]
+    return [it for it in found if not (it.meaning.cached or it.meaning.absorbs) and _is_request(controller, it)]
+
+
+def _is_request(controller: Controller, read: Event) -> bool:
+    if read.external:
+        return controller.strict and _is_external_read(controller, read)
+    if controller.python or not read.meaning.guessed:
+        return True
+    calls = controller.binder.calls
+    first = calls.subject(read.site, 0)  # a Go getter that takes no context only parses what it has
+    return first is not None and calls.home(first)[0] == "context"
 
 
 def _is_external_read(controller: Controller, call: Event) -> bool:
