@@ -21,7 +21,9 @@ that the read times out, and reports when the error is lost and, because of it:
 - something is deleted or overwritten, or a finalizer is removed;
 - the delete that would have followed is skipped;
 - a wait for a deletion ends;
-- the function succeeds without its work, having logged or answered that the object is absent.
+- the function succeeds without its work: it logs that the object is absent, or it is a reconciler that could not
+  read its own object;
+- a getter or an `exists` function answers that there is none.
 
 In Python it also reports an `except` that tests for 404 and lets every other status vanish. The code need not be
 part of a controller.
@@ -30,7 +32,8 @@ part of a controller.
 services other than Kubernetes, whose errors are not known.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; and when NotFound is tested and other errors are deliberately passed over.
+recorded in status; when the skipped delete ignores its own error too; and when NotFound is tested and other errors
+are deliberately passed over.
 
 ## Why it is bad
 

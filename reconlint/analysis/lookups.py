@@ -105,7 +105,9 @@ def _may_vanish(test: Site) -> bool:
 
 def _passes_on(site: Site) -> bool:
     """Whether a call that is given the error reports it by some way other than a log, such as an HTTP response."""
-    return site.is_call and not site.call.results and site.meaning.effect is not Effect.OBSERVES
+    return (
+        site.is_call and not (site.call.results or site.holds & CHANGES) and site.meaning.effect is not Effect.OBSERVES
+    )
 
 
 def _in_same_except(site: Site, test: Site) -> bool:
