@@ -24,8 +24,9 @@ With `--strict` it also reports `GenerateName`, even behind a look-up, because a
 object yet; a guard that depends on a later write, such as a phase in status; and a guard that cannot be judged.
 
 It is silent for a schedule's slot, when only a counted shortfall is created, when a look-up finds the earlier thing,
-when the value is saved before the create, and when the same pass deletes the thing again. A random password in a Secret
-with a fixed name is fine if the Secret is only created, and so is a time outside a pod template.
+when the value is saved before the create, when the same pass deletes the thing again, and for Events and reviews.
+A random password in a Secret with a fixed name is fine if the Secret is only created, and so is a time outside a pod
+template. Code that no known framework calls is not reported, since nothing shows that it runs again.
 
 ## Why it is bad
 

@@ -58,6 +58,8 @@ class Provenance:
             return self._search(self._identifiers(create.site), _SEARCH_LIMIT)
         if create.object is None or self.controller.is_own(create.object):
             return None
+        if (kind := self.values.type_of(create.object)) and randomness.ONE_OFF_KINDS.fullmatch(kind.name):
+            return None
         names = self._named(_Step(create.object), NAME)
         if source := self._search(names, _SEARCH_LIMIT):
             return source

@@ -25,7 +25,7 @@ _FRAMEWORK_TESTS = (Effect.TESTS_DELETING, Effect.TESTS_FINALIZER, Effect.CHANGE
 class Protection(IntEnum):
     NONE = 0
     UNCLEAR = 1  # a condition that cannot be judged
-    MARK = 2  # something that is recorded in the own object
+    MARK = 2  # something that the controller records in an object
     LOOKUP = 3  # a look at what exists
     SOUND = 4  # a count, a schedule, or a value that is saved first
 
@@ -73,9 +73,11 @@ class Repetition:
             return Protection.NONE
         if looks or any(map(_may_look, calls)):
             return Protection.SOUND if operators & _ORDERS and self._is_in_loop() else Protection.LOOKUP
-        if any(randomness.instability(it.package, it.name) == randomness.CLOCK for it in calls):
+        if any(map(_asks_the_time, calls)):
             return Protection.SOUND
         if self._records and self._asks_record(made_from):
+            return Protection.MARK
+        if any(self._is_written(it) for it in reads if not self.controller.is_own(it.object)):
             return Protection.MARK
         remembers = operators & {"has", "in"} or any(IN_PROCESS.intersection(words(it.field)) for it in made_from)
         is_about_input = reads or any(it.is_buffer or it.role for it in made_from)
@@ -145,6 +147,11 @@ class Repetition:
             it.kind != Kind.WRITE or self.controller.is_own(it.object) for it in changes
         )
 
+    def _is_written(self, read: Event) -> bool:
+        """Whether the controller may record something in the object that it reads here."""
+        writes = self.controller.events(Kind.WRITE | Kind.STATUS_WRITE)
+        return any(it.object and read.object and it.object.original is read.object.original for it in writes)
+
     def _is_in_loop(self) -> bool:
         return any(it.frame.shape.loop_around(it.index) is not None for it in self.event.site.stack)
 
@@ -168,6 +175,14 @@ class Repetition:
 def _chooses(guard: Guard) -> bool:
     """Whether it is more than an error check, or a loop that builds a string."""
     return not guard.is_success and not any(head <= guard.at <= head + 2 for head in guard.frame.shape.loops)
+
+
+def _asks_the_time(site: Site) -> bool:
+    """Work that is due at a time, such as a renewal, is on a schedule."""
+    in_helper = any(
+        callee.function and randomness.READS_CLOCK.search(callee.function.text) for callee, _ in site.callees
+    )
+    return in_helper or randomness.instability(site.package, site.name) == randomness.CLOCK
 
 
 def _may_look(site: Site) -> bool:

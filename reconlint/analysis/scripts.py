@@ -45,7 +45,7 @@ class Position(NamedTuple):
         """Whether no run passes both."""
         if self.callback and other.callback and self.callback is not other.callback:
             return True
-        return any(it._replace(holds=not it.holds) in other.conditions for it in self.conditions)
+        return not other.conditions.isdisjoint(it._replace(holds=not it.holds) for it in self.conditions)
 
     def paths(self, path: str) -> set[str]:
         """What a path can mean here. One that starts with an unknown part may be absolute."""
@@ -68,6 +68,7 @@ class Script:
         self._spelled: dict[str, Position] = {}
         self._binder = binder
         self._memory: dict[Hashable, Datum] = {}
+        self._assigned: dict[Hashable, Position] = {}
         self._started: list[tuple[str, Position, Mapping[str, Position]]] = []
         self._closures: list[Function] = []
         self._stack: list[Site] = []
@@ -150,10 +151,16 @@ class Script:
     def _assign(self, target: Expr, value: Datum) -> None:
         key = self._key(target)
         old = self._memory.get(key)
+        here, before = self._position(), self._assigned.get(key)
+        self._assigned[key] = here
+        # Of two alternatives the longer stands for both, so that no flag is missed that one of them passes.
+        both = (old, value) if isinstance(old, str | list) and isinstance(value, str | list) else ("", "")
+        if before and len(both[0]) > len(both[1]) and before.excludes(here):
+            return
         if isinstance(value, str):
             # `if not name: name = random()` is a fallback, and the given value may well be fixed.
             is_fallback = isinstance(old, str) and old and self.texts.changing(value) and old not in value
-            if len(value) > MAX_LENGTH or (is_fallback and self._position().conditions):
+            if len(value) > MAX_LENGTH or (is_fallback and here.conditions):
                 value = self._fresh("")
         self._memory[key] = value[:_MAX_ITEMS] if isinstance(value, list) and len(value) > _MAX_ITEMS else value
 
@@ -223,6 +230,8 @@ class Script:
         for key, entry in literal.entries:
             if key:
                 self._memory[made, self._text(self._value(key))] = self._value(entry)
+        if literal.type and literal.type[:2] == scripting.PROCESS and (made, scripting.ARGUMENTS_FIELD) in self._memory:
+            self._started.append((made, self._position(), dict(self._spelled)))
         return made
 
     def _items(self, exprs: list[Expr]) -> list[Datum]:
@@ -331,6 +340,10 @@ class Script:
             case Does.ADDS, [list(items), *where, added] if len(items) < _MAX_ITEMS:
                 at = int(texts[1]) if where and texts[1].isdecimal() else len(items)
                 items[at:at] = added if isinstance(added, list) and site.name == "extend" else [added]
+            case Does.LISTS, [_] if site.name == "listdir":
+                return ["*"]
+            case Does.PAIRS, [mapping] if fields := self._fields(mapping):
+                return [[key, value] for key, value in fields.items()]
             case Does.LISTS, [_, *_]:
                 return [posixpath.join(*texts) if "glob" in site.words else posixpath.join(texts[0], "*")]
             case Does.MAKES_TEMPORARY, _:

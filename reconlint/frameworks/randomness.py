@@ -28,8 +28,11 @@ _SOURCES = (
 )
 
 _RANDOM_CALLS = ("uuid.New", ".uuid4", " uuid4", "rand.", "random.", "secrets.token_")
-_CLOCK_CALL = re.compile(r"\.(?:Now\(|now\b|utcnow|time\b)")
+READS_CLOCK = re.compile(r"\.(?:Now\(|Since\(|Until\(|now\b|utcnow|time\b)")
 IN_SHELL = re.compile(r"\$\((?:date|uuidgen|openssl rand|mktemp)[^)]*\)|`(?:date|uuidgen)[^`]*`|\$\{?RANDOM\b\}?")
+
+# Kinds of which each occurrence is meant to be a new object.
+ONE_OFF_KINDS = re.compile(r"Event|\w*Review|TokenRequest|Eviction")
 
 # These turn the time into a slot, which stays the same from one pass to the next.
 SLOTS = frozenset(
@@ -48,5 +51,5 @@ def instability(package: str, name: str) -> str:
 
 def is_mentioned(text: str) -> bool:
     """Whether a function with this text may draw a random value, or put the time into a pod template."""
-    has_clock = "emplate" in text and _CLOCK_CALL.search(text)
+    has_clock = "emplate" in text and READS_CLOCK.search(text)
     return bool(has_clock) or any(it in text for it in _RANDOM_CALLS)

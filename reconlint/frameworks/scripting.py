@@ -17,6 +17,7 @@ class Does(Enum):
     QUOTES = auto()
     ADDS = auto()  # to the list that it is called on
     LISTS = auto()  # a folder's entries
+    PAIRS = auto()  # a dict's keys and values
     MAKES_TEMPORARY = auto()
     REMOVES = auto()
     COPIES = auto()
@@ -36,6 +37,7 @@ _CALLS = {
     r"|(?!shutil:).*:(resolve|absolute|expanduser|as_posix|strip|copy)": Does.SAME,
     r".*:(append|extend|insert)": Does.ADDS,
     r".*:(iterdir|glob|listdir)|path/filepath:Glob": Does.LISTS,
+    r".*:items": Does.PAIRS,
     r"tempfile:(mkdtemp|TemporaryDirectory)|os:MkdirTemp|io/ioutil:TempDir": Does.MAKES_TEMPORARY,
     r"os:(Remove|RemoveAll|remove)|.*:(rmtree|remove_tree|unlink|RemoveAll)|.*/mage/sh:Rm": Does.REMOVES,
     r"shutil:(copy\w*|move)|os:(Rename|WriteFile|replace)|.*:(rename|write_text|write_bytes)": Does.COPIES,
@@ -47,7 +49,8 @@ _CALLS = {
 
 ARGUMENT_KEYWORDS = ("args", "cmd", "command", "path")
 FOLDER_KEYWORD = "cwd"
-# The fields of Go's exec.Cmd.
+# Go's exec.Cmd, and its fields.
+PROCESS = ("os/exec", "Cmd")
 ARGUMENTS_FIELD = "Args"
 FOLDER_FIELD = "Dir"
 
