@@ -32,7 +32,7 @@ part of a controller.
 services other than Kubernetes, whose errors are not known.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; when the skipped delete ignores its own error too; and when NotFound is tested and other errors
+recorded in status; when the skipped delete is itself best-effort; and when NotFound is tested and other errors
 are deliberately passed over.
 
 ## Why it is bad

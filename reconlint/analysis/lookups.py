@@ -62,6 +62,7 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
 
 
 _WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
+_UNTIL_SETTLED = Watch(until=Until.SETTLED)
 _WATCH = Watch(_WATCHED, _step, start=Loss(), until=Until.SETTLED)
 
 
@@ -104,10 +105,11 @@ def _may_vanish(test: Site) -> bool:
 
 
 def _passes_on(site: Site) -> bool:
-    """Whether a call that is given the error reports it by some way other than a log, such as an HTTP response."""
-    return (
-        site.is_call and not (site.call.results or site.holds & CHANGES) and site.meaning.effect is not Effect.OBSERVES
-    )
+    """Whether a call that is given the error reports it other than in a log, or takes it apart to classify it."""
+    if not site.is_call or site.holds & CHANGES or site.meaning.effect is not Effect.UNKNOWN:
+        return False
+    named = [it for it in site.call.results if it.name]
+    return not site.call.results or bool(named and site.args and not site.known and not site.instance)
 
 
 def _in_same_except(site: Site, test: Site) -> bool:
@@ -213,13 +215,20 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
         is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
         if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
             return None
-        is_best_effort = not controller.python and all(it.name == "_" for it in after.call.results)
-        if is_best_effort or any(after in passed for passed in ending.touched):
+        if any(after in passed for passed in ending.touched) or _is_best_effort(controller, after):
             return None
         is_same = any(it.object and read.object and it.object.original is read.object.original for it in after.events)
         is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
         return after if is_same or (is_cleanup and read is not controller.first_read) else None
     return None
+
+
+def _is_best_effort(controller: Controller, delete: Site) -> bool:
+    """Whether its own failure is passed over too."""
+    if controller.python:
+        return False
+    endings = [it for event in delete.events for it in controller.suppose(event, Failure.OTHER, _UNTIL_SETTLED)]
+    return all(it.name == "_" for it in delete.call.results) or (bool(endings) and all(map(is_forgotten, endings)))
 
 
 def is_forgotten(ending: Ending) -> bool:
