@@ -39,8 +39,9 @@ There is one finding for each step, and behind an interface for each implementat
 `--strict` drops the first and the last condition and does not accept an event in place of status. It also reports a
 single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
 
-It is silent on the finalizer write and the status write, on a pass that merely waits, and on a Python exception that
-nothing catches. Where the finalizer goes anyway, `finalizer-after-failed-cleanup` reports that instead.
+It is silent on the finalizer write and the status write, on a pass that merely waits, on a Python exception that
+nothing catches, and where code that cannot be read gets the object and may set a condition on it.
+Where the finalizer goes anyway, `finalizer-after-failed-cleanup` reports that instead.
 
 ## Why it is bad
 
@@ -147,7 +148,8 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on for it in outcomes)
     is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
     blocks = worst.returns_error or not any(it.released for it in outcomes)
-    is_certain = is_destructive(cleanup.call) and blocks and not is_told and not worst.ending.guessed
+    is_followed = (worst.returns_error or worst.mark.left is not worst.mark.carried) and not worst.ending.guessed
+    is_certain = is_destructive(cleanup.call) and blocks and is_followed and not is_told
     found = report(cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
     # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
     is_apart = blocks and {it.ending.singled for it in outcomes if it.released} == {True}

@@ -33,8 +33,9 @@ decorator with `retries=`, `timeout=` or `errors=`.
 
 - a warning event on that arm, `_ =`, or a log line that calls the failure non-fatal or says that it carries on;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
-- a second delete as a fallback, or a pass that also looks for what is left and waits for it;
-- a Kubernetes object of a kind that the controller gives an owner reference, or a step that only updates something.
+- a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
+- a Kubernetes object that is likely to have an owner reference, and so goes in any case;
+- a step that only updates something.
 
 It is silent on NotFound, and on retain or orphan policies, which skip the step.
 

@@ -13,19 +13,20 @@ from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
 from reconlint.frameworks.intent import says_best_effort
-from reconlint.ir.events import Kind
+from reconlint.ir.events import RESULT, Kind
 from reconlint.ir.expressions import Closure, Const
 from reconlint.ir.instructions import Return
 
 _REMOVES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
-_REPORTS = Kind.STATUS_CHANGE | Kind.WARNING | Kind.ESCAPE
+_REPORTS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING | Kind.ESCAPE
 
 
 class Mark(NamedTuple):
     status: bool = False  # a status change follows from the failure
     warning: bool = False  # so does a warning event
     handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
-    excused: bool = False  # a log line says that the step can be done without, or another delete stands in for it
+    status_saved: bool = False  # status is written later in the pass, for whatever reason
+    excused: bool = False  # a log line says that the step can be done without, or another try stands in for it
     left: Event | None = None  # the last return or raise that the failure led to
     carried: Event | None = None  # the last one that passed the error on
     removal: Event | None = None  # of the own finalizer, after the failure
@@ -48,7 +49,23 @@ class Outcome(NamedTuple):
 def aftermath(controller: Controller, call: Event) -> list[Outcome]:
     """The ways in which the deletion pass ends when this call fails with something other than NotFound."""
     endings = controller.suppose(call, Failure.OTHER, _watch(controller), DELETING)
-    return [Outcome(ending, ending.mark, _is_released(controller, ending)) for ending in endings]
+    # An implementation that cannot be read may put its own failure into the object that it is given, or returns.
+    has_object = not call.site.entered and any(map(controller.is_own, controller.values.arguments(call.site)))
+    returns_object = call.kind == Kind.DELETE and call.meaning.subject == RESULT
+    outcomes = []
+    for ending in endings:
+        mark: Mark = ending.mark
+        mark = mark._replace(handed_on=True) if returns_object or (has_object and mark.status_saved) else mark
+        mark = mark._replace(excused=True) if _leaves_on_a_later_try(ending) else mark
+        outcomes.append(Outcome(ending, mark, _is_released(controller, ending)))
+    return outcomes
+
+
+def _leaves_on_a_later_try(ending: Ending) -> bool:
+    """A retry loop goes round again, and returns before it comes to the call: a look-up found nothing left."""
+    calls = (ending.witness[0], *ending.steps(Kind.BACK))
+    leaves = ending.leaves
+    return any(it.site.frame is call.site.frame and it.site.index < call.site.index for it in leaves for call in calls)
 
 
 def _is_released(controller: Controller, ending: Ending) -> bool:
@@ -63,7 +80,7 @@ def _watch(controller: Controller) -> Watch:
     def only(event: Event) -> bool:
         if event.kind & _REMOVES:
             return removes_own_finalizer(controller, event)
-        if event.kind & (Kind.WRITE | Kind.ESCAPE):
+        if event.kind & (Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
             return controller.is_own(event.object)
         return event.object is None or event.object.root.original.role is not Role.OTHER
 
@@ -76,6 +93,8 @@ def _step(mark: Mark, moment: Moment) -> Mark:
         return mark if mark.removal else mark._replace(removal=event, saved=event.meaning.saved)
     if event.kind == Kind.WRITE:
         return mark._replace(saved=True) if mark.removal and not moment.failed else mark
+    if event.kind == Kind.STATUS_WRITE:
+        return mark._replace(status_saved=True)
     if not (moment.follows or moment.uses):
         return mark
     if event.kind == Kind.STATUS_CHANGE:

@@ -116,7 +116,7 @@ def _is_not_found(frame: Frame, expr: Expr, at: int) -> bool:
         maker = frame.code[frame.shape.reaching(expr, at)[0]]
         return isinstance(maker, Call) and isinstance(maker.callee, Global) and _is_not_found(frame, maker.callee, at)
     name = expr.name if isinstance(expr, Global) else expr.type.name if isinstance(expr, Compose) and expr.type else ""
-    return says_not_found(name) and "ignore" not in name.lower()
+    return says_not_found(name) and not verb(name) and not {"ignore", "on", "if", "handle"}.intersection(words(name))
 
 
 def _client_name(event: Event) -> str:

@@ -82,12 +82,12 @@ def is_collected(controller: Controller, delete: Event) -> bool:
 
 
 def _may_be_adopted(controller: Controller, delete: Event) -> bool:
-    """Python has no types to go by: it is in the object's own namespace, and code nearby sets owners."""
+    """Python has no types to go by: it is in the object's own namespace, and the project sets owners."""
     given = (value.main for value in controller.values.arguments(delete.site))
     if not any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given):
         return False
-    paths = {site.frame.function.source.path for site in delete.site.stack}
-    return any(controller.binder.symbols.functions_mentioning(path, SETS_OWNER) for path in paths)
+    files = controller.binder.program.files
+    return any(SETS_OWNER.search(files.read(path)) for path in files.paths if path.endswith(".py"))
 
 
 def is_checked_afterwards(controller: Controller, delete: Event, endings: list[Ending]) -> bool:

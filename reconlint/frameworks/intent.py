@@ -6,7 +6,7 @@ import re
 
 JOBS = "k8s.io/api/batch/v1"
 JOB_FAILED = "JobFailed"
-SETS_OWNER = re.compile(rb"(?i)owner_?ref|\badopt\b|set_owner")
+SETS_OWNER = re.compile(rb"(?im)^[^#\n]*(?:owner_?ref|\badopt\(|set_owner)")
 
 _BEST_EFFORT = re.compile(
     r"(?i)non[- ]?(fatal|critical|blocking)|not (fatal|critical)|best[- ]?effort|\bignor|\bskip|anyway|regardless"
