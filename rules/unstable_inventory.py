@@ -120,7 +120,7 @@ def report(init: Init) -> Report:
     else:
         cause = "with `--force`," if init.forced else "if the folder is ever made afresh,"
     trace += [(it.changing, f"this gives `{it.flag}` another value each time") for it in loose if it.changing]
-    trace += [(site, f"calls {name_of(site)}") for site in init.calls[:-1]]
+    trace += [(site, f"calls {name_of(site)}") for site in init.calls[:-1] if site not in init.wipe]
     flags = " and ".join(f"`{it.flag}`" for it in loose)
     return Report(
         f"{cause} `kpt live init` gives the inventory a new {new}; {cost}",
