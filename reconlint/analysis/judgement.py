@@ -68,6 +68,30 @@ class Judge:
         self.walk.tested_deletion = True
         return SOMETHING if deleting else NIL
 
+    def kept_answer(self, test: Expr, frame: Frame, at: int) -> Fact | None:
+        """A test of something that was worked out from the own object's deletionTimestamp and then kept."""
+        if type(test) is Op and test.op in ("==", "!=") and getattr(test.args[1], "value", 0) is None:
+            inner = self.kept_answer(test.args[0], frame, at) if self.python else None
+            return inner if test.op == "!=" else negate(inner)
+        is_kept = type(test) is Attr or (self.python and type(test) is Var)
+        return self._answer(self.values.of(frame, test, at), 4) if is_kept and self.ownership.own else None
+
+    def _answer(self, value: Value, depth: int) -> Fact | None:
+        if value.parent and value.field in DELETION_STAMP:
+            return self.deleting(value.parent)
+        op, site = value.op, value.origin
+        if depth and op and value.frame and op.op in ("not", "==", "!=", "in"):
+            first, last = (self.values.of(value.frame, op.args[end], value.at) for end in (0, -1))
+            if op.op == "in":
+                return self.deleting(last) if first.text in DELETION_STAMP else None
+            inner = self._answer(first, depth - 1) if op.op == "not" or last.const is None else None
+            return inner if op.op == "!=" else negate(inner)
+        if depth and site and site.name == "IsZero" and site.receiver:
+            return negate(self._answer(site.receiver, depth - 1))
+        if depth and site and site.name == "bool" and site.args:
+            return self._answer(self.values.argument(site, site.args[0]), depth - 1)
+        return None
+
     def has_finalizer(self, subject: Value | None, state: State) -> Fact | None:
         has = self.walk.situation.has_finalizer
         if has is None or state.flags & Flag.FINALIZERS_CHANGED or subject is None:
@@ -144,6 +168,8 @@ class Judge:
             return SOMETHING if whole.const is (Retry.AFTER if name == "RequeueAfter" else Retry.NOW) else FALSE
         if whole and whole.link and whole.const is None and derefs:
             self.misused = True
+        if name == "Time" and type(base) is Attr and base.name in DELETION_STAMP:
+            return self.fact(base, frame, at, state)
         if name in DELETION_STAMP:
             return self.deleting(self.values.of(frame, base, at))
         if name in DELETING_FLAGS and self.ownership.own:

@@ -202,6 +202,9 @@ class Meanings:
                 parts[:2] == ("not", "found") and not readable and not self.python
             ):
                 return Meaning(effect=Effect.TESTS_NOTFOUND)
+            answer = self.calls.result_type(site, 0) if len(site.args) == len(site.call.results) == 1 else None
+            if answer and answer.name == "bool" and parts.count("not") < 2 and said.says_error(site.name):
+                return Meaning(effect=Effect.TESTS_NOTFOUND)
             if parts[0] in ("ignore", "suppress", "filter") and not readable:
                 return Meaning(effect=Effect.IGNORES_NOTFOUND)
         if not readable and not site.known and _BEING_DELETED.fullmatch("".join(parts)) and site.call.results:

@@ -32,7 +32,7 @@ class Root(NamedTuple):
 
 
 _GO_ROOT = re.compile(
-    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
+    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\) Finalize\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
@@ -86,6 +86,8 @@ def _go_root(function: Function, content: bytes) -> Root | None:
     names = [it.name if it else "" for it in results]
     if function.name in knative.ENTRIES and len(params) == 2 and names in (["Event"], ["error"]):
         return Root(function, Framework.KNATIVE, knative.ENTRIES[function.name])
+    if function.name == "Finalize" and results[:1] == [Type(controller_runtime.FINALIZER_PACKAGE, "Result")]:
+        return Root(function, Framework.NONE, deleting=True)
     if function.name == cli_utils.READER and names[:1] == [cli_utils.READER_RESULT]:
         return Root(function, Framework.STATUS_READER)
     if names == ["Result", "error"] and _is_from_runtime(results[0]) and not results[0].pointer and params:  # type: ignore[union-attr]

@@ -371,7 +371,7 @@ class Run:
         ):
             self.push((branch.yes if more else branch.no).index, state)
             return
-        fact = self.fact(test, at, state)
+        fact = self.fact(test, at, state) or self.walk.judge.kept_answer(test, self.frame, at)
         if not self.survives_use(at, state):
             return
         if fact is not None and fact.truth is not None:

@@ -7,6 +7,7 @@ import re
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import INERT, Effect, Kind, Meaning
 
+FINALIZER_PACKAGE = "sigs.k8s.io/controller-runtime/pkg/finalizer"
 PACKAGES = ("sigs.k8s.io/controller-runtime", "sigs.k8s.io/controller-runtime/pkg/reconcile")
 SETUP = "SetupWithManager"
 REGISTERED_KIND = re.compile(r"\bFor\s*\(\s*(?:&|new\s*\()\s*(?:\w+\.)?(\w+)\s*[{)]")

@@ -26,7 +26,7 @@ MAKES = _set("new build make generate with parse convert to format validate")
 # Things that live in the process, so that "creating" or "deleting" them is no external call.
 IN_PROCESS = _set(
     "cache caches store queue map set metric metrics gauge counter collector index indexer tracker expectation"
-    " expectations lock locks mutex semaphore watcher watch informer timer limiter ratelimiter params options opts"
+    " expectations lock locks mutex semaphore watcher watch scheduler cron informer timer limiter ratelimiter params options opts"
     " builder span memo annotation annotations label labels condition conditions logger"
 )
 # What a "create" may build without making anything.
