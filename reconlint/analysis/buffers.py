@@ -223,6 +223,21 @@ def runs_again(change: Site, read: Event) -> bool:
     return any(always_precedes(read.site, it) for it in change.stack)
 
 
+def may_be_restored(controller: Controller, replacing: Event) -> bool:
+    """Whether the call is followed by one that may put changes back unseen: a callback, or a copy by reflection."""
+    frame, buffer = replacing.site.frame, replacing.object
+    for at in range(replacing.site.index + 1, len(frame.code)):
+        site = frame.sites.get(at)
+        if site and site.holds & _WRITES:
+            break
+        if site and site.is_call and not (site.known or site.holds):
+            given = controller.values.arguments(site)
+            has_copy = any(it is not buffer and buffer in lineage(it) for it in given)
+            if (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees):
+                return True
+    return False
+
+
 def is_nearer(site: Site, one: Site, other: Site) -> bool:
     """Whether a site lies in a helper with `one` that does not hold `other`."""
     frames = {it.frame for it in site.stack} - {it.frame for it in other.stack}

@@ -14,9 +14,9 @@ from reconlint.analysis import buffers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Moment, Watch
+from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value, is_api_type, same_type
-from reconlint.ir.events import Kind
+from reconlint.ir.events import Effect, Kind
 
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE
 _PASSING = Kind.BRANCH | Kind.LEAVE | Kind.BACK
@@ -58,6 +58,18 @@ def lost_finalizers(controller: Controller) -> list[Loss]:
     return _Tracker(controller, Kind.FINALIZER, Kind.WRITE).losses()
 
 
+def _come_back(unsaved: Unsaved, call: Site) -> Unsaved | None:
+    """What becomes of a change when a helper returns."""
+    targets = call.targets or ()
+    failed = unsaved.by if unsaved.fate is Fate.TRIED else unsaved.retried
+    if failed and failed.site.frame in targets:
+        is_set_again = any(it.frame in targets for it in unsaved.at.stack)
+        is_repeated = unsaved.retried and call.meaning.effect is Effect.RETRIES and not is_set_again
+        return unsaved._replace(write=failed) if is_repeated else None
+    is_its_call = unsaved.at.frame in targets and not call.callback and buffers.is_setter(unsaved.at.frame)
+    return unsaved._replace(at=call) if is_its_call else unsaved
+
+
 class _Tracker:
     """The watcher for one kind of change. `saving` is the kind of write that takes it."""
 
@@ -95,10 +107,7 @@ class _Tracker:
             for ending in controller.follow(walked, watch):
                 if ending.mark and ending.mark.fate not in (Fate.TRIED, Fate.MOOT):
                     found.setdefault((ending.mark, ending.exit, ending.results), (ending, self.deleting))
-        return [
-            Loss(it.mark, it, deleting, (it.mark.change, it.mark.at) not in self.maybe_saved)
-            for it, deleting in found.values()
-        ]
+        return [Loss(it.mark, it, deleting, self._is_never_saved(it.mark)) for it, deleting in found.values()]
 
     def concerns(self, event: Event) -> bool:
         if event.kind & Kind.FINALIZER and self.controller.is_own(event.object):
@@ -111,6 +120,8 @@ class _Tracker:
             return event.meaning.refreshes or (is_of_one and event.object in map(self.base, self.writes))
         if event.kind == Kind.CREATE:
             return event.object in self.buffers
+        if event.kind == Kind.WRITE != self.saving and not (event.meaning.guessed or self.controller.python):
+            return any(event.object is it or not self.has_subresource(it) for it in self.buffers)
         return any(self.may_hold(event, it) or self.same_resource(event.object, it) for it in self.buffers)
 
     def sort(self, unsaved: Unsaved | None) -> Hashable:
@@ -118,26 +129,29 @@ class _Tracker:
         if unsaved is None or (unsaved.fresh and unsaved.fate is Fate.IN_MEMORY):
             return unsaved
         self.maybe_saved.add((unsaved.change, unsaved.at))
-        return unsaved.fate, bool(unsaved.write)
+        return unsaved.fate
 
-    def step(self, unsaved: Unsaved | None, moment: Moment) -> Unsaved | None:
+    def step(self, unsaved: Unsaved | None, moment: Moment) -> Unsaved | Stop | None:
         event = moment.event
         if event.kind & self.changing:
             after = self._change(unsaved, event)
         elif event.kind & Kind.FINALIZER:
             is_going = self.deleting and event.kind != Kind.FINALIZER_ADD
-            after = Unsaved(event, event.site, Fate.MOOT, fresh=False) if is_going else unsaved
-        elif unsaved is None or unsaved.fate is Fate.MOOT or unsaved.write:
+            is_moot = unsaved and unsaved.fate is Fate.MOOT
+            after = Unsaved(event, event.site, Fate.MOOT) if is_going and not is_moot else unsaved
+        elif unsaved is None or unsaved.fate is Fate.MOOT:
             return unsaved
         elif event.kind == Kind.BACK:
-            frame, call = unsaved.at.frame, event.site
-            is_its_call = frame in (call.targets or ()) and not call.callback and buffers.is_setter(frame)
-            return unsaved._replace(at=call) if is_its_call else unsaved
+            after = _come_back(unsaved, event.site)
         else:
             after = self._after(unsaved, moment)
         if unsaved and not (after and after.fate is Fate.IN_MEMORY and after.change is unsaved.change):
             self.maybe_saved.add((unsaved.change, unsaved.at))
-        return after
+        return Stop(after) if after and after.write else after
+
+    def _is_never_saved(self, unsaved: Unsaved) -> bool:
+        change = unsaved.change
+        return self.maybe_saved.isdisjoint({(change, unsaved.at), (change, change.site)})
 
     def _is_safe(self, change: Event) -> bool:
         """Most changes are plainly saved, and need no walk."""
@@ -146,6 +160,8 @@ class _Tracker:
             return True
         if self.is_exposed(change.object):
             return False
+        if change.object and not change.object.is_buffer:  # one that was built here is not owed a write
+            return not any(it.object is change.object and not it.meaning.kind & self.saving for it in self.writes)
         return buffers.has_deferred(change.site, self.saving) or bool(following and following.kind == self.saving)
 
     def _is_exposed(self, buffer: Value) -> bool:
@@ -183,7 +199,7 @@ class _Tracker:
     def _change(self, before: Unsaved | None, change: Event) -> Unsaved | None:
         is_status = change.kind == Kind.STATUS_CHANGE
         if before and is_status:
-            if before.fate is Fate.MOOT or before.write:
+            if before.fate is Fate.MOOT:
                 return before
             if before.fate is Fate.REPLACED and not before.retried and not self._redoes(change, before.change):
                 return before
@@ -224,7 +240,8 @@ class _Tracker:
             return unsaved
         if moment.failed:
             is_its_write = event.kind == saving == Kind.STATUS_WRITE and fate is not Fate.REPLACED
-            return Unsaved(unsaved.change, unsaved.at, Fate.TRIED, event) if is_its_write else None
+            may_reread = is_its_write and event.site.frame.holds & Kind.READ
+            return Unsaved(unsaved.change, unsaved.at, Fate.TRIED, event) if may_reread else None
         if event.kind == Kind.ESCAPE:
             return None
         if event.kind == Kind.READ:
@@ -244,7 +261,7 @@ class _Tracker:
     def _replace(self, unsaved: Unsaved, event: Event) -> Unsaved | None:
         if unsaved.fate is Fate.REPLACED:
             return unsaved
-        if buffers.runs_again(unsaved.at, event):
+        if buffers.runs_again(unsaved.at, event) or buffers.may_be_restored(self.controller, event):
             return None
         failed = unsaved.by if unsaved.fate is Fate.TRIED else None
         return Unsaved(unsaved.change, unsaved.at, Fate.REPLACED, event, retried=failed)
