@@ -14,7 +14,6 @@ from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, verb, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Kind, Meaning
 from reconlint.ir.expressions import Attr, Const, Expr, Type
-from reconlint.ir.instructions import Call
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
@@ -73,10 +72,8 @@ class Calls:
         site = frame.sites.get(at)
         if site is None:
             site = frame.sites[at] = Site(frame, at)
-            call = frame.code[at]
-            if type(call) is Call:
-                site.args, site.keywords = call.args, call.keywords
-                self._resolve(site, call.callee)
+            if site.is_call:
+                self._resolve(site, site.call.callee)
         return site
 
     def subject(self, site: Site, where: int) -> Value | None:
@@ -360,7 +357,7 @@ class Calls:
     def _worth_entering(self, site: Site, fresh: Value) -> bool:
         """A builder of some library's object tells nothing that its signature does not."""
         function = site.callees[0][0].function
-        if self.python or site.entered or not fresh.type or (function and len(function.text) < 160):
+        if self.python or site.entered or not fresh.type or (function and self.binder.program.size(function) < 7):
             return True
         if not fresh.type.package:
             return fresh.type.name in ("func", "[]", "any", "interface") and not site.guessed

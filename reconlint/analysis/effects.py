@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.error_variables import is_error_type
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, Retry, State, Test
 from reconlint.analysis.frames import Site
 from reconlint.analysis.judgement import MENTION, combine, mention, negate
@@ -42,7 +43,8 @@ class Effects:
             return (fact,) * count
         if fact.link == Link.DECIDED and fact.test:  # `value, ok := errors.AsType[T](err)`
             return (*[Fact(True, link=Link.ERROR)] * (count - 1), fact)
-        if fact.link in _CARRIED and not says_error(site.call.results[-1].name) and site.call.results[-1].name:
+        last = site.call.results[-1]
+        if fact.link in _CARRIED and last.name and not self.walk.binder.program.holds_error(last):
             return (MENTION,) * count
         return (*[None] * (count - 1), fact)
 
@@ -181,7 +183,7 @@ class Effects:
             linked.link in Link.ERRORS
             and not self.python
             and name != "Error"
-            and (says_error(last.name) or (of and of.name == "error"))
+            and (is_error_type(of) if of else bool(last.name) and self.walk.binder.program.holds_error(last))
         ):
             if not site.known and not says_error(name) and "wrap" not in site.words:
                 state.flags |= Flag.GUESSED  # it may as well have dealt with the error

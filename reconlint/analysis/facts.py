@@ -134,7 +134,7 @@ class State:
         return bool(self.flags & Flag.IN_NOT_FOUND) or any(arm.not_found for arm in self.arms)
 
     def linked(self) -> frozenset[tuple[object, Fact]]:
-        return frozenset(item for facts in (self.locals, self.shared) for item in facts.items() if item[1].link)
+        return frozenset([item for item in (*self.locals.items(), *self.shared.items()) if item[1].link])
 
     def key(self) -> Hashable:
         """States with equal keys merge. Nothing else may keep paths apart, or their number explodes."""

@@ -58,6 +58,7 @@ class Frame:
 class Site:
     """One instruction of one frame. Most fields describe a call."""
 
+    call: Call
     name = ""  # of the function or method called
     package = "?"  # where the callee comes from, as far as that can be traced
     receiver: Value | None = None
@@ -74,6 +75,7 @@ class Site:
     entered = False  # the targets can hold events, so they are part of the controller
     events: tuple[Event, ...] = ()
     holds = 0
+    shares: bool | None = None  # it may run a closure; worked out on demand
     _idle: bool | None = None
     _passing: Mapping[tuple[int, Value | None, str], Event] = {}
 
@@ -81,16 +83,10 @@ class Site:
         self.frame = frame
         self.index = index
         self.results: dict[int, Value] = {}
-
-    @property
-    def call(self) -> Call:
-        instruction = self.frame.code[self.index]
-        assert isinstance(instruction, Call)
-        return instruction
-
-    @property
-    def is_call(self) -> bool:
-        return isinstance(self.frame.code[self.index], Call)
+        instruction = frame.code[index]
+        self.is_call = type(instruction) is Call
+        if type(instruction) is Call:
+            self.call, self.args, self.keywords = instruction, instruction.args, instruction.keywords
 
     @property
     def is_idle(self) -> bool:

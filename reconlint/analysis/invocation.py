@@ -17,7 +17,7 @@ from reconlint.ir.instructions import Call
 if TYPE_CHECKING:
     from reconlint.analysis.walker import Run, Walk
 
-_SMALL_FUNCTION = 700  # characters; worth entering just to see what it does with a known argument
+_SMALL_FUNCTION = 22  # calls and blocks; worth entering just to see what it does with a known argument
 _BY_BODY = (Effect.UNKNOWN, Effect.RETRIES, Effect.POLLS, Effect.MUTATES)
 
 
@@ -198,6 +198,8 @@ class Invoker:
 
     def _receive(self, run: Run, call: Call, outcome: Outcome) -> None:
         results = outcome.results
+        if not call.results:
+            return
         if len(results) != len(call.results):
             results = (
                 (*[None] * len(call.results), *results)[-len(call.results) :]
@@ -247,7 +249,9 @@ class Invoker:
         ):
             return bool(site.targets)
         function = site.callees[0][0].function
-        is_small = function is not None and len(function.text) < _SMALL_FUNCTION and len(site.callees) == 1
+        is_small = (
+            function is not None and len(site.callees) == 1 and self.binder.program.size(function) < _SMALL_FUNCTION
+        )
         given = [it for it in (receiver, *args) if it]
         if state.flags & Flag.FAILED:
             uses_nil = walk.watch.kinds & Kind.USE and any(it.link and it.const is None for it in given)
@@ -304,9 +308,10 @@ class Invoker:
 
     def _shares(self, site: Site) -> bool:
         """Whether a closure may run, which can see the caller's variables."""
-        if any(callee.frame for callee, _ in site.callees):
-            return True
-        return any(self.binder.is_closure(site.frame, arg) for arg in site.args)
+        if site.shares is None:
+            is_closure = any(callee.frame for callee, _ in site.callees)
+            site.shares = is_closure or any(self.binder.is_closure(site.frame, arg) for arg in site.args)
+        return site.shares
 
     def _is_watched(self, frame: Frame) -> bool:
         if frame not in self._watched:
@@ -324,7 +329,7 @@ class Invoker:
     def _pointers(self, site: Site, frame: Frame) -> list[tuple[Var, Var]]:
         """Pairs each `*error` parameter with the variable whose address it is given."""
         function = frame.function
-        if not any(it.type and it.type.pointer and it.type.name == "error" for it in function.params):
+        if not frame.shape.error_pointers:
             return []
         pairs = self.binder.pair_arguments(site, function, self.binder.takes_receiver(function, site.receiver))
         return [

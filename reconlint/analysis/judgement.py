@@ -319,7 +319,7 @@ class Judge:
 
     def _is_own_variable(self, var: Var, frame: Frame, at: int) -> bool:
         return (
-            not says_error(var.name)
+            not self.walk.binder.program.holds_error(var)
             and self.values.of(frame, var, at).original.role is not None
             and self.ownership.is_own(self.values.of(frame, var, at))
         )

@@ -366,7 +366,7 @@ class Meanings:
         return last_var.name == "_" or self._is_tested_for_nil(site, last_var)
 
     def _is_tested_for_nil(self, site: Site, var: Var) -> bool:
-        if said.says_error(var.name) or (var.type and var.type.name == "error"):
+        if self.binder.program.holds_error(var):
             return True
         for instruction in site.frame.code[site.index + 1 : site.index + 4]:
             test = getattr(instruction, "test", None)

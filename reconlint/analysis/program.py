@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from reconlint.analysis.error_variables import error_variables, is_error_type
 from reconlint.analysis.roots import Root, runs_kpt
 from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.frameworks.catalogue import TABLES
@@ -32,6 +33,7 @@ _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
 )
+_LOG_CALL = re.compile(rf"(?:\.V\([^()]*\))?\.(?:{'|'.join(sorted(LOG_METHODS))})\(")
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
 
 
@@ -41,11 +43,23 @@ class Program:
         self.symbols = symbols
         self.vocabulary = vocabulary
         self.roots: list[Root] = []  # the framework roots of this run
-        self.shape = cache(lambda function: Shape(function.body))
+        self.shape = cache(Shape)
         self.can_hold_events = cache(self._can_hold_events)
         self.runs_kpt = cache(lambda path: runs_kpt(files, path))
         self.decides = cache(self._decides)
         self.plan = cache(self._plan)
+        self.size = cache(self._size)
+        self._error_variables = cache(error_variables)
+
+    def holds_error(self, var: Var) -> bool:
+        return is_error_type(var.type) if var.type else var in self._error_variables(var.owner)
+
+    def _size(self, function: Function) -> int:
+        """About how many calls and blocks it has, logging aside. Names, comments and layout do not count."""
+        if self.symbols.language == "python":
+            return sum(type(it) is not Call or bool(it.results) for it in function.body) // 2
+        text = _LOG_CALL.sub("", function.text)
+        return text.count("(") + text.count("{")
 
     def _plan(self, function: Function) -> list[int]:
         """The instructions that can have events or enter a helper."""

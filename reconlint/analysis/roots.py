@@ -36,7 +36,8 @@ _GO_ROOT = re.compile(
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
-    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\((?:\s*\w*(?:[cC]tx|ontext)|.*GetOptions)|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
+    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
+    rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
 _GO_OPEN_HINTS = (b"k8s.io/",)
 _PYTHON_OPEN = re.compile(rb"(?i)inalizer|NotFound|DoesNotExist|\b404\b|_namespaced_|_cluster_custom_")

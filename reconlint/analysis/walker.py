@@ -26,7 +26,12 @@ if TYPE_CHECKING:
 _MOST_UNMERGED = 8
 _MOST_APART = 24
 _MOST_MARKS = 4
+_LONGEST_ARM = 80  # instructions; past them it is the rest of the function, and no answer to the failure
 _ZERO = {"error": NIL, "bool": FALSE, "Result": Fact(True, Retry.NONE)}
+
+
+_THROWN = Var("", None)  # type: ignore[arg-type]  # the exception on its way to a handler, in any function
+_THROWN.last = NEVER
 
 
 class Walk:
@@ -63,6 +68,7 @@ class Walk:
         watch = self.watch
         if not event.kind & watch.kinds or (event.kind < Kind.STEP and not watch.only(event)):
             return True
+        self.binder.steps += 1
         moment = Moment(event, failed, state.follows, uses, state.in_not_found, bool(state.flags & Flag.DEFERRED))
         mark = watch.step(state.mark, moment)
         if mark is DROP:
@@ -90,11 +96,9 @@ class Run:
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
         self._exits: dict[Hashable, Exit] = {}
-        self._thrown = Var("", frame.function)
-        self._thrown.last = NEVER
 
     def site(self, at: int) -> Site:
-        return self.walk.binder.calls.site(self.frame, at)
+        return self.frame.sites.get(at) or self.walk.binder.calls.site(self.frame, at)
 
     def push(self, at: int, state: State) -> None:
         if at in self._waiting:
@@ -125,8 +129,8 @@ class Run:
     def leave(self, end: Exit) -> None:
         state = end.state
         place = end.at if end.stopped or self.frame.caller is None else None
-        outs = tuple(state.locals.get(var) for var in self.frame.function.params if is_error_pointer(var))
-        linked = frozenset(it for it in state.shared.items() if it[1].link)
+        outs = tuple(map(state.locals.get, self.frame.shape.error_pointers))
+        linked = frozenset(it for it in state.shared.items() if it[1].link) if state.shared else None
         key = (end.results, end.raised, end.stopped, end.settled, place, state.mark, state.flags, linked, outs)
         if key in self._exits:
             self._exits[key].state.absorb(state)
@@ -140,16 +144,17 @@ class Run:
             return
         if error.link and type(self.frame.code[at]) is Call:
             self._open_arm(state, at, self.frame.shape.meeting(at + 1, handler.index), False)
-        state.set(self._thrown, error)
+        state.set(_THROWN, error)
         self.push(handler.index, state)
 
     def assign(self, var: Var, fact: Fact | None, state: State) -> None:
         if fact and state.flags & Flag.FAILED:
             was = state.get(var)
-            is_error = (
-                says_error(var.name) or (var.type and var.type.name == "error") or (was and was.link in Link.ERRORS)
+            is_error = not self.walk.judge.python and (
+                bool(was and was.link in Link.ERRORS)
+                or (bool(var.name or var.type) and self.walk.binder.program.holds_error(var))
             )
-            fact = self._derived(fact, state, bool(is_error) and not self.walk.judge.python)
+            fact = self._derived(fact, state, is_error)
         state.set(var, fact)
 
     def unwind(self, at: int, state: State, defers: tuple[int, ...]) -> None:
@@ -163,7 +168,7 @@ class Run:
             self.leave(Exit(one, self.site(at), self._results(one)))
 
     def _results(self, state: State) -> tuple[Fact | None, ...]:
-        return tuple(state.get(var) for var in self.frame.function.results)
+        return tuple(map(state.get, self.frame.function.results))
 
     def _derived(self, fact: Fact, state: State, is_error: bool, is_field: bool = False) -> Fact:
         """What is set because of the failure depends on it too."""
@@ -198,7 +203,7 @@ class Run:
                     if at <= var.last
                     or (shape.loops and shape.is_live(var, at))
                     or var in function.results
-                    or is_error_pointer(var)
+                    or var in shape.error_pointers
                 }
             if state.arms:
                 state.arms = tuple(arm for arm in state.arms if arm.start < at < arm.end)
@@ -218,6 +223,8 @@ class Run:
     def is_settled(self, at: int, state: State) -> bool:
         """Ends a path on which the failure has no more to say."""
         until = self.walk.watch.until
+        if state.arms and at >= state.arms[-1].end:
+            state.arms = tuple(arm for arm in state.arms if at < arm.end)
         if not self.outermost or until is Until.RETURN or (until is Until.SETTLED and state.follows):
             return False
         shape, results = self.frame.shape, self.frame.function.results
@@ -227,7 +234,7 @@ class Run:
                 or key.captured
                 or key in results
                 or shape.is_live(key, at)
-                or is_error_pointer(key)
+                or key in shape.error_pointers
             )
             if is_live and (until is Until.SETTLED or fact.link in Link.ERRORS):
                 return False
@@ -255,8 +262,8 @@ class Run:
             elif type(instruction) is Assign:
                 goes_on = self._assign(at, instruction, state)
             elif type(instruction) is Catch:
-                state.set(instruction.var, state.get(self._thrown))
-                state.set(self._thrown, None)
+                state.set(instruction.var, state.get(_THROWN))
+                state.set(_THROWN, None)
                 goes_on = True
             else:
                 if type(instruction) is Branch:
@@ -288,7 +295,7 @@ class Run:
     def _assign(self, at: int, assign: Assign, state: State) -> bool:
         walk, target = self.walk, assign.target
         failed = state.flags & Flag.FAILED
-        if type(target) is Op and target.args and type(target.args[0]) is Var and is_error_pointer(target.args[0]):
+        if type(target) is Op and target.args and target.args[0] in self.frame.shape.error_pointers:
             target = target.args[0]
         fact = self.fact(assign.value, at, state) if failed or type(target) is Var or state.locals else None
         if type(target) is Var:
@@ -432,6 +439,7 @@ class Run:
         return goes_on
 
     def _open_arm(self, state: State, at: int, end: int, not_found: bool, first: int = -1) -> None:
+        end = min(end, max(at, first) + _LONGEST_ARM)
         if state.arms:
             end = min(end, state.arms[-1].end)
             if end == state.arms[-1].end and not_found <= state.arms[-1].not_found:
@@ -449,6 +457,8 @@ class Run:
 
     def _note_leave(self, at: int, state: State, uses: bool) -> bool:
         walk = self.walk
+        if not (walk.watch.kinds & Kind.LEAVE or state.flags & Flag.FAILED or state.mark != walk.watch.start):
+            return True
         event = self.site(at).passing(Kind.LEAVE)
         trail = state.trail
         if not walk.show(event, state, self, uses=uses):
@@ -469,9 +479,8 @@ class Run:
             self.assign(var, fact, state)
         if self.walk.surveying and any(it and it.const in (Retry.AFTER, Retry.NOW) for it in facts):
             self.walk.survey.requeues.append(Exit(state.copy(), self.site(at), tuple(facts)))
-        if self.walk.surveying or self._note_leave(
-            at, state, any(it and it.link in Link.ERRORS for it in self._results(state))
-        ):
+        uses = bool(state.flags & Flag.FAILED) and any(it and it.link in Link.ERRORS for it in self._results(state))
+        if self._note_leave(at, state, uses):
             self.unwind(at, state, state.defers)
 
     def _raise(self, at: int, instruction: Raise, state: State) -> None:
@@ -516,10 +525,6 @@ def _blur(states: Iterable[State]) -> dict[Hashable, State]:
             first.absorb(state)
             first.flags |= Flag.GUESSED
     return {state.key(): state for state in merged.values()}
-
-
-def is_error_pointer(var: Var) -> bool:
-    return var.type is not None and var.type.pointer and var.type.name == "error"
 
 
 def _refine(test: Expr, truth: bool, state: State) -> None:

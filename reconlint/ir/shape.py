@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from heapq import heappop, heappush
 
+from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump, Raise
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Raise
 
 NEVER = 1 << 30
 
 
 class Shape:
-    def __init__(self, code: Sequence[Instruction]) -> None:
-        self.code = code
+    def __init__(self, function: Function) -> None:
+        self.code = function.body
+        self.error_pointers = [it for it in function.params if it.type and it.type.pointer and it.type.name == "error"]
         self.definitions: dict[Var, list[int]] = {}
         self.loops: dict[int, int] = {}  # head: the last jump back to it
         self.joins: set[int] = set()

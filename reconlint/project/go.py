@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
 from reconlint.ir.expressions import Global, Type
 from reconlint.ir.source import Problem, Source
+from reconlint.languages.go.lexical import without_comments
 from reconlint.project.files import Files
 from reconlint.project.go_index import Entry, GoIndex
 from reconlint.project.go_members import Members
@@ -46,13 +47,17 @@ class GoSymbols:
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
         file = self._index.file(path)
-        first = pattern.search(file.code)
+        # A block comment can split a match, but most files have none beside their licence.
+        code = without_comments(file.code) if file.code.rfind(b"/*") > 0 else file.code
+        first = pattern.search(code)
         if first is None:
             return ()
         found = [
             each
             for each in file.declarations
-            if each.end > first.start() and pattern.search(file.code, each.start, each.end)
+            if each.end > first.start()
+            and pattern.search(code, each.start, each.end)
+            and pattern.search(without_comments(code[each.start : each.end]))
         ]
         if any(each.kind == "func" for each in found):
             found += [each for each in file.declarations if each.kind in ("", "import")]

@@ -14,6 +14,7 @@ from reconlint.ir.instructions import Branch, Instruction, Jump, Label, Return
 from reconlint.ir.source import Anchor
 from reconlint.languages.go.assignments import AssignmentLowerer, has_type
 from reconlint.languages.go.file import GoFile
+from reconlint.languages.go.lexical import decode, without_comments
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, kind
 from reconlint.languages.go.types import unwrap
@@ -40,7 +41,7 @@ class FunctionLiteral(Function):
 
     @property
     def text(self) -> str:
-        return self.source.quote(self._extent)
+        return decode(without_comments(self.source.quote(self._extent).encode()))
 
     @property
     def body(self) -> Sequence[Instruction]:
