@@ -10,7 +10,8 @@ from pathlib import Path
 from reconlint.analysis.roots import Framework
 from reconlint.isolation import supervise
 from reconlint.project.files import Files
-from reconlint.scan import Analysed, scan
+from reconlint.coverage import Analysed
+from reconlint.scan import scan
 
 FRAMEWORK = "under a framework root"
 OPEN = "under an open root"

@@ -18,7 +18,7 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
 
-MAX_STEPS = 1_000_000
+MAX_STEPS = 1_000_000  # for one rule on one root
 MAX_DEPTH = 60
 # A function gets a frame for each set of arguments. Past these counts it is told apart by fewer of them.
 _EXACT_FRAMES = 6
@@ -54,7 +54,7 @@ class Binder:
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
-            raise OutOfSteps
+            raise OutOfSteps(f"takes more than {MAX_STEPS:,} steps")
 
     def free_frame(self, function: Function, receiver: Value | None = None) -> Frame:
         """The frame of a function whose caller is unknown."""
@@ -111,7 +111,7 @@ class Binder:
         if site.targets is None:
             site.targets = ()
             if self._depth >= MAX_DEPTH:
-                raise OutOfSteps
+                raise OutOfSteps(f"leads through more than {MAX_DEPTH} nested calls")
             frames = [self._frame(site, callee, receiver) for callee, receiver in site.callees]
             for frame in filter(None, frames):
                 self.bind(frame)

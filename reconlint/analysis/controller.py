@@ -126,7 +126,9 @@ class Controller:
                 survey = self._surveys[situation] = self.survey(LIVE)
             elif self._allows(situation):
                 walk = Walk(self.binder, situation, _NOTHING, survey, surveying=True)
+                del self._surveys[situation]  # one that runs out of steps must not pass for whole
                 survey.exits = walk.enter(self.frame, State())
+                self._surveys[situation] = survey
                 survey.tested_deletion = walk.tested_deletion
         return self._surveys[situation]
 

@@ -39,6 +39,11 @@ _GO_OPEN = re.compile(
     rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
     rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
+# A read whose error is returned at once, and a delete that passes over NotFound, leave nothing to find in a function.
+_HARMLESS = re.compile(
+    rb"\.Get\(.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
+    rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
+)
 _GO_OPEN_HINTS = (b"k8s.io/",)
 _PYTHON_OPEN = re.compile(rb"(?i)inalizer|NotFound|DoesNotExist|\b404\b|_namespaced_|_cluster_custom_")
 _PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
@@ -76,9 +81,11 @@ def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
         if runs_kpt(files, path):
             yield from symbols.code(path)
         elif may_matter(files, path):
-            found = symbols.functions_mentioning(path, _PYTHON_OPEN if symbols.language == "python" else _GO_OPEN)
-            # In Python the fault is often in a caller that itself has none of the words.
-            yield from symbols.functions(path) if found and symbols.language == "python" else found
+            if symbols.language == "go":
+                found = symbols.functions_mentioning(path, _GO_OPEN)
+                yield from (it for it in found if _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
+            elif symbols.functions_mentioning(path, _PYTHON_OPEN):
+                yield from symbols.functions(path)  # the fault is often in a caller that has none of the words
 
 
 def _go_root(function: Function, content: bytes) -> Root | None:

@@ -1,0 +1,104 @@
+"""Runs the rules on each root of one language, so that all code that matters is covered once."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import NamedTuple
+
+from reconlint.analysis.binding import OutOfSteps
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.program import Program
+from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates
+from reconlint.collect import Candidate, candidate
+from reconlint.ir.declarations import Function
+from reconlint.ir.source import Problem
+from reconlint.rule import Rule
+
+_WORD = re.compile(r"\w+")
+
+
+class Analysed(NamedTuple):
+    root: Root
+    reached: set[Function]
+    candidates: list[Candidate]
+    problems: list[Problem]
+
+
+class Coverage(NamedTuple):
+    program: Program
+    chosen: set[str]  # the selected files
+    rules: Sequence[Rule]
+    strict: bool
+
+    def analyse(self, paths: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
+        """`paths` are all of the language's files."""
+        files, symbols = self.program.files, self.program.symbols
+        if not all(path in self.chosen or files.is_generated(path) for path in paths):
+            paths = sorted(symbols.reaching(self.chosen))
+        paths = [path for path in paths if may_matter(files, path) and not files.is_generated(path)]
+        roots = self.program.roots = list(framework_roots(symbols, files, paths))
+        done: list[Analysed] = []
+        for root in roots:
+            progress(len(done), len(roots) + 1)
+            done.append(self._run(root))
+        progress(len(roots), len(roots) + 1)
+        reached = {function for one in done for function in one.reached}
+        # A `Reconcile` that another one calls is only a step of it. A decorated handler is registered in any case.
+        done = [one for one in done if one.root.decorator or one.root.function not in reached]
+        return done + self._open_roots(paths, reached | {root.function for root in roots})
+
+    def _open_roots(self, paths: Sequence[str], reached: set[Function]) -> list[Analysed]:
+        candidates = open_candidates(self.program.symbols, self.program.files, paths)
+        done = []
+        for function in _callers_first([it for it in candidates if it not in reached]):
+            if function not in reached:
+                done.append(self._run(Root(function, Framework.NONE)))
+                reached |= done[-1].reached
+        return [one for one in done if one.root.function not in reached]
+
+    def _run(self, root: Root) -> Analysed:
+        done = Analysed(root, set(), [], [])
+        with _giving_up(done, "following its helpers"):
+            controller = Controller(self.program, root, self.strict)
+            done.reached.update({frame.function for frame in controller.frames} - {root.function})
+            for rule in self.rules if self._runs_chosen_code(controller) else ():
+                controller.binder.steps = 0
+                with _giving_up(done, rule.name):
+                    reports = (report for report in rule.check(controller) if self.strict or not report.strict)
+                    done.candidates.extend(candidate(rule, report, controller) for report in reports)
+        return done
+
+    def _runs_chosen_code(self, controller: Controller) -> bool:
+        sites = (site for frame in controller.frames for site in frame.sites.values())
+        callees = (callee.function for site in sites for callee, _ in site.callees)
+        return any(it and it.source.path in self.chosen for it in chain([controller.root.function], callees))
+
+
+@contextmanager
+def _giving_up(done: Analysed, work: str) -> Iterator[None]:
+    """What goes wrong in one rule on one root is reported there, and costs no other finding."""
+    try:
+        yield
+    except OutOfSteps as error:
+        cause = str(error)
+    except RecursionError:
+        cause = "nests too deeply"
+    except Exception as error:
+        if os.environ.get("RECONLINT_DEBUG"):
+            raise
+        cause = f"met a bug in reconlint ({type(error).__name__}; RECONLINT_DEBUG=1 shows where)"
+    else:
+        return
+    function = done.root.function
+    done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
+
+
+def _callers_first(functions: list[Function]) -> list[Function]:
+    """Starting with those that no other mentions saves analysing a helper once alone and once in its caller."""
+    mentions = Counter(name for it in functions for name in set(_WORD.findall(it.text)) - {it.name})
+    return sorted(functions, key=lambda it: mentions[it.name] > 0)
