@@ -299,6 +299,8 @@ class Calls:
     def _look_up_method(self, site: Site, owners: list[tuple[str, str]], name: str) -> bool:
         found = [(self.tables.meaning(package, f"{kind}.{name}"), package) for package, kind in owners]
         telling = [(it, package) for it, package in found if it and it is not INERT and self._fits(site, it)]
+        if len(owners) > 2 and name.lower() not in LOG_LEVELS:  # a logger's table claims every name
+            telling = [it for it in telling if it[0] != _OBSERVES]
         if telling:
             (site.meaning, site.package), site.known = telling[0], True
         elif not clients.recognise(site, self):
