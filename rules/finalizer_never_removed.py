@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.detours import Reason, detours
-from reconlint.analysis.frames import Event
-from reconlint.analysis.release import Release, ends_for_good, finalizer_name, is_removed_elsewhere
+from reconlint.analysis.release import Release, ends_for_good, finalizer_name, is_removed_elsewhere, is_same_kind
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import same_type
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -123,13 +121,6 @@ def other_name(controller: Controller) -> Iterator[Report]:
                 (removed[strays[0]], f'removes "{strays[0]}"'),
                 [(add, f'adds "{name}"')],
             )
-
-
-def is_same_kind(controller: Controller, one: Event, other: Event) -> bool:
-    if controller.is_own(one.object) and controller.is_own(other.object):
-        return True
-    type_of = controller.values.type_of
-    return bool(one.object and other.object and same_type(type_of(one.object), type_of(other.object)))
 
 
 SUMMARY = "The deletion path ends in success and leaves the finalizer in place."

@@ -9,13 +9,14 @@ from reconlint.analysis.emptiness import (
     blank_buffer,
     can_leave_nil,
     is_provided_for,
+    returns_object,
     was_just_found,
     watch_for_acts,
 )
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of, way_back
-from reconlint.analysis.scenario import NEW, Ending, Failure, Stop, Until, Watch
+from reconlint.analysis.scenario import DROP, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -26,7 +27,7 @@ Finds a read whose NotFound is logged or discarded, after which the code uses th
 By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
 hands it back. It also reports the empty own object when that is written, or names what is created or deleted.
 
-With `--strict` it also reports any other empty object that is used in that way, a save in a `defer`, and a second
+With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer`, and a second
 look-up of an object that the same pass has already found.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
@@ -96,7 +97,15 @@ def create(spec, namespace, **_):
 ```
 """
 
-DEREFERENCE = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
+
+def until_used(mark: None, moment: Moment) -> Stop | None:
+    if moment.kind == Kind.USE:
+        return Stop()
+    return DROP if moment.uses and not returns_object(moment.event.site.frame) else None  # only an error goes on
+
+
+IN_GO = Watch(Kind.USE | Kind.LEAVE, until_used, until=Until.SETTLED)
+IN_PYTHON = IN_GO._replace(kinds=Kind.USE)
 
 
 def check(controller: Controller) -> Iterator[Report]:
@@ -104,12 +113,12 @@ def check(controller: Controller) -> Iterator[Report]:
         if read.external or read.meaning.absorbs:
             continue
         if can_leave_nil(controller, read):
-            for ending in controller.suppose(read, Failure.NOT_FOUND, DEREFERENCE):
+            for ending in controller.suppose(read, Failure.NOT_FOUND, IN_PYTHON if controller.python else IN_GO):
                 if ending.stopped and not is_provided_for(read, last_call(read, ending).site, ending.stopped):
                     yield dereferenced(controller, read, ending, ending.stopped)
         is_own = read is controller.first_read
         if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):
-            watch = watch_for_acts(controller, buffer)
+            watch = watch_for_acts(controller, read, buffer)
             for ending in controller.suppose(read, Failure.NOT_FOUND, watch, NEW if is_own else None):
                 if ending.stopped:
                     yield acted_on(read, ending, ending.stopped, is_own)

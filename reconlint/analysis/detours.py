@@ -14,7 +14,7 @@ from reconlint.analysis.release import REMOVAL, Release
 from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
-from reconlint.frameworks.words import says_error, verb, words
+from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch
@@ -200,8 +200,8 @@ class _Test:
         return expr
 
     def _is_error(self) -> bool:
-        of = self.controller.values.type_of(self.subject)
-        return (isinstance(self.expr, Var) and says_error(self.expr.name)) or bool(of and of.name == "error")
+        of, program = self.controller.values.type_of(self.subject), self.controller.binder.program
+        return of.name == "error" if of else isinstance(self.expr, Var) and program.holds_error(self.expr)
 
     def _reads_status(self) -> bool:
         made_from = origins(self.controller, *map(self._value, self.compared or (self.expr,)))

@@ -19,9 +19,12 @@ _NAMING = ("Name", "GenerateName", "ObjectMeta", "SetName", "SetGenerateName")
 
 def can_leave_nil(controller: Controller, read: Event) -> bool:
     """Whether the read, or the helper around it, has a result that NotFound could leave nil."""
-    if controller.python or not read.meaning.refreshes:
-        return True
-    return any(it.type and it.type.pointer for it in read.site.frame.function.results)
+    return controller.python or read.meaning.cached or returns_object(read.site.frame)
+
+
+def returns_object(frame: Frame) -> bool:
+    kinds = (it.type for it in frame.function.results)
+    return any(it and (it.pointer or (it.package and it.name != "Result")) for it in kinds)
 
 
 def was_just_found(controller: Controller, read: Event, back: Site) -> bool:
@@ -69,28 +72,31 @@ def blank_buffer(controller: Controller, read: Event) -> Value | None:
     return None if any(_names(it, buffer) for it in read.site.frame.sites.values()) else buffer
 
 
-def watch_for_acts(controller: Controller, buffer: Value) -> Watch:
+def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
     """Stops at a request that writes the buffer or is aimed by it. Gives up once the buffer is filled."""
+    is_own = read is controller.first_read
 
     def is_buffer(value: Value | None) -> bool:
         return value is not None and value.original is buffer
 
     def step(mark: None, moment: Moment) -> Stop | None:
         event = moment.event
+        if event.kind == Kind.LEAVE:  # another object is followed only in the function that reads it
+            return DROP if event.site.frame is read.site.frame and not is_own else None
         if event.kind == Kind.STEP:
             return DROP if _fills(controller, event, buffer) else None
         if event.kind & (Kind.READ | Kind.CREATE | Kind.COPY) and is_buffer(event.object):
             return DROP if event.kind != Kind.COPY or event.object is buffer else None
-        if not event.kind & _ACTS:
+        if not event.kind & _ACTS or (event.kind == Kind.CREATE and not is_own):  # zero values may be the defaults
             return None
         if is_buffer(event.object) or any(it.parent and is_buffer(it.root) for it in operands(controller, event)):
             return DROP if moment.failed else Stop(moment.deferred)
         return None
 
     def matters(event: Event) -> bool:
-        return bool(event.kind & _ACTS) or is_buffer(event.object)
+        return is_buffer(event.object) or bool(event.kind & _ACTS and (is_own or event.site.frame is read.site.frame))
 
-    return Watch(Kind.STEP | Kind.READ | Kind.COPY | _ACTS, step, matters)
+    return Watch(Kind.STEP | Kind.LEAVE | Kind.READ | Kind.COPY | _ACTS, step, matters)
 
 
 def _names(site: Site, buffer: Value) -> bool:

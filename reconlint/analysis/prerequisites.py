@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.origins import operands
-from reconlint.analysis.release import Release
+from reconlint.analysis.release import Release, is_same_kind
 from reconlint.analysis.scenario import LIVE, Ending
 from reconlint.analysis.values import Value, same_type, status_owner
 from reconlint.frameworks.conditions import LASTING_KINDS, OUTLIVING_OWNERS
@@ -40,6 +40,8 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             or _is_kept(controller, read, given)
             or any(_depends_on_mode(controller, it) for it in read.site.stack)
         )
+        if doubtful and any(is_same_kind(controller, read, it) for it in release.removals):
+            continue  # the own object, read by a key that could not be traced
         if (controller.strict or not doubtful) and (ending := release.blocked_by_absence(read)):
             yield Prerequisite(read, ending, deletion_only, doubtful or ending.guessed)
 

@@ -208,3 +208,10 @@ def finalizer_name(controller: Controller, change: Event) -> str | None:
         else:
             return None
     return text
+
+
+def is_same_kind(controller: Controller, one: Event, other: Event) -> bool:
+    if controller.is_own(one.object) and controller.is_own(other.object):
+        return True
+    type_of = controller.values.type_of
+    return bool(one.object and other.object and same_type(type_of(one.object), type_of(other.object)))
