@@ -67,7 +67,9 @@ def step(carried: Event | None, moment: Moment) -> Event | Stop | None:
     """Remembers the last return that passed the error on."""
     if moment.kind == Kind.LEAVE:
         return moment.event if moment.uses else carried
-    return DROP if moment.follows and asks_for_retry(moment.event.site) else carried
+    site = moment.event.site
+    is_sent_away = moment.uses and site.words[:1] == ("send",)  # to whoever collects a worker's errors
+    return DROP if is_sent_away or (moment.follows and asks_for_retry(site)) else carried
 
 
 WATCH = Watch(Kind.LEAVE | Kind.STEP, step)
