@@ -26,7 +26,7 @@ it returns the very error that the change was to tell of. A status patch whose b
 no write. Under kopf it reports a write into the read-only `status` or `body`.
 
 With `--strict` it also reports progress that a complete pass would save, and that is lost because a later step fails or
-asks for another pass.
+asks for another pass. A wait on the deletion path is not such a step: the pass that gets past it removes the object.
 
 It is silent when a caller, a defer or the framework writes the status, when the object goes to code that cannot be
 read, when the write is skipped by a test such as `if changed`, when the same value was just written, when another write

@@ -232,7 +232,7 @@ def may_be_restored(controller: Controller, replacing: Event) -> bool:
             break
         if site and site.is_call and not (site.known or site.holds):
             given = controller.values.arguments(site)
-            has_copy = any(it is not buffer and buffer in lineage(it) for it in given)
+            has_copy = any(it is not buffer and buffer in list(lineage(it)) for it in given)
             if (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees):
                 return True
     return False
@@ -257,12 +257,14 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
 
 
 def leaves_with_error(site: Site, leaves: list[Event]) -> bool:
-    """Whether the function of a site returns an error, whatever its caller makes of that."""
-    frame = site.frame
-    end = next((frame.code[it.site.index] for it in leaves if it.site.frame is frame), None)
-    last = frame.function.results[-1].type if frame.function.results else None
-    is_error = bool(last and last.name == "error" and frame.caller)
-    return is_error and isinstance(end, Return) and not isinstance(end.values[-1], Const)
+    """Whether the function of a site, or the setter that it calls, returns an error, whatever is then made of that."""
+    for frame in (site.frame, *(site.targets or ())):
+        end = next((frame.code[it.site.index] for it in leaves if it.site.frame is frame), None)
+        last = frame.function.results[-1].type if frame.function.results else None
+        is_error = last and last.name == "error" and frame.caller
+        if is_error and isinstance(end, Return) and not isinstance(end.values[-1], Const):
+            return True
+    return False
 
 
 def is_deferred(site: Site) -> bool:

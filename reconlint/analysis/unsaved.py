@@ -19,6 +19,7 @@ from reconlint.analysis.values import Role, Value, is_api_type, same_type
 from reconlint.ir.events import Effect, Kind
 
 _WRITES = Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE
+_FEW_GUESSES = 3  # with more implementations, which of them run and in what order is anyone's guess
 _PASSING = Kind.BRANCH | Kind.LEAVE | Kind.BACK
 
 
@@ -180,6 +181,8 @@ class _Tracker:
         buffer, controller = change.object, self.controller
         if buffer is None or change.meaning.saved or buffer.original.role is Role.PATCH:
             return False
+        if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
+            return False
         if change.kind & Kind.FINALIZER and buffers.has_unread_finalizers(buffer):
             return False
         if buffer.role is Role.VIEW:
@@ -228,6 +231,7 @@ class _Tracker:
             if fate not in (Fate.IN_MEMORY, Fate.IGNORED):
                 return unsaved
             is_branch = event.kind == Kind.BRANCH
+            saving |= 0 if self.has_subresource(buffer) else Kind.WRITE
             may_write = moment.deferred and event.site.frame.holds & saving
             if may_write or (is_branch and self.guards(event.site, moment.failed, saving)):
                 return None
