@@ -13,7 +13,7 @@ from reconlint.frameworks import kopf
 from reconlint.frameworks.words import says_not_found, says_skipping
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
 _ASKING = Kind.READ | Kind.DELETE
@@ -130,7 +130,10 @@ def is_timed_retry(ending: Ending) -> bool:
 
 def _has_empty_arm(site: Site) -> bool:
     branch = site.frame.code[site.index]
-    return isinstance(branch, Branch) and branch.arms[0].index == branch.arms[1].index
+    if not isinstance(branch, Branch):
+        return False
+    first, second = sorted(arm.index for arm in branch.arms)
+    return first == second or (site.frame.shape.onward(first) == (second,) and type(site.frame.code[first]) is Jump)
 
 
 def _targets(site: Site) -> tuple[Expr, ...]:

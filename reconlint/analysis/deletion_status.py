@@ -39,7 +39,7 @@ def untold_job_failures(controller: Controller) -> Iterator[Ending]:
         site = moment.event.site
         if moment.kind != Kind.BRANCH:
             return DROP if found else None
-        is_found = _finds_failed_job(site) and not moment.failed and _only_when_deleting(controller, site)
+        is_found = _finds_failed_job(site, not moment.failed) and _only_when_deleting(controller, site)
         return moment.event if not found and is_found else found
 
     if any(JOB_FAILED in frame.function.text for frame in controller.frames):
@@ -52,9 +52,9 @@ def _only_when_deleting(controller: Controller, branch: Site) -> bool:
     return any(map(controller.on_deletion_path, near))
 
 
-def _finds_failed_job(site: Site) -> bool:
+def _finds_failed_job(site: Site, truth: bool) -> bool:
     test = getattr(site.frame.code[site.index], "test", None)
-    return isinstance(test, Op) and test.op == "==" and Global(JOBS, JOB_FAILED) in test.args
+    return isinstance(test, Op) and test.op == ("==" if truth else "!=") and Global(JOBS, JOB_FAILED) in test.args
 
 
 def _handlers(controller: Controller) -> Iterator[Controller]:

@@ -56,6 +56,9 @@ class Values:
     def arguments(self, site: Site) -> list[Value]:
         return [self.of(site.frame, arg, site.index) for arg in site.args]
 
+    def operands(self, site: Site) -> list[Value]:
+        return [*self.arguments(site), site.receiver] if site.receiver else self.arguments(site)
+
     def child(self, value: Value, name: str) -> Value:
         """A field, key or method of `value`."""
         if value.options and name == ELEMENT:
@@ -134,7 +137,7 @@ class Values:
         if (site := value.origin) and site.callees and not site.callback and not site.instance:
             found += self.returned(site, value.slot)
         elif site:
-            found += [*self.arguments(site), *([site.receiver] if site.receiver else [])]
+            found += self.operands(site)
         return found
 
     def returned(self, site: Site, slot: int) -> list[Value]:
@@ -167,11 +170,11 @@ class Values:
         return [it for it in found if it is not value]
 
     def _variable(self, frame: Frame, var: Var, at: int) -> Value:
-        home: Frame | None = frame
-        while home and home.function is not var.owner:
+        home = frame
+        while home.function is not var.owner:
+            if home.outer is None:
+                return frame.defined.setdefault((var, -1), typed(var.type))
             home, at = home.outer, home.made_at
-        if home is None:
-            return frame.defined.setdefault((var, -1), typed(var.type))
         places = home.shape.reaching(var, at)
         if len(places) == 1 and home is frame:
             return self._definition(home, var, places[0])

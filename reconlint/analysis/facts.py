@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.values import Value
 from reconlint.ir.expressions import Var
+
+_Key = TypeVar("_Key")
+_LONGEST_ARM = 80  # instructions; past them it is the rest of the function, and no answer to the failure
 
 
 class Link:
@@ -24,6 +27,7 @@ class Link:
     UNBOUND = 7  # a Python variable that the call would have set
 
     ERRORS = (ERROR, HIDDEN, REPLACED)
+    CARRIED = (*ERRORS, MENTION)
 
 
 class Test:
@@ -53,6 +57,8 @@ class Fact(NamedTuple):
     test: str = ""  # set on a boolean that answers a Test
     origin: Site | None = None  # the watched call whose error this is, or where a result asks for a delay
 
+
+Results: TypeAlias = tuple[Fact | None, ...]
 
 NIL = Fact(False, None)
 TRUE = Fact(True, True)
@@ -131,7 +137,17 @@ class State:
 
     @property
     def in_not_found(self) -> bool:
-        return bool(self.flags & Flag.IN_NOT_FOUND) or any(arm.not_found for arm in self.arms)
+        return bool(self.flags & Flag.IN_NOT_FOUND) or (bool(self.arms) and any(arm.not_found for arm in self.arms))
+
+    def open_arm(self, at: int, end: int, not_found: bool = False, first: int = -1) -> None:
+        """Notes that the instructions from `first` up to `end` run because of the failure."""
+        end = min(end, max(at, first) + _LONGEST_ARM)
+        if self.arms:
+            end = min(end, self.arms[-1].end)
+            if end == self.arms[-1].end and not_found <= self.arms[-1].not_found:
+                return
+        if end != first:
+            self.arms = (*self.arms, Arm(at, end, not_found))
 
     def linked(self) -> frozenset[tuple[object, Fact]]:
         return frozenset([item for item in (*self.locals.items(), *self.shared.items()) if item[1].link])
@@ -157,7 +173,23 @@ class State:
         return changed or self.defers != defers
 
 
-def _common(one: dict, other: dict) -> dict:  # type: ignore[type-arg]
+class Operands(NamedTuple):
+    """What is known about a call's receiver and arguments."""
+
+    receiver: Fact | None
+    args: list[Fact | None]
+    known: list[Fact]  # all of those that are not None
+
+
+class Outcome(NamedTuple):
+    """One way in which a call can end."""
+
+    state: State
+    results: Results = ()
+    raised: Fact | None = None
+
+
+def _common(one: dict[_Key, Fact], other: dict[_Key, Fact]) -> dict[_Key, Fact]:
     found = {}
     for key, fact in one.items():
         theirs = other.get(key)

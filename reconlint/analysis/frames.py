@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from reconlint.analysis.values import Value
@@ -51,6 +51,8 @@ class Frame:
         self.holds = 0  # the kinds of event in it and in what it calls
         self.decides = False  # what it reaches or returns may depend on the own object's deletion or finalizer
         self.touches_objects = False  # it has events beyond external reads and requests
+        self.error_exits: dict[int, tuple[Var, Hashable] | None] = {}  # what the walker has learnt about its arms
+        self.step_lists: dict[int, Site | None] = {}  # and about its loops
         self.bound = False
         self.binding = False
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Frame, Place, Site
-from reconlint.frameworks.words import says_error
 from reconlint.ir.expressions import Const, Expr, Op, Var
 from reconlint.ir.instructions import Branch, Call, Raise
 
@@ -61,8 +60,8 @@ def follows(first: Site, second: Site) -> bool:
 
 
 def _is_error(frame: Frame, var: Var) -> bool:
-    if says_error(var.name) or (var.type and var.type.name == "error"):
-        return True
+    if var.type:
+        return var.type.name == "error"
     # Go's convention: the error is the last result.
     makers = (frame.code[at] for at in frame.shape.definitions.get(var, ()))
     is_go = frame.function.source.language == "go"

@@ -422,6 +422,8 @@ class Meanings:
             if self.python and receiver.is_buffer and site.name == "update" and site.args:
                 self.changes.payload(site, receiver, self.values.argument(site, site.args[0]), saved=False)
                 return
+        if site.name in ("Add", "AddDate") and site.call.results:  # arithmetic on a time, which gives a new one
+            return
         operands = [receiver] if receiver else []
         operands += [
             self.values.argument(site, arg) for arg in site.args[:2] if isinstance(arg, Op) and arg.op == "address"

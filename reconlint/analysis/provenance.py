@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from reconlint.analysis.values import ELEMENT, METADATA, NAME, STATUS, Value
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Global
 from reconlint.ir.instructions import Call
 
 GENERATED = "generated"
@@ -21,7 +21,6 @@ _GENERATE_NAME = ("GenerateName", "generateName", "generate_name")
 # The last word of a field that says which external thing is meant.
 _IDENTIFIES = frozenset({"name", "id", "identifier", "bucket"})
 _NOT_AN_IDENTITY = frozenset({"request", "trace", "correlation", "session", "operation", "idempotency", "display"})
-_HOLDS_RANDOM_CALL = re.compile(r"rand\w*\.[A-Z]")
 _SEARCH_LIMIT = 150
 _STATE_LIMIT = 600
 
@@ -97,7 +96,7 @@ class Provenance:
 
     def _frame_mentions_source(self, frame: Frame) -> bool:
         callees = {callee.function for site in frame.sites.values() for callee, _ in site.callees}
-        return any(it and randomness.is_mentioned(it.text) for it in (frame.function, *callees))
+        return any(it and (randomness.is_mentioned(it.text) or _draws(it)) for it in (frame.function, *callees))
 
     def _identifiers(self, site: Site) -> list[_Step]:
         """The operands of an external create that say which thing it makes."""
@@ -233,7 +232,14 @@ def _identifies(label: str) -> bool:
 
 def _draws_a_string(function: Function) -> bool:
     first = function.results[0].type if function.results else None
-    return bool(first and first.name == "string" and _HOLDS_RANDOM_CALL.search(function.text))
+    return bool(first and first.name == "string" and _draws(function, "rand"))
+
+
+def _draws(function: Function, package: str = "") -> bool:
+    """Whether it calls a random source. The look at the text spares lowering most functions."""
+    calls = function.body if randomness.MAY_DRAW.search(function.text) else ()
+    names = (it.callee for it in calls if isinstance(it, Call) and isinstance(it.callee, Global))
+    return any(package in it.package and randomness.instability(*it) == randomness.RANDOM for it in names)
 
 
 def _is_slot(step: _Step) -> bool:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from reconlint.analysis.facts import Fact, Flag, Link, State, Trail
+from reconlint.analysis.facts import Fact, Flag, Link, Outcome, State, Trail
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.invocation import Outcome
 from reconlint.analysis.scenario import Ending, Exit, Failure
 from reconlint.analysis.values import Value
 from reconlint.analysis.walker import Run, Walk
@@ -108,7 +107,7 @@ class Supposition:
                     before.turns = tuple((it, turn if it is site else done) for it, done in before.turns)
                 for var in site.frame.function.results if site.call.mode == "defer" else ():
                     before.set(var, None)  # they were set after the call was deferred
-                outcomes = list(walk.invoker.come_back(run, site, before, end._replace(state=inner)))
+                outcomes = list(walk.invoker.summaries.come_back(run, site, before, end._replace(state=inner)))
                 self._above[key] += self._finish(run, site, outcomes)
             walk.empty = empty
         return self._above[key]

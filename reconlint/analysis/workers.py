@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.error_variables import is_error_type
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.values import NAME
 from reconlint.frameworks import client_go, waiting
-from reconlint.frameworks.words import says_error, says_not_found
+from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Op, Var
@@ -116,12 +117,18 @@ class _Search:
             for at, call in enumerate(part.body):
                 if isinstance(call, Call):
                     yield _name(call.callee)
-                    if depth and any(says_error(_name(arg)) for arg in call.args):
+                    if depth and any(_is_result(part, arg) for arg in call.args):
                         for callee, _ in self._site(part, at).callees:
-                            yield from self._calls(callee.function, depth - 1) if callee.function else ()
+                            if callee.function and any(is_error_type(it.type) for it in callee.function.params):
+                                yield from self._calls(callee.function, depth - 1)
 
     def _site(self, function: Function, at: int) -> Site:
         return self.binder.calls.site(self.binder.free_frame(function), at)
+
+
+def _is_result(function: Function, expr: Expr) -> bool:
+    """Whether it is a variable that may have been given a call's error."""
+    return type(expr) is Var and (is_error_type(expr.type) if expr.type else expr not in function.params)
 
 
 def _name(expr: Expr) -> str:

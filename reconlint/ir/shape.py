@@ -16,11 +16,14 @@ class Shape:
     def __init__(self, function: Function) -> None:
         self.code = function.body
         self.error_pointers = [it for it in function.params if it.type and it.type.pointer and it.type.name == "error"]
+        self.thrown = Var("", function)  # holds an exception on its way to a handler
+        self._outliving = {self.thrown, *function.results, *self.error_pointers}
         self.definitions: dict[Var, list[int]] = {}
         self.loops: dict[int, int] = {}  # head: the last jump back to it
         self.joins: set[int] = set()
         self.defers: list[int] = []
         self._leaps: list[tuple[int, int]] = []  # edges that skip instructions
+        self._live_until: dict[Var, int] = {}
         self._arm_ends: list[int] | None = None
         self._meetings: dict[tuple[int, int], int] = {}
         self._survey()
@@ -44,9 +47,12 @@ class Shape:
         return earlier < later < self._arm_ends[earlier]
 
     def is_live(self, var: Var, at: int) -> bool:
-        if at <= var.last:
+        if at <= var.last or var.captured or var in self._outliving:
             return True
-        return any(var.first <= head <= var.last and at <= end for head, end in self.loops.items())
+        if var not in self._live_until:
+            around = (end for head, end in self.loops.items() if var.first <= head <= var.last)
+            self._live_until[var] = max(around, default=-1)
+        return at <= self._live_until[var]
 
     def loop_around(self, at: int) -> int | None:
         """The head of the innermost loop that holds `at`."""

@@ -1,0 +1,59 @@
+"""Merges the states that meet at an instruction. This is what keeps the number of paths from mattering."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from reconlint.analysis.facts import Flag, Link, State
+from reconlint.analysis.frames import Frame
+from reconlint.analysis.scenario import Watch
+
+MOST_UNMERGED = 8  # between joins, states stay apart so that a helper's results stay together
+_MOST_MARKS = 4
+_MOST_APART = 24
+
+
+def merge(frame: Frame, at: int, states: list[State], watch: Watch) -> dict[Hashable, State]:
+    shape = frame.shape
+    merged: dict[Hashable, State] = {}
+    for state in states:
+        if len(state.locals) > 2 or state.flags & Flag.FAILED:
+            state.locals = {var: fact for var, fact in state.locals.items() if at <= var.last or shape.is_live(var, at)}
+        if state.arms:
+            state.arms = tuple(arm for arm in state.arms if arm.start < at < arm.end)
+        first = merged.setdefault(state.key(), state)
+        if first is not state:
+            first.absorb(state)
+    if len(merged) > _MOST_MARKS and watch.sort:
+        merged = _thin(merged.values(), watch.sort)
+    if len(merged) > _MOST_APART and any(it.flags & Flag.FAILED for it in states):
+        merged = _blur(merged.values())
+    return merged
+
+
+def distinct(states: list[State]) -> list[State]:
+    """Drops each state that is the same as an earlier one."""
+    found: list[State] = []
+    for state in states:
+        if not any(it.locals == state.locals and it.shared == state.shared and it.key() == state.key() for it in found):
+            found.append(state)
+    return found
+
+
+def _thin(states: Iterable[State], sort: Callable[[Any], Hashable]) -> dict[Hashable, State]:
+    """Keeps the last state of each sort. It absorbs nothing, so that its witness stays a path that can happen."""
+    kept = {(sort(state.mark), state.flags, state.turns, state.linked()): state for state in states}
+    return {state.key(): state for state in kept.values()}
+
+
+def _blur(states: Iterable[State]) -> dict[Hashable, State]:
+    """Merges states that differ only in flags and texts which the failure decided. What follows is then a guess."""
+    merged: dict[Hashable, State] = {}
+    for state in states:
+        errors = frozenset(item for item in state.linked() if item[1].link in Link.ERRORS)
+        first = merged.setdefault((state.mark, state.flags, state.turns, errors), state)
+        if first is not state:
+            first.absorb(state)
+            first.flags |= Flag.GUESSED
+    return {state.key(): state for state in merged.values()}
