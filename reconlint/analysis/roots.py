@@ -41,7 +41,7 @@ _GO_OPEN = re.compile(
 )
 # A read whose error is returned at once, and a delete that passes over NotFound, leave nothing to find in a function.
 _HARMLESS = re.compile(
-    rb"\.Get\(.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
+    rb"\.Get\([^,\n]*,.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
     rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
 )
 _GO_OPEN_HINTS = (b"k8s.io/",)
@@ -83,7 +83,8 @@ def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
         elif may_matter(files, path):
             if symbols.language == "go":
                 found = symbols.functions_mentioning(path, _GO_OPEN)
-                yield from (it for it in found if _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
+                has_worker = b"workqueue" in files.read(path)  # which would retry a plainly returned NotFound
+                yield from (it for it in found if has_worker or _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
             elif symbols.functions_mentioning(path, _PYTHON_OPEN):
                 yield from symbols.functions(path)  # the fault is often in a caller that has none of the words
 
