@@ -36,6 +36,7 @@ _GO_ROOT = re.compile(
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
+    rb"\.Status\.[\w.]+ = [^\n]*\n[^\n]*(?<!Status\(\))\.Update\(|"
     rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
     rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
