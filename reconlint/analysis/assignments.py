@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.facts import Fact, Flag, Link, Retry, State
-from reconlint.analysis.judgement import mention
+from reconlint.analysis.facts import Fact, Flag, Link, Retry, State, mention
 from reconlint.frameworks.words import says_error
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Expr, Index, Op, Var

@@ -24,7 +24,7 @@ def branch(run: Run, at: int, instruction: Branch, state: State) -> None:
     if _is_loop_head(instruction) and (steps := _list_of_steps(run.frame, at)):
         run.push((instruction.yes if _next_step(steps, state) else instruction.no).index, state)
         return
-    fact = run.fact(test, at, state) or run.walk.judge.kept_answer(test, run.frame, at)
+    fact = run.fact(test, at, state) or run.walk.judge.objects.kept_answer(test, run.frame, at)
     if not run.survives_use(at, state):
         return
     if fact is not None and fact.truth is not None:

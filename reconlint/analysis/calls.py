@@ -2,60 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from reconlint.analysis import clients
+from reconlint.analysis import clients, results
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, METADATA, Value, copied, either, same_type, typed
+from reconlint.analysis.values import Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
-from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, verb, words
+from reconlint.frameworks.table import Tables
+from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, verb, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
-from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Kind, Meaning
-from reconlint.ir.expressions import Attr, Const, Expr, Type
+from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Meaning
+from reconlint.ir.expressions import Attr, Expr, Type
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
 
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
-_PYTHON_CONTAINER_METHODS = frozenset(
-    [
-        "get",
-        "items",
-        "keys",
-        "values",
-        "append",
-        "extend",
-        "pop",
-        "update",
-        "copy",
-        "format",
-        "join",
-        "split",
-        "strip",
-        "lower",
-        "upper",
-        "startswith",
-        "endswith",
-        "replace",
-        "encode",
-        "decode",
-        "setdefault",
-        "add",
-        "remove",
-        "discard",
-        "insert",
-        "sort",
-        "read",
-        "write",
-        "close",
-        "clear",
-        "index",
-        "count",
-    ]
-)
-_STATUS_GETTER = re.compile(r"(Get|get_)?(\w*Status|\w*Conditions|status|conditions)")
 _FEW_IMPLEMENTATIONS = 5
 _MANY_IMPLEMENTATIONS = 60
 
@@ -91,17 +54,17 @@ class Calls:
         if slot not in site.results:
             fresh = site.results[slot] = typed(self.result_type(site, slot))
             fresh.origin, fresh.slot = site, slot
-            site.results[slot] = self._result(site, slot, fresh) or fresh
+            site.results[slot] = results.result(self, site, fresh)
         return site.results[slot]
 
     def result_type(self, site: Site, slot: int) -> Type | None:
         if site.signature:
-            results = site.signature.results
-        elif site.callees and not site.callback and (function := site.callees[0][0].function):
-            results = tuple(var.type for var in function.results)
+            types = site.signature.results
+        elif site.is_readable and (function := site.callees[0][0].function):
+            types = tuple(var.type for var in function.results)
         else:
             return None
-        return results[slot] if -len(results) <= slot < len(results) else None
+        return types[slot] if -len(types) <= slot < len(types) else None
 
     def home(self, value: Value) -> tuple[str, str]:
         """The package that a value can be traced to, and its type's name or the last link on the way."""
@@ -120,6 +83,9 @@ class Calls:
                 return member.owners[0].package, value.field
             return self.home(value.parent)[0], value.field
         return self.home(value.source) if value.source else ("?", "")
+
+    def is_context(self, value: Value) -> bool:
+        return self.home(value)[0] == "context"
 
     def lineage(self, value: Value | None) -> set[str]:
         """The words of the fields, calls and type through which a receiver was reached."""
@@ -243,7 +209,7 @@ class Calls:
             return
         if name in LOG_LEVELS and (self.lineage(receiver) & LOGGERS or not site.call.results):
             site.meaning, site.known = _OBSERVES, True
-        elif site.package == "?" and name not in _PYTHON_CONTAINER_METHODS and not receiver.literal:
+        elif site.package == "?" and name not in CONTAINER_METHODS and not receiver.literal:
             self._guess(site, None, name)
 
     def _guess(self, site: Site, interface: Type | None, name: str) -> None:
@@ -282,7 +248,7 @@ class Calls:
 
     def _find_callbacks(self, site: Site) -> None:
         runs = site.meaning.effect in (Effect.RETRIES, Effect.POLLS, Effect.MUTATES)
-        for arg in site.args[-1:] if site.meaning.effect is Effect.RETRIES and not site.callees else site.args:
+        for arg in site.args[-1:] if site.meaning.effect is Effect.RETRIES else site.args:
             if runs or self.binder.is_closure(site.frame, arg):
                 self._add_callback(site, self.values.argument(site, arg))
         if runs and not site.callees and site.args:
@@ -307,8 +273,8 @@ class Calls:
             site.known = bool(found[0][0]) or (len(found) > 1 and all(it for it, _ in found[1:]))
         return site.known
 
-    def _look_up(self, site: Site, package: str, name: str, tables: object = None) -> bool:
-        meaning = (UNTRACED if tables else self.tables).meaning(package, name)
+    def _look_up(self, site: Site, package: str, name: str, tables: Tables | None = None) -> bool:
+        meaning = (tables or self.tables).meaning(package, name)
         if meaning is None and self.python and package:  # a class's method, reached by its dotted name
             package, _, kind = package.rpartition(".")
             meaning = self.tables.meaning(package, f"{kind}.{name}") if kind[:1].isupper() else None
@@ -318,76 +284,6 @@ class Calls:
 
     def _fits(self, site: Site, meaning: Meaning) -> bool:
         return self.python or meaning.subject < len(site.args)
-
-    def _result(self, site: Site, slot: int, fresh: Value) -> Value | None:
-        meaning = site.meaning
-        if site.instance:
-            return site.instance
-        if meaning.effect is Effect.SAME:
-            return self.subject(site, meaning.subject) if slot == 0 else None
-        if meaning.kind == Kind.COPY:
-            source = self.subject(site, meaning.detail)
-            return copied(source) if source else None
-        if meaning.kind:
-            if (
-                slot == 0
-                and not self.python
-                and meaning.subject >= 0
-                and not meaning.refreshes
-                and meaning.kind & Kind.FALLIBLE
-            ):
-                fresh.source = self.subject(site, meaning.subject) if len(site.call.results) > 1 else None
-            elif slot == 0 and meaning.external:
-                self._keep_resource(site, fresh)
-            return None
-        if site.callees and not site.callback:
-            found = either(self.values.returned(site, slot)) if self._worth_entering(site, fresh) else fresh
-            if (
-                not found.is_blank
-                and (found.root.role or not found.root.hint)
-                and (not site.guessed or not found.parent or found.root.role)
-            ):
-                if fresh.type and fresh.type.package and not self.values.type_of(found):
-                    found.type = fresh.type
-                return found if found.type or found.root.role or found.function or not found.parent else None
-            fresh.type = fresh.type or found.type
-        if site.receiver and slot == 0 and (part := self._accessed(site, site.receiver)):
-            return part
-        self._keep_resource(site, fresh)
-        return None
-
-    def _worth_entering(self, site: Site, fresh: Value) -> bool:
-        """A builder of some library's object tells nothing that its signature does not."""
-        function = site.callees[0][0].function
-        if self.python or site.entered or not fresh.type or (function and self.binder.program.size(function) < 7):
-            return True
-        if not fresh.type.package:
-            return fresh.type.name in ("func", "[]", "any", "interface") and not site.guessed
-        return bool(self.values.class_of(fresh)) or self.binder.matters(site)
-
-    def _accessed(self, site: Site, receiver: Value) -> Value | None:
-        """A getter gives the part that it names."""
-        name = site.name
-        if self.python and name in ("get", "setdefault") and isinstance(key := site.argument(0), Const):
-            return self.values.child(receiver, key.value) if isinstance(key.value, str) else None
-        if site.args:
-            return None
-        if receiver.is_buffer and _STATUS_GETTER.fullmatch(name):
-            return self.values.child(receiver, "Status")
-        part = name.removeprefix("Get").removeprefix("get_")
-        if part in METADATA or (self.python and name in ("to_dict", "dict", "model_dump") and receiver.is_buffer):
-            return receiver if receiver.is_buffer or site.known else None
-        if part != name and (site.known or receiver.is_buffer or part in FINALIZERS or part in DELETION_STAMP):
-            return self.values.child(receiver, part) if name in OBJECT_METHODS or receiver.is_buffer else None
-        return None
-
-    def _keep_resource(self, site: Site, fresh: Value) -> None:
-        """An unreadable call that takes an object and returns the same type returns that resource."""
-        if fresh.type and fresh.type.package:
-            for value in self.values.arguments(site):
-                if value.is_buffer and same_type(self.values.type_of(value), fresh.type):
-                    fresh.source = value
-                    return
 
 
 def _function(function: Function) -> Value:

@@ -5,9 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.error_variables import is_error_type
-from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, Retry, State, Test
+from reconlint.analysis.facts import (
+    FALSE,
+    MENTION,
+    NIL,
+    SOMETHING,
+    TRUE,
+    Fact,
+    Flag,
+    Link,
+    Retry,
+    State,
+    Test,
+    combine,
+    mention,
+    negate,
+)
 from reconlint.analysis.frames import Site
-from reconlint.analysis.judgement import MENTION, combine, mention, negate
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import DELETION_STAMP, owner
 from reconlint.frameworks.words import ASKS, says_error, says_final, says_not_found, says_specific
@@ -18,7 +32,6 @@ if TYPE_CHECKING:
     from reconlint.analysis.walker import Walk
 
 _COLLECTS = frozenset({"add", "append", "insert", "push", "store", "set", "extend", "put"})
-_CARRIED = (*Link.ERRORS, Link.MENTION)
 
 
 class Effects:
@@ -44,7 +57,7 @@ class Effects:
         if fact.link == Link.DECIDED and fact.test:  # `value, ok := errors.AsType[T](err)`
             return (*[Fact(True, link=Link.ERROR)] * (count - 1), fact)
         last = site.call.results[-1]
-        if fact.link in _CARRIED and last.name and not self.walk.binder.program.holds_error(last):
+        if fact.link in Link.CARRIED and last.name and not self.walk.binder.program.holds_error(last):
             return (MENTION,) * count
         return (*[None] * (count - 1), fact)
 
@@ -54,7 +67,7 @@ class Effects:
         judge = self.judge
         if effect is Effect.OBSERVES:
             return None
-        linked = next((it for it in (receiver, *args) if it and it.link in _CARRIED), None)
+        linked = next((it for it in (receiver, *args) if it and it.link in Link.CARRIED), None)
         if effect is Effect.NEW_ERROR:
             return self._new_error(site, linked, args, state)
         if effect in (Effect.WRAPS, Effect.HIDES, Effect.TERMINAL):
@@ -66,23 +79,23 @@ class Effects:
                 fact._replace(link=Link.HIDDEN) if fact and fact.link == Link.ERROR and effect is Effect.HIDES else fact
             )
         if effect is Effect.IGNORES_NOTFOUND:
-            if linked and judge.is_not_found(linked, sees_through=site.name == "FilterOut").truth:
+            if linked and judge.errors.is_not_found(linked, sees_through=site.name == "FilterOut").truth:
                 state.flags |= Flag.RECOGNISED
                 return Fact(False, None, test=Test.NOT_FOUND)
             return linked or (NIL if args and args[0] and args[0].truth is False else None)
         if effect in (Effect.TESTS_NOTFOUND, Effect.TESTS_FINAL, Effect.TESTS_OTHER, Effect.MATCHES):
             return self._test(site, effect, linked, args, state)
         if effect is Effect.TESTS_DELETING:
-            stamp = judge.deleting(self.calls.subject(site, site.meaning.subject))
+            stamp = judge.objects.deleting(self.calls.subject(site, site.meaning.subject))
             return stamp and (TRUE if stamp.truth else FALSE)
         if effect is Effect.TESTS_FINALIZER:
             subject = self.calls.subject(site, site.meaning.subject)
             maker = subject.origin if subject and not subject.is_buffer and not subject.parent else None
-            return judge.has_finalizer(self.calls.subject(maker, 0) if maker and maker.args else subject, state)
+            return judge.objects.has_finalizer(self.calls.subject(maker, 0) if maker and maker.args else subject, state)
         if effect is Effect.IS_ZERO:
             if receiver and isinstance(receiver.const, Retry):
                 return TRUE if receiver.const is Retry.NONE else FALSE
-            return negate(receiver) if receiver and receiver.link not in _CARRIED else None
+            return negate(receiver) if receiver and receiver.link not in Link.CARRIED else None
         if effect is Effect.SAME:
             position = site.meaning.subject
             return receiver if position < 0 else args[position] if position < len(args) else None
@@ -107,13 +120,13 @@ class Effects:
         if linked is None:
             return FALSE if args and args[0] and args[0].const is None else None
         if effect is Effect.TESTS_NOTFOUND:
-            return self.judge.is_not_found(linked, sees_through=not site.known)
+            return self.judge.errors.is_not_found(linked, sees_through=not site.known)
         if effect is not Effect.MATCHES:
-            return self.judge.is_other(Test.FINAL if effect is Effect.TESTS_FINAL else Test.SPECIFIC)
+            return self.judge.errors.is_other(Test.FINAL if effect is Effect.TESTS_FINAL else Test.SPECIFIC)
         if site.name.startswith("As"):
             return self._as(site, linked, state)
         other = next((arg for arg, fact in zip(site.args, args, strict=True) if fact is not linked), None)
-        return self.judge.matches(linked, other, site.frame, site.index) if other else None
+        return self.judge.errors.matches(linked, other, site.frame, site.index) if other else None
 
     def _as(self, site: Site, error: Fact, state: State) -> Fact:
         target = site.args[-1]
@@ -126,20 +139,20 @@ class Effects:
             state.set(target.args[0], Fact(True, link=Link.ERROR))
         name = wanted.name if wanted else ""
         if says_not_found(name):
-            return self.judge.is_not_found(error)
+            return self.judge.errors.is_not_found(error)
         if says_specific(name):
-            return self.judge.is_other(Test.FINAL if says_final(name) else Test.SPECIFIC)
+            return self.judge.errors.is_other(Test.FINAL if says_final(name) else Test.SPECIFIC)
         if self.walk.failure is Failure.NOT_FOUND:  # a library's general error type, whose code is tested next
             is_general = self.walk.may_be_sentinel or "Status" in name
             return Fact(True, True, Link.DECIDED, Test.FAILED) if is_general and error.link == Link.ERROR else FALSE
-        return self.judge.is_other(Test.SPECIFIC)
+        return self.judge.errors.is_other(Test.SPECIFIC)
 
     def _unknown(self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State) -> Fact | None:
         name, first = site.name, site.argument(0)
         if name == "GetDeletionTimestamp" or (
             name == "get" and isinstance(first, Const) and first.value in DELETION_STAMP
         ):
-            return self.judge.deleting(site.receiver)
+            return self.judge.objects.deleting(site.receiver)
         if site.meaning.kind == Kind.COPY:
             return receiver or (args[0] if args else None)
         if site.instance or (self.python and name[:1].isupper()):
@@ -158,7 +171,7 @@ class Effects:
             return Fact(False)
         if site.meaning.kind:
             return None
-        linked = next((it for it in (receiver, *args) if it and it.link in _CARRIED), None)
+        linked = next((it for it in (receiver, *args) if it and it.link in Link.CARRIED), None)
         if linked is None:
             result = next((it for it in (receiver, *args) if it and it.link == Link.RESULT), None)
             if result and "nil" in site.words and result.truth is not None:
@@ -171,10 +184,10 @@ class Effects:
         if site.words[:1] and site.words[0] in ASKS | {"as", "startswith", "endswith"}:
             other = site.args[-1] if site.args and args[-1] is not linked else None
             if other is not None:
-                return self.judge.matches(linked, other, site.frame, site.index)
+                return self.judge.errors.matches(linked, other, site.frame, site.index)
             if says_not_found(name):
-                return self.judge.is_not_found(linked)
-            return self.judge.is_other(
+                return self.judge.errors.is_not_found(linked)
+            return self.judge.errors.is_other(
                 Test.FINAL if says_final(name) else Test.SPECIFIC if says_specific(name) else Test.UNREADABLE
             )
         last = site.call.results[-1]

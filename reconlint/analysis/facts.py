@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -64,6 +64,36 @@ NIL = Fact(False, None)
 TRUE = Fact(True, True)
 FALSE = Fact(False, False)
 SOMETHING = Fact(True)
+MENTION = Fact(link=Link.MENTION)
+
+
+def negate(fact: Fact | None) -> Fact | None:
+    if fact is None:
+        return None
+    if fact.link == Link.MENTION:
+        return Fact(link=Link.DECIDED, test=Test.UNREADABLE, const=False)
+    test = Test.FAILED if fact.link in Link.ERRORS else Test.RESULT if fact.link == Link.RESULT else fact.test
+    link = fact.link and Link.DECIDED
+    if fact.truth is None:
+        # An open answer remembers in `const` which truth stands for "yes".
+        return Fact(None, fact.const is False, link, test) if link else None
+    return Fact(not fact.truth, not fact.truth, link, test)
+
+
+def mention(facts: Iterable[Fact | None]) -> Fact | None:
+    """What is known about something made from these: whether it tells of the failure."""
+    for it in facts:
+        if it and (it.link in Link.CARRIED or (it.link == Link.DECIDED and it.truth and not it.test)):
+            return MENTION
+    return None
+
+
+def combine(facts: list[Fact | None]) -> Fact | None:
+    """Non-nil if any is, nil if all are."""
+    present = [it for it in facts if it and it.truth]
+    if present:
+        return max(present, key=lambda it: it.link in Link.ERRORS)
+    return NIL if facts and all(it and it.truth is False for it in facts) else None
 
 
 class Flag:

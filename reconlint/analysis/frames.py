@@ -91,6 +91,11 @@ class Site:
             self.call, self.args, self.keywords = instruction, instruction.args, instruction.keywords
 
     @property
+    def is_readable(self) -> bool:
+        """Whether the function that it calls is in the project."""
+        return bool(self.callees) and not self.callback
+
+    @property
     def is_idle(self) -> bool:
         """Whether, short of a failure, the walker can learn nothing from this call."""
         if self._idle is None:

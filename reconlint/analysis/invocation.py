@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.assignments import set_variable
-from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, Operands, Outcome, State
+from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, Link, Operands, Outcome, State, mention
 from reconlint.analysis.frames import Site
-from reconlint.analysis.judgement import mention
 from reconlint.analysis.relevance import Relevance
 from reconlint.analysis.summaries import Summaries
 from reconlint.ir.events import Effect, Kind
@@ -132,7 +131,7 @@ class Invoker:
             yield outcome
             return
         if site.meaning.effect is Effect.CHANGES_FINALIZER and count:
-            has = self.walk.judge.has_finalizer(site.events[0].object, state)
+            has = self.walk.judge.objects.has_finalizer(site.events[0].object, state)
             if has is None or has.truth is (site.events[0].kind == Kind.FINALIZER_ADD):
                 yield Outcome(state.copy(), (FALSE,))  # there was nothing to change
                 if has:

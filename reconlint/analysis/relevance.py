@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.facts import Fact, Flag, Link, State
+from reconlint.analysis.facts import Fact, Flag, Link, State, mention
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.judgement import mention
 from reconlint.ir.events import Effect, Kind
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from reconlint.analysis import assignments, branches, merging
 from reconlint.analysis.effects import Effects
-from reconlint.analysis.facts import FALSE, NIL, SOMETHING, Fact, Flag, Link, Results, Retry, State, Test
+from reconlint.analysis.facts import FALSE, NIL, SOMETHING, Fact, Flag, Link, Results, Retry, State, Test, mention
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.invocation import Invoker
-from reconlint.analysis.judgement import Judge, mention
+from reconlint.analysis.judgement import Judge
 from reconlint.analysis.scenario import DROP, Exit, Failure, Moment, Situation, Stop, Until, Watch
 from reconlint.analysis.survey import Survey
 from reconlint.analysis.values import Value
@@ -255,7 +255,7 @@ class Run:
     def _new_exception(self, at: int, instruction: Raise, error: Fact, state: State) -> Fact:
         """Notes its classes, for `except`, and how it depends on the failure."""
         judge = self.walk.judge
-        names = judge.class_names(judge.values.of(self.frame, instruction.value, at))
+        names = judge.errors.class_names(judge.values.of(self.frame, instruction.value, at))
         cause = self.fact(instruction.cause, at, state) if instruction.cause else None
         if error.link in Link.ERRORS and not (cause and error.link == Link.REPLACED):
             link = error.link

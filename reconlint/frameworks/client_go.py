@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import INERT, RESULT, Effect, Kind, Meaning
 
@@ -21,6 +23,10 @@ CLIENTSET = {
     "Evict": Meaning(Kind.DELETE, 1),
 }
 CLIENTSET_PACKAGES = r"k8s\.io/client-go/(kubernetes|dynamic|metadata).*|.*/clientset(/.*)?"
+# Libraries whose own helpers talk to the API server, and so to nothing external.
+KUBERNETES_LIBRARY = re.compile(
+    r"k8s\.io/|knative\.dev/|kubernetes|operator-(framework|utils|sdk|lib)|/wrangler|/generated/controllers/|library-go"
+)
 OPTIONS_PACKAGE = "k8s.io/apimachinery/pkg/apis/meta/v1"
 LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}
 

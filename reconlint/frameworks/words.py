@@ -20,6 +20,10 @@ WRITES = _set("update patch put apply upgrade modify attach tag sync ensure reco
 CALLS_OUT = _set("do exec execute request query mutate invoke call post send submit run stream")
 ADDS = _set("add ensure append insert set put register attach union with")
 REMOVES = _set("remove delete drop clear release strip filter without unset discard unregister cleanup difference")
+SETS = _set(
+    "set mark update append add remove init initialize propagate clear reset extend pop record report setdefault"
+)
+SAVES = _set("update patch save write persist apply sync flush commit manage")
 ASKS = _set("is has should can needs was contains contain includes exists have check matches")
 MAKES = _set("new build make generate with parse convert to format validate")
 
@@ -33,6 +37,10 @@ IN_PROCESS = _set(
 LOCAL_THINGS = _set(
     "client clients clientset config session context connection patch temp task engine request input logger helper"
     " scope options spec manifest body provider factory default event"
+)
+CONTAINER_METHODS = _set(
+    "get items keys values append extend pop update copy format join split strip lower upper startswith endswith"
+    " replace encode decode setdefault add remove discard insert sort read write close clear index count"
 )
 KUBERNETES = _set("k8s kube kubernetes kubeclient k8sclient clientset")
 LOGGERS = _set("log logger logging klog glog rlog logr")
