@@ -45,7 +45,7 @@ def _survey(tree: Path, *_: object) -> list[tuple[str, int, str]]:
     how = {}
     for analysed in sorted(roots, key=lambda it: it.root.framework is not Framework.NONE):
         for function in (analysed.root.function, *analysed.reached):
-            if function.name in names and not analysed.problem:
+            if function.name in names and not analysed.problems:
                 region = function.source.region(function.anchor)
                 how[region.path, region.line] = OPEN if analysed.root.framework is Framework.NONE else FRAMEWORK
     return [(path, line, how.get((path, line), MISSED)) for path, line, _ in found]

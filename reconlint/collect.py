@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Place
 from reconlint.analysis.report import Note, Report, place_of
-from reconlint.findings.model import Finding, Step
+from reconlint.findings.model import Finding, Step, Tier
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem, Region, Source
 from reconlint.project.symbols import Symbols
@@ -30,7 +30,7 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
     if at not in trace:
         trace.append(at)
     place = place_of(report.at[0])
-    tier = "strict" if report.strict or rule.strict_only else "default"
+    tier: Tier = "strict" if report.strict or rule.strict_only else "default"
     finding = Finding(
         rule.name,
         rule.severity,

@@ -30,6 +30,7 @@ class Calls:
         self.symbols = binder.symbols
         self.python = binder.values.python
         self.tables = TABLES[self.symbols.language]
+        self._open_fields: set[str] = set()
 
     def site(self, frame: Frame, at: int) -> Site:
         site = frame.sites.get(at)
@@ -193,10 +194,11 @@ class Calls:
         receiver, name = site.receiver, site.name
         if not field.parent or field.field != name:
             self._value(site, field)
-        else:
+        elif name not in self._open_fields:  # fields may be set from each other
+            self._open_fields.add(name)
             for value in self.values.initial(field):
-                if value.field != name:
-                    self._value(site, value)
+                self._value(site, value)
+            self._open_fields.discard(name)
             site.guessed = bool(site.callees)
             of = self.values.type_of(field)
             if of and of.name == "func" and receiver and receiver.type:

@@ -163,9 +163,9 @@ class Changes:
     def _compare(self, site: Site, new: Value) -> tuple[int, Value | None]:
         """How a new list of finalizers differs from the current one, and by which name."""
         made_from = self._ancestors(new)
-        if not any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from):
-            if self._is_spelled_out(new):
-                return Kind.FINALIZERS_REPLACED, None
+        is_derived = any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from)
+        if not is_derived and self._is_spelled_out(new):
+            return Kind.FINALIZERS_REPLACED, None
         for value in made_from:
             steps = [*reversed(value.calls or ()), *([value.origin] if value.origin else [])]
             for step in steps:

@@ -23,8 +23,9 @@ _ASKS_ABOUT_DELETION = re.compile(
     r"inaliz|Deletion|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
 )
 _CHANGES_STATUS = re.compile(
-    r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\(|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef"
-    r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)|[cC]onditions\.Set|\.Status\.\w+\("
+    r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
+    r"|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef|[cC]onditions\.Set|\.Status\.\w+\("
+    r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)"
 )
 _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
 _CALLED = re.compile(r"\.(\w+)\(")

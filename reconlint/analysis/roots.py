@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative, kopf, kpt
 from reconlint.ir.declarations import Decorator, Function
-from reconlint.ir.expressions import Global, Type
+from reconlint.ir.expressions import Closure, Global, Type
+from reconlint.ir.instructions import Call
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
@@ -31,8 +32,13 @@ class Root(NamedTuple):
     decorator: Decorator | None = None
 
 
+_ANY = Type("", "any")
+_HANDLER_RESULTS = (["error"], ["bool", "error"], ["Duration", "error"])
+_READS_BY_KEY = re.compile(r"SplitMetaNamespaceKey\(|cache\.ObjectName")
+_ADAPTER = re.compile(r"\.Func\(\s*func\b")
 _GO_ROOT = re.compile(
-    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\) Finalize\(|ReadStatus\(|SplitMetaNamespaceKey\(|\bcache\.ObjectName\b"
+    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\) Finalize\("
+    rb"|ReadStatus\(|SplitMetaNamespaceKey\(|cache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
@@ -72,8 +78,7 @@ def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
                     yield from _kopf_roots(function)
         elif any(hint in content for hint in _GO_ROOT_HINTS):
             for function in symbols.functions_mentioning(path, _GO_ROOT):
-                if root := _go_root(function, content):
-                    yield root
+                yield from _go_roots(function, files)
 
 
 def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Iterator[Function]:
@@ -90,41 +95,38 @@ def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
                 yield from symbols.functions(path)  # the fault is often in a caller that has none of the words
 
 
-def _go_root(function: Function, content: bytes) -> Root | None:
-    params = [var.type for var in function.params[1 if function.receiver else 0 :]]
-    results = [var.type for var in function.results]
-    names = [it.name if it else "" for it in results]
+def _go_roots(function: Function, files: Files) -> Iterator[Root]:
+    params = [var.type or _ANY for var in function.params[1 if function.receiver else 0 :]]
+    results = [var.type or _ANY for var in function.results]
+    names = [it.name for it in results]
+    keys = [it.name for it in params if it.name != "Context"]
     if function.name in knative.ENTRIES and len(params) == 2 and names in (["Event"], ["error"]):
-        return Root(function, Framework.KNATIVE, knative.ENTRIES[function.name])
-    if function.name == "Finalize" and results[:1] == [Type(controller_runtime.FINALIZER_PACKAGE, "Result")]:
-        return Root(function, Framework.NONE, deleting=True)
-    if function.name == cli_utils.READER and names[:1] == [cli_utils.READER_RESULT]:
-        return Root(function, Framework.STATUS_READER)
-    if names == ["Result", "error"] and _is_from_runtime(results[0]) and not results[0].pointer and params:  # type: ignore[union-attr]
-        last = params[-1]
-        takes_request = len(params) <= 2 and last and last.name == "Request" and _is_from_runtime(last)
-        is_typed = (
-            function.name == "Reconcile"
-            and len(params) == 2
-            and last
-            and (b"AsReconciler" in content or b"Typed" in content)
-        )
-        if (function.name == "Reconcile" and (takes_request or is_typed)) or (
-            takes_request and b"reconcile.Func(" in content
-        ):
-            return Root(function, Framework.CONTROLLER_RUNTIME)
-        return None
-    keys = [it for it in params if it and it.name != "Context"]
-    if names[-1:] == ["error"] and len(names) <= 2 and names[0] in ("error", "bool", "Duration") and len(keys) == 1:
-        if keys[0].name in client_go.KEY_TYPES and re.search(
-            r"SplitMetaNamespaceKey\(|cache\.ObjectName", function.text
-        ):
-            return Root(function, Framework.WORKQUEUE)
-    return None
+        yield Root(function, Framework.KNATIVE, knative.ENTRIES[function.name])
+    elif function.name == "Finalize" and results[:1] == [Type(controller_runtime.FINALIZER_PACKAGE, "Result")]:
+        yield Root(function, Framework.NONE, deleting=True)
+    elif function.name == cli_utils.READER and names[:1] == [cli_utils.READER_RESULT]:
+        yield Root(function, Framework.STATUS_READER)
+    elif names == ["Result", "error"] and results[0].package in controller_runtime.PACKAGES:
+        if len(keys) == 1 and not results[0].pointer and _is_registered(function, keys[0], files):
+            yield Root(function, Framework.CONTROLLER_RUNTIME)
+    elif names in _HANDLER_RESULTS and len(keys) == 1 and keys[0] in client_go.KEY_TYPES:
+        if _READS_BY_KEY.search(function.text):
+            yield Root(function, Framework.WORKQUEUE)
+    elif not function.outer and _ADAPTER.search(function.text):
+        calls = (it for it in function.body if isinstance(it, Call) and getattr(it.callee, "name", "") == "Func")
+        for closure in (arg for call in calls for arg in call.args if isinstance(arg, Closure)):
+            yield from _go_roots(closure.function, files)
 
 
-def _is_from_runtime(of: Type | None) -> bool:
-    return of is not None and of.package in controller_runtime.PACKAGES
+def _is_registered(function: Function, argument: str, files: Files) -> bool:
+    """Helpers have a reconciler's signature too, so it takes the name or an adapter."""
+    content = files.read(function.source.path)
+    if argument == "Request":
+        adapted = rb"\.Func\(\s*(?:\w+\.)?%s\s*\)" % function.name.encode()
+        return function.name in ("Reconcile", "") or bool(re.search(adapted, content))
+    if function.name != "Reconcile":
+        return False
+    return b"Typed" in content or any(b"AsReconciler" in files.read(it) for it in files.paths if it.endswith(".go"))
 
 
 def _kopf_roots(function: Function) -> Iterator[Root]:
