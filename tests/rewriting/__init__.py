@@ -1,0 +1,1 @@
+"""Rewrites of source code that keep its meaning, for tests of what must not change a finding."""
