@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.protection import RELEASES, create_name
+from reconlint.analysis.protection import create_name
 from reconlint.analysis.records import Leak, leaks
+from reconlint.analysis.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -127,7 +128,7 @@ def check(controller: Controller) -> Iterator[Report]:
     if holds & Kind.CREATE and holds & Kind.FINALIZER:
         yield from map(rolled_back, rollbacks(controller))
         yield from map(withheld, withholdings(controller))
-    if holds & Kind.DELETE and (holds & RELEASES or controller.root.deleting):
+    if holds & Kind.DELETE and (holds & REMOVAL or controller.root.deleting):
         yield from map(without_id, leaks(controller))
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.detours import Reason, detours
-from reconlint.analysis.release import Release, ends_for_good, finalizer_name, is_removed_elsewhere, is_same_kind
+from reconlint.analysis.release import (
+    Release,
+    ends_for_good,
+    finalizer_name,
+    is_removed_elsewhere,
+    is_same_kind,
+    release_of,
+)
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind
@@ -80,7 +87,7 @@ BRANCHES = {
 
 def check(controller: Controller) -> Iterator[Report]:
     yield from other_name(controller)
-    release = Release(controller)
+    release = release_of(controller)
     if not release.removals or release.by_framework:
         return
     for branch, reason, ending, deletion_only in detours(release, BRANCHES.__contains__):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.detours import Reason, detours
 from reconlint.analysis.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
-from reconlint.analysis.release import Release, ends_for_good, is_removed_elsewhere
+from reconlint.analysis.release import Release, ends_for_good, is_removed_elsewhere, release_of
 from reconlint.analysis.report import Note, Report, way_back
 from reconlint.analysis.subscripts import unguarded_status_fields
 from reconlint.rule import Rule
@@ -100,7 +100,7 @@ SHORTCUTS = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    release = Release(controller)
+    release = release_of(controller)
     if not release:
         return
     reports = [*missing_objects(release), *shortcuts(release), *missing_fields(release)]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.guards import follows
 from reconlint.analysis.handlers import registrations
+from reconlint.analysis.layout import in_order
 from reconlint.analysis.provenance import GENERATED, Provenance, Source
-from reconlint.analysis.repetition import Protection, Repetition
+from reconlint.analysis.repetition import Repetition, Safeguard
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import LIVE, Failure
 from reconlint.ir.events import Kind
@@ -67,9 +67,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 """
 
 GUARDS = {
-    Protection.UNCLEAR: "unless this condition prevents it",
-    Protection.MARK: "this guard holds only once a later write has succeeded",
-    Protection.LOOKUP: "this look-up may not show the last pass's object yet",
+    Safeguard.UNCLEAR: "unless this condition prevents it",
+    Safeguard.MARK: "this guard holds only once a later write has succeeded",
+    Safeguard.LOOKUP: "this look-up may not show the last pass's object yet",
 }
 
 
@@ -79,36 +79,35 @@ def check(controller: Controller) -> Iterator[Report]:
     provenance = Provenance(controller)
     for create in controller.events(Kind.CREATE):
         if source := provenance.of_name(create):
-            yield from judge(provenance, create, source)
+            yield from judge(controller, create, source)
     writes = [it for it in controller.events(Kind.WRITE) if not it.external and not controller.is_own(it.object)]
     for write in writes:
         if source := provenance.of_state(write):
-            yield from judge(provenance, write, source)
+            yield from judge(controller, write, source)
 
 
-def judge(provenance: Provenance, event: Event, source: Source) -> Iterator[Report]:
-    controller = provenance.controller
+def judge(controller: Controller, event: Event, source: Source) -> Iterator[Report]:
     is_generated, is_name = source.kind == GENERATED, event.kind == Kind.CREATE
-    most = Protection.NONE
+    most = Safeguard.NONE
     if is_name and controller.strict:
-        most = Protection.LOOKUP if is_generated else Protection.MARK
-    protection, guard = Repetition(provenance, event, source).protection(most)
+        most = Safeguard.LOOKUP if is_generated else Safeguard.MARK
+    safeguard, guard = Repetition(controller, event, source).safeguard(most)
     handlers = {it.handler for it in registrations(controller, controller.root.function)}
     is_scheduled = bool(handlers) and handlers <= {"timer", "daemon"}
-    if protection > most or (is_scheduled and is_name) or not controller.reaches(event.site, LIVE):
+    if safeguard > most or (is_scheduled and is_name) or not controller.reaches(event.site, LIVE):
         return
     repeats = not handlers or not handlers.isdisjoint({"resume", "event", "timer"})
     later = None if repeats else later_step(controller, event)
     if not (repeats or is_name):
         return
     what = "a generated name" if is_generated else f"a {source.kind} value"
-    when = "each pass" if repeats and not protection else "a repeated pass"
+    when = "each pass" if repeats and not safeguard else "a repeated pass"
     if is_name:
         subject = what if is_generated else f"a name or ID made from {what}"
         message = f"{name_of(event.site)} is given {subject}, so {when} creates another one"
     else:
         message = f"{what} is part of the desired state, so each pass changes the object again"
-    trace: list[Note] = [(guard.place, GUARDS[protection])] if guard and protection else []
+    trace: list[Note] = [(guard.place, GUARDS[safeguard])] if guard and safeguard else []
     trace += [(source.place, ""), (event, "so this never meets the earlier one" if is_name else "it is written here")]
     trace += [(later, "if this fails, kopf starts the handler again")] if later else []
     yield Report(
@@ -116,14 +115,14 @@ def judge(provenance: Provenance, event: Event, source: Source) -> Iterator[Repo
         "derive the value from the object's name or UID, or save it in the object before using it",
         (source.place, "this is different each time"),
         trace,
-        strict=is_generated or bool(protection) or not (repeats or later),
+        strict=is_generated or bool(safeguard) or not (repeats or later),
     )
 
 
 def later_step(controller: Controller, event: Event) -> Event | None:
     """A call after this one whose failure has the handler tried again."""
     for other in controller.events(Kind.FALLIBLE):
-        endings = controller.suppose(other, Failure.OTHER) if follows(event.site, other.site) else []
+        endings = controller.suppose(other, Failure.OTHER) if in_order(event.site, other.site) else []
         if any(it.fails and not it.is_terminal for it in endings):
             return other
     return None

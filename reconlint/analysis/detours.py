@@ -9,9 +9,10 @@ from typing import NamedTuple
 from reconlint.analysis.cleanup import removes_own_finalizer
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.layout import flows
 from reconlint.analysis.origins import origins
 from reconlint.analysis.release import REMOVAL, Release
-from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Stop, Watch
+from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
@@ -55,10 +56,8 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
             return mark or (fork if fork in reasons else None)
         return DROP
 
-    def matters(event: object) -> bool:
-        return event in release.removals
-
-    endings = [it for it in controller.follow(FINALIZING, Watch(Kind.BRANCH | REMOVAL, leave, matters)) if it.mark]
+    watch = Watch(Kind.BRANCH | REMOVAL, leave, release.removals.__contains__)
+    endings = [it for it in controller.follow(FINALIZING, watch) if it.mark]
     shared = _run_when_live(controller) if endings else set()
     for ending in endings:
         site = ending.mark[0]
@@ -79,9 +78,8 @@ def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
 def _run_when_live(controller: Controller) -> set[Site]:
     seen: set[Site] = set()
 
-    def note(mark: None, moment: Moment) -> Stop | None:
+    def note(mark: None, moment: Moment) -> None:
         seen.add(moment.event.site)
-        return None
 
     watch = Watch(Kind.BRANCH | REMOVAL, note, lambda event: removes_own_finalizer(controller, event))
     controller.follow(Situation(deleting=False, has_finalizer=True), watch)
@@ -93,11 +91,8 @@ def _acts_on_the_way(site: Site, side: bool) -> bool:
     frame = site.frame
     branch = frame.code[site.index]
     assert isinstance(branch, Branch)
-    ahead = {(branch.yes if side else branch.no).index}
-    for at in range(min(ahead), len(frame.code)):
-        if at in ahead:
-            ahead.update(frame.shape.onward(at))
-    return any(it.index in ahead and it.holds & (Kind.CREATE | Kind.DELETE) for it in frame.active)
+    start = (branch.yes if side else branch.no).index
+    return any(it.holds & (Kind.CREATE | Kind.DELETE) and flows(frame, start, it.index) for it in frame.active)
 
 
 class _Test:

@@ -21,6 +21,10 @@ class Guard(NamedTuple):
         return branch.test
 
     @property
+    def opposite(self) -> Guard:
+        return self._replace(holds=not self.holds)
+
+    @property
     def place(self) -> Place:
         return Place(self.frame.function, self.frame.code[self.at].anchor)
 
@@ -33,8 +37,12 @@ class Guard(NamedTuple):
         return False
 
 
-def guards(frame: Frame, at: int) -> list[Guard]:
-    """The branches of which only one way can lead to `at`, short of going round a loop."""
+def guards(*sites: Site) -> list[Guard]:
+    """For each site, the branches of its function of which only one way leads to it, short of going round a loop."""
+    return list(dict.fromkeys(it for site in sites for it in _guards(site.frame, site.index)))
+
+
+def _guards(frame: Frame, at: int) -> list[Guard]:
     leads_there = {at}
     found = []
     for earlier in range(at - 1, -1, -1):
@@ -47,16 +55,6 @@ def guards(frame: Frame, at: int) -> list[Guard]:
                 found.append(Guard(frame, earlier, instruction.yes.index in leads_there))
             leads_there.add(earlier)
     return found[::-1]
-
-
-def follows(first: Site, second: Site) -> bool:
-    """Whether `second` comes later, and not on another way of a branch."""
-    for one, other in zip(first.stack, second.stack, strict=False):
-        if one is not other:
-            avoided = {it._replace(holds=not it.holds) for it in guards(one.frame, one.index)}
-            is_later = one.frame is other.frame and one.index < other.index
-            return is_later and avoided.isdisjoint(guards(other.frame, other.index))
-    return False
 
 
 def _is_error(frame: Frame, var: Var) -> bool:

@@ -1,4 +1,4 @@
-"""Where two sites lie relative to each other, and which branches decide whether a site runs."""
+"""Where two sites lie relative to each other."""
 
 from __future__ import annotations
 
@@ -44,6 +44,11 @@ def in_order(first: Site, second: Site) -> Pair | None:
     return None
 
 
+def is_written_before(first: Site, second: Site) -> bool:
+    """Weaker than `in_order`: the pass that runs `first` may end there."""
+    return [it.index for it in first.stack] < [it.index for it in second.stack]
+
+
 def ahead_of(site: Site) -> Iterator[Pair]:
     """Each site with events that is written before it, or before a call on the way to it."""
     for call in site.stack:
@@ -57,16 +62,6 @@ def is_deferred(site: Site) -> bool:
 def flows(frame: Frame, start: int, goal: int) -> bool:
     """Whether control can get from one instruction to another without going round a loop."""
     return start <= goal and bool(_onward(frame.shape)[start] >> goal & 1)
-
-
-def branches_over(site: Site) -> Iterator[tuple[int, Branch, bool]]:
-    """Each branch of its function that can keep it from running, with the way that leads to it."""
-    frame = site.frame
-    for at, branch in enumerate(frame.code[: site.index]):
-        if type(branch) is Branch:
-            yes, no = (flows(frame, label.index, site.index) for label in (branch.yes, branch.no))
-            if yes != no:
-                yield at, branch, yes
 
 
 def is_nested(site: Site, test: Site) -> bool:

@@ -10,9 +10,10 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.layout import Pair, in_order, is_nested, leads_to
-from reconlint.analysis.protection import RELEASES, protection
+from reconlint.analysis.protection import protection
 from reconlint.analysis.questions import asks_only_origin, tests_result
 from reconlint.analysis.records import recorded_field
+from reconlint.analysis.release import REMOVAL
 from reconlint.analysis.scenario import DROP, LIVE, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.things import says_id
 from reconlint.ir.events import Kind
@@ -41,11 +42,11 @@ class _Asked(NamedTuple):
 def rollbacks(controller: Controller) -> Iterator[Exposure]:
     """Removals that follow from a failed create, with nothing on the way to show that nothing was made."""
     guard = protection(controller)
-    removals = {it for it in guard.changes(RELEASES) if controller.reaches(it.site, LIVE)}
+    removals = {it for it in guard.changes(REMOVAL) if controller.reaches(it.site, LIVE)}
     watch = Watch(
-        Kind.TEST | Kind.BRANCH | Kind.READ | Kind.LIST | Kind.DELETE | RELEASES,
+        Kind.TEST | Kind.BRANCH | Kind.READ | Kind.LIST | Kind.DELETE | REMOVAL,
         partial(_seek_evidence, controller),
-        lambda event: event in removals or not event.kind & RELEASES,
+        lambda event: event in removals or not event.kind & REMOVAL,
         _Asked(),
         Until.SETTLED,
     )
@@ -77,7 +78,7 @@ def withholdings(controller: Controller) -> Iterator[Exposure]:
 
 def _seek_evidence(controller: Controller, asked: _Asked, moment: Moment) -> _Asked | Stop:
     event = moment.event
-    if event.kind & RELEASES:
+    if event.kind & REMOVAL:
         return Stop(asked) if moment.follows else DROP
     if event.kind == Kind.BRANCH:  # the create may have recorded an ID before it failed
         field = recorded_field(controller, event.site) if moment.follows else None

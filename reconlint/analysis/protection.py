@@ -10,8 +10,9 @@ from typing import NamedTuple
 from reconlint.analysis import siblings
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.layout import Pair, ahead_of, branches_over, in_order, leads_to
-from reconlint.analysis.questions import ancestors
+from reconlint.analysis.guards import guards
+from reconlint.analysis.layout import Pair, ahead_of, in_order, leads_to
+from reconlint.analysis.origins import ancestors
 from reconlint.analysis.report import name_of
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, Role, Value, owner
@@ -20,7 +21,6 @@ from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global
 
-RELEASES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 _OWNER = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
 
 
@@ -150,10 +150,8 @@ class Protection:
         return any(self._may_always_add(it) for it in earlier if any(leads_to(it.first, add.site) for add in adds))
 
     def _may_always_add(self, calls: Pair) -> bool:
-        shared = {(at, way) for at, _, way in branches_over(calls.second)}
-        tests = [(at, it.test) for at, it, way in branches_over(calls.first) if (at, way) not in shared]
-        asked = (self.values.of(calls.first.frame, test, at) for at, test in tests)
-        return not tests or any(self._may_ask_for_finalizer(it) for it in asked)
+        own = set(guards(calls.first)).difference(guards(calls.second))
+        return not own or any(self._may_ask_for_finalizer(self.values.of(it.frame, it.test, it.at)) for it in own)
 
     def _may_ask_for_finalizer(self, test: Value) -> bool:
         is_flag = any(isinstance(it.const, bool) for it in test.options)

@@ -76,19 +76,6 @@ class Provenance:
             return None
         return self._search([_Step(write.object)], _STATE_LIMIT, whole=True)
 
-    def ancestors(self, value: Value) -> list[Value]:
-        """All that it may be made from. A call is taken to use each of its operands."""
-        found = {value: None}
-        pending = [value]
-        for one in pending:
-            if site := one.origin:
-                parts = [*self.values.arguments(site), *([site.receiver] if site.receiver else [])]
-            else:
-                parts = [one.parent] if one.parent else [] if one.is_buffer else self.values.parts(one)
-            pending += [it for it in parts if it not in found][: _SEARCH_LIMIT - len(pending)]
-            found.update(dict.fromkeys(parts))
-        return pending
-
     def _is_near_source(self, write: Event) -> bool:
         """Desired state is large. It is searched only if the code that writes it, or a callee, makes such a value."""
         frames = [*(it.frame for it in write.site.stack[-2:]), *(write.site.targets or ())]

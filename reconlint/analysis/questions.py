@@ -6,34 +6,20 @@ from typing import NamedTuple
 
 from reconlint.analysis.evaluation import Values
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.layout import branches_over
+from reconlint.analysis.guards import guards
+from reconlint.analysis.origins import ancestors
 from reconlint.analysis.values import Value
 from reconlint.frameworks.words import says_error, says_specific
-from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
 from reconlint.ir.shape import NEVER
 
-_SEARCH_LIMIT = 80
 _WHEN_EMPTY = {("==", 0): True, ("<=", 0): True, ("<", 1): True, ("!=", 0): False, (">", 0): False, (">=", 1): False}
 
 
 class Emptiness(NamedTuple):
     subject: Value
     answer: bool  # what the test gives when its subject is empty
-
-
-def ancestors(values: Values, value: Value) -> list[Value]:
-    """The value and what it was made from, nearest first. The search ends at an API object or a response."""
-    found = [value]
-    for one in found:
-        if (
-            len(found) < _SEARCH_LIMIT
-            and not one.root.is_buffer
-            and not (one.origin and one.origin.meaning.kind & Kind.FALLIBLE)
-        ):
-            found += [part for part in dict.fromkeys(values.parts(one)) if part not in found]
-    return found
 
 
 def emptiness(values: Values, site: Site) -> Emptiness | None:
@@ -72,9 +58,9 @@ def asks_only_origin(values: Values, site: Site) -> bool:
 def tests_result(values: Values, call: Site, site: Site) -> bool:
     """Whether a site runs only if the variable that takes an earlier call's result is empty."""
     results = call.call.results if values.python else call.call.results[:-1]
-    for at, branch, way in branches_over(site):
-        test, answer = _unwrap(branch.test)
-        if at > call.index and test in results and way is answer:
+    for guard in guards(site):
+        test, answer = _unwrap(guard.test)
+        if guard.at > call.index and test in results and guard.holds is answer:
             return True
     return False
 

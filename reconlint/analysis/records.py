@@ -10,9 +10,12 @@ from reconlint.analysis import siblings
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.layout import Pair, branches_over, flows, in_order, leads_to
-from reconlint.analysis.protection import RELEASES, are_named_alike, protection, things, undoes
-from reconlint.analysis.questions import ancestors, emptiness, returns_if_failed
+from reconlint.analysis.guards import guards
+from reconlint.analysis.layout import Pair, flows, in_order, leads_to
+from reconlint.analysis.origins import ancestors
+from reconlint.analysis.protection import are_named_alike, protection, things, undoes
+from reconlint.analysis.questions import emptiness, returns_if_failed
+from reconlint.analysis.release import REMOVAL
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Failure, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
 from reconlint.frameworks.things import nouns, says_assigned_id, says_id, says_looking
@@ -75,7 +78,7 @@ def leaks(controller: Controller) -> Iterator[Leak]:
 
 def release_without(controller: Controller, gate: Gate) -> Ending | None:
     """A way on from the empty ID to the finalizer's removal that does not look for the thing."""
-    removals = set(protection(controller).changes(RELEASES))
+    removals = set(protection(controller).changes(REMOVAL))
     sought = nouns(gate.path[-1]) or frozenset(it for delete in gate.skipped for it in things(delete))
     places = {it.external for it in gate.skipped}
 
@@ -88,11 +91,11 @@ def release_without(controller: Controller, gate: Gate) -> Ending | None:
         return DROP if is_empty else False
 
     def matters(event: Event) -> bool:
-        if event.kind & RELEASES:
+        if event.kind & REMOVAL:
             return event in removals
         return event in gate.skipped or (event.external in places and bool(sought & things(event)))
 
-    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | RELEASES, step, matters, False))
+    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | REMOVAL, step, matters, False))
     return next((it for it in endings if it.stopped or (it.mark and controller.root.deleting and it.succeeds)), None)
 
 
@@ -119,7 +122,7 @@ def gates(controller: Controller) -> list[Gate]:
     field_of = cache(partial(recorded_field, controller))
     found: dict[tuple[str, ...], Gate] = {}
     for call, deletes in under.items():
-        for at, _, way in branches_over(call):
+        for _, at, way in guards(call):
             test = controller.binder.calls.site(call.frame, at)
             if (field := field_of(test)) and field[1] is not way:
                 gate = found.setdefault(field[0], Gate(test, field[1], field[0], {}))
@@ -196,7 +199,7 @@ def _has_fallback(controller: Controller, gate: Gate) -> bool:
         if controller.on_deletion_path(site) and in_order(site, gate.test):
             return True
     for site in filter(_may_look_up, list(frame.sites.values())):
-        for at, _, way in branches_over(site):
+        for _, at, way in guards(site):
             if recorded_field(controller, controller.binder.calls.site(frame, at)) == (gate.path, way):
                 return True
     return False
@@ -292,4 +295,4 @@ def _is_failing_wait(record: Record, site: Site) -> bool:
         return False
     if record.creator.python:
         return not any(it.call.handler for it in site.stack[len(first.stack) - 1 :])
-    return returns_if_failed(site) and any(at > first.index for at, _, _ in branches_over(last))
+    return returns_if_failed(site) and any(it.at > first.index for it in guards(last))

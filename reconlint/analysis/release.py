@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from reconlint.analysis.cleanup import removes_own_finalizer
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.layout import flows
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Failure, Moment, Stop, Watch
 from reconlint.analysis.values import same_type
@@ -32,7 +33,6 @@ class Release:
         limits = ("retries", "timeout", "errors")
         self.gives_up = bool(root.decorator and any(it in root.decorator.keywords for it in limits))
         self._watch = Watch(REMOVAL | Kind.CREATE | Kind.LEAVE, self._step, only=self._moves_on)
-        self._ahead: dict[Frame, set[int]] = {}
 
     def __bool__(self) -> bool:
         return bool(self.removals) or self.by_framework
@@ -50,12 +50,7 @@ class Release:
 
     def is_ahead(self, frame: Frame, at: int) -> bool:
         """Whether a removal can be reached from this instruction without leaving its frame."""
-        if frame not in self._ahead:
-            ahead = self._ahead[frame] = {site.index for site in self.ways.get(frame, ())}
-            for index in range(max(ahead, default=0), -1, -1):
-                if not ahead.isdisjoint(frame.shape.onward(index)):
-                    ahead.add(index)
-        return at in self._ahead[frame]
+        return any(flows(frame, at, it.index) for it in self.ways.get(frame, ()))
 
     def comes_after(self, site: Site) -> bool:
         """Whether the finalizer is removed later in the pass that runs this site."""
@@ -164,6 +159,12 @@ class Release:
         if moment.kind != Kind.CREATE:
             return Stop()
         return (DROP if moment.failed else Stop()) if moment.follows else mark  # the next pass will find it
+
+
+@lru_cache(maxsize=1)
+def release_of(controller: Controller) -> Release:
+    """The rules take turns at one controller, and share what is found."""
+    return Release(controller)
 
 
 def ends_for_good(ending: Ending) -> bool:

@@ -8,8 +8,10 @@ from functools import cached_property
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.guards import Guard, follows, guards
-from reconlint.analysis.provenance import Provenance, Source
+from reconlint.analysis.guards import Guard, guards
+from reconlint.analysis.layout import in_order
+from reconlint.analysis.origins import origins
+from reconlint.analysis.provenance import Source
 from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, Role, Value, same_type
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import IN_PROCESS, verb, words
@@ -22,7 +24,7 @@ _GIVEN = frozenset({"Spec", "spec", "Name", "name", "Namespace", "namespace"}) |
 _FRAMEWORK_TESTS = (Effect.TESTS_DELETING, Effect.TESTS_FINALIZER, Effect.CHANGES_FINALIZER)
 
 
-class Protection(IntEnum):
+class Safeguard(IntEnum):
     NONE = 0
     UNCLEAR = 1  # a condition that cannot be judged
     MARK = 2  # something that the controller records in an object
@@ -31,57 +33,51 @@ class Protection(IntEnum):
 
 
 class Repetition:
-    def __init__(self, provenance: Provenance, event: Event, source: Source) -> None:
-        self.controller: Controller = provenance.controller
-        self.provenance = provenance
+    def __init__(self, controller: Controller, event: Event, source: Source) -> None:
+        self.controller = controller
         self.event = event
         self.source = source
 
-    def protection(self, most: Protection) -> tuple[Protection, Guard | None]:
+    def safeguard(self, most: Safeguard) -> tuple[Safeguard, Guard | None]:
         """The strongest of the conditions on the way, with its branch. The search ends once one exceeds `most`."""
-        shared = self._guards(self.event.site.stack)
+        shared = guards(*self.event.site.stack)
         # What only the value depends on makes it a fallback.
-        own = self._guards([it for site in self.source.sites for it in site.stack])
+        own = guards(*(it for site in self.source.sites for it in site.stack))
         own = [it for it in own if it not in shared and _chooses(it)]
-        found: tuple[Protection, Guard | None] = (Protection.UNCLEAR, own[-1]) if own else (Protection.NONE, None)
+        found: tuple[Safeguard, Guard | None] = (Safeguard.UNCLEAR, own[-1]) if own else (Safeguard.NONE, None)
         for guard in reversed([*shared, *own]):
             if found[0] > most:
                 return found
             if not guard.is_success and (judged := self._judge(guard)) > found[0]:
                 found = judged, guard
-        return (Protection.SOUND, None) if self._is_temporary() or self._is_saved_first() else found
+        return (Safeguard.SOUND, None) if self._is_temporary() or self._is_saved_first() else found
 
-    def _guards(self, sites: list[Site]) -> list[Guard]:
-        return list(dict.fromkeys(it for site in dict.fromkeys(sites) for it in guards(site.frame, site.index)))
-
-    def _judge(self, guard: Guard) -> Protection:
+    def _judge(self, guard: Guard) -> Safeguard:
         values = self.controller.values
-        made_from = self.provenance.ancestors(values.of(guard.frame, guard.test, guard.at))
+        made_from = origins(self.controller, values.of(guard.frame, guard.test, guard.at))
         asked = list(self._calls_behind(guard.frame, guard.test, guard.at))
-        made_from += [
-            it for site in asked for given in values.arguments(site) for it in self.provenance.ancestors(given)
-        ]
+        made_from += origins(self.controller, *(given for site in asked for given in values.arguments(site)))
         calls = asked + [it.origin for it in made_from if it.origin]
         if any(it.meaning.effect in _FRAMEWORK_TESTS for it in calls[:1]):
-            return Protection.NONE
+            return Safeguard.NONE
         operators = {it.op.op for it in made_from if it.op}
         if "-" in operators and self._is_in_loop():
-            return Protection.SOUND
+            return Safeguard.SOUND
         reads = list(self._reads(guard, made_from, calls))
         looks = [it for it in reads if self._looks_for_it(it)]
         if looks and all(map(self._is_by_new_name, looks)):
-            return Protection.NONE
+            return Safeguard.NONE
         if looks or any(map(_may_look, calls)):
-            return Protection.SOUND if operators & _ORDERS and self._is_in_loop() else Protection.LOOKUP
+            return Safeguard.SOUND if operators & _ORDERS and self._is_in_loop() else Safeguard.LOOKUP
         if any(map(_asks_the_time, calls)):
-            return Protection.SOUND
+            return Safeguard.SOUND
         if self._records and self._asks_record(made_from):
-            return Protection.MARK
+            return Safeguard.MARK
         if any(self._is_written(it) for it in reads if not self.controller.is_own(it.object)):
-            return Protection.MARK
+            return Safeguard.MARK
         remembers = operators & {"has", "in"} or any(IN_PROCESS.intersection(words(it.field)) for it in made_from)
         is_about_input = reads or any(it.is_buffer or it.role for it in made_from)
-        return Protection.NONE if is_about_input and not remembers else Protection.UNCLEAR
+        return Safeguard.NONE if is_about_input and not remembers else Safeguard.UNCLEAR
 
     def _calls_behind(self, frame: Frame, expr: Expr, at: int) -> Iterator[Site]:
         """The calls that set the variables of a test. Its value forgets those that return constants."""
@@ -89,7 +85,7 @@ class Repetition:
             for operand in expr.args:
                 yield from self._calls_behind(frame, operand, at)
         elif isinstance(expr, Var):
-            sites = (self.provenance.calls.site(frame, it) for it in frame.shape.reaching(expr, at) if it >= 0)
+            sites = (self.controller.binder.calls.site(frame, it) for it in frame.shape.reaching(expr, at) if it >= 0)
             yield from (it for it in sites if it.is_call)
 
     def _reads(self, guard: Guard, made_from: list[Value], calls: list[Site]) -> Iterator[Event]:
@@ -126,7 +122,7 @@ class Repetition:
         """A look-up by the name that has just been invented finds nothing."""
         if read.kind != Kind.READ or self.event.kind != Kind.CREATE or not self.source.values:
             return False
-        asked = {it for key in self.controller.values.arguments(read.site) for it in self.provenance.ancestors(key)}
+        asked = set(origins(self.controller, *self.controller.values.arguments(read.site)))
         holders = {it.root for it in asked if it.field in ("Name", "name")}
         return not asked.isdisjoint(self.source.values[:-1]) or self.event.object in holders
 
@@ -165,9 +161,10 @@ class Repetition:
     def _is_saved_first(self) -> bool:
         """The value is kept in the own object, which is written before the create."""
         writes = self.controller.events(Kind.WRITE | Kind.STATUS_WRITE)
-        between = [it for it in writes if follows(self.source.sites[0], it.site) and follows(it.site, self.event.site)]
+        drawn = self.source.sites[0]
+        between = [it for it in writes if in_order(drawn, it.site) and in_order(it.site, self.event.site)]
         changes = [it.site for it in self.controller.events(Kind.STATUS_CHANGE) if it.site.args]
-        kept = (self.provenance.ancestors(self.controller.values.argument(it, it.args[-1])) for it in changes)
+        kept = (origins(self.controller, self.controller.values.argument(it, it.args[-1])) for it in changes)
         is_kept = any(not set(self.source.values).isdisjoint(it) for it in kept) if between else False
         return is_kept or (bool(between) and any(self.controller.is_own(it.root) for it in self.source.values))
 

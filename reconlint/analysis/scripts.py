@@ -39,13 +39,13 @@ class Position(NamedTuple):
 
     @property
     def conditions(self) -> set[Guard]:
-        return {it for site in self.stack for it in guards(site.frame, site.index) if not it.is_success}
+        return {it for it in guards(*self.stack) if not it.is_success}
 
     def excludes(self, other: Position) -> bool:
         """Whether no run passes both."""
         if self.callback and other.callback and self.callback is not other.callback:
             return True
-        return not other.conditions.isdisjoint(it._replace(holds=not it.holds) for it in self.conditions)
+        return not other.conditions.isdisjoint(it.opposite for it in self.conditions)
 
     def paths(self, path: str) -> set[str]:
         """What a path can mean here. One that starts with an unknown part may be absolute."""
