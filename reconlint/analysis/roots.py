@@ -37,7 +37,7 @@ _HANDLER_RESULTS = (["error"], ["bool", "error"], ["Duration", "error"])
 _READS_BY_KEY = re.compile(r"SplitMetaNamespaceKey\(|cache\.ObjectName")
 _ADAPTER = re.compile(r"\.Func\(\s*func\b")
 _GO_ROOT = re.compile(
-    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\) Finalize\("
+    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\)\s*Finalize\("
     rb"|ReadStatus\(|SplitMetaNamespaceKey\(|cache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from reconlint.analysis.facts import Fact, Flag, Link, Outcome, State, Trail
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import Ending, Exit, Failure
 from reconlint.analysis.values import Value
 from reconlint.analysis.walker import Run, Walk
 from reconlint.ir.events import Kind
+
+_STRETCH = 100  # instructions; the failures in a longer function share the walk of each later stretch
 
 
 class _Rest(NamedTuple):
@@ -27,6 +29,7 @@ class Supposition:
     def __init__(self, walk: Walk) -> None:
         self.walk = walk
         self._above: dict[Hashable, list[_Rest]] = {}
+        self._later: dict[Hashable, list[_Rest]] = {}
 
     def endings(self, event: Event) -> list[Ending]:
         walk, site = self.walk, event.site
@@ -79,7 +82,11 @@ class Supposition:
             else:
                 run.repeats.setdefault(site, []).append((outcome.results, outcome.raised))
                 walk.invoker.resume(run, site, outcome)
-        exits, touched = run.finish(), walk.touched
+        return self._rests(run, site.index)
+
+    def _rests(self, run: Run, start: int) -> list[_Rest]:
+        run.pause_at = start - start % _STRETCH + _STRETCH
+        exits, touched, empty = run.finish(), self.walk.touched, self.walk.empty
         found: dict[int, _Rest] = {}
         for end in exits:
             if end.stopped or end.settled or not run.frame.caller:
@@ -87,7 +94,22 @@ class Supposition:
                 continue
             for rest in self._from_callers(end):
                 found.setdefault(id(rest.end), _Rest(rest.end, (end.state.trail, rest.trail), (touched, *rest.touched)))
+        for at, state in run.paused:
+            self.walk.empty = empty
+            for rest in self._from_pause(run.frame, at, state):
+                found.setdefault(id(rest.end), _Rest(rest.end, (state.trail, rest.trail), (touched, *rest.touched)))
         return list(found.values())
+
+    def _from_pause(self, frame: Frame, at: int, paused: State) -> list[_Rest]:
+        facts = frozenset(paused.locals.items()), frozenset(paused.shared.items())
+        key = (frame, at, paused.key(), paused.defers, facts, self.walk.empty)
+        if key not in self._later:
+            self.walk.touched = set()
+            run, state = Run(self.walk, frame, outermost=True), paused.copy()
+            state.trail = None
+            run.push(at, state)
+            self._later[key] = self._rests(run, at)
+        return self._later[key]
 
     def _from_callers(self, end: Exit) -> list[_Rest]:
         walk, frame = self.walk, end.at.frame

@@ -18,6 +18,7 @@ from reconlint.analysis.values import Value
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Label, Raise, Return
+from reconlint.ir.shape import NEVER
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
@@ -68,6 +69,9 @@ class Run:
         self.repeats: dict[Site, list[tuple[Results, Fact | None]]] = {}
         self.thrown_with: object = None  # the facts that a call last took to a handler; once is enough
         self.gave_up: set[Hashable] = set()  # the states in which some unwatched call's error has been returned
+        # From here on, the run stops at the first place outside loops where all paths have met.
+        self.pause_at = NEVER
+        self.paused: list[tuple[int, State]] = []
         self._queue: list[int] = []
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
@@ -96,6 +100,9 @@ class Run:
                 states = self._unseen(at, merged) if at in shape.loops else list(merged.values())
             elif len(states) > 1:
                 states = merging.distinct(states)
+            if at >= self.pause_at and not self._queue and shape.loop_around(at) is None:
+                self.paused = [(at, state) for state in states]
+                break
             for state in states:
                 if not (self.outermost and self.is_settled(at, state)):
                     self._run(at, state)

@@ -19,6 +19,11 @@ HANDS_OFF = _set(
     " protection dry hold locked controller"
 )
 
+CREDENTIALS = _set("secret credential credentials identity token role")
 LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace")
 # cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
 OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"
+
+
+def says_owner(said: set[str]) -> bool:
+    return "owner" in said or {"controller", "of"} <= said

@@ -21,6 +21,15 @@ def says_best_effort(text: str) -> bool:
     return bool(_BEST_EFFORT.search(text))
 
 
+def is_verbose(maker: str, method: str) -> bool:
+    """Whether this method of a logger that was made so writes only at a raised verbosity. `Error` always writes."""
+    return maker == "V" and method.startswith("Info")
+
+
+def posts_event(name: str) -> bool:
+    return name in ("Event", "Eventf", "AnnotatedEventf")
+
+
 def can_show_trouble(name: str) -> bool:
     """Whether a status field or setter of this name is a place to look when something is wrong."""
     return bool(_ABOUT_TROUBLE.search(name))
