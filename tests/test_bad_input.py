@@ -42,15 +42,15 @@ MEMORY_CAP = 2**30
 CPU_SECONDS = 30
 
 
-def capped_findings():
-    """Of a strict run whose processes are killed if they pass the caps."""
+def capped_findings(*options):
+    """Of a run whose processes are killed if they pass the caps."""
     import resource
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
-    done = subprocess.run([*COMMAND, "check", "--strict", "--format=json"], capture_output=True, preexec_fn=cap)
+    done = subprocess.run([*COMMAND, "check", "--format=json", *options], capture_output=True, preexec_fn=cap)
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)["findings"]
 
@@ -264,7 +264,7 @@ def test_just_past_a_limit_comes_a_warning_and_a_little_short_of_it_the_finding(
     project.write(path, make(size + 1))
     project.write(near, make(size * 95 // 100))
 
-    findings = capped_findings()
+    findings = capped_findings("--strict")
 
     assert warnings(findings, words) == {(path, True)}
     assert (RULE, near, FINDINGS[path][2]) in places(findings, RULE)
@@ -286,18 +286,25 @@ def go_fan(depth):
         (GO_PATH, go_chain(200), "nested calls"),
         (PYTHON_PATH, python_chain(200), "nested calls"),
         (PYTHON_PATH, python_with(python_finally_blocks(18)), "200000 steps"),
-        (GO_PATH, go_fan(25), "1,000,000 steps"),
     ],
-    ids=["go-helpers", "python-helpers", "python-instructions", "steps"],
+    ids=["go-helpers", "python-helpers", "python-instructions"],
 )
 def test_a_root_that_is_too_much_work_costs_no_other(project, path, source, words):
     project.write(path, source)
     project.write(OTHER_GO_PATH, go_bug("Gadget"))
 
-    findings = capped_findings()
+    findings = capped_findings("--strict")
 
     assert warnings(findings, words) == {(path, True)}
     assert (RULE, OTHER_GO_PATH, GO_LINE) in places(findings, RULE)
+
+
+def test_a_root_that_runs_out_of_steps_costs_no_other(project, monkeypatch):
+    monkeypatch.setattr("reconlint.analysis.binding.MAX_STEPS", 10_000)  # the real number takes many seconds to use up
+    project.write(GO_PATH, go_fan(25))
+    project.write(OTHER_GO_PATH, go_bug("Gadget"))
+
+    assert set(found()) == {("not-analysed", GO_PATH, 18), (RULE, OTHER_GO_PATH, GO_LINE)}
 
 
 def lines_of(piece, lines):
@@ -319,3 +326,21 @@ def test_a_function_of_5000_lines_is_analysed(project, shape):
     project.write(path, source)
 
     assert places(capped_findings(), RULE, "not-analysed") == [FINDINGS[path]]
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("path", "source", "count"),
+    [
+        (GO_PATH, go_with(repeated(GO_PIECES["swallowed-errors"], 500)), 500),
+        (PYTHON_PATH, python_with(repeated(PYTHON_PIECES["swallowed-errors"], 200)), 200),
+    ],
+    ids=["go", "python"],
+)
+def test_each_of_many_swallowed_errors_is_followed_to_the_end(project, path, source, count):
+    project.write(path, source)
+
+    findings = capped_findings("--strict")
+
+    assert len(places(findings, "error-swallowed")) == count
+    assert not places(findings, "not-analysed")
