@@ -12,8 +12,9 @@ from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.meanings import Meanings
 from reconlint.analysis.ownership import Ownership
 from reconlint.analysis.program import Program
-from reconlint.analysis.values import Value, is_api_type, typed
-from reconlint.ir.declarations import Function
+from reconlint.analysis.values import METADATA, Value, finalizers_owner, is_api_type, status_owner, typed
+from reconlint.frameworks.words import says_error
+from reconlint.ir.declarations import Class, Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
@@ -101,6 +102,8 @@ class Binder:
         frame.binding = False
 
     def matters(self, site: Site) -> bool:
+        if site.instance and says_error(site.name):
+            return False
         for callee, _ in site.callees:
             if callee.function and self.program.can_hold_events(callee.function, self.narrow):
                 return True
@@ -175,6 +178,8 @@ class Binder:
         if self.values.python:
             self._spread_keywords(site, function, given)
         count = self._counts[function]
+        if first and self.values.python and not (first.binding or first.touches_objects or first.decides):
+            count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not _names_method(site) else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
             given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
         identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
@@ -195,9 +200,9 @@ class Binder:
 
     def _makes_struct(self, frame: Frame) -> bool:
         made = frame.function.results[0].type if frame.function.results else None
-        return bool(made and made.package) and any(
-            isinstance(it, Value) and self.ownership.carries(it) for it in frame.arguments.values()
-        )
+        if not (made and made.package and isinstance(self.symbols.declaration(made), Class)):
+            return False
+        return any(isinstance(it, Value) and self._leads_to_own(it) for it in frame.arguments.values())
 
     def _spread_keywords(self, site: Site, function: Function, given: dict[Var, Value | Expr]) -> None:
         """`helper(**kwargs)` hands on the framework's arguments by name."""
@@ -220,9 +225,8 @@ class Binder:
         if of.name == "bool" and any(it.type and it.type.name == "error" for it in function.results):
             return not isinstance(arg, Const)
         if of.name == "string":
-            return not (isinstance(arg, Const | Global) or arg in arg_params(arg)) or not _USES_CONSTANTS.search(
-                function.text
-            )
+            may_be_constant = isinstance(arg, Const | Global) or (isinstance(arg, Var) and arg in arg.owner.params)
+            return not (may_be_constant and _USES_CONSTANTS.search(function.text))
         return of.name not in ("func", "any", "interface", "[]")
 
     def _is_telling(self, value: Value, count: int) -> bool:
@@ -232,16 +236,18 @@ class Binder:
         holder = self.values.type_of(value.parent) if value.parent and not value.root.is_buffer else None
         if holder and holder.package and isinstance(self.symbols.member(holder, value.field), Function):
             return True
-        return self.ownership.carries(value) or self.ownership.names_own(value)
+        return self._leads_to_own(value) or self.ownership.names_own(value)
+
+    def _leads_to_own(self, value: Value) -> bool:
+        """A namespace or a part of the spec does not, although it comes from the own object."""
+        if value.parent and value.root.is_buffer:
+            return bool(value.field in METADATA or status_owner(value) or finalizers_owner(value))
+        return self.ownership.carries(value)
 
 
 def _names_method(site: Site) -> bool:
     """`request("DELETE", ...)` does something else than the same helper's other calls."""
     return "DELETE" in site.strings or "MethodDelete" in (arg.name for arg in site.args if isinstance(arg, Global))
-
-
-def arg_params(arg: Expr) -> tuple[Var, ...]:
-    return arg.owner.params if isinstance(arg, Var) else ()
 
 
 def _identity(value: Value) -> object:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from reconlint.analysis import clients, results
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.program import is_python_log
 from reconlint.analysis.values import Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
@@ -107,7 +108,7 @@ class Calls:
     def _resolve(self, site: Site, callee: Expr) -> None:
         if type(callee) is Attr:
             site.name = callee.name
-            if not self.python and callee.name in LOG_METHODS:
+            if is_python_log(site.call) if self.python else callee.name in LOG_METHODS:
                 site.meaning, site.known = _OBSERVES, True
                 return
             self._method(site, self.values.argument(site, callee.base), callee.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.error_variables import is_error_type
@@ -31,6 +32,7 @@ from reconlint.ir.expressions import Attr, Const, Op, Var
 if TYPE_CHECKING:
     from reconlint.analysis.walker import Walk
 
+_VERB = re.compile(r"%[-+#0-9.]*([a-zA-Z])")
 _COLLECTS = frozenset({"add", "append", "insert", "push", "store", "set", "extend", "put"})
 
 
@@ -104,6 +106,9 @@ class Effects:
     def _new_error(self, site: Site, linked: Fact | None, args: list[Fact | None], state: State) -> Fact:
         const = (site.name,) if self.python or says_not_found(site.name) else ...
         if linked:
+            wrapped = [it for verb, it in zip(_VERB.findall(site.strings), args[1:], strict=False) if verb == "w"]
+            if named := next((it for it in wrapped if it and not it.link and isinstance(it.const, tuple)), None):
+                return Fact(True, named.const, linked.link if linked in wrapped else Link.HIDDEN)
             wraps = (linked.link == Link.ERROR and "%w" in site.strings) or linked.link == Link.REPLACED
             if linked.link == Link.HIDDEN and "%w" in site.strings:
                 return linked

@@ -10,6 +10,7 @@ from reconlint.analysis.roots import Root, runs_kpt
 from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.frameworks.catalogue import TABLES
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
+from reconlint.frameworks.words import LOG_LEVELS, LOGGERS
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Attr, Closure, Global, Var
@@ -20,7 +21,7 @@ from reconlint.project.symbols import Symbols
 
 # Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
 _ASKS_ABOUT_DELETION = re.compile(
-    r"inaliz|Deletion|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
+    r"inalizer|Deletion|deletion_?[tT]imestamp|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
 )
 _CHANGES_STATUS = re.compile(
     r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
@@ -64,11 +65,12 @@ class Program:
 
     def _plan(self, function: Function) -> list[int]:
         """The instructions that can have events or enter a helper."""
-        skips = self.symbols.language == "go" and not self.decides(function)
+        is_idle = _is_idle_in_python if self.symbols.language == "python" else _is_idle_in_go
+        skips = not self.decides(function)
         return [
             at
             for at, instruction in enumerate(function.body)
-            if (type(instruction) is Call and not (skips and _is_idle(instruction)))
+            if (type(instruction) is Call and not (skips and is_idle(instruction)))
             or (type(instruction) is Assign and type(instruction.target) is not Var)
         ]
 
@@ -99,8 +101,21 @@ class Program:
         return "Requeue" in text or ".Result" in text
 
 
-def _is_idle(call: Call) -> bool:
-    """Whether the name alone shows that a Go call has no event."""
+def is_python_log(call: Call) -> bool:
+    """A short cut for the usual `logger.info(...)`. Other loggers are known by where they come from."""
+    callee = call.callee
+    if call.results or type(callee) is not Attr or callee.name not in LOG_LEVELS:
+        return False
+    return getattr(callee.base, "name", "").strip("_").lower() in LOGGERS
+
+
+def _is_idle_in_python(call: Call) -> bool:
+    is_builtin = type(call.callee) is Global and not call.callee.package
+    return is_python_log(call) or (is_builtin and not any(type(arg) is Closure for arg in call.args))
+
+
+def _is_idle_in_go(call: Call) -> bool:
+    """Whether the name alone shows that a call has no event."""
     callee = call.callee
     if type(callee) is Attr:
         return (

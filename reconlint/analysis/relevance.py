@@ -102,8 +102,8 @@ class Relevance:
         targets = site.targets or ()
         if any(frame.decides for frame in targets):
             return True
-        if self.walk.judge.python:  # any helper may raise, but one that only sends requests may do so anyway
-            return not site.holds or any(frame.touches_objects for frame in targets)
+        if self.walk.judge.python:  # a small helper may exist only to raise, or to give a constant
+            return any(frame.touches_objects for frame in targets) or (not site.holds and self._is_small(site))
         if site.call.mode == "defer" or (state.shared and self.shares(site)):
             return True
         return any(isinstance(it.const, bool) for it in given)

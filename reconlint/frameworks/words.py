@@ -110,6 +110,7 @@ def says_specific(name: str) -> bool:
     return says_final(name) or not _SPECIFIC.isdisjoint(words(name))
 
 
+@cache
 def says_error(name: str) -> bool:
     return bool(
         {"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))
