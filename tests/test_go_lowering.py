@@ -93,6 +93,8 @@ def listing(function: Function) -> str:
     [
         ("x, _ := lib.F(a.M(b)); a.f, x = g()", "$0 = a.M(b); x,_ = lib:F($0); $2,x = p:g(); a.f = $2"),
         ("defer a.b.Close(); go g(a)", "defer a.b.Close(); go p:g(a)"),
+        ('g(1.e3, "a.b", a[0].b.c, a.\nb.c, lib.\nV.f)', "p:g(1000.0 'a.b' a[0].b.c a.b.c lib:V.f)"),
+        ('g("a.b", a[0].b.c, a.é.b.c, lib.\nV.f)', "p:g('a.b' a[0].b.c a.é.b.c lib:V.f)"),
         ("a, b = b, a", "$0 = b; $1 = a; a = $0; b = $1"),
         ("a, b[a] = 1, 2", "b[a] = 2; a = 1"),
         ("a += 2; b--; a <- b", "a = (+ a 2); b = (- b 1); (deref a) = b"),
@@ -172,6 +174,23 @@ def test_header_of_a_generic_method_on_a_generic_type(tmp_path: Path) -> None:
     assert [show_type(var.type) for var in function.params] == ["*p.R<lib.Object>", "lib.Object", "[]<lib.Y>"]
     assert function.rest is function.params[2]
     assert len(function.results) == 2
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "f()",
+        "(t *T) f(a, b lib.X, c []*T) (err error)",
+        "(T) f(int, *lib.X) (map[string][]lib.X, error)",
+        "f(\n\ta int,\n\t_ map[T]*T,\n) *lib.X",
+        "f(chan T, int) []byte",
+    ],
+)
+def test_a_header_means_the_same_whether_or_not_it_is_parsed(tmp_path: Path, header: str) -> None:
+    # A comment leaves the header to the parser.
+    plain, parsed = (lower(tmp_path, f"func {header} {gap}{{ panic(1) }}") for gap in ("", "/**/ "))
+    for one, other in ((plain.params, parsed.params), (plain.results, parsed.results)):
+        assert [(var.name, var.type) for var in one] == [(var.name, var.type) for var in other]
 
 
 def test_many_parameters_of_one_type(tmp_path: Path) -> None:

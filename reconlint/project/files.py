@@ -65,9 +65,10 @@ class Files:
         self, root: Path, before_parse: Callable[[str], None] = _unsupervised, crashed: Collection[str] = ()
     ) -> None:
         self.root = root
-        self.before_parse = before_parse  # lets a supervising process learn which file killed a parser
         self.unreadable: dict[str, Problem] = {}
         self._unlisted: dict[str, str] = {}
+        self._announce = before_parse
+        self._announced = ""
         self._crashed = crashed
         self._contents: dict[str, bytes] = {}
 
@@ -96,6 +97,12 @@ class Files:
         files = Files(self.root, before_parse, crashed)
         files.paths = self.paths
         return files
+
+    def before_parse(self, path: str) -> None:
+        """Lets a supervising process learn which file killed a parser."""
+        if path != self._announced:
+            self._announced = path
+            self._announce(path)
 
     def read(self, path: str) -> bytes:
         """The file's bytes. If they cannot be had or used there are none, and `unreadable` says why."""

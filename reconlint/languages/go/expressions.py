@@ -28,10 +28,11 @@ from reconlint.ir.expressions import (
 )
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Label, Raise
 from reconlint.languages.go.file import BUILT_IN_TYPES, GoFile
-from reconlint.languages.go.lexical import WORD, is_exported, unquote
+from reconlint.languages.go.lexical import is_exported, unquote
 from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind
 from reconlint.languages.go.types import (
     NAMES,
+    PATHS,
     POINTERS,
     SELECTORS,
     SUBSCRIPTS,
@@ -42,6 +43,7 @@ from reconlint.languages.go.types import (
     interned_name,
     pointer_to,
     qualified,
+    split_name,
     subscript,
     unwrap,
 )
@@ -56,16 +58,11 @@ _KEYWORDS: dict[str, Expr] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": 
 _KEYWORD_KINDS = frozenset(map(kind, _KEYWORDS))
 _UNARY = {b"&": "address", b"*": "deref", b"!": "not"}
 _DELETED = Op("delete", ())
-_PATHS = NAMES | SELECTORS
-_PATH = re.compile(rb"(?!\d)" + WORD + rb"(?:\." + WORD + rb")*+")
-_LONGEST_PATH = 120
 _NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+) *[!=]= *nil\b")
 
 
 @lru_cache(maxsize=8192)
-def _split_path(text: bytes) -> tuple[bytes, tuple[str, ...]] | None:
-    if not _PATH.fullmatch(text):
-        return None
+def _split_path(text: bytes) -> tuple[bytes, tuple[str, ...]]:
     root, *fields = text.split(b".")
     return root, tuple(map(interned_name, fields))
 
@@ -88,23 +85,10 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def value(self, node: Node) -> Expr:
         form = node.kind_id
-        if form in _PATHS:
-            # Most expressions are `a` or `a.b.c`, and their text is much cheaper to read than their nodes.
+        if form in NAMES:
             start, end = node.byte_range
-            if end - start < _LONGEST_PATH and (path := _split_path(self.text[start:end])):
-                root, fields = path
-                found: Expr
-                local = self.names.get(root)
-                if type(local) is Var:
-                    self.mentioned.append(local)
-                    found = local
-                elif fields and (package := self.file.qualifier(root)):
-                    found, fields = interned_global(package, fields[0]), fields[1:]
-                else:
-                    found = self._name(root)
-                for field in fields:
-                    found = Attr(found, field)
-                return found
+            root, fields = _split_path(self.text[start:end])
+            return self._path(root, fields, node)
         lower = _VALUES.get(form)
         if lower is None:
             return UNKNOWN
@@ -114,6 +98,26 @@ class ExpressionLowerer(TypeReader, ABC):
         found = lower(self, node)
         self.depth -= 1
         return found
+
+    def _path(self, root: bytes, fields: tuple[str, ...], node: Node) -> Expr:
+        """`a` or `a.b.c`, which most expressions are."""
+        found: Expr
+        local = self.names.get(root)
+        if type(local) is Var:
+            self.mentioned.append(local)
+            found = local
+        elif fields and (package := self.file.qualifier(root)):
+            found, fields = interned_global(package, fields[0]), fields[1:]
+        else:
+            found = self._name(root)
+        return self._select_from(found, fields, node) if fields else found
+
+    def _select_from(self, base: Expr, fields: Sequence[str], node: Node) -> Expr:
+        if self.depth + len(fields) > MAX_DEPTH:
+            raise self.too_deep(node)
+        for field in fields:
+            base = Attr(base, field)
+        return base
 
     def _name(self, word: bytes) -> Expr:
         local = self.names.get(word)
@@ -162,10 +166,8 @@ class ExpressionLowerer(TypeReader, ABC):
     def _selector(self, node: Node) -> Expr:
         operand, field = node.named_children
         if operand.kind_id in NAMES:
-            word = self.word(operand)
-            if word not in self.names and (package := self.file.qualifier(word)):
-                return qualified(package, self.word(field))
-        return Attr(self.value(operand), interned_name(self.word(field)))
+            return self._path(*_split_path(self.word(operand) + b"." + self.word(field)), node)
+        return self._select_from(self.value(operand), interned_name(self.word(field)).split("."), node)
 
     def _binary(self, node: Node) -> Expr:
         left, operator, right = node.children
@@ -213,20 +215,17 @@ class ExpressionLowerer(TypeReader, ABC):
             if form in POINTERS and self.text[node.start_byte] != ord("*"):
                 return False
             node = node.named_children[0]
-        if form in NAMES:
-            word = self.word(node)
-            if word in self.names:
-                return isinstance(self.names[word], Type)
-            name = self.file.global_name(word)
-            if not name.package:
-                return name.name in BUILT_IN_TYPES
-        elif form in SELECTORS:
-            first, second = map(self.word, node.named_children)
+        if form not in PATHS:
+            return form in TYPE_LITERALS
+        first, word = split_name(self.word(node))
+        if first:
             if first in self.names or not (package := self.file.qualifier(first)):
                 return False
-            name = qualified(package, second)
-        else:
-            return form in TYPE_LITERALS
+            name = qualified(package, word)
+        elif word in self.names:
+            return isinstance(self.names[word], Type)
+        elif not (name := self.file.global_name(word)).package:
+            return name.name in BUILT_IN_TYPES
         declared = self.file.project.kind(name)
         return declared == "type" if declared else None
 
@@ -290,13 +289,13 @@ class ExpressionLowerer(TypeReader, ABC):
         arguments = parts[1:] if node.kind_id == CONVERSION else parts[-1].named_children
         keys = parts[1].named_children if len(parts) > 2 else None
         form = target.kind_id
-        if form not in SELECTORS:
+        if form in WRAPPERS:
             target = unwrap(target)
             form = target.kind_id
-            if len(arguments) == 1 and self._converts(target, form):
-                return Cast(self.value(arguments[0]), self.type(target))
-            if form in SUBSCRIPTS and not keys:
-                target, keys = subscript(target)
+        if len(arguments) == 1 and self._converts(target, form):
+            return Cast(self.value(arguments[0]), self.type(target))
+        if form in SUBSCRIPTS and not keys:
+            target, keys = subscript(target)
         callee = self.value(target)
         type_args: tuple[Type, ...] = ()
         if keys and self._instantiates(callee, keys, called=True):
@@ -315,8 +314,7 @@ class ExpressionLowerer(TypeReader, ABC):
             word = self.word(target)
             if word in self.names:
                 return isinstance(self.names[word], Type)
-            package, name = self.file.global_name(word)
-            return not package and name in BUILT_IN_TYPES
+            return interned_name(word) in BUILT_IN_TYPES and not self.file.global_name(word).package
         return form in TYPE_LITERALS or (form in POINTERS and self._is_type(target) is not False)
 
     def _built_in(self, name: str, arguments: list[Node], node: Node) -> Expr | None:
@@ -346,7 +344,7 @@ _VALUES: dict[int, Callable[[ExpressionLowerer, Node], Expr]] = {
     **dict.fromkeys(SUBSCRIPTS, ExpressionLowerer._subscript),
     **dict.fromkeys(POINTERS, ExpressionLowerer._unary),
     **dict.fromkeys(CALLS, ExpressionLowerer._call_value),
-    **dict.fromkeys(NAMES | _KEYWORD_KINDS, ExpressionLowerer._identifier),
+    **dict.fromkeys(_KEYWORD_KINDS, ExpressionLowerer._identifier),
     kind("interpreted_string_literal"): ExpressionLowerer._string,
     kind("raw_string_literal"): ExpressionLowerer._string,
     kind("rune_literal"): ExpressionLowerer._rune,

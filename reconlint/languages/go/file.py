@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Protocol
 
 from reconlint.ir.expressions import Global, Type
@@ -13,6 +12,7 @@ from reconlint.languages.go.imports import Import, likely_names, read_imports
 from reconlint.languages.go.lexical import decode, is_exported
 from reconlint.languages.go.outline import Declaration, outline
 from reconlint.languages.go.source import GoSource, anchor_at
+from reconlint.languages.lazy import cached_property
 
 NUMBERS = frozenset(
     {f"{sign}int{size}" for sign in ("", "u") for size in ("", 8, 16, 32, 64)}

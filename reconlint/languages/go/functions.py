@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -15,11 +14,13 @@ from reconlint.ir.instructions import Instruction, Return
 from reconlint.languages.go.assignments import zero_value
 from reconlint.languages.go.control import BodyLowerer
 from reconlint.languages.go.file import GoFile
+from reconlint.languages.go.headers import plain_header
 from reconlint.languages.go.lexical import COMMENT, GAP, LOOSE_STRING, WORD, blank, decode, without_comments
 from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, parse, syntax_error
 from reconlint.languages.go.types import ANY, TypeReader, interned_type
+from reconlint.languages.lazy import cached_property
 
 _BRACE = re.compile(COMMENT + rb"|" + LOOSE_STRING + rb"|\b(?:struct|interface)" + GAP + rb"\{|(\{)")
 _GENERIC = re.compile(WORD + GAP + rb"\[")
@@ -108,6 +109,9 @@ class GoFunction(_Declared):
 
     def _read_header(self) -> _Header:
         file, start, name_at = self.file, self.declaration.start, self.declaration.name_at
+        if plain := plain_header(file, file.code[start : self._body_start]):
+            params, results = (tuple([Var(name, self, of) for name, of in listed]) for listed in plain)
+            return _Header(params, results, None, {})
         before, after = file.code[start:name_at], file.code[name_at : self._body_start]
         if self.receiver and _GENERIC.match(after):
             # The grammar has no generic methods: read a plain method for the receiver, and a function for the rest.
@@ -147,7 +151,9 @@ class Initializer(_Declared):
             piece = parse_declaration(self.file, self._spec)
             lowerer = BodyLowerer(self.file, piece, self)
             value = self._value(lowerer, piece)
-            lowerer.code.append(Return((value,), anchor_at(self.declaration.start, self.declaration.end)))
+            start = self.declaration.start
+            end = start + len(self.file.code[start : self.declaration.end].rstrip())
+            lowerer.code.append(Return((value,), anchor_at(start, end)))
             lowerer.settle()
             return lowerer.code
         return self._unknown()

@@ -44,6 +44,7 @@ def outline(code: bytes) -> list[Declaration]:
     return _Scanner(code).scan()
 
 
+@cache
 def receiver_type(receiver: bytes) -> str:
     """`T`, given `r *T[K]`."""
     found = _RECEIVER_TYPE.search(without_comments(receiver))

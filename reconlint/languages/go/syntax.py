@@ -2,6 +2,7 @@
 
 One declaration at a time costs no more per byte than a whole file, and no tree outlives its use.
 Comments are blanked first, so a node's children are always where the grammar puts them.
+The parser is shown `a.b.c` as `a_b_c`, which spares a quarter of its work. So the text of a name can have dots in it.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ MAX_DEPTH = 1000
 _LANGUAGE = Language(tree_sitter_go.language())
 _PARSER = Parser(_LANGUAGE)
 _NEW_OR_BRACKET = re.compile(LOOSE_STRING + rb"|(\bnew\s*\()|([()])")
+_INNER_DOT = re.compile(rb"\.(?<=\w\.)(?=[A-Za-z_])")
 _LONGEST_TYPE = 2000
 
 
@@ -40,7 +42,9 @@ def kind(name: str) -> int:
 def parse(file: GoFile, start: int, code: bytes, prefix: bytes = b"") -> Piece:
     """Parses `code`, which stands at `start` in the file, and which `prefix` makes into one declaration."""
     text = prefix + without_comments(code) + b"\n"
-    root = _parse(file, text)
+    root = _parse(file, _INNER_DOT.sub(b"_", text))
+    if root.has_error:
+        root = _parse(file, text)  # the dot may have been in a number, such as 1.e6
     if root.has_error and b"new" in text:
         root = _parse(file, _disguise_new(file, text))
     if root.has_error:

@@ -21,6 +21,7 @@ _LONGEST_REMEMBERED = 120
 # The grammar cannot tell types from values in some places, so each of these has both readings.
 NAMES = frozenset({kind("identifier"), kind("type_identifier")})
 SELECTORS = frozenset({kind("selector_expression"), kind("qualified_type")})
+PATHS = NAMES | SELECTORS
 WRAPPERS = frozenset(map(kind, ("parenthesized_expression", "parenthesized_type", "type_elem", "type_constraint")))
 SUBSCRIPTS = frozenset(map(kind, ("index_expression", "generic_type", "type_instantiation_expression")))
 POINTERS = frozenset({kind("pointer_type"), kind("unary_expression")})
@@ -39,6 +40,20 @@ interned_name = cache(decode)
 
 def qualified(package: str, word: bytes) -> Global:
     return interned_global(package, interned_name(word))
+
+
+def named_type(file: GoFile, written: bytes) -> Type:
+    """`T` or `pkg.T`, where no local type hides it."""
+    package, name = split_name(written)
+    if not package:
+        return interned_type(*file.global_name(name))
+    return interned_type(file.qualifier(package) or decode(package), interned_name(name))
+
+
+def split_name(written: bytes) -> tuple[bytes, bytes]:
+    """What comes before the last dot, if there is one, and what comes after."""
+    before, _, name = written.rpartition(b".")
+    return before.rstrip(), name.lstrip()
 
 
 def pointer_to(of: Type) -> Type:
@@ -104,13 +119,10 @@ class TypeReader:
 
     def _read_type(self, node: Node) -> Type:
         form = node.kind_id
-        if form in NAMES:
+        if form in PATHS:
             word = self.word(node)
             local = self.names.get(word)
-            return local if isinstance(local, Type) else interned_type(*self.file.global_name(word))
-        if form in SELECTORS:
-            package, name = map(self.word, node.named_children)
-            return interned_type(*qualified(self.file.qualifier(package) or decode(package), name))
+            return local if isinstance(local, Type) else named_type(self.file, word)
         self.descend(node)
         found = self._compound_type(node, form)
         self.depth -= 1
