@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
 
 from reconlint.ir.declarations import Class, Field
 from reconlint.ir.expressions import Attr, Global, Type
+from reconlint.languages.lazy import cached_property
 from reconlint.languages.python.annotations import annotated
 from reconlint.languages.python.functions import Definition, PythonFunction
 from reconlint.languages.python.scopes import Meaning, Scope, resolve, split

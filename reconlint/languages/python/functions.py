@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import libcst as cst
@@ -12,6 +11,7 @@ from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import UNKNOWN, Cast, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Instruction, Return
 from reconlint.ir.source import Problem
+from reconlint.languages.lazy import cached_property
 from reconlint.languages.python.annotations import annotated
 from reconlint.languages.python.builder import MAX_INSTRUCTIONS, TooLarge
 from reconlint.languages.python.expressions import Expressions

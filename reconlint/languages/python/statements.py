@@ -13,7 +13,7 @@ from reconlint.ir.instructions import Branch, Catch, Instruction, Jump, Label, R
 from reconlint.languages.python.builder import MAX_INSTRUCTIONS, TooLarge
 from reconlint.languages.python.expressions import OPERATORS, Expressions
 from reconlint.languages.python.scopes import Scope, resolve
-from reconlint.languages.python.syntax import dotted, pairs_up
+from reconlint.languages.python.syntax import descendants, dotted, pairs_up
 
 if TYPE_CHECKING:
     from reconlint.languages.python.functions import PythonFunction
@@ -364,4 +364,4 @@ _LOWER: dict[type, Callable[[Statements, Any], None]] = {
 
 
 def _can_raise(node: cst.CSTNode) -> bool:
-    return isinstance(node, cst.Call | cst.Raise) or any(map(_can_raise, node.children))
+    return any(type(each) in (cst.Call, cst.Raise) for each in descendants(node))

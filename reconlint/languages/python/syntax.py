@@ -92,6 +92,7 @@ def dotted(node: cst.CSTNode | None) -> list[str]:
 
 def unescape(text: str, prefix: str) -> str:
     """The value of a string literal's content."""
+    text = text.replace("\r\n", "\n")
     if "\\" not in text or "r" in prefix:
         return text
     with warnings.catch_warnings(action="ignore"):  # unknown escapes are not ours to warn about
