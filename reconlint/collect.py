@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
@@ -20,10 +21,10 @@ MAX_STEPS = 6
 class Candidate(NamedTuple):
     finding: Finding
     fault: Place
-    files: frozenset[str]  # a change to any of these can cause or cure it
+    depends: bool  # a change to one of the selected files can cause or cure it
 
 
-def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
+def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[str]) -> Candidate:
     at = _step(report.at)
     trace = list({step.region: step for step in map(_step, report.trace)}.values())
     trace = [at if step.region == at.region else step for step in trace]
@@ -42,8 +43,8 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
         _title(place.function),
         place.code,
     )
-    files = {controller.root.function.source.path, *(step.region.path for step in trace), *_helpers(report)}
-    return Candidate(finding, report.fault.place if report.fault else place, frozenset(files))
+    files = chain([controller.root.function.source.path], (step.region.path for step in trace), _helpers(report))
+    return Candidate(finding, report.fault.place if report.fault else place, not chosen.isdisjoint(files))
 
 
 def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
@@ -67,7 +68,7 @@ def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Ca
         if first == len(kept):
             kept.append(one)
         else:
-            kept[first] = kept[first]._replace(files=kept[first].files | one.files)
+            kept[first] = kept[first]._replace(depends=kept[first].depends or one.depends)
         seen.update(dict.fromkeys(keys, first))
     return kept
 

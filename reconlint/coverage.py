@@ -70,7 +70,7 @@ class Coverage(NamedTuple):
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):
                     reports = (report for report in rule.check(controller) if self.strict or not report.strict)
-                    done.candidates.extend(candidate(rule, report, controller) for report in reports)
+                    done.candidates.extend(candidate(rule, report, controller, self.chosen) for report in reports)
         return done
 
     def _runs_chosen_code(self, controller: Controller) -> bool:
@@ -95,7 +95,8 @@ def _giving_up(done: Analysed, work: str) -> Iterator[None]:
     else:
         return
     function = done.root.function
-    done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
+    if not done.problems:  # the first says enough about one root
+        done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
 
 
 def _callers_first(functions: list[Function]) -> list[Function]:

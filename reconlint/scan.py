@@ -51,16 +51,16 @@ def scan(
         analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
         observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
-        found = [*_faults(analysed, files, chosen, rules), *_gaps(analysed, program, chosen)]
+        found = [*_faults(analysed, files, rules), *_gaps(analysed, program, chosen)]
         findings += found
         comments += _comments(program, chosen | {it.at.region.path for it in found})
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message))
     return Scan(findings, sources, controllers, comments)
 
 
-def _faults(analysed: list[Analysed], files: Files, chosen: set[str], rules: Sequence[Rule]) -> list[Finding]:
+def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Finding]:
     candidates = [it for one in analysed for it in one.candidates if not files.is_generated(it.finding.at.region.path)]
-    return [it.finding for it in one_per_fault(candidates, rules) if not chosen.isdisjoint(it.files)]
+    return [it.finding for it in one_per_fault(candidates, rules) if it.depends]
 
 
 def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[Finding]:

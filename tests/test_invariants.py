@@ -51,9 +51,6 @@ CHANGED_BY_HELPERS = {
 }
 KNOWN_FAULTS = {
     **{("extract_helpers", it): "a rule looks at one function at a time here" for it in CHANGED_BY_HELPERS},
-    ("add_comments", "status-overwritten/lost.go"): "this open root is found only if two lines are adjacent",
-    ("add_logging", "status-overwritten/lost.go"): "this open root is found only if two lines are adjacent",
-    ("unformat", "status-overwritten/lost.go"): "this open root is found only if two lines are adjacent",
     ("invert_conditions", "notfound-as-error/reconcilers.go"): "the `else` of `!(a && b)` is not seen to follow from a",
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from reconlint.analysis.binding import Binder
+from reconlint.analysis.binding import Binder, OutOfSteps
 from reconlint.analysis.entry import root_frame
 from reconlint.analysis.facts import State
 from reconlint.analysis.frames import Event, Frame, Site
@@ -32,6 +32,7 @@ class Controller:
         self.frame = root_frame(self.binder, root)
         self.binder.bind(self.frame)
         self._surveys: dict[Situation, Survey] = {}
+        self._too_long: dict[Situation, OutOfSteps] = {}
         self._suppositions: dict[tuple[Situation, Watch, Failure, bool], Supposition] = {}
 
     @property
@@ -115,6 +116,8 @@ class Controller:
         return Supposition(walk).after_return(end)
 
     def survey(self, situation: Situation) -> Survey:
+        if situation in self._too_long:
+            raise self._too_long[situation]
         if situation not in self._surveys:
             survey = self._surveys[situation] = Survey()
             if (
@@ -126,9 +129,11 @@ class Controller:
                 survey = self._surveys[situation] = self.survey(LIVE)
             elif self._allows(situation):
                 walk = Walk(self.binder, situation, _NOTHING, survey, surveying=True)
-                del self._surveys[situation]  # one that runs out of steps must not pass for whole
-                survey.exits = walk.enter(self.frame, State())
-                self._surveys[situation] = survey
+                try:
+                    survey.exits = walk.enter(self.frame, State())
+                except OutOfSteps as error:  # what it has seen so far must not pass for the whole
+                    self._too_long[situation] = error
+                    raise
                 survey.tested_deletion = walk.tested_deletion
         return self._surveys[situation]
 

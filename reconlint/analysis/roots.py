@@ -36,13 +36,14 @@ _ANY = Type("", "any")
 _HANDLER_RESULTS = (["error"], ["bool", "error"], ["Duration", "error"])
 _READS_BY_KEY = re.compile(r"SplitMetaNamespaceKey\(|cache\.ObjectName")
 _ADAPTER = re.compile(r"\.Func\(\s*func\b")
+# Each alternative starts with a plain character, which makes the search several times faster.
 _GO_ROOT = re.compile(
-    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|(?:Reconcile|Finalize)Kind\(|\)\s*Finalize\("
+    rb"Reconcile\s*\([^()]*\)\s*\(|Request[\s,]*\)\s*\([^()]*Result|ReconcileKind\(|FinalizeKind\(|\)\s*Finalize\("
     rb"|ReadStatus\(|SplitMetaNamespaceKey\(|cache\.ObjectName\b"
 )
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
-    rb"\.Status\.[\w.]+ = [^\n]*\n[^\n]*(?<!Status\(\))\.Update\(|"
+    rb"\.Status\.[\w.]+\s*=[^=](?s:.{0,600}?)\.Update\((?<!Status\(\)\.Update\()|"
     rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
     rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
