@@ -69,7 +69,7 @@ def _as_error(fact: Fact, state: State) -> Fact:
 
 def _decided(fact: Fact) -> Fact:
     """A constant that is set because of the failure depends on it too."""
-    is_constant = not fact.link and fact.const is not ... and not isinstance(fact.const, Retry)
+    is_constant = not fact.link and fact.const is not ... and fact.const is not Retry.NONE
     return fact._replace(link=Link.DECIDED) if is_constant else fact
 
 

@@ -107,7 +107,14 @@ class Binder:
         for callee, _ in site.callees:
             if callee.function and self.program.can_hold_events(callee.function, self.narrow):
                 return True
-        return any(self.is_closure(site.frame, arg) for arg in site.args)
+        return any(self.is_closure(site.frame, arg) for arg in site.args) or self._hands_on_object(site)
+
+    def _hands_on_object(self, site: Site) -> bool:
+        """A short helper that is given an object and returns nothing may pass it to one that changes it."""
+        function = site.callees[0][0].function
+        if site.call.results or not function or self.program.size(function) > _SHORT_BODY:
+            return False
+        return any(it.is_buffer for it in self.values.operands(site))
 
     def targets(self, site: Site) -> tuple[Frame, ...]:
         """The bound frames of its callees. A recursive call has none."""

@@ -83,7 +83,7 @@ def negate(fact: Fact | None) -> Fact | None:
 def mention(facts: Iterable[Fact | None]) -> Fact | None:
     """What is known about something made from these: whether it tells of the failure."""
     for it in facts:
-        if it and (it.link in Link.CARRIED or (it.link == Link.DECIDED and it.truth and not it.test)):
+        if it and (it.link in Link.CARRIED or (it.link == Link.DECIDED and it.truth and not it.test and not it.origin)):
             return MENTION
     return None
 
