@@ -56,5 +56,6 @@ LIBRARIES = (
         },
     ),
     Library(r"sigs\.k8s\.io/controller-runtime/pkg/reconcile", {"TerminalError": Meaning(effect=Effect.TERMINAL)}),
+    Library(r"sigs\.k8s\.io/controller-runtime(/pkg/log)?", {r"(.*\.)?Error": Meaning(effect=Effect.OBSERVES)}),
     Library(r"sigs\.k8s\.io/controller-runtime.*", {r"(?!Object\.|Reconciler\.|Finalizers\.).*": INERT}),
 )
