@@ -27,8 +27,9 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 
 `--strict` adds the same branches where they rest on a test of the error that cannot be read.
 
-It is silent when the pass waits for dependents or users to go, when it asks to be run again, and when other code in
-the repository removes the name. kopf and knative remove their finalizers themselves.
+It is silent when the pass waits for dependents or users to go, when it asks to be run again, when the branch fills
+in the status field that it tested, and when other code in the repository removes the name. kopf and knative
+remove their finalizers themselves.
 
 ## Why it is bad
 A pass that succeeds is not repeated, and a later one would take the same branch. The object stays Terminating, with no

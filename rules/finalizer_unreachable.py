@@ -17,19 +17,28 @@ comes first.
 
 By default it reports:
 
-- a parent, credential or other object that the own object names, when NotFound from it ends every way to the removal;
+- a parent or other object that the own object names, when NotFound from it ends every way to the removal;
 - an owner reference that is demanded ahead of the deletion test, although the finalizer is added before that;
 - a status field that only a successful create writes, when the deletion path fails, crashes or waits without it.
 
-With `--strict` it also reports validation and "up to date" shortcuts ahead of the deletion test, and prerequisites
-that are likely to last: those that the operator's settings name, that this controller holds with a finalizer, or that
-cluster-api deletes last. A finding is also strict when other code in the repository removes the same finalizer.
+With `--strict` it also reports:
 
-It is silent on pause checks, on objects of another instance or class, and on get-or-create.
+- a credential, when the deletion path has cleanup to do. The object does get stuck, but going on without the
+  credential would leak what the finalizer protects, so waiting is often the author's choice;
+- Go cleanup that singles out NotFound and still returns an error, for the same reason;
+- prerequisites that are likely to last: those that the operator's settings name, that this controller holds with a
+  finalizer, or that cluster-api deletes last;
+- reads that the next pass may skip: in a cleanup loop, in a special case of the cleanup, while the object has no owner
+  yet, after a step that can remove the finalizer, or in a kopf handler that has other causes too;
+- validation and "up to date" shortcuts ahead of the deletion test;
+- any finding, when other code in the repository removes the same finalizer.
+
+It is silent on pause checks, on objects of another instance or class, on get-or-create, and when an earlier read of
+the same parent lets the finalizer go.
 
 ## Why it is bad
-Kubernetes deletes objects in no particular order. When a namespace or a Helm release is removed, the parent or the
-Secret often goes first. Each later pass then stops at the same place, and the object and its namespace stay
+Kubernetes deletes objects in no particular order. When a namespace or a Helm release is removed, the parent
+often goes first. Each later pass then stops at the same place, and the object and its namespace stay
 Terminating until someone edits the finalizer out by hand.
 
 ## Example
@@ -119,16 +128,23 @@ def missing_objects(release: Release) -> Iterator[Report]:
         at: Note = (first.read, f"the {kind} may be gone by now")
         trace = [at, *way_back(ending, "its absence comes back here")[-2:], (ending.exit, "every pass ends here")]
         trace += [(it.read, "this must still exist too") for it in others[:1]]
-        remedy = "go on to remove the finalizer when this is not found"
         yield Report(
             f"once the {kind} read here is gone, {STUCK}",
-            remedy if first.deletion_only else f"{TEST_FIRST}, and let the deletion path do without the {kind}",
+            remedy_for(first, kind),
             at,
             [*trace, *never_reached(release)],
             strict=first.doubtful,
             ending=ending,
             fault=first.read,
         )
+
+
+def remedy_for(found: Prerequisite, kind: str) -> str:
+    if found.opens_cleanup:
+        return f"keep the {kind} with a finalizer until the cleanup is done"
+    if found.deletion_only:
+        return "go on to remove the finalizer when this is not found"
+    return f"{TEST_FIRST}, and let the deletion path do without the {kind}"
 
 
 def shortcuts(release: Release) -> Iterator[Report]:

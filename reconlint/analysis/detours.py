@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reconlint.analysis.cleanup import removes_own_finalizer
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.layout import flows
+from reconlint.analysis.layout import flows, leads_to
 from reconlint.analysis.origins import origins
 from reconlint.analysis.release import REMOVAL, Release
 from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
@@ -62,7 +62,7 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
     for ending in endings:
         site = ending.mark[0]
         only = site not in shared or release.is_named_for_deletion(site.frame)
-        if not _acts_on_the_way(site, ending.mark[1]):
+        if not _acts_on_the_way(controller, site, ending.mark[1]):
             yield Detour(site, reasons[ending.mark], ending, only)
 
 
@@ -86,13 +86,18 @@ def _run_when_live(controller: Controller) -> set[Site]:
     return seen
 
 
-def _acts_on_the_way(site: Site, side: bool) -> bool:
+def _acts_on_the_way(controller: Controller, site: Site, side: bool) -> bool:
     """Whether the side that leaves starts something that can change the next pass's answer."""
     frame = site.frame
     branch = frame.code[site.index]
     assert isinstance(branch, Branch)
     start = (branch.yes if side else branch.no).index
-    return any(it.holds & (Kind.CREATE | Kind.DELETE) and flows(frame, start, it.index) for it in frame.active)
+    steps = [it for it in frame.active if flows(frame, start, it.index)]
+    if any(it.holds & (Kind.CREATE | Kind.DELETE) for it in steps):
+        return True
+    tested = _Test(controller, site, side).field
+    fills = (it for it in controller.events(Kind.STATUS_CHANGE) if tested and it.detail and it.detail.field == tested)
+    return any(leads_to(step, it.site) for it in fills for step in steps)
 
 
 class _Test:
@@ -118,6 +123,7 @@ class _Test:
             test = test.args[0]
         self.expr = test
         self.subject = self._value(test)
+        self.field = test.name if isinstance(test, Attr) else self.subject.field
 
     def reason(self) -> Reason | None:
         if isinstance(self.expr, Op) and not self.compared:
@@ -150,7 +156,7 @@ class _Test:
         call = self._call()
         if self._is_error():  # where the owner is read too, its absence is followed from the read
             return bool(call and "owner" in call.words and verb(call.name) == "read" and not (self.empty or call.holds))
-        return self.empty and ("owner" in said or {"controller", "of"} <= said)
+        return self.empty and conditions.says_owner(said)
 
     def _absence(self, said: set[str]) -> Reason | None:
         subject, controller = self.subject, self.controller
@@ -159,7 +165,7 @@ class _Test:
             return Reason.NOTHING_THERE if is_absent and self._is_looked_up() else None
         if not self.empty:
             return None
-        last = words(self.expr.name if isinstance(self.expr, Attr) else subject.field)[-1:]
+        last = words(self.field)[-1:]
         is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
         if controller.is_own(subject.root) and subject.parent:
             is_recorded = is_identifier or (controller.is_own(status_owner(subject)) and "conditions" not in last)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Frame, Place, Site
+from reconlint.analysis.layout import reachable
 from reconlint.ir.expressions import Const, Expr, Op, Var
-from reconlint.ir.instructions import Branch, Call, Raise
+from reconlint.ir.instructions import Branch, Call
+from reconlint.ir.shape import Shape
 
 
 class Guard(NamedTuple):
@@ -15,10 +18,18 @@ class Guard(NamedTuple):
     holds: bool  # the way that leads to the instruction
 
     @property
-    def test(self) -> Expr:
+    def branch(self) -> Branch:
         branch = self.frame.code[self.at]
         assert isinstance(branch, Branch)
-        return branch.test
+        return branch
+
+    @property
+    def test(self) -> Expr:
+        return self.branch.test
+
+    @property
+    def other_way(self) -> int:
+        return (self.branch.no if self.holds else self.branch.yes).index
 
     @property
     def opposite(self) -> Guard:
@@ -42,19 +53,19 @@ def guards(*sites: Site) -> list[Guard]:
     return list(dict.fromkeys(it for site in sites for it in _guards(site.frame, site.index)))
 
 
-def _guards(frame: Frame, at: int) -> list[Guard]:
-    leads_there = {at}
-    found = []
-    for earlier in range(at - 1, -1, -1):
-        instruction = frame.code[earlier]
-        ways = frame.shape.onward(earlier)
-        if isinstance(instruction, Call | Raise) and instruction.handler:
-            ways = (*ways, instruction.handler.index)
-        if not leads_there.isdisjoint(ways):
-            if isinstance(instruction, Branch) and not leads_there.issuperset(ways):
-                found.append(Guard(frame, earlier, instruction.yes.index in leads_there))
-            leads_there.add(earlier)
-    return found[::-1]
+def _guards(frame: Frame, goal: int) -> list[Guard]:
+    return [Guard(frame, at, bool(yes >> goal & 1)) for at, yes, no in _forks(frame.shape) if (yes ^ no) >> goal & 1]
+
+
+@lru_cache(maxsize=128)
+def _forks(shape: Shape) -> list[tuple[int, int, int]]:
+    """Each branch, with what can follow on its two ways."""
+    after = reachable(shape, with_handlers=True)
+    return [
+        (at, after[it.yes.index] if it.yes.index > at else 0, after[it.no.index] if it.no.index > at else 0)
+        for at, it in enumerate(shape.code)
+        if type(it) is Branch
+    ]
 
 
 def _is_error(frame: Frame, var: Var) -> bool:

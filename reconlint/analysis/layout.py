@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Frame, Site
-from reconlint.ir.instructions import Branch, Call, Jump
+from reconlint.ir.instructions import Branch, Call, Jump, Raise
 from reconlint.ir.shape import NEVER, Shape
 
 
@@ -61,7 +61,20 @@ def is_deferred(site: Site) -> bool:
 
 def flows(frame: Frame, start: int, goal: int) -> bool:
     """Whether control can get from one instruction to another without going round a loop."""
-    return start <= goal and bool(_onward(frame.shape)[start] >> goal & 1)
+    return start <= goal and bool(reachable(frame.shape)[start] >> goal & 1)
+
+
+@lru_cache(maxsize=128)
+def reachable(shape: Shape, with_handlers: bool = False) -> list[int]:
+    """For each instruction, a bit for itself and for each one that can follow it."""
+    found = [0] * (len(shape.code) + 1)
+    for at, instruction in reversed(list(enumerate(shape.code))):
+        found[at] = 1 << at
+        for to in shape.onward(at):
+            found[at] |= found[to]
+        if with_handlers and isinstance(instruction, Call | Raise) and instruction.handler:
+            found[at] |= found[instruction.handler.index]
+    return found
 
 
 def is_nested(site: Site, test: Site) -> bool:
@@ -82,14 +95,3 @@ def _can_follow(later: Site, site: Site) -> bool:
     handler = site.call.handler if site.is_call else None
     starts = (site.index + 1, handler.index) if handler else (site.index + 1,)
     return any(flows(site.frame, start, later.index) for start in starts)
-
-
-@lru_cache(maxsize=32)
-def _onward(shape: Shape) -> list[int]:
-    """For each instruction, a bit for each one that can follow it."""
-    found = [0] * (len(shape.code) + 1)
-    for at in reversed(range(len(shape.code))):
-        found[at] = 1 << at
-        for to in shape.onward(at):
-            found[at] |= found[to]
-    return found

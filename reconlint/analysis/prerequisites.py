@@ -8,21 +8,28 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.guards import Guard, guards
+from reconlint.analysis.handlers import registrations
+from reconlint.analysis.layout import in_order, is_written_before
 from reconlint.analysis.origins import operands
+from reconlint.analysis.questions import emptiness
 from reconlint.analysis.release import Release, is_same_kind
-from reconlint.analysis.scenario import LIVE, Ending
+from reconlint.analysis.scenario import DELETING, LIVE, Ending
 from reconlint.analysis.values import Value, same_type, status_owner
-from reconlint.frameworks.conditions import LASTING_KINDS, OUTLIVING_OWNERS
+from reconlint.frameworks.conditions import CREDENTIALS, LASTING_KINDS, OUTLIVING_OWNERS, says_owner
+from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Global, Op
-from reconlint.ir.instructions import Branch
+from reconlint.ir.expressions import Attr, Global, Op, Var
+
+_MOST_CONDITIONS = 12  # a read behind more is a corner of the cleanup, not its usual way
 
 
 class Prerequisite(NamedTuple):
     read: Event
     ending: Ending  # of a pass that does not find it
     deletion_only: bool  # it is read on the deletion path, not ahead of it
-    doubtful: bool  # something may well keep it until the own object has gone
+    doubtful: bool  # it may well last, be left unread, or be waited for on purpose
+    opens_cleanup: bool  # it is a credential, and the deletion path has work to do with one
 
 
 def prerequisites(release: Release) -> Iterator[Prerequisite]:
@@ -33,17 +40,15 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
         if release.is_cleanup_target(read) or _follows_create(read):
             continue
         deletion_only = release.is_deletion_only(read.site)
-        given = operands(controller, read)
-        doubtful = (
-            read.meaning.guessed
-            or not _is_referred_to(controller, read, given, directly=deletion_only)
-            or _is_kept(controller, read, given)
-            or any(_depends_on_mode(controller, it) for it in read.site.stack)
-        )
+        opens_cleanup = _opens_cleanup(release, read)
+        doubtful = read.meaning.guessed or opens_cleanup or _is_doubtful(release, read, deletion_only)
         if doubtful and any(is_same_kind(controller, read, it) for it in release.removals):
             continue  # the own object, read by a key that could not be traced
-        if (controller.strict or not doubtful) and (ending := release.blocked_by_absence(read)):
-            yield Prerequisite(read, ending, deletion_only, doubtful or ending.guessed)
+        ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
+        if ending and not _is_settled_earlier(release, read):
+            # Go code that singles out NotFound during cleanup, and still fails, has chosen to wait.
+            is_chosen = deletion_only and ending.recognised and ending.fails and not controller.python
+            yield Prerequisite(read, ending, deletion_only, doubtful or is_chosen or ending.guessed, opens_cleanup)
 
 
 def kind_of(controller: Controller, read: Event) -> str:
@@ -59,11 +64,7 @@ def kind_of(controller: Controller, read: Event) -> str:
 def is_added_before(controller: Controller, site: Site) -> bool:
     """Whether a live object is given its finalizer before it gets here."""
     adds = (it for it in controller.events(Kind.FINALIZER_ADD, LIVE) if controller.is_own(it.object))
-    return any(_position(it.site) < _position(site) for it in adds)
-
-
-def _position(site: Site) -> list[int]:
-    return [it.index for it in site.stack]
+    return any(is_written_before(it.site, site) for it in adds)
 
 
 def _follows_create(read: Event) -> bool:
@@ -74,18 +75,81 @@ def _follows_create(read: Event) -> bool:
     return any(frame.shape.dominates(it.index, at) for it in creates)
 
 
-def _depends_on_mode(controller: Controller, site: Site) -> bool:
-    """Whether it runs only for one value of an in-process field, which deletion may well have set to another."""
-    frame = site.frame
-    for at, branch in enumerate(frame.code[: site.index]):
-        if isinstance(branch, Branch) and isinstance(test := branch.test, Op) and test.op in ("==", "!="):
-            equal = branch.yes if test.op == "==" else branch.no
-            is_mode = isinstance(test.args[0], Attr) and isinstance(test.args[1], Global)
-            if is_mode and (equal.index == site.index or frame.shape.dominates(equal.index, site.index)):
-                root = controller.values.of(frame, test.args[0], at).main.root
-                if not root.is_buffer and not (root.origin and root.origin.receiver and root.origin.receiver.is_buffer):
-                    return True
+def _is_settled_earlier(release: Release, read: Event) -> bool:
+    """Whether the pass has read this kind already, and lets the finalizer go there if it is missing."""
+    controller = release.controller
+    if not any(is_written_before(it.site, read.site) for it in release.removals):
+        return False
+    if kind_of(controller, read) in ("object", "Secret", "ConfigMap"):
+        return False  # a pass reads many of these
+    earlier = (it for it in controller.events(Kind.READ, DELETING) if is_written_before(it.site, read.site))
+    return any(is_same_kind(controller, read, it) and not release.blocked_by_absence(it) for it in earlier)
+
+
+def _opens_cleanup(release: Release, read: Event) -> bool:
+    controller = release.controller
+    if CREDENTIALS.isdisjoint(words(kind_of(controller, read))):
+        return False
+    return bool(release.deletes) or any(it.external for it in controller.events(Kind.FALLIBLE, DELETING))
+
+
+def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
+    controller = release.controller
+    given = operands(controller, read)
+    if not _is_referred_to(controller, read, given, directly=deletion_only) or _is_kept(controller, read, given):
+        return True
+    # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
+    if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
+        return True
+    if any(_may_release_first(controller, it, read) for it in release.removals):
+        return True
+    if len({it.handler for it in registrations(controller, controller.root.function)}) > 1:
+        return True  # the handler has other causes too, and tells them apart for itself
+    conditions = guards(*read.site.stack)
+    if deletion_only and sum(not it.is_success for it in conditions) > _MOST_CONDITIONS:
+        return True
+    return any(
+        _is_mode(controller, it) or _awaits_owner(controller, it) or _is_special_case(release, it) for it in conditions
+    )
+
+
+def _may_release_first(controller: Controller, removal: Event, read: Event) -> bool:
+    """A removal that a live object reaches beside an add only swaps an old name for a new one."""
+    is_swap = removal.site.frame.holds & Kind.FINALIZER_ADD and controller.reaches(removal.site, LIVE)
+    return not is_swap and bool(in_order(removal.site, read.site))
+
+
+def _is_in_cleanup_loop(release: Release, site: Site) -> bool:
+    is_step = len(site.targets or ()) > 1  # a loop over a fixed list of steps
+    return site.frame.shape.loop_around(site.index) is not None and not is_step and release.is_deletion_only(site)
+
+
+def _is_mode(controller: Controller, guard: Guard) -> bool:
+    """Whether it asks for one value of an in-process field, which deletion may well have set to another."""
+    match guard.test:
+        case Op(op="==" | "!=" as op, args=(Attr() as field, Global())) if guard.holds == (op == "=="):
+            root = controller.values.of(guard.frame, field, guard.at).main.root
+            return not root.is_buffer and not (root.origin and root.origin.receiver and root.origin.receiver.is_buffer)
     return False
+
+
+def _awaits_owner(controller: Controller, guard: Guard) -> bool:
+    """Whether it asks that the object has no owner yet. An object with a finalizer is usually past that."""
+    asked = emptiness(controller.values, controller.binder.calls.site(guard.frame, guard.at))
+    if not asked or asked.answer is not guard.holds:
+        return False
+    subject = asked.subject.main
+    return says_owner(set(words(subject.origin.name if subject.origin else subject.field)))
+
+
+def _is_special_case(release: Release, guard: Guard) -> bool:
+    """Whether cleanup takes this way only if one of the project's own predicates says so, and else goes on."""
+    frame, test = guard.frame, guard.test
+    if not isinstance(test, Var) or not guard.holds:
+        return False
+    calls = filter(None, (frame.sites.get(at) for at in frame.shape.reaching(test, guard.at)))
+    is_optional = frame not in release.ways or release.is_ahead(frame, guard.other_way)
+    return is_optional and any(it.is_readable and not it.holds and release.is_deletion_only(it) for it in calls)
 
 
 def _is_referred_to(controller: Controller, read: Event, given: list[Value], directly: bool) -> bool:
