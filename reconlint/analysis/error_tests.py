@@ -57,9 +57,11 @@ class ErrorTests:
             return None
         if any(map(says_not_found, names)):
             return self.is_not_found(error)
-        if self.walk.failure is Failure.NOT_FOUND:  # a library's general error type, whose code is tested next
-            return Fact(link=Link.DECIDED, test=Test.FAILED)
-        return self.is_other(Test.UNREADABLE)
+        if self.walk.failure is not Failure.NOT_FOUND:
+            return self.is_other(Test.UNREADABLE)
+        # NotFound has its library's general error type, whose code is tested next.
+        is_general = any("Status" in it or (self.walk.may_be_sentinel and not says_specific(it)) for it in names)
+        return Fact(True, True, Link.DECIDED, Test.FAILED) if is_general and error.link == Link.ERROR else FALSE
 
     def is_caught(self, error: Fact, classes: list[Value]) -> Fact | None:
         """Python's `except` and `isinstance`. A yes for one class decides it, and else an open answer."""

@@ -227,7 +227,7 @@ class Judge:
             return None
         if left.link in Link.CARRIED:
             return self.errors.matches(left, other, frame, at)
-        if right is None:
+        if right is None or (type(one) is Global and type(other) is Global):  # one of two globals is a setting
             return None
         if left.const is not ... and type(left.const) is type(right.const):
             return Fact(left.const == right.const, left.const == right.const, left.link and Link.DECIDED)

@@ -14,7 +14,7 @@ from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import INERT, NOWHERE, RECEIVER, RESULT, Effect, Kind, Meaning
 from reconlint.ir.expressions import Attr, Const, Op, Var
-from reconlint.ir.instructions import Branch, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Return
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding import Binder
@@ -141,7 +141,7 @@ class Naming:
             return INERT
         context = self.calls.lineage(site.receiver)
         is_library = not site.is_readable and KUBERNETES_LIBRARY.search(site.package)
-        in_cluster = bool(context & said.KUBERNETES or is_library)
+        in_cluster = bool(is_library or (context & said.KUBERNETES and not self._is_cloud_service(site)))
         kind = Kind.CREATE if in_cluster and site.name == "post" else kind
         if site.is_readable and not self._outweighs_body(site, in_cluster):
             return INERT
@@ -152,6 +152,11 @@ class Naming:
         returns = kind == Kind.READ and (self.python or len(site.call.results) > 1)
         is_list = kind == Kind.READ and ("list" in site.words or site.words[-1].endswith("s"))
         return Meaning(Kind.LIST if is_list else kind, RESULT if returns else self._object_position(site), guessed=True)
+
+    def _is_cloud_service(self, site: Site) -> bool:
+        """`sdk.Kubernetes.Delete` deletes a managed cluster, and speaks to no API server."""
+        is_foreign = not self.python and not site.is_readable and "." in site.package and "kube" not in site.package
+        return is_foreign and site.receiver is not None and site.receiver.field == "Kubernetes"
 
     def _outweighs_body(self, site: Site, in_cluster: bool) -> bool:
         if in_cluster and self.python and len(site.words) <= 2:
@@ -164,7 +169,10 @@ class Naming:
             return False
         # Guessed implementations leave room for what the name says if they call code that cannot be read.
         inner = (it for frame in self._frames_under(site) for it in list(frame.sites.values()))
-        return not self.binder.targets(site) or any(it.is_call and not it.known and not it.callees for it in inner)
+        unread = (it for it in inner if it.is_call and not it.known and not it.callees)
+        if verb(site.name) == "delete" and not self.python:
+            unread = (it for it in unread if it.call.results and it.frame.function.results and self._can_fail(it))
+        return not self.binder.targets(site) or any(unread)
 
     def _frames_under(self, site: Site) -> Iterator[Frame]:
         frames = list(self.binder.targets(site))
@@ -206,7 +214,7 @@ class Naming:
         if not last.name:
             after = code[site.index + 1]
             if not isinstance(after, Return) or after.values[-1:] != (last,):
-                return False
+                return _is_given_as_error(site)
             of = site.frame.function.results[-1].type
             return bool(of and of.name in ("error", "Event"))
         if last.name == "_" or self.binder.program.holds_error(last):
@@ -215,6 +223,17 @@ class Naming:
         return any(
             isinstance(it, Op) and it.args[:1] == (last,) and getattr(it.args[-1], "value", 0) is None for it in tests
         )
+
+
+def _is_given_as_error(site: Site) -> bool:
+    """`IgnoreNotFound(api.Delete(id))`, or `errs = append(errs, api.Delete(id))`."""
+    result = site.call.results[-1]
+    for user in site.frame.code[site.index + 1 : site.index + 4]:
+        if isinstance(user, Call) and result in user.args:
+            return verb(site.name) in ("create", "delete") and said.handles_error(getattr(user.callee, "name", ""))
+        if isinstance(user, Assign) and isinstance(user.value, Op) and result in user.value.args:
+            return user.value.op == "append" and said.says_error(getattr(user.target, "name", ""))
+    return False
 
 
 def _held(site: Site) -> int:

@@ -55,6 +55,7 @@ _NOT_FOUND = re.compile(
 _FINAL = _set(
     "terminal permanent final invalid validation bad unrecoverable rejected forbidden denied unauthorized quota"
 )
+_HANDLES_ERRORS = _set("ignore wrap wrapf join append")
 _PASSING = _set("retryable retriable transient temporary timeout timed ambiguous")
 _SPECIFIC = _set(
     "conflict already exists throttle throttled throttling canceled cancelled deadline terminating ready dependency"
@@ -115,6 +116,11 @@ def says_error(name: str) -> bool:
     return bool(
         {"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))
     ) or name.endswith("err")
+
+
+def handles_error(name: str) -> bool:
+    """Whether a function of this name is given an error, as `IgnoreNotFound` and `Wrapf` are."""
+    return says_not_found(name) or not _HANDLES_ERRORS.isdisjoint(words(name)[:1])
 
 
 def says_skipping(text: str) -> bool:
