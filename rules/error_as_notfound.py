@@ -32,8 +32,8 @@ part of a controller.
 services other than Kubernetes, whose errors are not known.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; when the skipped delete is itself best-effort; and when NotFound is tested and other errors
-are deliberately passed over.
+recorded in status; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
+NotFound is tested and other errors are deliberately passed over.
 
 ## Why it is bad
 
@@ -139,7 +139,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tup
 
 def report(controller: Controller, read: Event, call: Site, ending: Ending, cost: str, note: Note) -> Report:
     loss: lookups.Loss = ending.mark
-    only_creates = bool(loss.deed and loss.deed.meaning.kind == Kind.CREATE)
+    only_creates = not loss.tested and lookups.only_create_follows(call, ending)
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"

@@ -137,6 +137,15 @@ def answers_nothing(read: Site, ending: Ending) -> Event | None:
     return leave if is_none and verb(name) == "read" and _is_getter(read) else None
 
 
+def only_create_follows(call: Site, ending: Ending) -> bool:
+    """Whether the missing object is next created, and no more than that. The server refuses a duplicate."""
+    if deed := ending.mark.deed:
+        return bool(deed.meaning.kind == Kind.CREATE)
+    asker = next((it.site for it in ending.steps(Kind.BACK) if call.frame in (it.site.targets or ())), None)
+    after = _next_change(asker) if asker else None
+    return after is not None and after.meaning.kind == Kind.CREATE and not after.meaning.external
+
+
 def _is_getter(read: Site) -> bool:
     """Whether its function gives back what it fetches, and makes no other request."""
     frame = read.frame
@@ -209,13 +218,13 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
     for site in _route(read, ending):
         if not is_lookup(site, read) or site.words[:1] == ("is",):
             return None
-        after = next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
+        after = _next_change(site)
         if after is None:
             continue
         is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
         if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
             return None
-        if any(after in passed for passed in ending.touched) or _is_best_effort(controller, after):
+        if any(after in passed for passed in ending.touched) or _is_best_effort(controller, site, after):
             return None
         is_same = any(it.object and read.object and it.object.original is read.object.original for it in after.events)
         is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
@@ -223,10 +232,14 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
     return None
 
 
-def _is_best_effort(controller: Controller, delete: Site) -> bool:
+def _next_change(site: Site) -> Site | None:
+    return next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
+
+
+def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:
     """Whether its own failure is passed over too."""
     if controller.python:
-        return False
+        return delete.is_call and delete.call.handler is read.call.handler is not None
     endings = [it for event in delete.events for it in controller.suppose(event, Failure.OTHER, _UNTIL_SETTLED)]
     return all(it.name == "_" for it in delete.call.results) or (bool(endings) and all(map(is_forgotten, endings)))
 
