@@ -9,12 +9,13 @@ from reconlint.analysis.emptiness import (
     blank_buffer,
     can_leave_nil,
     is_provided_for,
+    may_be_there,
+    returns_helpers_error,
     returns_object,
-    was_just_found,
     watch_for_acts,
 )
 from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DROP, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.ir.events import Kind
@@ -25,13 +26,18 @@ PAGE = """\
 Finds a read whose NotFound is logged or discarded, after which the code uses the result as if it had been read.
 
 By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
-hands it back. It also reports the empty own object when that is written, or names what is created or deleted.
+hands it back. If the result is passed on untested, the finding is at that call. It also reports the empty own object
+when that is written, or names what is created or deleted.
 
-With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer`, and a second
-look-up of an object that the same pass has already found.
+With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer`, and
+look-ups that may never miss:
+
+- a second look-up of an object that the same pass has already found;
+- in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
+- in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
-UID, or of the same error.
+UID, or of the same error. It is also silent when the nil comes with a helper's error, as in `return nil, create()`.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in
@@ -101,7 +107,9 @@ def create(spec, namespace, **_):
 def until_used(mark: None, moment: Moment) -> Stop | None:
     if moment.kind == Kind.USE:
         return Stop()
-    return DROP if moment.uses and not returns_object(moment.event.site.frame) else None  # only an error goes on
+    leave = moment.event.site
+    only_error_goes_on = not returns_object(leave.frame) if moment.uses else returns_helpers_error(leave)
+    return DROP if only_error_goes_on else None
 
 
 IN_GO = Watch(Kind.USE | Kind.LEAVE, until_used, until=Until.SETTLED)
@@ -125,15 +133,19 @@ def check(controller: Controller) -> Iterator[Report]:
 
 
 def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event) -> Report:
-    nothing, crash = ("missing", "raises") if controller.python else ("nil", "panics")
+    nothing, crash = ("empty", "raises") if controller.python else ("nil", "panics")
+    call = last_call(read, ending)
+    # The test belongs in the function that made the call, and not in a helper that trusts its arguments.
+    entered = way_to(call, use)
+    at = (entered[0], f"the {nothing} result is passed on") if entered else (use, f"the {nothing} result is used here")
     return Report(
-        f"when {name_of(read.site)} gives NotFound the code goes on, uses the {nothing} result and {crash}",
+        f"when the object that {name_of(call.site)} reads is gone, the {nothing} result is still used, which {crash}",
         "return, or supply a default, when the object is not found",
-        (use, "the missing result is used here"),
-        story(read, ending, use),
-        strict=ending.guessed or any(was_just_found(controller, read, it.site) for it in ending.steps(Kind.BACK)[-1:]),
+        at,
+        [*story(read, ending, use), (use, f"and is used here, which {crash}")],
+        strict=ending.guessed or (call is not read and may_be_there(controller, read, call.site)),
         ending=ending,
-        fault=last_call(read, ending),  # each caller of a helper can forget the test
+        fault=call,  # each caller of a helper can forget the test
     )
 
 
@@ -157,15 +169,18 @@ def last_call(read: Event, ending: Ending) -> Event:
     return [read, *ending.steps(Kind.BACK)][-1]
 
 
+def way_to(call: Event, use: Event) -> list[Site]:
+    """The calls that lead from that function into the helper that holds the use."""
+    return list(dropwhile(lambda it: it.frame is not call.site.frame, use.site.stack[:-1]))
+
+
 def story(read: Event, ending: Ending, use: Event) -> list[Note]:
     tests = [it for it in ending.steps(Kind.TEST) if it.test == Test.NOT_FOUND]
-    home = last_call(read, ending).site.frame
-    entered = list(dropwhile(lambda it: it.frame is not home, use.site.stack[:-1]))
     return [
         (read, "the object is missing, so this gives NotFound"),
         *((it, "NotFound is let through") for it in tests[:1]),
         *way_back(ending, "the empty result comes back here"),
-        *((it, f"and goes on into {name_of(it)}") for it in entered),
+        *((it, f"and goes on into {name_of(it)}") for it in way_to(last_call(read, ending), use)),
     ]
 
 

@@ -27,7 +27,26 @@ def returns_object(frame: Frame) -> bool:
     return any(it and (it.pointer or (it.package and it.name != "Result")) for it in kinds)
 
 
-def was_just_found(controller: Controller, read: Event, back: Site) -> bool:
+def returns_helpers_error(leave: Site) -> bool:
+    """`return nil, create(...)`: such a helper often answers even success with an error, to end the pass."""
+    instruction = leave.frame.code[leave.index]
+    values = instruction.values if isinstance(instruction, Return) else ()
+    if len(values) < 2 or not isinstance(values[0], Const) or not isinstance(error := values[-1], Var) or error.name:
+        return False
+    makers = filter(None, map(leave.frame.sites.get, leave.frame.shape.reaching(error, leave.index)))
+    return any(it.callees and it.holds & Kind.FALLIBLE for it in makers)
+
+
+def may_be_there(controller: Controller, read: Event, back: Site) -> bool:
+    """Whether there is a reason to think that `back`, which gives the result to its user, does find something."""
+    if controller.python and back.guessed and len(back.callees) > 1 and back.receiver and back.receiver.parent:
+        return True  # an attribute of unknown type, whose method may be another of that name
+    if controller.python and controller.is_open and not back.args and back.receiver:
+        return True  # as in `pod.get_cluster()`, which the unknown caller has usually done already
+    return _was_just_found(controller, read, back)
+
+
+def _was_just_found(controller: Controller, read: Event, back: Site) -> bool:
     """Whether the pass has run the same look-up before, so that only a race can lose the object."""
     given = controller.values.arguments
     for site in back.stack:
