@@ -17,8 +17,8 @@ PAGE = """\
 
 Finds a reconciler that treats the deletion of its own object as a failure. NotFound from the first read of that
 object reaches the framework as an error, because nothing tests for it or because its branch returns it. Returning
-success with a `RequeueAfter` counts too. It covers controller-runtime and client-go workqueue handlers; kopf and
-knative read the object themselves.
+success with a `RequeueAfter` or `Requeue` counts too. It covers controller-runtime and client-go workqueue handlers;
+kopf and knative read the object themselves.
 
 `--strict` adds a NotFound branch that returns the error on some paths only; a `RequeueAfter` behind the read of
 another object, whose deletion may end it; and paths that pass through a test or a helper which cannot be read.
@@ -57,6 +57,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 ```
 """
 
+REQUEUES = (Retry.AFTER, Retry.NOW)
 # A pass that goes on to other requests has work to come back for.
 IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
 
@@ -70,12 +71,11 @@ def check(controller: Controller) -> Iterator[Report]:
     is_chosen = len(failing) < len(endings)
     if not failing:  # the error is dropped, but something else may ask for the retry
         endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
-        if endings and not controller.is_open and all(it.succeeds and it.retry is Retry.AFTER for it in endings):
+        if endings and not controller.is_open and all(it.succeeds and it.retry in REQUEUES for it in endings):
             # An earlier read may end the timer, once its own object has gone too.
             strict = controller.events(Kind.READ)[0] is not read
-            yield report(
-                controller, read, endings[0], "ends in a `RequeueAfter`", "reconciled on a timer for ever", strict
-            )
+            how = "ends in a `RequeueAfter`" if endings[0].retry is Retry.AFTER else "ends in a requeue"
+            yield report(controller, read, endings[0], how, "reconciled on a timer for ever", strict)
         failing, is_chosen = endings if all(map(is_retried, endings)) else [], False
     for ending in failing:
         if not (ending.mark and ending.mark.falls_through):

@@ -125,7 +125,7 @@ def check(controller: Controller) -> Iterator[Report]:
                 if ending.mark.falls_through and not ending.is_terminal:
                     yield report(controller, call, ending, f"a deleted {noun(controller, call)} is {retries.cost}")
             elif call is not controller.first_read and is_settled(controller, call, ending):
-                yield report(controller, call, ending, "this fails although nothing is wrong")
+                yield report(controller, call, ending, "the operation fails although nothing is left to do")
 
 
 def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:

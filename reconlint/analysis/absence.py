@@ -12,7 +12,7 @@ from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Unt
 from reconlint.frameworks import kopf
 from reconlint.frameworks.words import says_not_found, says_skipping
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Expr, Var
+from reconlint.ir.expressions import Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
@@ -99,6 +99,8 @@ def _examined(frame: Frame) -> Iterator[Site]:
     code = frame.code
     for at, call in enumerate(code):
         if type(call) is not Call or not call.args or type(error := call.args[0]) is not Var:
+            continue
+        if type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name):
             continue
         branch = code[at + 1]
         if type(branch) is not Branch and not (call.results and call.results[0].name and len(call.args) == 1):
