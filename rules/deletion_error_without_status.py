@@ -6,6 +6,7 @@ from reconlint.analysis.aftermath import Outcome, aftermath
 from reconlint.analysis.cleanup import (
     Cleanup,
     cleanup_steps,
+    fault_of,
     holds_finalizer,
     is_destructive,
     releasing_steps,
@@ -29,9 +30,9 @@ By default, all of these must hold:
 1. The step is, or reaches, a destructive call to something outside Kubernetes: a cloud SDK, a provider interface,
    SQL, HTTP or Helm.
 2. Its failure keeps the object from going.
-3. On no arm does a status change or a warning event follow from that failure, whether in the callee, the branch, a
-   caller, a `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing
-   new to write.
+3. On no arm does a status change, a warning event or an event that quotes the error follow from that failure, whether
+   in the callee, the branch, a caller, a `defer` or knative's wrapper. An earlier status write is no report, nor is a
+   deferred patch with nothing new to write.
 4. The controller does record other failures or conditions in status, so that is where its users look.
 
 There is one finding for each step, and behind an interface for each implementation.
@@ -147,7 +148,7 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
     is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on for it in outcomes)
     is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
-    blocks = worst.returns_error or not any(it.released for it in outcomes)
+    blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
     is_followed = (worst.returns_error or worst.mark.left is not worst.mark.carried) and not worst.ending.guessed
     is_certain = is_destructive(cleanup.call) and blocks and is_followed and not is_told
     found = report(cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
@@ -172,7 +173,7 @@ def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Re
         trace,
         strict=strict,
         ending=outcome.ending,
-        fault=call,
+        fault=fault_of(call),
     )
 
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from reconlint.analysis.cleanup import fault_of
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
@@ -100,7 +101,7 @@ def report(controller: Controller, call: Event, ending: Ending) -> Report:
         at,
         [(call, "this fails"), at, (ending.exit, "the pass ends without an error")],
         ending=ending,
-        fault=call,
+        fault=fault_of(call),
     )
 
 

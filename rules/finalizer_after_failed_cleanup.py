@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.aftermath import Outcome, aftermath
-from reconlint.analysis.cleanup import Cleanup, cleanup_steps, holds_finalizer, releasing_steps
+from reconlint.analysis.cleanup import Cleanup, cleanup_steps, fault_of, holds_finalizer, releasing_steps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
 from reconlint.analysis.lost_errors import (
@@ -13,6 +13,8 @@ from reconlint.analysis.lost_errors import (
     is_collected,
     is_discarded,
     is_for_one_error,
+    is_preliminary,
+    is_released_finally,
     is_unheard,
     where_lost,
 )
@@ -31,13 +33,15 @@ decorator with `retries=`, `timeout=` or `errors=`.
 
 `--strict` adds the cases that show signs of intent:
 
-- a warning event on that arm, `_ =`, or a log line that calls the failure non-fatal or says that it carries on;
+- an event on that arm, `_ =`, or a finalizer that is removed in a `finally`;
+- a log line that calls the failure non-fatal, says that it carries on, or shows only at a raised verbosity;
+- a step that only clears the way for the main delete, such as emptying a bucket;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
 - a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
 - a Kubernetes object that is likely to have an owner reference, and so goes in any case;
-- a step that only updates something.
+- a step that only updates something, or that runs only after the finalizer has been removed.
 
-It is silent on NotFound, and on retain or orphan policies, which skip the step.
+It is silent on NotFound, on retain or orphan policies, which skip the step, and on what a getter deletes in passing.
 
 ## Why it is bad
 
@@ -120,7 +124,9 @@ def check(controller: Controller) -> Iterator[Report]:
     for cleanup in cleanup_steps(controller) + releasing_steps(controller):
         outcomes = aftermath(controller, cleanup.call)
         released = [it for it in outcomes if it.released]
-        if released:
+        if released and released[0].mark.early:
+            yield removed_first(cleanup, released[0])
+        elif released:
             worst = min(released, key=lambda it: is_deliberate(it, outcomes))
             is_minor = cleanup.call.kind == Kind.WRITE or is_collected(controller, cleanup.call)
             kept = [it.ending for it in outcomes if not it.released]
@@ -135,11 +141,13 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     lost = where_lost(ending, mark.carried)
     if mark.warning or mark.excused or mark.handed_on or ending.guessed or is_discarded(lost):
         return True
+    if is_preliminary(lost) or is_released_finally(lost):
+        return True
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}
     held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
-    is_chosen = ending.singled or not all(hangs_on_event(it.ending) or is_for_one_error(it.ending) for it in held)
-    return is_chosen and not is_unheard(lost, mark.carried)
+    is_accident = any(hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
+    return (ending.singled or not is_accident) and not is_unheard(lost, mark.carried)
 
 
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:
@@ -159,7 +167,20 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     if controller.python:
         remedy = "let the error propagate, unless it is a 404, so that the finalizer stays and the cleanup is retried"
     message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
-    return Report(message, remedy, at, trace, strict, ending, fault=cleanup.call)
+    return Report(message, remedy, at, trace, strict, ending, fault=fault_of(cleanup.call))
+
+
+def removed_first(cleanup: Cleanup, outcome: Outcome) -> Report:
+    at: Note = (cleanup.step, "if this fails, nothing tries it again")
+    return Report(
+        f"the finalizer is removed before {name_of(cleanup.step)} runs; if that fails, {COST}",
+        "remove the finalizer last, once the cleanup has succeeded",
+        at,
+        [(outcome.mark.removal or cleanup.step, "the finalizer is removed first"), at],
+        strict=True,
+        ending=outcome.ending,
+        fault=fault_of(cleanup.call),
+    )
 
 
 def given_up(controller: Controller, cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str]) -> Report:
@@ -170,7 +191,7 @@ def given_up(controller: Controller, cleanup: Cleanup, outcome: Outcome, limit: 
         (place, "once kopf stops retrying, it lets the object go"),
         [(cleanup.step, "this cleanup step keeps failing")],
         ending=outcome.ending,
-        fault=cleanup.call,
+        fault=fault_of(cleanup.call),
     )
 
 

@@ -7,10 +7,16 @@ from reconlint.analysis.already_gone import (
     deleted_after,
     is_finalize_hook,
     is_looked_up_first,
-    removal_after,
     tolerant_sibling,
 )
-from reconlint.analysis.cleanup import Cleanup, cleanup_steps, deletion_calls, holds_finalizer, removes_own_finalizer
+from reconlint.analysis.cleanup import (
+    Cleanup,
+    cleanup_steps,
+    deletion_calls,
+    holds_finalizer,
+    removal_after,
+    removes_own_finalizer,
+)
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event

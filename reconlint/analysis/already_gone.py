@@ -1,29 +1,17 @@
-"""Whether a cleanup step can meet NotFound on every try, and whether the finalizer's removal waits behind it."""
+"""Whether a cleanup step can meet NotFound on every try."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.cleanup import Cleanup, removes_own_finalizer
+from reconlint.analysis.cleanup import Cleanup, precedes, with_callers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
-from reconlint.analysis.scenario import DELETING
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind, Meaning
 from reconlint.ir.expressions import Attr, Compose, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Raise, Return
-
-
-def removal_after(controller: Controller, site: Site) -> Event | None:
-    """A removal of the own finalizer that the deletion path comes to only after this call."""
-    before = _callers(controller, site)
-    for removal in controller.events(Kind.FINALIZER, DELETING):
-        if removes_own_finalizer(controller, removal):
-            after = _callers(controller, removal.site)
-            if any(one.frame is other.frame and one.index < other.index for one in before for other in after):
-                return removal
-    return None
 
 
 def is_finalize_hook(controller: Controller) -> bool:
@@ -38,10 +26,9 @@ def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     for read in controller.events(Kind.READ | Kind.LIST):
         if read.external != cleanup.call.external or controller.is_own(read.object):
             continue
-        if (read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, cleanup.call):
-            for one in _callers(controller, read.site):
-                if any(one.frame is site.frame and one.index < site.index for site in cleanup.way):
-                    return True
+        is_related = (read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, cleanup.call)
+        if is_related and precedes(with_callers(controller, read.site), cleanup.way):
+            return True
     return False
 
 
@@ -124,12 +111,3 @@ def _client_name(event: Event) -> str:
     site = event.site
     maker = site.receiver.origin if site.receiver else None
     return site.name.partition("_")[2] or (maker.name if maker else "")
-
-
-def _callers(controller: Controller, site: Site) -> list[Site]:
-    """The site, and every call of a deletion pass that leads to it."""
-    callers = controller.survey(DELETING).callers
-    found = [site]
-    for one in found:
-        found += [caller for caller in callers.get(one.frame, ()) if caller not in found]
-    return found

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import DELETING
-from reconlint.frameworks.words import verb
+from reconlint.frameworks.words import CLEANS, verb
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Attr
 
-_REMOVES = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
+REMOVALS = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 
 
 class Cleanup(NamedTuple):
@@ -24,7 +25,7 @@ class Cleanup(NamedTuple):
     @property
     def part(self) -> Site | Frame:
         """What its step shares with others that are one thing to fix: behind an interface, the implementation."""
-        stands_alone = self.step is self.way[0] or self.step.frame.holds & _REMOVES
+        stands_alone = self.step is self.way[0] or self.step.frame.holds & REMOVALS
         return self.step if stands_alone else self.step.frame
 
     @property
@@ -46,7 +47,8 @@ def on_the_way(controller: Controller, calls: Iterable[Event]) -> list[Cleanup]:
 
 def cleanup_steps(controller: Controller) -> list[Cleanup]:
     """The calls of the deletion path that delete or release something other than the own object."""
-    return [it for it in deletion_calls(controller, Kind.DELETE) if is_cleanup(controller, it.call)]
+    deletes = (it for it in controller.events(Kind.DELETE) if is_cleanup(controller, it))
+    return [it for it in on_the_way(controller, deletes) if not any(map(_only_looks_up, it.way[:-1]))]
 
 
 def releasing_steps(controller: Controller) -> list[Cleanup]:
@@ -65,7 +67,15 @@ def holds_finalizer(controller: Controller) -> bool:
     if controller.root.deleting:
         optional = controller.root.decorator.keywords.get("optional") if controller.root.decorator else None
         return not getattr(optional, "value", False)
-    return any(removes_own_finalizer(controller, it) for it in controller.events(_REMOVES))
+    return any(removes_own_finalizer(controller, it) for it in controller.events(REMOVALS))
+
+
+def fault_of(call: Event) -> Site:
+    """What tells one external call from another, where all go through one helper such as `exec` or `doRequest`."""
+    site = call.site
+    while call.external and site.frame.caller and verb(site.frame.function.name) == "call":
+        site = site.frame.caller
+    return site
 
 
 def is_cleanup(controller: Controller, event: Event) -> bool:
@@ -78,7 +88,31 @@ def is_destructive(event: Event) -> bool:
 
 
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:
-    return bool(event.kind & _REMOVES) and controller.is_own(event.object)
+    return bool(event.kind & REMOVALS) and controller.is_own(event.object)
+
+
+def removal_after(controller: Controller, site: Site) -> Event | None:
+    """A removal of the own finalizer that the deletion path comes to only after this call."""
+    before = with_callers(controller, site)
+    return next((it for it in own_removals(controller) if precedes(before, with_callers(controller, it.site))), None)
+
+
+def own_removals(controller: Controller) -> list[Event]:
+    return [it for it in controller.events(REMOVALS, DELETING) if controller.is_own(it.object)]
+
+
+def with_callers(controller: Controller, site: Site) -> list[Site]:
+    """The site, and every call of a deletion pass that leads to it."""
+    callers = controller.survey(DELETING).callers
+    found = [site]
+    for one in found:
+        found += [caller for caller in callers.get(one.frame, ()) if caller not in found]
+    return found
+
+
+def precedes(first: Sequence[Site], second: Sequence[Site]) -> bool:
+    """Whether one chain of calls comes before the other in a function that they share."""
+    return any(one.frame is other.frame and one.index < other.index for one in first for other in second)
 
 
 def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
@@ -101,6 +135,11 @@ def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
     return ()
 
 
+def _only_looks_up(site: Site) -> bool:
+    """What a getter deletes on its way, such as a stale cache entry, is not what the finalizer is there for."""
+    return verb(site.name) == "read" and CLEANS.isdisjoint(site.words)
+
+
 def _outwards(controller: Controller, way: tuple[Site, ...]) -> tuple[Site, ...]:
     callers = controller.survey(DELETING).callers
     while outer := next(filter(controller.on_deletion_path, callers.get(way[0].frame, ())), None):
@@ -109,17 +148,24 @@ def _outwards(controller: Controller, way: tuple[Site, ...]) -> tuple[Site, ...]
 
 
 def _step(controller: Controller, way: tuple[Site, ...]) -> Site:
-    inner = [at + 1 for at, site in enumerate(way[:-1]) if site.holds & _REMOVES or _dispatches(controller, site)]
+    inner = [at + 1 for at, site in enumerate(way[:-1]) if site.holds & REMOVALS or _dispatches(controller, site)]
     return way[max(inner, default=0)]
 
 
 def _dispatches(controller: Controller, site: Site) -> bool:
     """Whether it hands the own object to one of an interface's implementations. Each has steps of its own."""
-    if not any(map(controller.is_own, controller.values.arguments(site))):
+    if not (any(map(controller.is_own, controller.values.arguments(site))) or _is_adapter(controller, site)):
         return False
     methods = {callee.function for callee, _ in site.callees if callee.function}
     is_handed_in = not site.callback and any(it.name != site.name for it in methods)
     return len(methods) > 1 or is_handed_in or _is_interchangeable(controller, site)
+
+
+def _is_adapter(controller: Controller, site: Site) -> bool:
+    """Whether its receiver is kept in a field, and wraps the own object."""
+    callee = site.call.callee
+    is_in_field = isinstance(callee, Attr) and isinstance(callee.base, Attr)
+    return bool(is_in_field and site.receiver and controller.binder.ownership.carries(site.receiver))
 
 
 def _is_interchangeable(controller: Controller, site: Site) -> bool:

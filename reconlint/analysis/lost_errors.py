@@ -10,9 +10,10 @@ from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import ELEMENT, same_type
 from reconlint.frameworks.intent import SETS_OWNER, says_retry
 from reconlint.frameworks.kopf import TEMPORARY
+from reconlint.frameworks.words import CLEANS, REMOVES, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Global, Op, Var
-from reconlint.ir.instructions import Branch, Return
+from reconlint.ir.instructions import Branch, Call, Return
 
 _LIMITS = ("retries", "timeout", "errors")
 
@@ -36,6 +37,24 @@ def is_unheard(site: Site, carried: Event | None) -> bool:
     """Whether the callee returned word of its failure, and this call does not so much as take the result."""
     is_answer = carried is not None and isinstance(carried.site.frame.code[carried.site.index], Return)
     return is_answer and not site.call.results and any(it is carried.site.frame for it in site.targets or () if carried)
+
+
+def is_preliminary(site: Site) -> bool:
+    """Whether it only clears the way for the delete that its function is named after, as in emptying a bucket."""
+    name = site.frame.function.name
+    thing = set(words(name)) - CLEANS
+    if verb(name) != "delete" or not thing or thing <= set(site.words) or site.frame.holds & Kind.FINALIZER:
+        return False
+    later = (it for it in site.frame.active if it.index > site.index and verb(it.name) == "delete")
+    return any(thing <= set(it.words) for it in later)
+
+
+def is_released_finally(site: Site) -> bool:
+    """Whether a `finally` further on removes a finalizer. Its body is written out once for each way into it."""
+    calls = (it for it in site.frame.code[site.index :] if isinstance(it, Call))
+    named = ((it.anchor, set(words(getattr(it.callee, "name", "")))) for it in calls)
+    anchors = [anchor for anchor, said in named if said & REMOVES and said & {"finalizer", "finalizers"}]
+    return len(anchors) > len(set(anchors))
 
 
 def is_for_one_error(ending: Ending) -> bool:
