@@ -24,6 +24,7 @@ LIBRARIES = (
             "wait_for|shield|run": _SAME,
         },
     ),
+    Library("", {"print": _OBSERVES}),
     Library("copy", {"deepcopy|copy": Meaning(Kind.COPY, RESULT, 0)}),
     Library("sys|os|", {"_?exit|quit": Meaning(effect=Effect.EXITS)}),
     Library("os", {"system|popen": _REMOTE}),
