@@ -28,7 +28,7 @@ With `--strict` it also reports:
 - Go cleanup that singles out NotFound and still returns an error, for the same reason;
 - prerequisites that are likely to last: those that the operator's settings name, that this controller holds with a
   finalizer, or that cluster-api deletes last;
-- reads that the next pass may skip: in a cleanup loop, in a special case of the cleanup, while the object has no owner
+- reads that the next pass may skip: in a cleanup loop, in a special case, while the object has no owner
   yet, after a step that can remove the finalizer, or in a kopf handler that has other causes too;
 - validation and "up to date" shortcuts ahead of the deletion test;
 - any finding, when other code in the repository removes the same finalizer.

@@ -21,7 +21,7 @@ from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Global, Op, Var
 
-_MOST_CONDITIONS = 12  # a read behind more is a corner of the cleanup, not its usual way
+_MOST_CONDITIONS = 12  # few deletions come to a read that lies behind more
 
 
 class Prerequisite(NamedTuple):
@@ -106,7 +106,7 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     if len({it.handler for it in registrations(controller, controller.root.function)}) > 1:
         return True  # the handler has other causes too, and tells them apart for itself
     conditions = guards(*read.site.stack)
-    if deletion_only and sum(not it.is_success for it in conditions) > _MOST_CONDITIONS:
+    if sum(not it.is_success for it in conditions) > _MOST_CONDITIONS:
         return True
     return any(
         _is_mode(controller, it) or _awaits_owner(controller, it) or _is_special_case(release, it) for it in conditions
