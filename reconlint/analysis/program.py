@@ -30,7 +30,10 @@ _CHANGES_STATUS = re.compile(
 )
 _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
 _CALLED = re.compile(r"\.(\w+)\(")
-_HAS_A_WAY_OUT = re.compile(r"[cC]tx|[cC]ontext\.|[cC]lient|ister|\.(?:Get|Do|Exec|Run|Query)\w*\(")
+_HAS_A_WAY_OUT = re.compile(
+    r"ontext\b|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get|Describe)\w*\([^)]"
+    r"|\.(?:Do|Run|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
+)
 _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
