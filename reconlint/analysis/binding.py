@@ -44,6 +44,7 @@ class Binder:
         self.calls = Calls(self)
         self.changes = Changes(self)
         self.meanings = Meanings(self)
+        self.receiver: Type | None = None  # the root's
         self.narrow = False  # follow only reads and deletes: an open root that has no finalizer
         self.steps = 0
         self._frames: dict[tuple[object, ...], Frame] = {}

@@ -13,7 +13,7 @@ from reconlint.ir.declarations import Function
 
 def root_frame(binder: Binder, root: Root) -> Frame:
     function, ownership = root.function, binder.ownership
-    frame = binder.free_frame(function)
+    frame, binder.receiver = binder.free_frame(function), function.receiver
     if function.receiver and function.params and not function.static:
         frame.arguments[function.params[0]] = typed(function.receiver)
     if root.framework is Framework.KOPF:

@@ -6,7 +6,18 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.values import ELEMENT, FINALIZERS, METADATA, STATUS, Value, copied, either, is_api_type, typed
+from reconlint.analysis.values import (
+    ELEMENT,
+    FINALIZERS,
+    METADATA,
+    STATUS,
+    Value,
+    copied,
+    either,
+    is_api_type,
+    same_type,
+    typed,
+)
 from reconlint.ir.declarations import Class, Field, Function
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call, Return
@@ -16,6 +27,7 @@ if TYPE_CHECKING:
 
 # These stay a part of their object whatever is stored in them.
 _STRUCTURE = STATUS | FINALIZERS | {"ObjectMeta", "metadata"}
+_MOST_WRITERS = 6
 
 
 class Values:
@@ -163,7 +175,10 @@ class Values:
         """What constructors elsewhere put into this field."""
         of = self.type_of(value.parent) if value.parent else None
         found = []
-        for function in self.symbols.writers(of, value.field)[:6] if of and of.package else ():
+        writers = self.symbols.writers(of, value.field) if of and of.package else ()
+        # Controllers that share a base each fill in its fields for themselves.
+        own = [it for it in writers if it.receiver and same_type(it.receiver, self.binder.receiver)]
+        for function in (own or writers)[:_MOST_WRITERS]:
             frame = self.binder.free_frame(function)
             for at, instruction in enumerate(frame.code):
                 found += [self.of(frame, expr, at) for expr in _assigned(instruction, value.field)]

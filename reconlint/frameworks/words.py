@@ -13,7 +13,9 @@ def _set(text: str) -> frozenset[str]:
 
 
 DESTROYS = _set("delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge")
-CLEANS = DESTROYS | _set("remove cleanup clean teardown finalize detach disassociate unbind prune evict drain")
+CLEANS = DESTROYS | _set(
+    "remove cleanup clean teardown finalize detach disassociate unbind prune evict drain unmount unsubscribe"
+)
 CREATES = _set("create provision install register deploy launch allocate")
 READS = _set("get describe fetch read find lookup list exists observe show search")
 WRITES = _set("update patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
