@@ -67,8 +67,8 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
         if moment.uses and moment.in_not_found:
             return DROP  # some of the branch's own work has failed
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
-    if not moment.uses:  # the branch lies in a predicate, or in a helper that only logs
-        return mark if mark.deed else Handling()
+    if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
+        return mark if mark.deed or not (site.frame.function.results or site.frame.holds & _ASKING) else Handling()
     outright = moment.in_not_found and site.frame.shape.dominates(branch.index, site.index)
     return mark._replace(left=moment.event, outright=outright)
 
@@ -97,6 +97,10 @@ def examined_calls(controller: Controller) -> list[Event]:
 def _examined(frame: Frame) -> Iterator[Site]:
     """The calls whose error goes to a predicate, short of `if IsNotFound(err) { return nil }`."""
     code = frame.code
+    for helper in frame.active:
+        if helper.is_readable and any(it.function and "NotFound" in it.function.text for it, _ in helper.callees):
+            places = (at for arg in helper.args if type(arg) is Var for at in frame.shape.reaching(arg, helper.index))
+            yield from (site for site in map(frame.sites.get, places) if site and site.holds & _ASKING)
     for at, call in enumerate(code):
         if type(call) is not Call or not call.args or type(error := call.args[0]) is not Var:
             continue

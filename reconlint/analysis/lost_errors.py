@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from reconlint.analysis.cleanup import deletion_calls
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry, Test
@@ -14,6 +16,7 @@ from reconlint.frameworks.words import CLEANS, REMOVES, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
+from reconlint.project.files import Files
 
 _LIMITS = ("retries", "timeout", "errors")
 
@@ -105,7 +108,11 @@ def _may_be_adopted(controller: Controller, delete: Event) -> bool:
     given = (value.main for value in controller.values.arguments(delete.site))
     if not any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given):
         return False
-    files = controller.binder.program.files
+    return _sets_owners(controller.binder.program.files)
+
+
+@lru_cache(maxsize=1)
+def _sets_owners(files: Files) -> bool:
     return any(SETS_OWNER.search(files.read(path)) for path in files.paths if path.endswith(".py"))
 
 
