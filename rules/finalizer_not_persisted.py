@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import may_succeed, mirrors_a_write
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
 from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.stakes import leads_to_return, may_succeed, mirrors_a_write
 from reconlint.analysis.unsaved import Fate, Loss, lost_finalizers
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -18,7 +19,8 @@ reaching the API server:
 - a read or a status write replaces the object before it is written;
 - the base of the patch is copied after the change, so that the patch is empty.
 
-With `--strict` it also reports a pass whose outcome cannot be told from the source.
+With `--strict` it also reports a pass whose outcome cannot be told from the source. Where a complete pass does save the
+change, an early return is strict too if it asks for another pass, or comes straight after the finalizer is added.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
 when the write is skipped by a test such as `if changed`, and for kopf's `patch`, which kopf applies.
@@ -70,6 +72,15 @@ def check(controller: Controller) -> Iterator[Report]:
             yield report(loss)
 
 
+def is_lasting(loss: Loss) -> bool:
+    """Where other ways through the pass do save the change, one that comes back or has done nothing yet is harmless."""
+    unsaved, ending = loss.unsaved, loss.ending
+    if loss.always or not may_succeed(ending):
+        return may_succeed(ending)
+    is_idle = unsaved.change.kind == Kind.FINALIZER_ADD and leads_to_return(unsaved.at, ending.leaves)
+    return not is_idle and ending.retry not in (Retry.NOW, Retry.AFTER)
+
+
 def report(loss: Loss) -> Report:
     (change, at, fate, by, write, *_), ending = loss.unsaved, loss.ending
     done, cost = (
@@ -93,7 +104,7 @@ def report(loss: Loss) -> Report:
     if not write:
         trace.append((ending.exit, "the pass ends without having saved it"))
     message = f"the finalizer is {done} {how}; {cost}"
-    return Report(message, remedy, here, trace, not (may_succeed(ending) or write), ending, change)
+    return Report(message, remedy, here, trace, not (write or is_lasting(loss)), ending, change)
 
 
 RULE = Rule(

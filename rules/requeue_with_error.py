@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
-from reconlint.analysis.report import Note, Report, way_back
+from reconlint.analysis.report import Note, Report, place_of, way_back
 from reconlint.analysis.requeues import Pairing, pairings
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, LIVE, Ending
@@ -15,8 +15,8 @@ PAGE = """\
 Reports a `RequeueAfter` that reaches controller-runtime beside an error that is certainly not nil. The result is
 followed from helpers, constructors and package-level variables to what `Reconcile` returns.
 
-With `--strict` it also reports a return that can give both, such as a delay beside an unchecked call, and
-`Requeue: true` beside an error.
+With `--strict` it also reports a return that can give both, such as a delay beside an unchecked call, or a delay
+that is zero on some paths. So it does `Requeue: true` beside an error.
 
 It is silent when a caller drops the error or the result, and for a delay that is returned only with `nil`.
 
@@ -75,7 +75,8 @@ def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
         remedy = "return the error with an empty result"
     here: Note = (at, f"the error {verb} non-nil here")
     trace: list[Note] = [(pairing.asked, "this asks for another pass")] if pairing.asked.place != at.place else []
-    trace += [here, *way_back(ending, "both come back here")]
+    callers = way_back(ending, "both come back here")
+    trace += [here, *(it for it in callers if place_of(it[0]).region.line != ending.exit.place.region.line)]
     if ending.exit is not at:
         trace.append((ending.exit, "controller-runtime gets both, and heeds only the error"))
     # One result variable that every error return hands back is one mistake.

@@ -2,20 +2,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import (
-    always_precedes,
-    assigns_to_view,
-    leads_to_return,
-    leaves_with_error,
-    may_succeed,
-    mirrors_a_write,
-    passes_flag,
-)
+from reconlint.analysis.buffers import always_precedes, assigns_to_view
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, way_in
+from reconlint.analysis.stakes import (
+    gives_up,
+    leads_to_return,
+    leaves_with_error,
+    may_succeed,
+    mirrors_a_write,
+    only_clears,
+)
 from reconlint.analysis.unsaved import Fate, Loss, lost_status
+from reconlint.analysis.write_guards import passes_flag
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -27,10 +28,12 @@ no write. Under kopf it reports a write into the read-only `status` or `body`.
 
 With `--strict` it also reports progress that a complete pass would save, and that is lost because a later step fails or
 asks for another pass. A wait on the deletion path is not such a step: the pass that gets past it removes the object.
+Clearing a field is strict too, where other ways through the pass save it.
 
 It is silent when a caller, a defer or the framework writes the status, when the object goes to code that cannot be
 read, when the write is skipped by a test such as `if changed`, when the same value was just written, when another write
-to that object fails, and when the finalizer is removed in the same pass.
+to that object fails, when the same pass deletes the object or removes its finalizer, and for a getter that fills in an
+empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -101,22 +104,24 @@ def check(controller: Controller) -> Iterator[Report]:
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
             if passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE):
                 continue
-            strict = is_only_progress(loss)
+            strict = is_only_progress(controller, loss)
             if (controller.strict or not strict) and not mirrors_a_write(change, at, Kind.STATUS_WRITE):
                 yield never_written(loss, strict)
 
 
-def is_only_progress(loss: Loss) -> bool:
+def is_only_progress(controller: Controller, loss: Loss) -> bool:
     """Whether the pass was cut short, and one that gets further will save the change."""
     if loss.always or not may_succeed(loss.ending):
         return not loss.always
-    if leaves_with_error(loss.unsaved.at, loss.ending.leaves):
+    if only_clears(loss.unsaved.change) or leaves_with_error(loss.unsaved.at, loss.ending.leaves):
         return True
     if leads_to_return(loss.unsaved.at, loss.ending.leaves):
         return False
     comes_back = loss.ending.retry is not Retry.NONE
-    # On the deletion path a requeue is a wait, and the pass that gets further removes the object.
-    return comes_back != loss.deleting
+    if loss.deleting:  # here a requeue is a wait, and the pass that gets further removes the object
+        return not comes_back
+    # In Python any line on the way may have raised.
+    return comes_back or controller.python or gives_up(loss.unsaved.at, loss.ending)
 
 
 def read_only(change: Event) -> Report:

@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import has_status_subresource, is_meant_to_save, mirrors_a_write, only_clears
+from reconlint.analysis.buffers import has_status_subresource
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.stakes import always_meets, is_meant_to_save, loses_first_value, mirrors_a_write, only_clears
 from reconlint.analysis.unsaved import Fate, Loss, lost_status
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -20,8 +21,10 @@ Reports unsaved status that is lost to another call on the same object:
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
 a status write to the same kind.
 
-With `--strict` it also reports status that is replaced on the way to something else, such as adding a finalizer, when
-the pass then ends with no status write; and a lost change that only clears a field or removes a condition.
+With `--strict` it also reports losses that the next pass usually makes good: the call runs only now and then, such as
+to add a finalizer, or the pass ends after it with no status write. Such a call is still reported by default if it loses
+what is set only once: the first value of an empty status, or the ID of something just created. A lost change that only
+clears a field or removes a condition is strict too.
 
 It is silent when the status is restored from a copy, or the same field or condition is set again.
 
@@ -74,13 +77,22 @@ def check(controller: Controller) -> Iterator[Report]:
         ):
             continue
         if unsaved.write:
-            yield report(loss, misused=False, strict=only_clears(change) and not unsaved.retried)
+            yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(controller, loss))
         elif unsaved.retried:
             continue
         elif by.kind == Kind.WRITE and is_meant_to_save(by, unsaved.at):
             yield report(loss, misused=True, strict=False)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
+
+
+def is_lasting(controller: Controller, loss: Loss) -> bool:
+    """Whether the next pass cannot be counted on to set the status again, and save it."""
+    change, at, _, by, write, *_ = loss.unsaved
+    assert by and write
+    if always_meets(at, by.site, write.site):
+        return not only_clears(change)
+    return loses_first_value(controller, change, by)
 
 
 def report(loss: Loss, misused: bool, strict: bool) -> Report:

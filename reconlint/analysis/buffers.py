@@ -6,25 +6,22 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import (
     FINALIZERS,
     METADATA,
     STATUS,
     Role,
     Value,
-    finalizers_owner,
     same_type,
     status_owner,
 )
 from reconlint.frameworks import subresources
-from reconlint.frameworks.words import REMOVES, says_error
-from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Attr, Const, Index, Op, Type, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Attr, Index, Type, Var
+from reconlint.ir.instructions import Assign, Branch, Call
 
-_OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
-_WRITES = Kind.WRITE | Kind.STATUS_WRITE
+OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
+WRITES = Kind.WRITE | Kind.STATUS_WRITE
 
 
 def lineage(buffer: Value | None) -> Iterator[Value]:
@@ -87,73 +84,9 @@ def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
     return "Conditions" if "condition" in change.site.words else field, None
 
 
-def guards(site: Site, truth: bool, kind: int) -> bool:
-    """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
-    frame = site.frame
-    branch = frame.code[site.index]
-    if (
-        not frame.holds & (_WRITES | Kind.ESCAPE)
-        or not isinstance(branch, Branch)
-        or _tests_error(frame, branch, site.index)
-    ):
-        return False
-    taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
-    ahead = _next_work(site, taken.index, kind) - _next_work(site, other.index, kind)
-    return any(it.holds & kind or _may_save(it) for it in ahead) and not any(it.holds & _OTHER_WORK for it in ahead)
-
-
-def tests_finalizers(controller: Controller, site: Site) -> bool:
-    branch = site.frame.code[site.index]
-    found = [controller.values.argument(site, branch.test)] if isinstance(branch, Branch) else []
-    for _ in range(4):
-        if any(
-            finalizers_owner(it) or (it.origin and it.origin.meaning.effect is Effect.TESTS_FINALIZER) for it in found
-        ):
-            return True
-        found = [part for it in found for part in controller.values.parts(it)]
-    return False
-
-
-def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
-    """Whether it only brings memory up to date with what was just written by way of another buffer."""
-    for site in at.stack[::-1]:
-        earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
-        if earlier:
-            writes = [it for it in _events_under(earlier[-1]) if it.kind & kind]
-            return bool(writes) and all(it.object is not change.object for it in writes)
-    return False
-
-
-def leads_to_return(site: Site, leaves: list[Event]) -> bool:
-    """Whether the function of a site is left with no request in between."""
-    end = next((it.site.index for it in leaves if it.site.frame is site.frame), site.index)
-    between = (it for it in site.frame.active if site.index < it.index < end)
-    return _gives_result(site.frame) and not any(it.holds & Kind.FALLIBLE for it in between)
-
-
 def is_setter(frame: Frame) -> bool:
     """A helper that writes nothing. It is its caller that has to save the change."""
-    return not frame.holds & (_WRITES | Kind.CREATE | Kind.DELETE) and not _gives_result(frame)
-
-
-def only_clears(change: Event) -> bool:
-    """Removing a condition, or emptying a field, changes nothing on most passes."""
-    site = change.site
-    if site.is_call:
-        return bool(REMOVES.intersection(site.words[:1]))
-    return any(isinstance(it, Const) and not it.value and it.value is not False for it in site.args)
-
-
-def is_meant_to_save(write: Event, change: Site) -> bool:
-    """Whether a write comes straight after a change of status, with no change of finalizers for it to save instead."""
-    for theirs, ours in zip(write.site.stack, change.stack, strict=False):
-        if theirs is not ours:
-            frame = ours.frame
-            between = [it for it in frame.active if ours.index < it.index <= theirs.index]
-            is_busy = any(it.holds & (Kind.FINALIZER | _OTHER_WORK | Kind.OWNED) for it in between)
-            has_own_cause = any(isinstance(it, Branch) for it in frame.code[ours.index : theirs.index])
-            return theirs.frame is frame and not is_busy and not has_own_cause
-    return write.site.callback
+    return not frame.holds & (WRITES | Kind.CREATE | Kind.DELETE) and not gives_result(frame)
 
 
 def depth_in_view(change: Event) -> int:
@@ -185,13 +118,6 @@ def has_unread_finalizers(buffer: Value) -> bool:
     return any(not site.events for site in sites)
 
 
-def may_succeed(ending: Ending) -> bool:
-    """The root returns no error, or whatever its last request gives."""
-    last = ending.exit.frame.sites.get(ending.exit.index - 1)
-    is_request = last is not None and any(it.kind & Kind.FALLIBLE for it in last.events)
-    return ending.succeeds or (is_request and not ending.fails)
-
-
 def always_precedes(one: Site, other: Site) -> bool:
     return one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
 
@@ -205,7 +131,7 @@ def next_write(change: Event) -> Event | None:
         if not (isinstance(instruction, Assign | Call) or is_own_result):
             break
         if other and other.holds & ~(change.kind | Kind.WARNING):
-            return next((it for it in other.events if it.kind & _WRITES and it.object is change.object), None)
+            return next((it for it in other.events if it.kind & WRITES and it.object is change.object), None)
     return None
 
 
@@ -228,7 +154,7 @@ def may_be_restored(controller: Controller, replacing: Event) -> bool:
     frame, buffer = replacing.site.frame, replacing.object
     for at in range(replacing.site.index + 1, len(frame.code)):
         site = frame.sites.get(at)
-        if site and site.holds & _WRITES:
+        if site and site.holds & WRITES:
             break
         if site and site.is_call and not (site.known or site.holds):
             given = controller.values.arguments(site)
@@ -244,29 +170,6 @@ def is_nearer(site: Site, one: Site, other: Site) -> bool:
     return any(it.frame in frames for it in one.stack) and not is_setter(one.frame)
 
 
-def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
-    """Whether the way out from a site leads past `if changed { save() }`, whatever is known about the flag."""
-    starts = {it.frame: it.index for it in site.stack}
-    for leave in leaves:
-        frame = leave.site.frame
-        for at in range(starts.get(frame, leave.site.index), leave.site.index):
-            branch = frame.code[at]
-            if isinstance(branch, Branch) and isinstance(branch.test, Var) and guards(Site(frame, at), True, kind):
-                return True
-    return False
-
-
-def leaves_with_error(site: Site, leaves: list[Event]) -> bool:
-    """Whether the function of a site, or the setter that it calls, returns an error, whatever is then made of that."""
-    for frame in (site.frame, *(site.targets or ())):
-        end = next((frame.code[it.site.index] for it in leaves if it.site.frame is frame), None)
-        last = frame.function.results[-1].type if frame.function.results else None
-        is_error = last and last.name == "error" and frame.caller
-        if is_error and isinstance(end, Return) and not isinstance(end.values[-1], Const):
-            return True
-    return False
-
-
 def is_deferred(site: Site) -> bool:
     return any(it.is_call and it.call.mode == "defer" for it in site.stack)
 
@@ -277,52 +180,5 @@ def rebinds(write: Event) -> bool:
     return bool(call and len(call.results) > 1 and call.results[0] in call.args)
 
 
-def _events_under(site: Site) -> Iterator[Event]:
-    sites, seen = [site], set()
-    for one in sites:
-        yield from one.events
-        for frame in one.targets or () if one.entered else ():
-            if frame not in seen:
-                seen.add(frame)
-                sites += frame.active
-
-
-def _next_work(branch: Site, start: int, kind: int) -> set[Site]:
-    """The first calls on the ways from one arm of a branch that change something outside the process."""
-    frame, found, pending, seen = branch.frame, set(), [start], {start, branch.index}
-    for at in pending:
-        site = frame.sites.get(at)
-        if site and (site.holds & (_OTHER_WORK | _WRITES) or _may_save(site)):
-            found.add(site)
-            if site.holds & (_OTHER_WORK | kind):
-                continue
-        instruction = frame.code[at]
-        following = (instruction.target.index,) if isinstance(instruction, Jump) else frame.shape.onward(at)
-        onward = [to for to in following if to not in seen]
-        seen.update(onward)
-        pending += onward
-    return found
-
-
-def _may_save(site: Site) -> bool:
-    """A call that is named as a write but shows none, such as an asynchronous updater."""
-    is_unexplained = not site.holds & (_WRITES | Kind.STATUS_CHANGE) or site.holds & Kind.ESCAPE
-    return bool(is_unexplained) and not site.known and site.is_call and bool(subresources.SAVES.match(site.name))
-
-
-def _tests_error(frame: Frame, branch: Branch, at: int) -> bool:
-    """Whether its whole condition compares an error with nil."""
-    test = branch.test
-    if not (isinstance(test, Op) and test.op in ("==", "!=")):
-        return False
-    var, other = test.args
-    is_whole = {branch.yes.index, branch.no.index} == {arm.index for arm in branch.arms}
-    if not (is_whole and isinstance(var, Var) and isinstance(other, Const) and other.value is None):
-        return False
-    place = frame.shape.reaching(var, at)[0]
-    made = frame.code[place] if place >= 0 else None
-    return (isinstance(made, Call) and made.results[-1:] == (var,)) or says_error(var.name)
-
-
-def _gives_result(frame: Frame) -> bool:
+def gives_result(frame: Frame) -> bool:
     return any(var.type and var.type.name == "Result" for var in frame.function.results)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.scenario import Exit, Situation
+from reconlint.analysis.scenario import DELETING, LIVE, Exit, Situation
+from reconlint.analysis.values import Value
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch, Return
 
@@ -21,6 +22,9 @@ class Pairing(NamedTuple):
 
 
 def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
+    """Each way in which a return can give an error beside a request for another pass."""
+    every = [end for it in (LIVE, DELETING) for end in controller.survey(it).requeues]
+    may_succeed = {end.at for end in every if not (end.results[-1] and end.results[-1].truth)}
     ends = [it for it in controller.survey(situation).requeues if _may_fail(it) and not _only_builds(it.at.frame)]
     paired = {(end.at.frame, fact.origin) for end in ends for fact in end.results if fact}
     for end in {(it.at, it.results): it for it in ends}.values():
@@ -30,8 +34,23 @@ def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
             if any((frame, fact.origin) in paired for frame in _givers(end.at, slot)):
                 continue  # it only hands on what a helper paired
             is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
-            error = end.results[-1]
-            yield Pairing(end, fact.const, fact.origin, is_made_here and bool(error and error.truth))
+            is_certain = is_made_here and end.at not in may_succeed and not _may_be_zero(controller, fact.origin)
+            yield Pairing(end, fact.const, fact.origin, is_certain)
+
+
+def _may_be_zero(controller: Controller, asked: Site) -> bool:
+    """Whether the delay is a variable that is zero on some paths, which may be just those with the error."""
+    instruction = asked.frame.code[asked.index]
+    given = instruction.values if isinstance(instruction, Return) else asked.args
+    results = (controller.values.argument(asked, it) for it in given)
+    delays = filter(None, (controller.values.entry(it.main, "RequeueAfter") for it in results))
+    return any(_is_zero(option) for delay in delays for option in delay.options or (delay,))
+
+
+def _is_zero(delay: Value) -> bool:
+    """`0`, a conversion of it, or a variable that is only declared."""
+    converted = delay.origin.args if delay.origin else ()
+    return delay.const == 0 or bool(delay.literal) or [getattr(it, "value", None) for it in converted] == [0]
 
 
 def _may_fail(end: Exit) -> bool:

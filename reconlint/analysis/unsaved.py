@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from reconlint.analysis import buffers
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Moment, Stop, Watch
+from reconlint.analysis.stakes import is_lazy_default
 from reconlint.analysis.values import Role, Value, is_api_type, same_type
+from reconlint.analysis.write_guards import guards
 from reconlint.ir.events import Effect, Kind
 
-_WRITES = Kind.WRITE | Kind.STATUS_WRITE | Kind.CREATE
+_WRITES = buffers.WRITES | Kind.CREATE
 _FEW_GUESSES = 3  # with more implementations, which of them run and in what order is anyone's guess
 _PASSING = Kind.BRANCH | Kind.LEAVE | Kind.BACK
 
@@ -84,7 +86,8 @@ class _Tracker:
         self.written = {it for write in self.writes for it in buffers.lineage(write.object)}
         self.copied_into = {it.object for it in controller.events(Kind.COPY)}
         self.base = cache(lambda write: buffers.patch_base(controller, write))
-        self.guards = cache(buffers.guards)
+        self.guards = cache(guards)
+        self.around = cache(lambda site: {it.frame for it in site.stack})
         self.part = cache(lambda change: buffers.changed_part(controller, change))
         self.has_subresource = cache(lambda buffer: buffers.has_status_subresource(controller, buffer))
         self.may_hold = cache(self._may_hold)
@@ -96,7 +99,7 @@ class _Tracker:
     def losses(self) -> list[Loss]:
         """Each way in which a pass can end with a change that is not saved."""
         controller = self.controller
-        kinds = self.changing | Kind.FINALIZER | _WRITES | Kind.READ | Kind.COPY | Kind.ESCAPE | _PASSING
+        kinds = self.changing | Kind.FINALIZER | _WRITES | Kind.READ | Kind.DELETE | Kind.COPY | Kind.ESCAPE | _PASSING
         watch = Watch(kinds, self.step, cache(self.concerns), sort=self.sort)
         found: dict[Hashable, tuple[Ending, bool]] = {}
         for situation, walked in ((LIVE, LIVE), (DELETING, FINALIZING)):
@@ -111,6 +114,8 @@ class _Tracker:
         return [Loss(it.mark, it, deleting, self._is_never_saved(it.mark)) for it, deleting in found.values()]
 
     def concerns(self, event: Event) -> bool:
+        if event.kind == Kind.DELETE:
+            return self.changing == Kind.STATUS_CHANGE and not event.external and self.controller.is_own(event.object)
         if event.kind & Kind.FINALIZER and self.controller.is_own(event.object):
             return True
         if event.kind & (Kind.STATUS_CHANGE | Kind.FINALIZER | Kind.READ):
@@ -136,8 +141,9 @@ class _Tracker:
         event = moment.event
         if event.kind & self.changing:
             after = self._change(unsaved, event)
-        elif event.kind & Kind.FINALIZER:
-            is_going = self.deleting and event.kind != Kind.FINALIZER_ADD
+        elif event.kind & (Kind.FINALIZER | Kind.DELETE):
+            is_released = self.deleting and event.kind != Kind.FINALIZER_ADD
+            is_going = not moment.failed and (is_released or event.kind == Kind.DELETE)
             is_moot = unsaved and unsaved.fate is Fate.MOOT
             after = Unsaved(event, event.site, Fate.MOOT) if is_going and not is_moot else unsaved
         elif unsaved is None or unsaved.fate is Fate.MOOT:
@@ -185,6 +191,8 @@ class _Tracker:
             return False
         if change.kind & Kind.FINALIZER and buffers.has_unread_finalizers(buffer):
             return False
+        if change.kind == Kind.STATUS_CHANGE and is_lazy_default(controller, change):
+            return False
         if buffer.role is Role.VIEW:
             return buffers.depth_in_view(change) > 1
         if any(it.kind & _WRITES for it in change.site.events):
@@ -231,6 +239,8 @@ class _Tracker:
             if fate not in (Fate.IN_MEMORY, Fate.IGNORED):
                 return unsaved
             is_branch = event.kind == Kind.BRANCH
+            if is_branch and self._gives_way(unsaved, event.site.frame):
+                return None
             saving |= 0 if self.has_subresource(buffer) else Kind.WRITE
             may_write = moment.deferred and event.site.frame.holds & saving
             if may_write or (is_branch and self.guards(event.site, moment.failed, saving)):
@@ -261,6 +271,12 @@ class _Tracker:
         if event.meaning.refreshes or buffers.rebinds(event):
             return self._replace(unsaved, event)
         return unsaved._replace(fate=Fate.IGNORED, by=event) if fate is Fate.IN_MEMORY else unsaved
+
+    def _gives_way(self, unsaved: Unsaved, frame: Frame) -> bool:
+        """A later helper's changes to status stand for an earlier one, which spares walking its callees for each."""
+        is_later = bool(frame.holds & self.changing & Kind.STATUS_CHANGE) and frame not in self.around(unsaved.at)
+        may_be_in_base = unsaved.snapshot or (frame.holds & Kind.COPY and frame.holds & Kind.STATUS_WRITE)
+        return is_later and unsaved.fate is Fate.IN_MEMORY and not may_be_in_base and not self.controller.strict
 
     def _replace(self, unsaved: Unsaved, event: Event) -> Unsaved | None:
         if unsaved.fate is Fate.REPLACED:
