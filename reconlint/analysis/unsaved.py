@@ -14,7 +14,7 @@ from reconlint.analysis import buffers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Moment, Stop, Watch
+from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
 from reconlint.analysis.stakes import is_lazy_default
 from reconlint.analysis.values import Role, Value, is_api_type, same_type
 from reconlint.analysis.write_guards import guards
@@ -31,7 +31,6 @@ class Fate(Enum):
     IGNORED = auto()  # `by` sent it to an endpoint that does not take it
     REPLACED = auto()  # `by` filled the buffer from the server
     IN_BASE = auto()  # `write` sent the difference from a base, taken at `by`, that has it too
-    MOOT = auto()  # the object is about to go
 
 
 class Unsaved(NamedTuple):
@@ -109,7 +108,7 @@ class _Tracker:
             if self.deleting and controller.survey(DELETING) is controller.survey(LIVE):
                 continue
             for ending in controller.follow(walked, watch):
-                if ending.mark and ending.mark.fate not in (Fate.TRIED, Fate.MOOT):
+                if ending.mark and ending.mark.fate is not Fate.TRIED:
                     found.setdefault((ending.mark, ending.exit, ending.results), (ending, self.deleting))
         return [Loss(it.mark, it, deleting, self._is_never_saved(it.mark)) for it, deleting in found.values()]
 
@@ -138,22 +137,23 @@ class _Tracker:
         return unsaved.fate
 
     def step(self, unsaved: Unsaved | None, moment: Moment) -> Unsaved | Stop | None:
-        event = moment.event
+        event, is_going = moment.event, False
         if event.kind & self.changing:
             after = self._change(unsaved, event)
         elif event.kind & (Kind.FINALIZER | Kind.DELETE):
             is_released = self.deleting and event.kind != Kind.FINALIZER_ADD
             is_going = not moment.failed and (is_released or event.kind == Kind.DELETE)
-            is_moot = unsaved and unsaved.fate is Fate.MOOT
-            after = Unsaved(event, event.site, Fate.MOOT) if is_going and not is_moot else unsaved
-        elif unsaved is None or unsaved.fate is Fate.MOOT:
-            return unsaved
+            after = None if is_going else unsaved
+        elif unsaved is None:
+            return None
         elif event.kind == Kind.BACK:
             after = _come_back(unsaved, event.site)
         else:
             after = self._after(unsaved, moment)
         if unsaved and not (after and after.fate is Fate.IN_MEMORY and after.change is unsaved.change):
             self.maybe_saved.add((unsaved.change, unsaved.at))
+        if is_going:
+            return DROP  # nobody will see the status of an object that is about to go
         return Stop(after) if after and after.write else after
 
     def _is_never_saved(self, unsaved: Unsaved) -> bool:
@@ -209,11 +209,9 @@ class _Tracker:
 
     def _change(self, before: Unsaved | None, change: Event) -> Unsaved | None:
         is_status = change.kind == Kind.STATUS_CHANGE
-        if before and is_status:
-            if before.fate is Fate.MOOT:
-                return before
-            if before.fate is Fate.REPLACED and not before.retried and not self._redoes(change, before.change):
-                return before
+        is_lost = before and is_status and before.fate is Fate.REPLACED and not before.retried
+        if before and is_lost and not self._redoes(change, before.change):
+            return before
         earlier = before.change.object if before else None
         is_unrelated = earlier and not self.same_resource(change.object, earlier)
         if is_unrelated and (change not in self.changes or self.controller.is_own(earlier)):
