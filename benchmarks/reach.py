@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from reconlint.analysis.roots import Framework
+from reconlint.coverage import Analysed
 from reconlint.isolation import supervise
 from reconlint.project.files import Files
-from reconlint.coverage import Analysed
 from reconlint.scan import scan
 
 FRAMEWORK = "under a framework root"

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
-from reconlint.analysis.binding import OutOfSteps
+from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.collect import not_analysed, one_per_fault
 from reconlint.coverage import Analysed, Coverage
 from reconlint.findings.model import Finding

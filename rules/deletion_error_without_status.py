@@ -2,8 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.aftermath import Outcome, aftermath
-from reconlint.analysis.cleanup import (
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.cleanup import (
     Cleanup,
     cleanup_steps,
     fault_of,
@@ -11,9 +13,7 @@ from reconlint.analysis.cleanup import (
     is_destructive,
     releasing_steps,
 )
-from reconlint.analysis.controller import Controller
-from reconlint.analysis.deletion_status import trouble_in_status, untold_job_failures, waits
-from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.deletion_status import trouble_in_status, untold_job_failures, waits
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis import lookups
-from reconlint.analysis.absence import noun
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries import lookups
+from reconlint.analysis.queries.absence import noun
+from reconlint.analysis.queries.waits import deletion_waits, pause_around
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.waits import deletion_waits, pause_around
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.cleanup import fault_of
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.lost_errors import asks_for_retry, is_shadowed, where_lost
+from reconlint.analysis.queries.cleanup import fault_of
+from reconlint.analysis.queries.lost_errors import asks_for_retry, is_shadowed, where_lost
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind

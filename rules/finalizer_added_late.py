@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.layout import in_order, is_deferred
-from reconlint.analysis.protection import create_name, protection
+from reconlint.analysis.queries.layout import in_order, is_deferred
+from reconlint.analysis.queries.protection import create_name, protection
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, NEW, Moment, Stop, Watch
 from reconlint.ir.events import Kind

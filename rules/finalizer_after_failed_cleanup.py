@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.aftermath import Outcome, aftermath
-from reconlint.analysis.cleanup import Cleanup, cleanup_steps, fault_of, holds_finalizer, releasing_steps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
-from reconlint.analysis.lost_errors import (
+from reconlint.analysis.queries.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, fault_of, holds_finalizer, releasing_steps
+from reconlint.analysis.queries.lost_errors import (
     gives_up,
     hangs_on_event,
     is_checked_afterwards,

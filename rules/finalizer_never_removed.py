@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.detours import Reason, detours
-from reconlint.analysis.release import (
+from reconlint.analysis.queries.detours import Reason, detours
+from reconlint.analysis.queries.release import (
     Release,
     ends_for_good,
     finalizer_name,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
+from reconlint.analysis.queries.stakes import leads_to_return, may_succeed, mirrors_a_write
+from reconlint.analysis.queries.unsaved import Fate, Loss, lost_finalizers
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.stakes import leads_to_return, may_succeed, mirrors_a_write
-from reconlint.analysis.unsaved import Fate, Loss, lost_finalizers
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.detours import Reason, detours
-from reconlint.analysis.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
-from reconlint.analysis.release import Release, ends_for_good, is_removed_elsewhere, release_of
+from reconlint.analysis.queries.detours import Reason, detours
+from reconlint.analysis.queries.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
+from reconlint.analysis.queries.release import Release, ends_for_good, is_removed_elsewhere, release_of
+from reconlint.analysis.queries.subscripts import unguarded_status_fields
 from reconlint.analysis.report import Note, Report, way_back
-from reconlint.analysis.subscripts import unguarded_status_fields
 from reconlint.rule import Rule
 
 PAGE = """\

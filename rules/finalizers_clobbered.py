@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.protection import protection
-from reconlint.analysis.questions import counted, emptiness
+from reconlint.analysis.queries.protection import protection
+from reconlint.analysis.queries.questions import counted, emptiness
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DROP, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import finalizers_owner

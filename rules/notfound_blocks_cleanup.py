@@ -2,14 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.already_gone import (
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Test
+from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.already_gone import (
     absence_errors,
     deleted_after,
     is_finalize_hook,
     is_looked_up_first,
     tolerant_sibling,
 )
-from reconlint.analysis.cleanup import (
+from reconlint.analysis.queries.cleanup import (
     Cleanup,
     cleanup_steps,
     deletion_calls,
@@ -17,9 +20,6 @@ from reconlint.analysis.cleanup import (
     removal_after,
     removes_own_finalizer,
 )
-from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Event
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind

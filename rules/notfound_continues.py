@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.emptiness import (
+from reconlint.analysis.facts import Test
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.emptiness import (
     WRITES,
     blank_buffer,
     can_leave_nil,
@@ -14,8 +16,6 @@ from reconlint.analysis.emptiness import (
     returns_object,
     watch_for_acts,
 )
-from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DROP, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.ir.events import Kind

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
+from reconlint.analysis.queries.requeues import Pairing, pairings
 from reconlint.analysis.report import Note, Report, place_of, way_back
-from reconlint.analysis.requeues import Pairing, pairings
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, LIVE, Ending
 from reconlint.rule import Rule

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.write_guards import guards, tests_finalizers
 from reconlint.analysis.report import Note, Report
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Moment, Stop, Watch
-from reconlint.analysis.write_guards import guards, tests_finalizers
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

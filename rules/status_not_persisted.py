@@ -2,12 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import always_precedes, assigns_to_view
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.report import Note, Report, way_in
-from reconlint.analysis.stakes import (
+from reconlint.analysis.queries.buffers import always_precedes, assigns_to_view
+from reconlint.analysis.queries.stakes import (
     gives_up,
     leads_to_return,
     leaves_with_error,
@@ -15,8 +14,9 @@ from reconlint.analysis.stakes import (
     mirrors_a_write,
     only_clears,
 )
-from reconlint.analysis.unsaved import Fate, Loss, lost_status
-from reconlint.analysis.write_guards import passes_flag
+from reconlint.analysis.queries.unsaved import Fate, Loss, lost_status
+from reconlint.analysis.queries.write_guards import passes_flag
+from reconlint.analysis.report import Note, Report, way_in
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

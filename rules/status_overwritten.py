@@ -2,11 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.buffers import has_status_subresource
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.queries.buffers import has_status_subresource
+from reconlint.analysis.queries.stakes import (
+    always_meets,
+    is_meant_to_save,
+    loses_first_value,
+    mirrors_a_write,
+    only_clears,
+)
+from reconlint.analysis.queries.unsaved import Fate, Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.stakes import always_meets, is_meant_to_save, loses_first_value, mirrors_a_write, only_clears
-from reconlint.analysis.unsaved import Fate, Loss, lost_status
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

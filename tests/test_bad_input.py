@@ -300,7 +300,9 @@ def test_a_root_that_is_too_much_work_costs_no_other(project, path, source, word
 
 
 def test_a_root_that_runs_out_of_steps_costs_no_other(project, monkeypatch):
-    monkeypatch.setattr("reconlint.analysis.binding.MAX_STEPS", 10_000)  # the real number takes many seconds to use up
+    monkeypatch.setattr(
+        "reconlint.analysis.binding.binder.MAX_STEPS", 10_000
+    )  # the real number takes many seconds to use up
     project.write(GO_PATH, go_fan(25))
     project.write(OTHER_GO_PATH, go_bug("Gadget"))
 

@@ -1,4 +1,5 @@
 import pytest
+
 from wants import FIXTURES, RULES, copy, findings, fixtures, key, wanted
 
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from wants import RULES, findings
 
 HEADINGS = ["What it does", "Why it is bad", "Example", "Use instead"]

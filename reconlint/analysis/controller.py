@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from reconlint.analysis.binding import Binder, OutOfSteps
-from reconlint.analysis.entry import root_frame
+from reconlint.analysis.binding.binder import Binder, OutOfSteps
+from reconlint.analysis.binding.entry import root_frame
 from reconlint.analysis.facts import State
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, LIVE, Ending, Exit, Failure, Situation, Watch
-from reconlint.analysis.supposition import Supposition
-from reconlint.analysis.survey import Survey
 from reconlint.analysis.values import Value
-from reconlint.analysis.walker import Walk
+from reconlint.analysis.walking.supposition import Supposition
+from reconlint.analysis.walking.survey import Survey
+from reconlint.analysis.walking.walker import Walk
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 

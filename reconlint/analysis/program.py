@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from reconlint.analysis.error_variables import error_variables, is_error_type
+from reconlint.analysis.binding.error_variables import error_variables, is_error_type
+from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.roots import Root, runs_kpt
-from reconlint.analysis.vocabulary import Vocabulary
 from reconlint.frameworks.catalogue import TABLES
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
 from reconlint.frameworks.words import LOG_LEVELS, LOGGERS

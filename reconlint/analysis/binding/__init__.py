@@ -1,0 +1,1 @@
+"""What each call is, on any path: its callees, its values and its events."""

@@ -1,0 +1,244 @@
+"""What a call means going by its name, where no table knows it and no body says otherwise."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from reconlint.analysis.binding.outbound import chained_verb
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.values import finalizers_owner, is_api_type, owner, status_owner
+from reconlint.frameworks import words as said
+from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
+from reconlint.frameworks.words import verb
+from reconlint.ir.events import INERT, NOWHERE, RECEIVER, RESULT, Effect, Kind, Meaning
+from reconlint.ir.expressions import Attr, Const, Op, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Return
+
+if TYPE_CHECKING:
+    from reconlint.analysis.binding.binder import Binder
+
+KIND_OF_VERB = {
+    "read": Kind.READ,
+    "create": Kind.CREATE,
+    "delete": Kind.DELETE,
+    "write": Kind.WRITE,
+    "call": Kind.REMOTE,
+}
+
+_STATUS_WORDS = frozenset({"status", "condition", "conditions", "phase"})
+_CHANGES_STATUS = said.SETS | said.SAVES | {"ensure"}
+_EVENT_WORDS = frozenset({"event", "eventf", "warning"})
+_RECORDS = _EVENT_WORDS | {"record", "emit", "add", "send", "publish", "post"}
+_LOOKS_IN = said.ASKS | {"find", "in", "string", "slice"}
+_BEING_DELETED = re.compile(
+    r"(is|was|has)?(being|marked(for|tobe))?(deleted|deleting|deletion|terminating)(timestamp)?(set)?"
+)
+_SERVICES = frozenset({"client", "api", "service", "provider"})
+_NEVER_REMOTE = said.IN_PROCESS - {"store", "queue", "cache", "set", "index"}  # those are cloud products too
+_NO_CONTAINER_HAS = ("delete", "create", "destroy", "terminate", "uninstall", "execute")
+
+
+class Naming:
+    def __init__(self, binder: Binder) -> None:
+        self.binder = binder
+        self.values = binder.values
+        self.calls = binder.calls
+        self.python = binder.values.python
+
+    def meaning(self, site: Site) -> Meaning:
+        parts = site.words
+        if not parts or site.instance:
+            return INERT
+        test = self._error_test(site) or self._object_test(site)
+        if test or site.known:
+            return test or INERT
+        if "finalizer" in parts or "finalizers" in parts:
+            return self._finalizer_change(site)
+        names_status = not _STATUS_WORDS.isdisjoint(parts) and not _CHANGES_STATUS.isdisjoint(parts[:2])
+        if names_status and (not site.is_readable or (site.guessed and not _held(site)) or self._is_postponed(site)):
+            saves = not said.SAVES.isdisjoint(parts[:2]) and bool(site.call.results or self.python)
+            kinds = Kind.STATUS_CHANGE | (Kind.STATUS_WRITE if saves else 0)
+            return Meaning(kinds, self._object_position(site), saved=bool(site.callees), guessed=True)
+        if site.name in said.LOG_LEVELS and self.calls.lineage(site.receiver) & said.LOGGERS:
+            return Meaning(effect=Effect.OBSERVES)
+        if not _EVENT_WORDS.isdisjoint(parts):
+            is_record = parts[0] in _RECORDS and (not site.is_readable or self.python or site.guessed)
+            return Meaning(Kind.WARNING, guessed=True) if is_record else INERT
+        return self._request(site)
+
+    def _error_test(self, site: Site) -> Meaning | None:
+        if site.known or not site.args or not said.says_not_found(site.name):
+            return None
+        parts, has_body = site.words, bool(site.callees) and not site.guessed
+        answer = self.calls.result_type(site, 0) if len(site.args) == len(site.call.results) == 1 else None
+        asks = parts[0] in ("is", "has", "err", "error") or (
+            answer and answer.name == "bool" and said.says_error(site.name)
+        )
+        if (asks and parts.count("not") < 2) or (parts[:2] == ("not", "found") and not has_body and not self.python):
+            return Meaning(effect=Effect.TESTS_NOTFOUND)
+        if parts[0] in ("ignore", "suppress", "filter") and not has_body:
+            return Meaning(effect=Effect.IGNORES_NOTFOUND)
+        return None
+
+    def _object_test(self, site: Site) -> Meaning | None:
+        if not site.call.results:
+            return None
+        parts, has_body = site.words, bool(site.callees) and not site.guessed
+        if not has_body and not site.known and _BEING_DELETED.fullmatch("".join(parts)):
+            return Meaning(subject=self._object_position(site), effect=Effect.TESTS_DELETING)
+        if parts[0] in ("has", "contains") and "finalizer" in parts and (self.python or not has_body):
+            return Meaning(subject=self._object_position(site), effect=Effect.TESTS_FINALIZER)
+        is_membership = (parts[0] in _LOOKS_IN or "exists" in parts) and len(site.args) <= 3
+        if is_membership and (position := self._finalizers_position(site)) != NOWHERE:
+            name = next((at for at in range(len(site.args)) if at != position), NOWHERE)
+            return Meaning(subject=position, detail=name, effect=Effect.TESTS_FINALIZER)
+        return None
+
+    def _finalizers_position(self, site: Site) -> int:
+        """Which operand of a membership test is a list of finalizers."""
+        for position, arg in enumerate(site.args):
+            if isinstance(arg, Attr | Var) and finalizers_owner(self.values.argument(site, arg)):
+                return position
+        maker = site.receiver.main.origin if site.receiver else None
+        is_set = maker and maker.known and any(map(finalizers_owner, self.values.arguments(maker)))
+        return RECEIVER if is_set else NOWHERE
+
+    def _finalizer_change(self, site: Site) -> Meaning:
+        first, held = site.words[0], _held(site)
+        adds = first in said.ADDS and first not in ("with", "set")
+        if held & Kind.FINALIZER or not (adds or first in said.REMOVES):
+            return INERT
+        if site.is_readable and not (held & (Kind.WRITE | Kind.REMOTE) or site.guessed or self._is_postponed(site)):
+            return INERT
+        position = self._object_position(site)
+        name = next((at for at in reversed(range(len(site.args))) if at != position), NOWHERE)
+        saved = site.is_readable or self.python or any(map(self.calls.is_context, self.values.arguments(site)))
+        site.entered = False
+        return Meaning(Kind.FINALIZER_ADD if adds else Kind.FINALIZER_REMOVE, position, name, saved=saved, guessed=True)
+
+    def _is_postponed(self, site: Site) -> bool:
+        """A function that only returns a closure does what its name says, but later."""
+        function = site.callees[0][0].function if site.is_readable and not self.python else None
+        return bool(function and len(function.results) == 1 and self.calls.result(site, 0).main.function)
+
+    def _object_position(self, site: Site) -> int:
+        """Which operand is the API object."""
+        operands = [(RECEIVER, site.receiver)] if site.receiver else []
+        operands += list(enumerate(self.values.arguments(site)))[: len(site.args) - len(site.keywords)]
+        for position, value in operands:
+            if owner(value).is_buffer or status_owner(value) or self.binder.ownership.is_own(value):
+                return position
+        for position, value in operands[bool(site.receiver and site.args) :] if self.python else operands[::-1]:
+            if is_api_type(self.values.type_of(value)) or (self.python and value.const is ... and not value.name):
+                return position
+        return NOWHERE
+
+    def _request(self, site: Site) -> Meaning:
+        kind = KIND_OF_VERB.get(chained_verb(site) or verb(site.name), 0)
+        if not kind or (site.is_readable and not site.guessed and not self.python) or not self._can_fail(site):
+            return INERT
+        context = self.calls.lineage(site.receiver)
+        is_library = not site.is_readable and KUBERNETES_LIBRARY.search(site.package)
+        in_cluster = bool(is_library or (context & said.KUBERNETES and not self._is_cloud_service(site)))
+        kind = Kind.CREATE if in_cluster and site.name == "post" else kind
+        if site.is_readable and not self._outweighs_body(site, in_cluster):
+            return INERT
+        if self._is_in_process(site, kind, context, in_cluster):
+            return INERT
+        if not in_cluster:
+            return Meaning(kind, RESULT if kind in (Kind.READ, Kind.CREATE) else NOWHERE, external=True, guessed=True)
+        returns = kind == Kind.READ and (self.python or len(site.call.results) > 1)
+        is_list = kind == Kind.READ and ("list" in site.words or site.words[-1].endswith("s"))
+        return Meaning(Kind.LIST if is_list else kind, RESULT if returns else self._object_position(site), guessed=True)
+
+    def _is_cloud_service(self, site: Site) -> bool:
+        """`sdk.Kubernetes.Delete` deletes a managed cluster, and speaks to no API server."""
+        is_foreign = not self.python and not site.is_readable and "." in site.package and "kube" not in site.package
+        return is_foreign and site.receiver is not None and site.receiver.field == "Kubernetes"
+
+    def _outweighs_body(self, site: Site, in_cluster: bool) -> bool:
+        if in_cluster and self.python and len(site.words) <= 2:
+            is_plain = len(site.words) == 1 and site.guessed  # its namesakes say less than the receiver does
+            events = (event for frame in self._frames_under(site) for inner in frame.active for event in inner.events)
+            if is_plain or not any(it.kind & Kind.FALLIBLE and not it.external for it in events):
+                site.entered = False  # a home-made client, which speaks HTTP
+                return True
+        if not site.guessed or _held(site) & Kind.FALLIBLE:
+            return False
+        # Guessed implementations leave room for what the name says if they call code that cannot be read.
+        inner = (it for frame in self._frames_under(site) for it in list(frame.sites.values()))
+        unread = (it for it in inner if it.is_call and not it.known and not it.callees)
+        if verb(site.name) == "delete" and not self.python:
+            unread = (it for it in unread if it.call.results and it.frame.function.results and self._can_fail(it))
+        return not self.binder.targets(site) or any(unread)
+
+    def _frames_under(self, site: Site) -> Iterator[Frame]:
+        frames = list(self.binder.targets(site))
+        seen = set(frames)
+        for frame in frames:
+            yield frame
+            new = {it: None for inner in frame.sites.values() for it in inner.targets or () if it not in seen}
+            frames += new
+            seen.update(new)
+
+    def _is_in_process(self, site: Site, kind: int, context: set[str], in_cluster: bool) -> bool:
+        receiver, last = site.receiver, site.words[-1]
+        if (context & said.IN_PROCESS and not context & _SERVICES) or last in _NEVER_REMOTE:
+            return True
+        if kind == Kind.CREATE and last in said.LOCAL_THINGS:
+            return True
+        if not self.python:
+            return not in_cluster and kind in (Kind.READ, Kind.WRITE) and not receiver and site.package == "?"
+        # Without types, `x.get(...)` and `x.remove(...)` are far more often a dict's or a list's.
+        is_data = receiver and (receiver.root.is_buffer or receiver.main.literal)
+        if is_data and not site.is_readable and kind != Kind.DELETE:
+            return True
+        if len(site.words) > 1 or site.name in _NO_CONTAINER_HAS:
+            return site.package == "" or (receiver is None and site.package == "?")
+        is_client = (in_cluster and receiver and not receiver.main.parent) or "client" in context or "k8s" in context
+        is_lookup = kind == Kind.READ and isinstance(site.argument(0), Const)
+        return not is_client or is_lookup or site.name in ("add", "set", "update", "remove")
+
+    def _can_fail(self, site: Site) -> bool:
+        if self.python:
+            return True
+        if site.signature or site.is_readable:
+            of = self.calls.result_type(site, -1)
+            return bool(of and (of.name == "error" or "Error" in of.name or of.name.endswith("Status")))
+        if not site.call.results:  # a dropped error, where a context shows that the call leaves the process
+            first = self.calls.subject(site, 0)
+            return bool(first and self.calls.is_context(first))
+        last, code = site.call.results[-1], site.frame.code
+        if not last.name:
+            after = code[site.index + 1]
+            if not isinstance(after, Return) or after.values[-1:] != (last,):
+                return _is_given_as_error(site)
+            of = site.frame.function.results[-1].type
+            return bool(of and of.name in ("error", "Event"))
+        if last.name == "_" or self.binder.program.holds_error(last):
+            return True
+        tests = (it.test for it in code[site.index + 1 : site.index + 4] if isinstance(it, Branch))
+        return any(
+            isinstance(it, Op) and it.args[:1] == (last,) and getattr(it.args[-1], "value", 0) is None for it in tests
+        )
+
+
+def _is_given_as_error(site: Site) -> bool:
+    """`IgnoreNotFound(api.Delete(id))`, or `errs = append(errs, api.Delete(id))`."""
+    result = site.call.results[-1]
+    for user in site.frame.code[site.index + 1 : site.index + 4]:
+        if isinstance(user, Call) and result in user.args:
+            return verb(site.name) in ("create", "delete") and said.handles_error(getattr(user.callee, "name", ""))
+        if isinstance(user, Assign) and isinstance(user.value, Op) and result in user.value.args:
+            return user.value.op == "append" and said.says_error(getattr(user.target, "name", ""))
+    return False
+
+
+def _held(site: Site) -> int:
+    """The kinds of event in its callees' bodies."""
+    held = 0
+    for target in site.targets or () if site.entered and not site.callback else ():
+        held |= target.holds
+    return held

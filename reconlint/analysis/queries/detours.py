@@ -1,0 +1,223 @@
+"""Finds the branches by which a deleting object leaves the way to its finalizer's removal, and what they ask."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.cleanup import removes_own_finalizer
+from reconlint.analysis.queries.layout import flows, leads_to
+from reconlint.analysis.queries.origins import origins
+from reconlint.analysis.queries.release import REMOVAL, Release
+from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
+from reconlint.analysis.values import Value, status_owner
+from reconlint.frameworks import conditions
+from reconlint.frameworks.words import verb, words
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
+from reconlint.ir.instructions import Branch
+
+
+class Reason(Enum):
+    """What holds on the side that leaves."""
+
+    NOTHING_THERE = auto()  # a look-up found nothing
+    NOT_RECORDED = auto()  # a field that a successful create fills is empty
+    NO_OWNER = auto()
+    RETAINED = auto()
+    INVALID = auto()
+    UP_TO_DATE = auto()
+
+
+class Detour(NamedTuple):
+    branch: Site
+    reason: Reason
+    ending: Ending
+    deletion_only: bool  # the branch is on the deletion path, not ahead of it
+
+
+def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Detour]:
+    controller = release.controller
+    reasons = {
+        (site, side): reason
+        for frame in release.ways
+        for site, side in _forks(release, frame)
+        if (reason := _Test(controller, site, side).reason()) and wanted(reason)
+    }
+    if not reasons:
+        return
+
+    def leave(mark: Hashable, moment: Moment) -> Hashable:
+        if moment.kind == Kind.BRANCH:
+            fork = moment.event.site, not moment.failed
+            return mark or (fork if fork in reasons else None)
+        return DROP
+
+    watch = Watch(Kind.BRANCH | REMOVAL, leave, release.removals.__contains__)
+    endings = [it for it in controller.follow(FINALIZING, watch) if it.mark]
+    shared = _run_when_live(controller) if endings else set()
+    for ending in endings:
+        site = ending.mark[0]
+        only = site not in shared or release.is_named_for_deletion(site.frame)
+        if not _acts_on_the_way(controller, site, ending.mark[1]):
+            yield Detour(site, reasons[ending.mark], ending, only)
+
+
+def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
+    """Each branch with a removal ahead on one side only, and the truth that takes the other side."""
+    for at, branch in enumerate(frame.code):
+        if isinstance(branch, Branch) and release.is_ahead(frame, at):
+            for side, label in ((True, branch.yes), (False, branch.no)):
+                if not release.is_ahead(frame, label.index):
+                    yield release.controller.binder.calls.site(frame, at), side
+
+
+def _run_when_live(controller: Controller) -> set[Site]:
+    seen: set[Site] = set()
+
+    def note(mark: None, moment: Moment) -> None:
+        seen.add(moment.event.site)
+
+    watch = Watch(Kind.BRANCH | REMOVAL, note, lambda event: removes_own_finalizer(controller, event))
+    controller.follow(Situation(deleting=False, has_finalizer=True), watch)
+    return seen
+
+
+def _acts_on_the_way(controller: Controller, site: Site, side: bool) -> bool:
+    """Whether the side that leaves starts something that can change the next pass's answer."""
+    frame = site.frame
+    branch = frame.code[site.index]
+    assert isinstance(branch, Branch)
+    start = (branch.yes if side else branch.no).index
+    steps = [it for it in frame.active if flows(frame, start, it.index)]
+    if any(it.holds & (Kind.CREATE | Kind.DELETE) for it in steps):
+        return True
+    tested = _Test(controller, site, side).field
+    fills = (it for it in controller.events(Kind.STATUS_CHANGE) if tested and it.detail and it.detail.field == tested)
+    return any(leads_to(step, it.site) for it in fills for step in steps)
+
+
+class _Test:
+    """A branch's test, read as "this subject is empty" or "is not"."""
+
+    def __init__(self, controller: Controller, site: Site, side: bool) -> None:
+        self.controller = controller
+        self.site = site
+        branch = site.frame.code[site.index]
+        assert isinstance(branch, Branch)
+        test: Expr = branch.test
+        self.empty = not side
+        self.is_nil_test = False
+        self.compared: tuple[Expr, ...] = ()
+        if isinstance(test, Op) and test.op in ("==", "!=", ">"):
+            one, other = test.args[::-1] if isinstance(test.args[0], Const) and test.op != ">" else test.args
+            self.empty = side == (test.op == "==")  # of two things compared: they are equal
+            if isinstance(other, Const) and not other.value:
+                test, self.is_nil_test = one, other.value is not False
+            else:
+                self.compared = test.args
+        if isinstance(test, Op) and test.op in ("len", "deref"):
+            test = test.args[0]
+        self.expr = test
+        self.subject = self._value(test)
+        self.field = test.name if isinstance(test, Attr) else self.subject.field
+
+    def reason(self) -> Reason | None:
+        if isinstance(self.expr, Op) and not self.compared:
+            return None
+        said = {word for expr in self.compared or (self.expr,) for word in self._words(expr)}
+        if self._lacks_owner(said):
+            return Reason.NO_OWNER
+        if said & conditions.HANDS_OFF:
+            return None
+        if said & conditions.RETAINS:
+            holds = self.empty if self.compared else not self.empty
+            return Reason.RETAINED if holds and not self._is_error() else None
+        if self.compared:
+            return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
+        call = self._call()
+        if call and conditions.VALIDATES.intersection(call.words):
+            return Reason.INVALID if self.empty != self._is_error() else None
+        if self._is_error():
+            return None
+        if reason := self._absence(said):
+            return reason
+        is_progress = {"up", "date"} <= said or (
+            not (call and call.args and not call.receiver) and self._reads_status()
+        )
+        return Reason.UP_TO_DATE if is_progress else None
+
+    def _lacks_owner(self, said: set[str]) -> bool:
+        if self.compared or not (self.is_nil_test or self.controller.python):
+            return False
+        call = self._call()
+        if self._is_error():  # where the owner is read too, its absence is followed from the read
+            return bool(call and "owner" in call.words and verb(call.name) == "read" and not (self.empty or call.holds))
+        return self.empty and conditions.says_owner(said)
+
+    def _absence(self, said: set[str]) -> Reason | None:
+        subject, controller = self.subject, self.controller
+        if not (self.is_nil_test or controller.python):
+            is_absent = said & (conditions.PRESENT if self.empty != ("not" in said) else conditions.ABSENT)
+            return Reason.NOTHING_THERE if is_absent and self._is_looked_up() else None
+        if not self.empty:
+            return None
+        last = words(self.field)[-1:]
+        is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
+        if controller.is_own(subject.root) and subject.parent:
+            is_recorded = is_identifier or (controller.is_own(status_owner(subject)) and "conditions" not in last)
+            return Reason.NOT_RECORDED if is_recorded and not self._was_asked_before() else None
+        return Reason.NOTHING_THERE if (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up() else None
+
+    def _was_asked_before(self) -> bool:
+        """Whether an earlier branch may have dealt with this case. The walker does not remember tests of fields."""
+        frame = self.site.frame
+        earlier = (at for at in range(self.site.index) if isinstance(frame.code[at], Branch))
+        sites = (self.controller.binder.calls.site(frame, at) for at in earlier)
+        return any(_Test(self.controller, it, True).subject is self.subject for it in sites)
+
+    def _is_looked_up(self) -> bool:
+        """Whether it is the answer of a look-up outside the cluster, or was filled in by one."""
+        values = self.controller.values
+        call, root = self._call(), self._value(self._base())
+        calls = [call] if call else [it for it in self.site.frame.active if it.is_call and root in values.arguments(it)]
+        asks = (it for it in calls if it.holds & Kind.READ or len(it.call.results) > 1)
+        return any(verb(it.name) == "read" for it in asks) and not root.is_buffer
+
+    def _call(self) -> Site | None:
+        """The call in this function that set the tested variable."""
+        expr, frame = self._base(), self.site.frame
+        places = frame.shape.reaching(expr, self.site.index) if isinstance(expr, Var) else []
+        site = frame.sites.get(places[0]) if len(places) == 1 else None
+        return site if site and site.is_call else None
+
+    def _base(self) -> Expr:
+        expr = self.expr
+        while isinstance(expr, Attr):
+            expr = expr.base
+        return expr
+
+    def _is_error(self) -> bool:
+        of, program = self.controller.values.type_of(self.subject), self.controller.binder.program
+        return of.name == "error" if of else isinstance(self.expr, Var) and program.holds_error(self.expr)
+
+    def _reads_status(self) -> bool:
+        made_from = origins(self.controller, *map(self._value, self.compared or (self.expr,)))
+        return any(self.controller.is_own(status_owner(it)) for it in made_from)
+
+    def _words(self, expr: Expr) -> Iterator[str]:
+        """Of the fields, constants and calls that it stands for. A local's name could be anything."""
+        value = self._value(expr)
+        names = [value.field, value.text or "", value.name.name if value.name else ""]
+        names += [expr.name] if isinstance(expr, Global) else []
+        if call := value.origin or (self._call() if isinstance(expr, Var) else None):
+            names += [call.name, call.strings]
+            names += [it.name for it in call.args if isinstance(it, Global | Attr)]
+        for name in names:
+            yield from words(name)
+
+    def _value(self, expr: Expr) -> Value:
+        return self.controller.values.argument(self.site, expr).main

@@ -1,0 +1,179 @@
+"""Finds the objects that a deleting object must still be able to read, and tells how likely they are to be gone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.guards import Guard, guards
+from reconlint.analysis.queries.handlers import registrations
+from reconlint.analysis.queries.layout import in_order, is_written_before
+from reconlint.analysis.queries.origins import operands
+from reconlint.analysis.queries.questions import emptiness
+from reconlint.analysis.queries.release import Release, is_same_kind
+from reconlint.analysis.scenario import DELETING, LIVE, Ending
+from reconlint.analysis.values import Value, same_type, status_owner
+from reconlint.frameworks.conditions import CREDENTIALS, LASTING_KINDS, OUTLIVING_OWNERS, says_owner
+from reconlint.frameworks.words import words
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Attr, Global, Op, Var
+
+_MOST_CONDITIONS = 12  # few deletions come to a read that lies behind more
+
+
+class Prerequisite(NamedTuple):
+    read: Event
+    ending: Ending  # of a pass that does not find it
+    deletion_only: bool  # it is read on the deletion path, not ahead of it
+    doubtful: bool  # it may well last, be left unread, or be waited for on purpose
+    opens_cleanup: bool  # it is a credential, and the deletion path has work to do with one
+
+
+def prerequisites(release: Release) -> Iterator[Prerequisite]:
+    controller = release.controller
+    for read in controller.events(Kind.READ):
+        if read.meaning.absorbs or controller.is_own(read.object) or not release.comes_after(read.site):
+            continue
+        if release.is_cleanup_target(read) or _follows_create(read):
+            continue
+        deletion_only = release.is_deletion_only(read.site)
+        opens_cleanup = _opens_cleanup(release, read)
+        doubtful = read.meaning.guessed or opens_cleanup or _is_doubtful(release, read, deletion_only)
+        if doubtful and any(is_same_kind(controller, read, it) for it in release.removals):
+            continue  # the own object, read by a key that could not be traced
+        ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
+        if ending and not _is_settled_earlier(release, read):
+            # Go code that singles out NotFound during cleanup, and still fails, has chosen to wait.
+            is_chosen = deletion_only and ending.recognised and ending.fails and not controller.python
+            yield Prerequisite(read, ending, deletion_only, doubtful or is_chosen or ending.guessed, opens_cleanup)
+
+
+def kind_of(controller: Controller, read: Event) -> str:
+    """What to call the thing read."""
+    of = controller.values.type_of(read.object) if read.object else None
+    if of and of.package and of.name not in ("Object", "Unstructured"):
+        return of.name
+    maker = read.site.receiver.origin if read.site.receiver else None
+    spelled = {*read.site.words, *(maker.words if maker else ())}
+    return "Secret" if spelled & {"secret", "secrets"} else "object"
+
+
+def is_added_before(controller: Controller, site: Site) -> bool:
+    """Whether a live object is given its finalizer before it gets here."""
+    adds = (it for it in controller.events(Kind.FINALIZER_ADD, LIVE) if controller.is_own(it.object))
+    return any(is_written_before(it.site, site) for it in adds)
+
+
+def _follows_create(read: Event) -> bool:
+    frame, at = read.site.frame, read.site.index
+    creates = (
+        it for it in frame.active if any(event.kind == Kind.CREATE and not event.external for event in it.events)
+    )
+    return any(frame.shape.dominates(it.index, at) for it in creates)
+
+
+def _is_settled_earlier(release: Release, read: Event) -> bool:
+    """Whether the pass has read this kind already, and lets the finalizer go there if it is missing."""
+    controller = release.controller
+    if not any(is_written_before(it.site, read.site) for it in release.removals):
+        return False
+    if kind_of(controller, read) in ("object", "Secret", "ConfigMap"):
+        return False  # a pass reads many of these
+    earlier = (it for it in controller.events(Kind.READ, DELETING) if is_written_before(it.site, read.site))
+    return any(is_same_kind(controller, read, it) and not release.blocked_by_absence(it) for it in earlier)
+
+
+def _opens_cleanup(release: Release, read: Event) -> bool:
+    controller = release.controller
+    if CREDENTIALS.isdisjoint(words(kind_of(controller, read))):
+        return False
+    return bool(release.deletes) or any(it.external for it in controller.events(Kind.FALLIBLE, DELETING))
+
+
+def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
+    controller = release.controller
+    given = operands(controller, read)
+    if not _is_referred_to(controller, read, given, directly=deletion_only) or _is_kept(controller, read, given):
+        return True
+    # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
+    if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
+        return True
+    if any(_may_release_first(controller, it, read) for it in release.removals):
+        return True
+    if len({it.handler for it in registrations(controller, controller.root.function)}) > 1:
+        return True  # the handler has other causes too, and tells them apart for itself
+    conditions = guards(*read.site.stack)
+    if sum(not it.is_success for it in conditions) > _MOST_CONDITIONS:
+        return True
+    return any(
+        _is_mode(controller, it) or _awaits_owner(controller, it) or _is_special_case(release, it) for it in conditions
+    )
+
+
+def _may_release_first(controller: Controller, removal: Event, read: Event) -> bool:
+    """A removal that a live object reaches beside an add only swaps an old name for a new one."""
+    is_swap = removal.site.frame.holds & Kind.FINALIZER_ADD and controller.reaches(removal.site, LIVE)
+    return not is_swap and bool(in_order(removal.site, read.site))
+
+
+def _is_in_cleanup_loop(release: Release, site: Site) -> bool:
+    is_step = len(site.targets or ()) > 1  # a loop over a fixed list of steps
+    return site.frame.shape.loop_around(site.index) is not None and not is_step and release.is_deletion_only(site)
+
+
+def _is_mode(controller: Controller, guard: Guard) -> bool:
+    """Whether it asks for one value of an in-process field, which deletion may well have set to another."""
+    match guard.test:
+        case Op(op="==" | "!=" as op, args=(Attr() as field, Global())) if guard.holds == (op == "=="):
+            root = controller.values.of(guard.frame, field, guard.at).main.root
+            return not root.is_buffer and not (root.origin and root.origin.receiver and root.origin.receiver.is_buffer)
+    return False
+
+
+def _awaits_owner(controller: Controller, guard: Guard) -> bool:
+    """Whether it asks that the object has no owner yet. An object with a finalizer is usually past that."""
+    asked = emptiness(controller.values, controller.binder.calls.site(guard.frame, guard.at))
+    if not asked or asked.answer is not guard.holds:
+        return False
+    subject = asked.subject.main
+    return says_owner(set(words(subject.origin.name if subject.origin else subject.field)))
+
+
+def _is_special_case(release: Release, guard: Guard) -> bool:
+    """Whether cleanup takes this way only if one of the project's own predicates says so, and else goes on."""
+    frame, test = guard.frame, guard.test
+    if not isinstance(test, Var) or not guard.holds:
+        return False
+    calls = filter(None, (frame.sites.get(at) for at in frame.shape.reaching(test, guard.at)))
+    is_optional = frame not in release.ways or release.is_ahead(frame, guard.other_way)
+    return is_optional and any(it.is_readable and not it.holds and release.is_deletion_only(it) for it in calls)
+
+
+def _is_referred_to(controller: Controller, read: Event, given: list[Value], directly: bool) -> bool:
+    """Whether the own object names it, or else one of its parents does.
+
+    What the operator's settings name outlives any one object, and what a list or a status names was just seen.
+    """
+    if read.detail and controller.binder.ownership.names_own(read.detail):
+        return controller.python or kind_of(controller, read) != "object"  # else it may be the own object again
+    paths = [it for it in given if it.parent and it.field.lower() != "namespace"]
+    paths += [it.origin.receiver for it in given if it.origin and it.origin.receiver and not it.origin.known]
+    roots = [it.root for it in paths if it.root.is_buffer and not status_owner(it)]
+    return any(controller.is_own(it) or not directly for it in roots)
+
+
+def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
+    """Whether it lasts as long as the cluster, its framework deletes it last, or this controller holds it."""
+    type_of = controller.values.type_of
+    of = type_of(read.object) if read.object else None
+    if of and of.name in LASTING_KINDS:
+        return True
+    parents = [it for it in given if it.is_buffer and not controller.is_own(it)]
+    packages = [read.site.package, *(controller.binder.calls.home(it)[0] for it in parents), of.package if of else ""]
+    if any(re.fullmatch(OUTLIVING_OWNERS, it) for it in packages):
+        return True
+    held = (it.object for it in controller.events(Kind.FINALIZER_ADD) if not controller.is_own(it.object))
+    return any(it and same_type(type_of(it), of) for it in held)

@@ -1,0 +1,130 @@
+"""What a branch asks, where the walker's facts do not say: whether something is empty, or of which type an error is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from reconlint.analysis.binding.evaluation import Values
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.guards import guards
+from reconlint.analysis.queries.origins import ancestors
+from reconlint.analysis.values import Value
+from reconlint.frameworks.words import says_error, says_specific
+from reconlint.ir.expressions import Const, Expr, Global, Op, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.shape import NEVER
+
+_WHEN_EMPTY = {("==", 0): True, ("<=", 0): True, ("<", 1): True, ("!=", 0): False, (">", 0): False, (">=", 1): False}
+
+
+class Emptiness(NamedTuple):
+    subject: Value
+    answer: bool  # what the test gives when its subject is empty
+
+
+def emptiness(values: Values, site: Site) -> Emptiness | None:
+    """What a branch tests for being empty, nil or missing."""
+    branch = site.frame.code[site.index]
+    return _emptiness(values, site.frame, site.index, branch.test, 3) if type(branch) is Branch else None
+
+
+def counted(values: Values, site: Site) -> Emptiness | None:
+    """What a branch tests for having exactly one member."""
+    test = getattr(site.frame.code[site.index], "test", None)
+    if not (type(test) is Op and test.op in ("==", "!=", ">", "<=") and getattr(test.args[1], "value", 0) == 1):
+        return None
+    length = values.argument(site, test.args[0])
+    if not (length.op and length.op.op == "len"):
+        return None
+    return Emptiness(values.parts(length)[0], test.op in ("==", "<="))
+
+
+def asks_only_origin(values: Values, site: Site) -> bool:
+    """Whether a test of an error asks which library made it, and nothing about what went wrong."""
+    test = getattr(site.frame.code[site.index], "test", None)
+    for value in ancestors(values, values.argument(site, test)) if test else ():
+        if value.op and value.op.op == "is":
+            return not any(says_specific(it.name) for it in value.op.args[1:] if isinstance(it, Global))
+        if value.op and value.op.op in ("==", "!=", "in") and getattr(value.op.args[1], "value", 0) is not None:
+            return False
+        if (call := value.origin) and call.words and not call.callees:
+            if call.words[0] == "as":
+                wanted = call.call.type_args or [values.type_of(it) for it in values.arguments(call)[1:]]
+                return not any(says_specific(it.name) for it in wanted if it)
+            return says_error(call.words[-1]) and len(call.args) == 1 and not says_specific(call.name)
+    return False
+
+
+def tests_result(values: Values, call: Site, site: Site) -> bool:
+    """Whether a site runs only if the variable that takes an earlier call's result is empty."""
+    results = call.call.results if values.python else call.call.results[:-1]
+    for guard in guards(site):
+        test, answer = _unwrap(guard.test)
+        if guard.at > call.index and test in results and guard.holds is answer:
+            return True
+    return False
+
+
+def returns_if_failed(call: Site) -> bool:
+    """Whether the function tests a call's error at once, and the two ways never meet again."""
+    frame, error = call.frame, call.call.results[-1:]
+    branch = frame.code[call.index + 1]
+    if type(branch) is not Branch or _unwrap(branch.test)[0] not in error:
+        return False
+    return frame.shape.meeting(branch.yes.index, branch.no.index) == NEVER
+
+
+def _unwrap(test: Expr) -> tuple[Expr, bool]:
+    """Strips comparisons with nothing. Returns what is left, and the whole test's answer when that is empty."""
+    answer = False
+    while type(test) is Op:
+        if test.op == "not":
+            answer = not answer
+        elif len(test.args) == 2 and test.op in ("==", "!=") and type(test.args[0]) is Const:
+            test = Op(test.op, test.args[::-1]) if type(test.args[1]) is not Const else test.args[0]
+            continue
+        elif len(test.args) == 2 and type(other := test.args[1]) is Const:
+            when_empty = _WHEN_EMPTY.get((test.op, other.value or 0))  # type: ignore[arg-type]
+            if when_empty is None:
+                break
+            answer ^= when_empty
+        elif test.op not in ("len", "deref"):
+            break
+        test = test.args[0]
+    return test, answer
+
+
+def _emptiness(values: Values, frame: Frame, at: int, test: Expr, depth: int) -> Emptiness | None:
+    test, answer = _unwrap(test)
+    if type(test) is Op and test.op in ("in", "has"):
+        key, holder = test.args if test.op == "in" else test.args[::-1]
+        name = values.of(frame, key, at).text
+        return Emptiness(values.child(values.of(frame, holder, at), name), answer) if name else None
+    if type(test) is Op:
+        return None
+    if depth and (meant := _stands_for(values, frame, at, test)):
+        inner = _emptiness(values, *meant, depth - 1)
+        return inner and Emptiness(inner.subject, inner.answer ^ answer)
+    return Emptiness(values.of(frame, test, at), answer)
+
+
+def _stands_for(values: Values, frame: Frame, at: int, test: Expr) -> tuple[Frame, int, Expr] | None:
+    """The comparison behind a saved boolean or a one-line predicate."""
+    places = frame.shape.reaching(test, at) if type(test) is Var else []
+    if len(places) != 1 or places[0] < 0:
+        return None
+    at, made = places[0], frame.code[places[0]]
+    if type(made) is Assign:
+        return (frame, at, made.value) if type(made.value) is Op and _is_comparison(made.value) else None
+    targets = values.binder.targets(frame.sites[at]) if type(made) is Call and at in frame.sites else ()
+    for target in targets if len(targets) == 1 else ():
+        for index, last in enumerate(target.code):
+            if type(last) is Branch:
+                break
+            if type(last) is Return and len(last.values) == 1 and _is_comparison(last.values[0]):
+                return target, index, last.values[0]
+    return None
+
+
+def _is_comparison(expr: Expr) -> bool:
+    return type(expr) is Op and expr.op in ("not", "==", "!=", "<", "<=", ">", ">=", "in", "has")

@@ -1,0 +1,1 @@
+"""What happens on a path: the scenario walker and its facts."""
