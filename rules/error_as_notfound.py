@@ -28,8 +28,12 @@ that the read times out, and reports when the error is lost and, because of it:
 In Python it also reports an `except` that tests for 404 and lets every other status vanish. The code need not be
 part of a controller.
 
-`--strict` adds reads after which only a create follows, since the server refuses a duplicate, and reads from
-services other than Kubernetes, whose errors are not known.
+`--strict` adds:
+
+- reads after which only a create follows, since the server refuses a duplicate;
+- reads from services other than Kubernetes, whose errors are not known;
+- a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
+  seldom fails in any other way, and maintainers mostly leave such code as it is.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
 recorded in status; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
@@ -92,6 +96,7 @@ def secret_exists(name, namespace):
 ```
 """
 
+WORK_SKIPPED = "the work is skipped"
 DEEDS = {
     Kind.DELETE: "something is deleted",
     Kind.FINALIZER_REMOVE: "the finalizer is removed",
@@ -131,7 +136,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tup
     if skipped := lookups.skipped_cleanup(controller, read, ending):
         return "the cleanup is skipped", (skipped, "this is skipped, and nothing retries")
     if loss.claim and lookups.succeeds_after(controller, loss.claim.site, ending):
-        return "the work is skipped", (loss.claim, "this says that it is absent, and success is returned")
+        return WORK_SKIPPED, (loss.claim, "this says that it is absent, and success is returned")
     if ending.returned and read is controller.first_read:
         return "the pass ends with no retry", (ending.exit, "this returns success")
     return None
@@ -140,6 +145,8 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tup
 def report(controller: Controller, read: Event, call: Site, ending: Ending, cost: str, note: Note) -> Report:
     loss: lookups.Loss = ending.mark
     only_creates = not loss.tested and lookups.only_create_follows(call, ending)
+    is_cached = not (controller.python or controller.is_open)
+    is_minor = is_cached and cost == WORK_SKIPPED and read is not controller.first_read
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
@@ -148,7 +155,7 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, cost
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",
         at,
         [start, at, note],
-        strict=only_creates or read.external or ending.guessed or ending.singled,
+        strict=only_creates or is_minor or read.external or ending.guessed or ending.singled,
         ending=ending,
         fault=lookups.guard_of(controller, call),
     )

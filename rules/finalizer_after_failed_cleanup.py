@@ -39,7 +39,7 @@ decorator with `retries=`, `timeout=` or `errors=`.
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
 - a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
 - a Kubernetes object that is likely to have an owner reference, and so goes in any case;
-- a step that only updates something, or that runs only after the finalizer has been removed.
+- a step that is deferred, that only updates something, or that runs only after the finalizer has been removed.
 
 It is silent on NotFound, on retain or orphan policies, which skip the step, and on what a getter deletes in passing.
 
@@ -141,7 +141,7 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     lost = where_lost(ending, mark.carried)
     if mark.warning or mark.excused or mark.handed_on or ending.guessed or is_discarded(lost):
         return True
-    if is_preliminary(lost) or is_released_finally(lost):
+    if is_preliminary(lost) or is_released_finally(lost) or lost.call.mode == "defer":
         return True
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}

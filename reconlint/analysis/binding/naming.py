@@ -140,7 +140,7 @@ class Naming:
         if not kind or (site.is_readable and not site.guessed and not self.python) or not self._can_fail(site):
             return INERT
         context = self.calls.lineage(site.receiver)
-        is_library = not site.is_readable and KUBERNETES_LIBRARY.search(site.package)
+        is_library = not (site.is_readable or site.signature) and KUBERNETES_LIBRARY.search(site.package)
         in_cluster = bool(is_library or (context & said.KUBERNETES and not self._is_cloud_service(site)))
         kind = Kind.CREATE if in_cluster and site.name == "post" else kind
         if site.is_readable and not self._outweighs_body(site, in_cluster):

@@ -162,6 +162,8 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
 def losing_step(record: Record) -> Site | None:
     """A step after the successful create whose failure ends the pass with the ID unrecorded and the thing in place."""
     first, last = record.calls
+    if any(site.is_call and site.call.mode == "defer" for site in record.site.stack):
+        return None  # it is recorded however the pass ends
     between: list[Site] = []
     for site in reversed(record.create.site.stack[len(first.stack) - 1 :]):
         frame = site.frame

@@ -32,6 +32,8 @@ class Invoker:
         if call.mode == "defer":
             state.defers = state.defers if site.index in state.defers else (*state.defers, site.index)
             return True
+        if not self.python and state.locals and _asks_nil_for_its_text(site, state):
+            return False
         if not state.flags & Flag.FAILED and site.is_idle:
             if call.handler and self._can_raise(site) and run.thrown_with != (call.handler, state.locals, state.mark):
                 run.thrown_with = (call.handler, state.locals, state.mark)
@@ -144,6 +146,14 @@ class Invoker:
             results = () if self.python else (*[SOMETHING] * (count - 1), NIL)
         if all(run.show(event, state, uses=uses) for event in site.events):
             yield Outcome(state, results)
+
+
+def _asks_nil_for_its_text(site: Site, state: State) -> bool:
+    """`err.Error()` on nil panics, so an unreadable test before it must have ruled this path out."""
+    callee = site.call.callee
+    if site.name != "Error" or site.args or type(callee) is not Attr or type(callee.base) is not Var:
+        return False
+    return state.get(callee.base) == NIL
 
 
 def _operands(run: Run, site: Site, state: State) -> Operands:

@@ -132,7 +132,8 @@ class Judge:
                 return combine([self.fact(value, frame, at, state) for _, value in literal.entries] or [None])
             return SOMETHING if literal.entries else None
         if of and says_error(of.name) and not self.python:
-            return Fact(True, (of.name,)) if of.pointer or literal.entries else None
+            may_be_declaration = not (of.pointer or literal.entries) and type(frame.code[at]) is not Return
+            return None if may_be_declaration else Fact(True, (of.name,))  # `var err SomeInterface` looks the same
         return SOMETHING if of and of.pointer else None
 
     def _reconcile_result(self, literal: Compose, frame: Frame, at: int, state: State) -> Fact | None:
