@@ -54,7 +54,6 @@ CHANGED_BY_HELPERS = {
 }
 KNOWN_FAULTS = {
     **{("extract_helpers", it): "a rule looks at one function at a time here" for it in CHANGED_BY_HELPERS},
-    ("invert_conditions", "notfound-as-error/reconcilers.go"): "the `else` of `!(a && b)` is not seen to follow from a",
 }
 
 

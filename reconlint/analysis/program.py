@@ -24,7 +24,7 @@ _ASKS_ABOUT_DELETION = re.compile(
     r"inalizer|Deletion|deletion_?[tT]imestamp|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
 )
 _CHANGES_STATUS = re.compile(
-    r"[sS]tatus\b[\w.\[\]]* *(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
+    r"[sS]tatus\b[\w.\[\]]*\s*(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
     r"|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef|[cC]onditions\.Set|\.Status\.\w+\("
     r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)"
 )

@@ -32,8 +32,8 @@ MAKES = _set("new build make generate with parse convert to format validate")
 # Things that live in the process, so that "creating" or "deleting" them is no external call.
 IN_PROCESS = _set(
     "cache caches store queue map set metric metrics gauge counter collector index indexer tracker expectation"
-    " expectations lock locks mutex semaphore watcher watch scheduler cron informer timer limiter ratelimiter params options opts"
-    " builder span memo annotation annotations label labels condition conditions logger"
+    " expectations lock locks mutex semaphore watcher watch scheduler cron informer timer limiter ratelimiter"
+    " params options opts builder span memo annotation annotations label labels condition conditions logger"
 )
 # What a "create" may build without making anything.
 LOCAL_THINGS = _set(
@@ -51,7 +51,8 @@ LOG_LEVELS = _set(
 )
 
 _NOT_FOUND = re.compile(
-    r"not[ _.-]?found|(?:not|n't|non)[ _-]?exist|no[ _]?such|\b404\b|(?<![\d])404$|(?:could not|cannot|can't) (?:be )?f(?:i|ou)nd",
+    r"not[ _.-]?found|(?:not|n't|non)[ _-]?exist|no[ _]?such|\b404\b|(?<![\d])404$"
+    r"|(?:could not|cannot|can't) (?:be )?f(?:i|ou)nd",
     re.IGNORECASE,
 )
 _FINAL = _set(

@@ -232,7 +232,8 @@ def _is_given_as_error(site: Site) -> bool:
         if isinstance(user, Call) and result in user.args:
             return verb(site.name) in ("create", "delete") and said.handles_error(getattr(user.callee, "name", ""))
         if isinstance(user, Assign) and isinstance(user.value, Op) and result in user.value.args:
-            return user.value.op == "append" and said.says_error(getattr(user.target, "name", ""))
+            is_error = verb(site.name) == "delete" or said.says_error(getattr(user.target, "name", ""))
+            return user.value.op == "append" and is_error
     return False
 
 

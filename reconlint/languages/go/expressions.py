@@ -58,7 +58,7 @@ _KEYWORDS: dict[str, Expr] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": 
 _KEYWORD_KINDS = frozenset(map(kind, _KEYWORDS))
 _UNARY = {b"&": "address", b"*": "deref", b"!": "not"}
 _DELETED = Op("delete", ())
-_NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+) *[!=]= *nil\b")
+_NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+)\s*[!=]=\s*nil\b")
 
 
 @lru_cache(maxsize=8192)
