@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from scratch import CHECKOUT, Project
 @pytest.fixture(autouse=True, scope="session")
 def plain_environment():
     """The tests behave the same in GitHub Actions, in a git hook, and under anyone's git configuration."""
+    # A background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("GITHUB_", "GIT_")) or name in ("CI_PROJECT_DIR", "NO_COLOR", "RECONLINT_DEBUG"):

@@ -6,13 +6,15 @@ from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.buffers import OTHER_WORK, WRITES
-from reconlint.analysis.values import (
-    finalizers_owner,
-)
+from reconlint.analysis.values import finalizers_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch, Call, Jump
+from reconlint.ir.shape import NEVER
+
+# How many instructions past the meeting of its arms a branch can still be said to decide.
+_REACH = 200
 
 
 def guards(site: Site, truth: bool, kind: int) -> bool:
@@ -26,7 +28,8 @@ def guards(site: Site, truth: bool, kind: int) -> bool:
     meeting = frame.shape.meeting(taken.index, other.index)
     if not any(_next_work(site, arm.index, kind, meeting) for arm in (taken, other)):
         return False
-    ahead = _next_work(site, taken.index, kind) - _next_work(site, other.index, kind)
+    last = meeting + _REACH
+    ahead = _next_work(site, taken.index, kind, last=last) - _next_work(site, other.index, kind, last=last)
     return any(it.holds & kind or _may_save(it) for it in ahead) and not any(it.holds & OTHER_WORK for it in ahead)
 
 
@@ -68,7 +71,7 @@ def tests_error(frame: Frame, at: int) -> bool:
     return (isinstance(made, Call) and made.results[-1:] == (var,)) or is_error_type(var.type)
 
 
-def _next_work(branch: Site, start: int, kind: int, end: int = -1) -> set[Site]:
+def _next_work(branch: Site, start: int, kind: int, end: int = -1, last: int = NEVER) -> set[Site]:
     """The first calls on the ways from one arm of a branch that change something outside the process."""
     frame, found, pending, seen = branch.frame, set(), [start] if start != end else [], {start, branch.index, end}
     for at in pending:
@@ -79,7 +82,7 @@ def _next_work(branch: Site, start: int, kind: int, end: int = -1) -> set[Site]:
                 continue
         instruction = frame.code[at]
         following = (instruction.target.index,) if isinstance(instruction, Jump) else frame.shape.onward(at)
-        onward = [to for to in following if to not in seen]
+        onward = [to for to in following if to not in seen and to <= last]
         seen.update(onward)
         pending += onward
     return found
