@@ -6,6 +6,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, fault_of, holds_finalizer, releasing_steps
+from reconlint.analysis.queries.layout import is_deferred
 from reconlint.analysis.queries.lost_errors import (
     gives_up,
     hangs_on_event,
@@ -141,7 +142,7 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     lost = where_lost(ending, mark.carried)
     if mark.warning or mark.excused or mark.handed_on or ending.guessed or is_discarded(lost):
         return True
-    if is_preliminary(lost) or is_released_finally(lost) or lost.call.mode == "defer":
+    if is_preliminary(lost) or is_released_finally(lost) or is_deferred(lost):
         return True
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}

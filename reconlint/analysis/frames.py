@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from reconlint.analysis.values import Value
-from reconlint.frameworks.words import says_skipping, words
+from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.events import INERT, Effect, Meaning
 from reconlint.ir.expressions import Const, Expr, Op, Var
@@ -122,11 +122,6 @@ class Site:
         """The string literals among its arguments, such as a log line's text."""
         parts = [part for arg in self.args for part in (arg.args if isinstance(arg, Op) else (arg,))]
         return " ".join(part.value for part in parts if isinstance(part, Const) and isinstance(part.value, str))
-
-    @property
-    def says_it_skips(self) -> bool:
-        """Whether it is a log line which says that something is being passed over."""
-        return self.meaning.effect is Effect.OBSERVES and (not self.strings or says_skipping(self.strings))
 
     @property
     def stack(self) -> list[Site]:

@@ -31,8 +31,7 @@ KUBERNETES_LIBRARY = re.compile(
 OPTIONS_PACKAGE = "k8s.io/apimachinery/pkg/apis/meta/v1"
 LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}
 
-# The queues whose workers call a function with a key, and retry it when it fails.
-QUEUE_PACKAGE = "k8s.io/client-go/util/workqueue"
+# What a workqueue's worker hands to the function that it calls, and retries when it fails.
 KEY_TYPES = ("string", "ObjectName", "NamespacedName")
 
 LIBRARIES = (

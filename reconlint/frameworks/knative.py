@@ -5,7 +5,6 @@ from __future__ import annotations
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import Effect, Kind, Meaning
 
-PACKAGE = "knative.dev/pkg/reconciler"
 ENTRIES = {"ReconcileKind": False, "FinalizeKind": True}  # whether the object is being deleted
 
 LIBRARIES = (

@@ -68,7 +68,7 @@ _SPECIFIC = _set(
 
 @cache
 def words(name: str) -> tuple[str, ...]:
-    """`GetOrCreateVMInstance` and `get_or_create_vm_instance` alike."""
+    """`FindDNSZone` and `find_dns_zone` alike."""
     found = " ".join(_WORD.findall(name)).lower()
     return tuple(found.replace("k 8 s", "k8s").replace("clean up", "cleanup").replace("tear down", "teardown").split())
 

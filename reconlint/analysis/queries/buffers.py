@@ -170,10 +170,6 @@ def is_nearer(site: Site, one: Site, other: Site) -> bool:
     return any(it.frame in frames for it in one.stack) and not is_setter(one.frame)
 
 
-def is_deferred(site: Site) -> bool:
-    return any(it.is_call and it.call.mode == "defer" for it in site.stack)
-
-
 def rebinds(write: Event) -> bool:
     """`obj, err = client.Update(ctx, obj)` replaces the object as surely as a write that fills its argument."""
     call = write.site.call if write.site.is_call else None

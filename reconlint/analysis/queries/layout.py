@@ -59,6 +59,11 @@ def is_deferred(site: Site) -> bool:
     return site.is_call and site.call.mode == "defer"
 
 
+def runs_deferred(site: Site) -> bool:
+    """Whether the site, or a call that leads to it, is deferred."""
+    return any(map(is_deferred, site.stack))
+
+
 def flows(frame: Frame, start: int, goal: int) -> bool:
     """Whether control can get from one instruction to another without going round a loop."""
     return start <= goal and bool(reachable(frame.shape)[start] >> goal & 1)

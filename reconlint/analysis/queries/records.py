@@ -11,7 +11,7 @@ from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries import siblings
 from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import Pair, flows, in_order, leads_to
+from reconlint.analysis.queries.layout import Pair, flows, in_order, leads_to, runs_deferred
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.queries.protection import are_named_alike, protection, things, undoes
 from reconlint.analysis.queries.questions import emptiness, returns_if_failed
@@ -162,7 +162,7 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
 def losing_step(record: Record) -> Site | None:
     """A step after the successful create whose failure ends the pass with the ID unrecorded and the thing in place."""
     first, last = record.calls
-    if any(site.is_call and site.call.mode == "defer" for site in record.site.stack):
+    if runs_deferred(record.site):
         return None  # it is recorded however the pass ends
     between: list[Site] = []
     for site in reversed(record.create.site.stack[len(first.stack) - 1 :]):

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.buffers import OTHER_WORK, always_precedes, gives_result, is_deferred, is_setter
-from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.buffers import OTHER_WORK, always_precedes, gives_result, is_setter
+from reconlint.analysis.queries.layout import flows, runs_deferred
 from reconlint.analysis.queries.write_guards import tests_error
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import (
@@ -45,7 +45,7 @@ def loses_first_value(controller: Controller, change: Event, call: Event) -> boo
         frame = site.frame
         if any(it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index) for it in frame.active):
             earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)]
-            unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or is_deferred(it), reversed(earlier))
+            unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or runs_deferred(it), reversed(earlier))
             if any(it.holds & Kind.STATUS_CHANGE and _is_under_empty_status(controller, it) for it in unsaved):
                 return True
     return False

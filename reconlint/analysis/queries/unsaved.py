@@ -13,6 +13,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries import buffers
+from reconlint.analysis.queries.layout import runs_deferred
 from reconlint.analysis.queries.stakes import is_lazy_default
 from reconlint.analysis.queries.write_guards import guards
 from reconlint.analysis.roots import Framework
@@ -259,7 +260,7 @@ class _Tracker:
         if event.kind == Kind.READ:
             return self._replace(unsaved, event) if event.object is buffer and event.meaning.refreshes else unsaved
         if event.meaning.kind & saving or event.kind == saving:
-            if saving == Kind.WRITE and moment.deferred and unsaved.by and not buffers.is_deferred(unsaved.by.site):
+            if saving == Kind.WRITE and moment.deferred and unsaved.by and not runs_deferred(unsaved.by.site):
                 return None
             return self._save(unsaved, event)
         if event.object is not buffer or event.meaning.guessed or self.controller.python:
