@@ -101,6 +101,11 @@ class Value:
         known = self.role or self.name or self.function or self.literal or self.op or self.parent or self.origin
         return not (known or self.source or self.options or self.const is not ...)
 
+    @property
+    def is_empty(self) -> bool:
+        """A literal with nothing in it."""
+        return self.literal is not None and not (self.literal.entries or self.stores or self.calls)
+
     def within(self, other: Value) -> bool:
         value: Value | None = self
         while value and value is not other:

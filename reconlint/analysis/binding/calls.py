@@ -149,11 +149,8 @@ class Calls:
         if not self.python and name in OBJECT_METHODS:
             site.meaning, site.known = OBJECT_METHODS[name], True
             return
-        if len(receiver.options) > 1 and all(option.exact and not option.is_blank for option in receiver.options):
-            methods = [(self._member(option, name), option) for option in receiver.options]
-            site.callees += tuple((_function(it), option) for it, option in methods if isinstance(it, Function))
-            if site.callees:
-                return
+        if len(receiver.options) > 1 and self._each_option(site, receiver.options, name):
+            return
         member = self._member(receiver, name)
         site.package, kind = self.home(receiver)
         owners = [(it.package, it.name) for it in member.owners] if isinstance(member, Foreign) else []
@@ -175,6 +172,18 @@ class Calls:
         if not site.callees and not site.known:
             clients.recognise_loosely(site, self)
 
+    def _each_option(self, site: Site, options: tuple[Value, ...], name: str) -> bool:
+        """In a list of steps, each runs its own method, or the function that its literal puts in a field."""
+        members = [(self._member(option, name), option) for option in options]
+        if not all(option.exact or (isinstance(it, Function) and not self.python) for it, option in members):
+            return False
+        for member, option in members:
+            if isinstance(member, Function):
+                site.callees += ((_function(member), option),)
+            elif isinstance(member, Field) and self.values.entry(option, name):
+                self._field(site, self.values.child(option, name))
+        return bool(site.callees)
+
     def _member(self, receiver: Value, name: str) -> Function | Field | Signature | Foreign | None:
         of = self.values.type_of(receiver)
         return self.symbols.member(of, name) if of and of.package else None
@@ -193,7 +202,7 @@ class Calls:
     def _field(self, site: Site, field: Value) -> None:
         """A call of a function that is kept in a field."""
         receiver, name = site.receiver, site.name
-        if not field.parent or field.field != name:
+        if not field.parent or field.field != name or isinstance(self._member(field.parent, name), Function):
             self._value(site, field)
         elif name not in self._open_fields:  # fields may be set from each other
             self._open_fields.add(name)

@@ -74,7 +74,7 @@ class Values:
     def child(self, value: Value, name: str) -> Value:
         """A field, key or method of `value`."""
         if value.options and name == ELEMENT:
-            return either([self.child(option, name) for option in value.options])
+            return either([self.child(it, name) for it in value.options if not it.is_empty] or [Value()])
         if value.children is None:
             value.children = {}
         elif name in value.children:
