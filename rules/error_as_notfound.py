@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries import lookups
+from reconlint.analysis.queries import lookups, misreadings
 from reconlint.analysis.queries.absence import noun
 from reconlint.analysis.queries.waits import deletion_waits, pause_around
 from reconlint.analysis.report import Note, Report, name_of
@@ -96,13 +97,18 @@ def secret_exists(name, namespace):
 ```
 """
 
-WORK_SKIPPED = "the work is skipped"
 DEEDS = {
     Kind.DELETE: "something is deleted",
     Kind.FINALIZER_REMOVE: "the finalizer is removed",
     Kind.WRITE: "something is overwritten",
     Kind.CREATE: "it is created afresh",
 }
+
+
+class Harm(NamedTuple):
+    cost: str  # of a timeout
+    note: Note
+    strict: bool = False
 
 
 def check(controller: Controller) -> Iterator[Report]:
@@ -112,50 +118,70 @@ def check(controller: Controller) -> Iterator[Report]:
                 continue
             call = lookups.lost_at(controller, read, ending)
             if lookups.is_lookup(call, read) and (found := harm(controller, read, call, ending)):
-                yield report(controller, read, call, ending, *found)
+                yield report(controller, read, call, ending, found)
 
 
-def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> tuple[str, Note] | None:
-    """What a timeout costs, and where."""
+def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Harm | None:
     loss: lookups.Loss = ending.mark
     if loss.tested:
-        vanishes = not (ending.singled or ending.fails or read.external or pause_around(call))
-        return ("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises")) if vanishes else None
+        if ending.singled or ending.fails or read.external or pause_around(call):
+            return None
+        return Harm("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises"))
     if loss.deed:
-        is_caused = not ending.fails and lookups.assumes_absence(controller, call, loss)
-        return (DEEDS[loss.deed.kind], (loss.deed, "this runs as if it did not exist")) if is_caused else None
-    if answer := lookups.answers_nothing(call, ending):
-        return "the answer is that there is none", (answer, "this answers for every error")
-    if not lookups.is_forgotten(ending):
+        return harm_of_deed(controller, read, call, ending, loss.deed)
+    if answer := misreadings.answers_nothing(call, ending):
+        return harm_of_answer(controller, call, ending, answer)
+    return harm_of_silence(controller, read, call, ending) if misreadings.is_forgotten(ending) else None
+
+
+def harm_of_deed(controller: Controller, read: Event, call: Site, ending: Ending, deed: Event) -> Harm | None:
+    loss: lookups.Loss = ending.mark
+    if ending.fails or not misreadings.assumes_absence(controller, call, loss):
         return None
+    is_shown = loss.claim or (
+        misreadings.needs_failure(call, loss) and not misreadings.is_chosen(controller, read, call)
+    )
+    strict = not is_shown or misreadings.only_create_follows(call, ending)
+    return Harm(DEEDS[deed.kind], (deed, "this runs as if it did not exist"), strict)
+
+
+def harm_of_answer(controller: Controller, call: Site, ending: Ending, answer: Event) -> Harm:
+    comes_back = not misreadings.is_forgotten(ending) and (ending.fails or not controller.is_open)
+    is_probe = misreadings.asks_elsewhere(controller, call) and not controller.on_deletion_path(call)
+    strict = comes_back or is_probe or misreadings.only_create_follows(call, ending)
+    return Harm("the answer is that there is none", (answer, "this answers for every error"), strict)
+
+
+def harm_of_silence(controller: Controller, read: Event, call: Site, ending: Ending) -> Harm | None:
+    claim, is_first = ending.mark.claim, read is controller.first_read
     for wait in deletion_waits(controller):
         if wait.call is read and wait.is_ended_by(ending):
-            return "the wait ends", (wait.at, "this ends as if it had been deleted")
+            return Harm("the wait ends", (wait.at, "this ends as if it had been deleted"))
     if pause_around(call):
         return None
-    if skipped := lookups.skipped_cleanup(controller, read, ending):
-        return "the cleanup is skipped", (skipped, "this is skipped, and nothing retries")
-    if loss.claim and lookups.succeeds_after(controller, loss.claim.site, ending):
-        return WORK_SKIPPED, (loss.claim, "this says that it is absent, and success is returned")
-    if ending.returned and read is controller.first_read:
-        return "the pass ends with no retry", (ending.exit, "this returns success")
+    if skipped := misreadings.skipped_cleanup(controller, read, ending):
+        is_shown = claim or misreadings.deletes_same(controller, skipped, read)
+        return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), not is_shown)
+    if claim and misreadings.succeeds_after(controller, claim.site, ending):
+        is_cached = not (controller.python or controller.is_open)
+        note = (claim, "this says that it is absent, and success is returned")
+        return Harm("the work is skipped", note, strict=is_cached and not is_first)
+    if ending.returned and is_first:
+        return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
     return None
 
 
-def report(controller: Controller, read: Event, call: Site, ending: Ending, cost: str, note: Note) -> Report:
+def report(controller: Controller, read: Event, call: Site, ending: Ending, harm: Harm) -> Report:
     loss: lookups.Loss = ending.mark
-    only_creates = not loss.tested and lookups.only_create_follows(call, ending)
-    is_cached = not (controller.python or controller.is_open)
-    is_minor = is_cached and cost == WORK_SKIPPED and read is not controller.first_read
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
     return Report(
-        f"{fault.format(name_of(call))}; on a timeout {cost}",
+        f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",
         at,
-        [start, at, note],
-        strict=only_creates or is_minor or read.external or ending.guessed or ending.singled,
+        [start, at, harm.note],
+        strict=harm.strict or loss.excused or read.external or ending.guessed or ending.singled,
         ending=ending,
         fault=lookups.guard_of(controller, call),
     )

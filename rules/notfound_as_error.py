@@ -6,6 +6,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.absence import Handling, handlings, noun
+from reconlint.analysis.queries.event_filters import misses_deletions
 from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
@@ -81,7 +82,7 @@ def check(controller: Controller) -> Iterator[Report]:
         if not (ending.mark and ending.mark.falls_through):
             retries = retries_not_found(controller)
             if retries is not Retries.NEVER:
-                strict = is_chosen and ending.recognised
+                strict = (is_chosen and ending.recognised) or misses_deletions(controller)
                 yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
 
 

@@ -73,6 +73,8 @@ def check(controller: Controller) -> Iterator[Report]:
 
 def check_reader(controller: Controller) -> Iterator[Report]:
     for read in controller.events(Kind.READ)[:1]:
+        if read.meaning.guessed:  # such as another status reader, which has its own answer for NotFound
+            return
         endings = controller.suppose(read, Failure.NOT_FOUND, READING)
         if endings and not any(it.recognised or says_gone(it) for it in endings):
             yield Report(

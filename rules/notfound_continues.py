@@ -6,18 +6,10 @@ from itertools import dropwhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.emptiness import (
-    WRITES,
-    blank_buffer,
-    can_leave_nil,
-    is_provided_for,
-    may_be_there,
-    returns_helpers_error,
-    returns_object,
-    watch_for_acts,
-)
+from reconlint.analysis.queries.emptiness import WRITES, blank_buffer, watch_for_acts
+from reconlint.analysis.queries.nil_results import dereferences, last_call, may_be_there, reads_leaving_nil
 from reconlint.analysis.report import Note, Report, name_of, way_back
-from reconlint.analysis.scenario import DROP, NEW, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.scenario import NEW, Ending, Failure
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -104,26 +96,12 @@ def create(spec, namespace, **_):
 """
 
 
-def until_used(mark: None, moment: Moment) -> Stop | None:
-    if moment.kind == Kind.USE:
-        return Stop()
-    leave = moment.event.site
-    only_error_goes_on = not returns_object(leave.frame) if moment.uses else returns_helpers_error(leave)
-    return DROP if only_error_goes_on else None
-
-
-IN_GO = Watch(Kind.USE | Kind.LEAVE, until_used, until=Until.SETTLED)
-IN_PYTHON = IN_GO._replace(kinds=Kind.USE)
-
-
 def check(controller: Controller) -> Iterator[Report]:
-    for read in controller.events(Kind.READ):
-        if read.external or read.meaning.absorbs:
-            continue
-        if can_leave_nil(controller, read):
-            for ending in controller.suppose(read, Failure.NOT_FOUND, IN_PYTHON if controller.python else IN_GO):
-                if ending.stopped and not is_provided_for(read, last_call(read, ending).site, ending.stopped):
-                    yield dereferenced(controller, read, ending, ending.stopped)
+    reads = [it for it in controller.events(Kind.READ) if not (it.external or it.meaning.absorbs)]
+    for read in reads_leaving_nil(controller, reads):
+        for ending, use in dereferences(controller, read):
+            yield dereferenced(controller, read, ending, use)
+    for read in reads:
         is_own = read is controller.first_read
         if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):
             watch = watch_for_acts(controller, read, buffer)
@@ -143,14 +121,13 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
         "return, or supply a default, when the object is not found",
         at,
         [*story(read, ending, use), (use, f"and is used here, which {crash}")],
-        strict=ending.guessed or (call is not read and may_be_there(controller, read, call.site)),
+        strict=ending.guessed or ending.mark or (call is not read and may_be_there(controller, read, call.site)),
         ending=ending,
         fault=call,  # each caller of a helper can forget the test
     )
 
 
 def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
-    is_deferred = ending.mark  # a deferred save often depends on state that only a successful read sets up
     is_written = act.kind & WRITES and act.object and read.object and act.object.original is read.object.original
     cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
     return Report(
@@ -158,15 +135,10 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
         "return when the object is not found, or fill in its name and namespace first",
         (act, "the object is still empty here"),
         story(read, ending, act),
-        strict=ending.guessed or is_deferred or not is_own,
+        strict=ending.guessed or ending.mark or not is_own,
         ending=ending,
         fault=read,
     )
-
-
-def last_call(read: Event, ending: Ending) -> Event:
-    """The call that gives the result to the function which goes on with it."""
-    return [read, *ending.steps(Kind.BACK)][-1]
 
 
 def way_to(call: Event, use: Event) -> list[Site]:

@@ -15,21 +15,47 @@ QUEUE_METHODS = REQUEUES | {"Done", "Forget"}
 # What a cli-utils status reader answers for a deleted resource.
 GONE_STATUS = "NotFoundStatus"
 
-PAUSES = frozenset({"sleep", "Sleep", "After", "NewTicker", "Tick"})
+PAUSES = frozenset({"sleep", "Sleep", "After", "Tick"})
+MAKES_TICKER = "NewTicker"
 
 _WAITS = frozenset({"wait", "await", "poll", "until"})
 _GONE = frozenset(
     {"delete", "deleted", "deletion", "gone", "removed", "removal", "disappear", "disappears", "absent", "destroyed"}
 )
 _RETURNS = frozenset({"ready", "running", "recreate", "recreated", "restart", "available", "and", "or"})
+_FILLERS = (
+    "for to be is are been the all of fully complete completed completion with timeout async"
+    " object objects resource resources cr k8s kube namespaced custom get read"
+)
+_NO_THING = _WAITS | _GONE | frozenset(_FILLERS.split())
+_PLURAL = re.compile(r"(?:ie|e|y)?s*(?:es)?$")
+_EXISTS = frozenset({"exists", "exist"})
+_DELIBERATE = re.compile(r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal")
 _ABSENT = re.compile(r"(?i)already (been )?(deleted|removed|gone)|(been|was|probably|likely) (deleted|removed)|is gone")
 
 
-def names_wait_for_deletion(name: str) -> bool:
-    """`waitForPodDeletion` and `wait_until_gone`, but not `deleteAndWaitForReady`."""
+def awaited_deletion(name: str) -> set[str] | None:
+    """The words for the thing whose deletion a function waits for; None if its name says no such thing.
+
+    `waitForPodDeletion` gives {"pod"}, `wait_until_gone` no words, and `deleteAndWaitForReady` None.
+    """
     parts = words(name)
-    start = next((at for at, word in enumerate(parts) if word in _WAITS), len(parts))
-    return not _GONE.isdisjoint(parts[start:]) and _RETURNS.isdisjoint(parts[start:])
+    rest = parts[next((at for at, word in enumerate(parts) if word in _WAITS), len(parts)) :]
+    return thing_words(" ".join(rest)) if not _GONE.isdisjoint(rest) and _RETURNS.isdisjoint(rest) else None
+
+
+def thing_words(name: str) -> set[str]:
+    """The words of a name that may name a kind of object, less their plural endings."""
+    return {_PLURAL.sub("", word) for word in words(name) if word not in _NO_THING}
+
+
+def names_existence(name: str) -> bool:
+    return not _EXISTS.isdisjoint(words(name))
+
+
+def says_deliberate(text: str) -> bool:
+    """Whether a log line says that the code goes on whatever the failure was."""
+    return bool(_DELIBERATE.search(text))
 
 
 def says_absent(text: str) -> bool:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.handovers import Fate, fate_of_error
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
+from reconlint.frameworks.waiting import thing_words
 from reconlint.frameworks.words import says_not_found, says_skipping
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
@@ -68,7 +70,7 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
             return DROP  # some of the branch's own work has failed
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
     if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
-        return mark if mark.deed or not (site.frame.function.results or site.frame.holds & _ASKING) else Handling()
+        return mark if mark.deed or site.frame.holds & _ASKING or _runs_off_its_end(site) else Handling()
     outright = moment.in_not_found and site.frame.shape.dominates(branch.index, site.index)
     return mark._replace(left=moment.event, outright=outright)
 
@@ -86,7 +88,7 @@ def examined_calls(controller: Controller) -> list[Event]:
     calls = controller.events(Kind.READ | Kind.DELETE)
     if controller.python or not calls:
         return calls
-    sites = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(frame)}
+    sites = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(controller, frame)}
     layer = sites
     for _ in range(_MOST_WRAPPERS):
         layer = {inner for site in layer if site.entered for frame in site.targets or () for inner in frame.active}
@@ -94,31 +96,37 @@ def examined_calls(controller: Controller) -> list[Event]:
     return [call for call in calls if call.site in sites]
 
 
-def _examined(frame: Frame) -> Iterator[Site]:
-    """The calls whose error goes to a predicate, short of `if IsNotFound(err) { return nil }`."""
-    code = frame.code
-    for helper in frame.active:
-        if helper.is_readable and any(it.function and "NotFound" in it.function.text for it, _ in helper.callees):
-            places = (at for arg in helper.args if type(arg) is Var for at in frame.shape.reaching(arg, helper.index))
-            yield from (site for site in map(frame.sites.get, places) if site and site.holds & _ASKING)
-    for at, call in enumerate(code):
-        if type(call) is not Call or not call.args or type(error := call.args[0]) is not Var:
+def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
+    """The calls whose error goes to a predicate or a helper that knows NotFound."""
+    for site in frame.active:
+        if not (site.holds & _ASKING and site.is_call and site.call.results):
             continue
-        if type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name):
+        error = site.call.results[-1]
+        if fate_of_error(controller, site) is Fate.RETURNED:
             continue
-        branch = code[at + 1]
-        if type(branch) is not Branch and not (call.results and call.results[0].name and len(call.args) == 1):
-            continue
-        if type(branch) is Branch and says_not_found(getattr(call.callee, "name", "")) and branch.test in call.results:
-            after = code[branch.yes.index]
-            is_spent = not (
-                error.captured or error in frame.function.results or frame.shape.is_live(error, branch.yes.index)
-            )
-            if is_spent or (type(after) is Return and all(type(it) is not Var for it in after.values)):
-                continue
-        for place in frame.shape.reaching(error, at):
-            if (site := frame.sites.get(place)) and site.holds & _ASKING:
+        for at in range(site.index + 1, min(error.last + 1, len(frame.code))):
+            call = frame.code[at]
+            is_given = type(call) is Call and error in call.args and site.index in frame.shape.reaching(error, at)
+            if is_given and _may_go_on_after(controller.binder.calls.site(frame, at), error):
                 yield site
+                break
+
+
+def _may_go_on_after(test: Site, error: Var) -> bool:
+    """Whether a call may recognise NotFound, short of `if IsNotFound(err) { return nil }`."""
+    call, frame = test.call, test.frame
+    if any(it.function and "NotFound" in it.function.text for it, _ in test.callees if not says_not_found(test.name)):
+        return True
+    if call.args[0] is not error or (type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name)):
+        return False
+    branch = frame.code[test.index + 1]
+    if type(branch) is not Branch:
+        return bool(call.results and call.results[0].name and len(call.args) == 1)
+    if not says_not_found(test.name) or branch.test not in call.results:
+        return True
+    after = frame.code[branch.yes.index]
+    returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
+    return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
 
 
 def noun(controller: Controller, call: Event) -> str:
@@ -128,10 +136,33 @@ def noun(controller: Controller, call: Event) -> str:
     return of.name if of and is_kind else "object"
 
 
+def kind_words(controller: Controller, call: Event) -> set[str]:
+    """The words that name the kind of object that a call is about: in its type, its method or its client."""
+    name, maker = noun(controller, call), call.site.receiver.origin if call.site.receiver else None
+    if name == "object":
+        name = call.site.name if len(call.site.words) > 1 or not maker else maker.name
+    return thing_words(name)
+
+
+def events_under(site: Site) -> Iterator[Event]:
+    """Its events and those of its helpers, in the order of the source."""
+    pending, seen = [site], set()
+    while pending:
+        one = pending.pop()
+        frames = [it for it in one.targets or () if it not in seen] if one.entered else []
+        seen.update(frames)
+        pending += reversed([inner for frame in frames for inner in frame.active])
+        yield from one.events
+
+
 def is_timed_retry(ending: Ending) -> bool:
     """Whether the error is the framework's own way to say "come back later"."""
     names = ending.error.const if ending.error else None
     return isinstance(names, tuple) and kopf.TEMPORARY in names
+
+
+def _runs_off_its_end(leave: Site) -> bool:
+    return leave.frame.code[leave.index].anchor < 0
 
 
 def _has_empty_arm(site: Site) -> bool:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.absence import events_under, kind_words
+from reconlint.analysis.queries.handovers import names_of
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks import waiting
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
-from reconlint.ir.instructions import Return
+from reconlint.ir.instructions import Call, Return
 
 
 class Wait(NamedTuple):
@@ -32,14 +34,14 @@ class Wait(NamedTuple):
 def deletion_waits(controller: Controller) -> Iterator[Wait]:
     for poll in controller.events(Kind.WAIT):
         for condition in poll.site.targets or ():
-            calls = list(_requests(condition))
+            calls = _requests(condition)
             if len(calls) == 1 and (wait := _polled(controller, poll.site, condition, calls[0])):
                 yield wait
     for frame in controller.frames:
-        if frame.shape.loops and waiting.names_wait_for_deletion(frame.function.name):
+        if frame.shape.loops and frame.holds & Kind.READ and (things := _awaited(frame)) is not None:
             calls = [it for it in _requests(frame) if it.kind == Kind.READ]
-            site = next((it for it in frame.active if it.holds & Kind.READ), None)
-            if len(calls) == 1 and site and (pause := pause_around(site)):
+            site = next(it for it in frame.sites.values() if it.holds & Kind.READ)
+            if len(calls) == 1 and things <= kind_words(controller, calls[0]) and (pause := pause_around(site)):
                 yield Wait(calls[0], pause, is_loop=True)
 
 
@@ -48,7 +50,7 @@ def pause_around(site: Site) -> Site | None:
     frame = site.frame
     for head, end in frame.shape.loops.items():
         for other in frame.sites.values() if head <= site.index <= end else ():
-            if other.name in waiting.PAUSES and (head <= other.index <= end or other.name == "NewTicker"):
+            if other.name == waiting.MAKES_TICKER or (head <= other.index <= end and _pauses(other)):
                 return other
     return None
 
@@ -75,12 +77,19 @@ def hands_over(site: Site) -> bool:
     return site.is_call and bool(site.args and site.call.results) and not site.known and not site.callees
 
 
-def _requests(frame: Frame) -> Iterator[Event]:
-    frames = [frame]
-    for one in frames:
-        for site in one.active:
-            yield from (event for event in site.events if event.kind & Kind.FALLIBLE)
-            frames += [it for it in (site.targets or () if site.entered else ()) if it not in frames]
+def _pauses(site: Site) -> bool:
+    """Whether it sleeps, itself or in a helper that makes no request."""
+    helpers = (it.function for it, _ in site.callees if it.function and not site.holds)
+    names = (getattr(it.callee, "name", "") for helper in helpers for it in helper.body if type(it) is Call)
+    return site.name in waiting.PAUSES or not waiting.PAUSES.isdisjoint(names)
+
+
+def _awaited(frame: Frame) -> set[str] | None:
+    return next((it for it in map(waiting.awaited_deletion, names_of(frame)) if it is not None), None)
+
+
+def _requests(frame: Frame) -> list[Event]:
+    return list({it: None for site in frame.active for it in events_under(site) if it.kind & Kind.FALLIBLE})
 
 
 def _polled(controller: Controller, poll: Site, condition: Frame, call: Event) -> Wait | None:
@@ -93,7 +102,9 @@ def _polled(controller: Controller, poll: Site, condition: Frame, call: Event) -
     delete = changes[-1] if changes and changes[-1].kind == Kind.DELETE else None
     # After a delete, a wait may as well be for the replacement to become ready.
     awaits_delete = delete and ("Finalizer" in condition.function.text or _is_never_done(condition))
-    is_named = any(waiting.names_wait_for_deletion(it.function.name) for it in (poll.frame, condition))
+    # What a name says must go may be only a part of the object that is read, such as a label or an address.
+    names = [it for it in map(_awaited, (poll.frame, condition)) if it is not None]
+    is_named = any(things <= kind_words(controller, call) or _is_never_done(condition) for things in names)
     return Wait(call, poll, False, delete) if awaits_delete or is_named else None
 
 

@@ -9,14 +9,15 @@ from enum import Enum, auto
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.values import NAME
 from reconlint.frameworks import client_go, waiting
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Op, Var
-from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Var
+from reconlint.ir.instructions import Assign, Call, Instruction, Return
 
 _MOST_HOPS = 5
 
@@ -85,7 +86,7 @@ class _Search:
             for at, instruction in enumerate(part.body):
                 if isinstance(instruction, Call):
                     if _name(instruction.callee) == name:
-                        self._judge(function, hops)
+                        self._judge(function, instruction, hops)
                     elif any(_name(arg) == name for arg in instruction.args):
                         self._follow_argument(self._site(part, at), name, hops)
                 for field in _fields_given(instruction, name):
@@ -100,15 +101,16 @@ class _Search:
                 for param in (param for param, arg in pairs if _name(arg) == name):
                     self._follow(function, param.name, hops - 1)
 
-    def _judge(self, caller: Function, hops: int) -> None:
+    def _judge(self, caller: Function, call: Call, hops: int) -> None:
         self.is_called = True
         names = set(self._calls(caller, depth=2))
         if any(map(says_not_found, names)):
             return
         returns_error = any(it.type and it.type.name == "error" for it in caller.results)
+        is_wrapper = self.through_wrappers or _only_forwards(caller, call)
         if names & waiting.REQUEUES:
             self.verdicts.append(Retries.FOR_A_WHILE if waiting.COUNTS_REQUEUES in names else Retries.FOR_EVER)
-        elif self.through_wrappers and returns_error and not names & waiting.QUEUE_METHODS:
+        elif is_wrapper and returns_error and not names & waiting.QUEUE_METHODS:
             self.users_of(caller, hops - 1)
 
     def _calls(self, function: Function, depth: int) -> Iterator[str]:
@@ -126,6 +128,11 @@ class _Search:
         return self.binder.calls.site(self.binder.free_frame(function), at)
 
 
+def _only_forwards(caller: Function, call: Call) -> bool:
+    """Whether it does nothing but make this call, with its own parameters."""
+    return caller.body[0] is call and type(caller.body[1]) is Return and all(it in caller.params for it in call.args)
+
+
 def _is_result(function: Function, expr: Expr) -> bool:
     """Whether it is a variable that may have been given a call's error."""
     return type(expr) is Var and (is_error_type(expr.type) if expr.type else expr not in function.params)
@@ -137,29 +144,17 @@ def _name(expr: Expr) -> str:
     return expr.name if isinstance(expr, Attr | Var | Global) else ""
 
 
-def _operands(instruction: object) -> Iterator[Expr]:
-    pending: list[Expr] = []
-    if isinstance(instruction, Call):
-        pending = [instruction.callee, *instruction.args]
-    elif isinstance(instruction, Assign | Return):
-        pending = [instruction.value] if isinstance(instruction, Assign) else list(instruction.values)
-    for expr in pending:
-        yield expr
-        if isinstance(expr, Compose | Op):
-            pending += expr.args if isinstance(expr, Op) else [value for _, value in expr.entries]
-
-
 def _with_closures(function: Function) -> list[Function]:
     found = [function]
     for one in found:
-        found += [it.function for step in one.body for it in _operands(step) if isinstance(it, Closure)]
+        found += [it.function for step in one.body for it in expressions_in(step) if isinstance(it, Closure)]
     return found
 
 
-def _fields_given(instruction: object, name: str) -> Iterator[str]:
+def _fields_given(instruction: Instruction, name: str) -> Iterator[str]:
     if isinstance(instruction, Assign) and isinstance(instruction.target, Attr) and _name(instruction.value) == name:
         yield instruction.target.name
-    for literal in _operands(instruction):
+    for literal in expressions_in(instruction):
         for key, value in literal.entries if isinstance(literal, Compose) else ():
             if isinstance(key, Const) and _name(value) == name:
                 yield str(key.value)

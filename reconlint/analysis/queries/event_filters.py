@@ -1,0 +1,62 @@
+"""Reads a controller's registration, to see whether deleting its object starts a pass at all."""
+
+from __future__ import annotations
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Site
+from reconlint.analysis.roots import Framework
+from reconlint.analysis.scenario import LIVE
+from reconlint.analysis.values import Value
+from reconlint.frameworks import watches
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Call, Return
+
+_DEEPEST = 8
+
+
+def misses_deletions(controller: Controller) -> bool:
+    """Whether a predicate drops the delete event, and neither a timer nor an owned object makes up for it."""
+    if controller.framework is not Framework.CONTROLLER_RUNTIME or controller.survey(LIVE).requeues:
+        return False
+    return any(_drops_deletes(controller, _calls(controller, it)) for it in _registrations(controller))
+
+
+def _registrations(controller: Controller) -> list[Function]:
+    """The functions beside the reconciler that set up watches, less those of other reconcilers."""
+    root, program = controller.root.function, controller.binder.program
+    folder = root.source.path.rpartition("/")[0]
+    paths = [it for it in program.files.paths if it.rpartition("/")[0] == folder and it.endswith(".go")]
+    found = [it for path in paths for it in program.symbols.functions_mentioning(path, watches.REGISTERS)]
+    methods = [it for it in found if it.receiver and root.receiver and it.receiver.name == root.receiver.name]
+    return methods or [it for it in found if not it.receiver and it.source is root.source]
+
+
+def _calls(controller: Controller, function: Function) -> list[Site]:
+    frame, calls = controller.binder.free_frame(function), controller.binder.calls
+    return [calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
+
+
+def _drops_deletes(controller: Controller, calls: list[Site]) -> bool:
+    def drops(site: Site) -> bool:
+        return any(_refuses(controller, it, _DEEPEST) for it in controller.values.arguments(site))
+
+    if any(drops(it) for it in calls if it.name == watches.FILTERS_ALL):
+        return True
+    main = [it for it in calls if it.name == watches.MAIN_WATCH]
+    main = main or [it for it in calls if it.name in watches.OTHER_WATCHES][:1]
+    return any(map(drops, main)) and all(drops(it) for it in calls if it.name == watches.OWNS)
+
+
+def _refuses(controller: Controller, value: Value, depth: int) -> bool:
+    """Whether it is, or holds, a predicate that answers no to every delete event."""
+    values = controller.values
+    field, of = values.entry(value, watches.DELETE_FIELD), values.type_of(value)
+    method = values.symbols.member(of, watches.DELETE_METHOD) if of and of.package else None
+    decides = field.main.function if field else method
+    if isinstance(decides, Function):
+        answers = [it.values for it in decides.body if isinstance(it, Return) and it.anchor >= 0]
+        return bool(answers) and all(len(it) == 1 and isinstance(it[0], Const) and not it[0].value for it in answers)
+    if not depth or (value.origin and value.origin.name in watches.OVERRULING):
+        return False
+    return any(_refuses(controller, it, depth - 1) for it in [*values.parts(value), *values.initial(value)])

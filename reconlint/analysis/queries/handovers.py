@@ -1,0 +1,89 @@
+"""Sees, without a walk, where a function only hands a call's outcome to its caller. Most errors go that way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.mentions import with_parts
+from reconlint.ir.events import Effect
+from reconlint.ir.expressions import Const, Expr, Op, Var
+from reconlint.ir.instructions import Branch, Call, Return
+
+_KEEPS_ERROR = (Effect.NEW_ERROR, Effect.WRAPS, Effect.HIDES)
+_KNOWS_NOT_FOUND = (Effect.TESTS_NOTFOUND, Effect.IGNORES_NOTFOUND)
+
+
+class Fate(Enum):
+    """What a function first does with the error of one of its calls."""
+
+    RETURNED = auto()  # as it is or wrapped, and the call's other results are not touched
+    TESTED = auto()  # for NotFound
+    OTHER = auto()
+
+
+def fate_of_error(controller: Controller, site: Site) -> Fate:
+    if controller.python:
+        return Fate.OTHER if site.call.handler else Fate.RETURNED
+    if site.call.mode or not site.call.results:
+        return Fate.OTHER
+    code, at = site.frame.code, site.index + 1
+    *others, error = site.call.results
+    errors: list[Expr] = [error]
+    while True:
+        step = code[at]
+        if type(step) is Return:
+            is_returned = step.values and step.values[-1] in errors and not _can_change_result(site.frame)
+            is_used = _mention(others, *(it for it in step.values if it not in others))
+            return Fate.RETURNED if is_returned and not is_used else Fate.OTHER
+        if type(step) is Branch and (arm := _arm_for_error(step, error)) > at:
+            at = arm
+        elif type(step) is Call and error not in step.results and not _mention(others, step.callee, *step.args):
+            if any(arg in errors for arg in step.args):
+                effect = controller.binder.calls.site(site.frame, at).meaning.effect
+                if effect in _KNOWS_NOT_FOUND:
+                    return Fate.TESTED
+                errors += step.results if effect in _KEEPS_ERROR else ()
+            at += 1
+        else:
+            return Fate.OTHER
+
+
+def callers(controller: Controller) -> dict[Frame, list[Site]]:
+    found: dict[Frame, list[Site]] = {}
+    for site in (it for frame in controller.frames for it in frame.active if it.entered):
+        for target in site.targets or ():
+            found.setdefault(target, []).append(site)
+    return found
+
+
+def is_tail_call(site: Site) -> bool:
+    """`return helper(...)`"""
+    after = site.frame.code[site.index + 1]
+    return type(after) is Return and after.values == site.call.results
+
+
+def names_of(frame: Frame) -> Iterator[str]:
+    """The names that say what a function's answer means: its own, and those of callers that return it as theirs."""
+    yield frame.function.name
+    if frame.caller and not frame.caller.callback and is_tail_call(frame.caller):
+        yield from names_of(frame.caller.frame)
+
+
+def _arm_for_error(branch: Branch, error: Var) -> int:
+    """Where `if err != nil` goes with an error; -1 for any other test."""
+    test = branch.test
+    if type(test) is Op and test.op in ("==", "!=") and test.args[0] is error and type(test.args[1]) is Const:
+        return (branch.yes if test.op == "!=" else branch.no).index
+    return -1
+
+
+def _can_change_result(frame: Frame) -> bool:
+    """Whether a deferred call can reach the error that is returned."""
+    return bool(frame.shape.defers) and any(it.name for it in frame.function.results[-1:])
+
+
+def _mention(variables: list[Var], *expressions: Expr) -> bool:
+    return bool(variables) and any(it in variables for it in with_parts(*expressions))

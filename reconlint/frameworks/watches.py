@@ -1,0 +1,18 @@
+"""How controller-runtime is told which events start a pass."""
+
+from __future__ import annotations
+
+import re
+
+REGISTERS = re.compile(rb"ControllerManagedBy\(|\.Watch\(")
+
+FILTERS_ALL = "WithEventFilter"
+MAIN_WATCH = "For"
+OWNS = "Owns"
+OTHER_WATCHES = frozenset({"Watches", "WatchesRawSource", "WatchesMetadata", "Watch"})
+
+# What decides on a delete event: a field of `predicate.Funcs`, or a method of the project's own predicate.
+DELETE_FIELD = "DeleteFunc"
+DELETE_METHOD = "Delete"
+# These let an event through although one of their operands refuses it.
+OVERRULING = frozenset({"Or", "Not"})
