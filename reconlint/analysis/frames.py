@@ -10,10 +10,11 @@ from reconlint.analysis.values import Value
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.events import INERT, Effect, Meaning
-from reconlint.ir.expressions import Const, Expr, Op, Var
+from reconlint.ir.expressions import Closure, Const, Expr, Op, Var
 from reconlint.ir.instructions import Call
 from reconlint.ir.shape import Shape
 from reconlint.ir.source import Anchor, Region
+from reconlint.lazy import cached_property
 
 # Unreadable calls that test for deletion, or fill their receiver.
 _TELLING = re.compile(r"GetDeletionTimestamp|get$|(?i:add|append|insert|push|store|set|extend|put)")
@@ -56,6 +57,14 @@ class Frame:
         self.bound = False
         self.binding = False
 
+    def is_closure(self, expr: Expr) -> bool:
+        if type(expr) is not Var:
+            return type(expr) is Closure
+        if expr in self.shape.definitions:
+            return expr in self.shape.closures
+        given = self.arguments.get(expr)
+        return type(given) is Value and given.main.function is not None
+
 
 class Site:
     """One instruction of one frame. Most fields describe a call."""
@@ -72,13 +81,12 @@ class Site:
     callees: tuple[tuple[Value, Value | None], ...] = ()  # readable functions that it may run, with their receivers
     guessed = False  # the callees are implementations found by name
     callback = False  # the callees are arguments, which an unreadable function runs
+    closures: tuple[Expr, ...] = ()  # the arguments that are functions
     instance: Value | None = None  # what a constructor makes
     targets: tuple[Frame, ...] | None = None  # the callees' frames, once entered
     entered = False  # the targets can hold events, so they are part of the controller
     events: tuple[Event, ...] = ()
     holds = 0
-    shares: bool | None = None  # it may run a closure; worked out on demand
-    _idle: bool | None = None
     _passing: Mapping[tuple[int, Value | None, str], Event] = {}
 
     def __init__(self, frame: Frame, index: int) -> None:
@@ -95,18 +103,23 @@ class Site:
         """Whether the function that it calls is in the project."""
         return bool(self.callees) and not self.callback
 
-    @property
+    @cached_property
+    def shares(self) -> bool:
+        """Whether a closure may run, which can see the caller's variables."""
+        return bool(self.closures) or any(callee.frame for callee, _ in self.callees)
+
+    @cached_property
     def is_idle(self) -> bool:
         """Whether, short of a failure, the walker can learn nothing from this call."""
-        if self._idle is None:
-            effect = self.meaning.effect
-            is_plain = effect is Effect.UNKNOWN and not (self.meaning.kind or self.callees or self.instance)
-            takes_address = any(type(arg) is Op and arg.op == "address" for arg in self.args)
-            is_telling = _TELLING.match(self.name) and (self.name != "get" or "eletion" in self.strings)
-            is_constructor = self.name[:1].isupper() and self.frame.function.source.language == "python"
-            is_silent = effect is Effect.OBSERVES or (is_plain and not (takes_address or is_telling or is_constructor))
-            self._idle = is_silent and not self.events
-        return self._idle
+        effect = self.meaning.effect
+        if self.events or effect is not Effect.UNKNOWN:
+            return not self.events and effect is Effect.OBSERVES
+        if self.meaning.kind or self.callees or self.instance:
+            return False
+        takes_address = any(type(arg) is Op and arg.op == "address" for arg in self.args)
+        is_telling = _TELLING.match(self.name) and (self.name != "get" or "eletion" in self.strings)
+        is_constructor = self.name[:1].isupper() and self.frame.function.source.language == "python"
+        return not (takes_address or is_telling or is_constructor)
 
     @property
     def place(self) -> Place:

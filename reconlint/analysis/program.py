@@ -21,7 +21,7 @@ from reconlint.project.symbols import Symbols
 
 # Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
 _ASKS_ABOUT_DELETION = re.compile(
-    r"inalizer|Deletion|deletion_?[tT]imestamp|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
+    r"Deletion|deletion_?[tT]imestamp|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
 )
 _CHANGES_STATUS = re.compile(
     r"[sS]tatus\b[\w.\[\]]*\s*(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
@@ -31,7 +31,7 @@ _CHANGES_STATUS = re.compile(
 _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
 _CALLED = re.compile(r"\.(\w+)\(")
 _HAS_A_WAY_OUT = re.compile(
-    r"ontext\b|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get|Describe)\w*\([^)]"
+    r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get(?!env)|Describe)\w*\([^)]"
     r"|\.(?:Do|Run|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
 )
 _ACTS = re.compile(
@@ -83,25 +83,27 @@ class Program:
         text = function.text[function.text.find(function.name) + len(function.name) :]
         if narrow:
             return bool(_READS_OR_DELETES.search(text))
-        if any(word in text for word in _STATUS_HINTS) and _CHANGES_STATUS.search(text):
-            return True
-        has_way_out = _HAS_A_WAY_OUT.search(text)
-        if not has_way_out and not (function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower())):
-            return False
-        results = [var.type.name for var in function.results if var.type]
-        return (
-            not function.results
-            or "error" in results
-            or "Event" in results
-            or (results == ["bool"] and bool(has_way_out))
-        )
+        return _may_call_out(function, text) or (_holds(text, *_STATUS_HINTS) and bool(_CHANGES_STATUS.search(text)))
 
     def _decides(self, function: Function) -> bool:
         """Whether what it does may depend on the own object's deletion, or it says when to come back."""
         text = function.text
-        if _ASKS_ABOUT_DELETION.search(text) or any(name in text for name in self.vocabulary.names):
+        if _holds(text, "inalizer", "Requeue", ".Result", *self.vocabulary.names):
             return True
-        return "Requeue" in text or ".Result" in text
+        return _holds(text, "elet", "Terminating") and bool(_ASKS_ABOUT_DELETION.search(text))
+
+
+def _may_call_out(function: Function, text: str) -> bool:
+    has_way_out = bool(_HAS_A_WAY_OUT.search(text))
+    if not has_way_out and not (function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower())):
+        return False
+    results = [var.type.name for var in function.results if var.type]
+    return not function.results or "error" in results or "Event" in results or (results == ["bool"] and has_way_out)
+
+
+def _holds(text: str, *parts: str) -> bool:
+    """Many times faster than a pattern with these alternatives."""
+    return any(map(text.__contains__, parts))
 
 
 def is_python_log(call: Call) -> bool:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from heapq import heappop, heappush
 
 from reconlint.ir.declarations import Function
-from reconlint.ir.expressions import Var
+from reconlint.ir.expressions import Closure, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Raise
 
 NEVER = 1 << 30
@@ -19,6 +19,7 @@ class Shape:
         self.thrown = Var("", function)  # holds an exception on its way to a handler
         self._outliving = {self.thrown, *function.results, *self.error_pointers}
         self.definitions: dict[Var, list[int]] = {}
+        self.closures: set[Var] = set()  # the variables that start out as a function literal
         self.loops: dict[int, int] = {}  # head: the last jump back to it
         self.joins: set[int] = set()
         self.defers: list[int] = []
@@ -33,10 +34,12 @@ class Shape:
         places = self.definitions.get(var)
         if not places:
             return [-1]
+        if len(places) == 1 and var.first and places[0] < use:
+            return places
         found = []
         for position in range(bisect_left(places, use) - 1, -1, -1):
             found.append(places[position])
-            if (len(places) == 1 and var.first) or self.dominates(places[position], use) or len(found) == 8:
+            if self.dominates(places[position], use) or len(found) == 8:
                 return found
         return [*found, -1]
 
@@ -90,8 +93,10 @@ class Shape:
                     edges.append((at, instruction.handler.index))
                     self.joins.add(instruction.handler.index)
             elif type(instruction) is Assign:
-                if type(instruction.target) is Var:
-                    definitions.setdefault(instruction.target, []).append(at)
+                if type(target := instruction.target) is Var:
+                    if type(instruction.value) is Closure and target.name and target not in definitions:
+                        self.closures.add(target)
+                    definitions.setdefault(target, []).append(at)
             elif type(instruction) is Catch:
                 definitions.setdefault(instruction.var, []).append(at)
             else:

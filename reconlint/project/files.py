@@ -114,6 +114,8 @@ class Files:
         content = self.read(path)
         if path.endswith(".py"):
             return bool(_PYTHON_GENERATED.search(content, 0, 2048))
+        if b"DO NOT EDIT" not in content:
+            return False
         code = _GO_PACKAGE.search(content)
         return bool(_GO_GENERATED.search(content, 0, code.start() if code else 0))
 

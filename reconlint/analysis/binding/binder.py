@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-
 from reconlint.analysis.binding.calls import Calls
 from reconlint.analysis.binding.changes import Changes
 from reconlint.analysis.binding.evaluation import Values
@@ -16,7 +13,7 @@ from reconlint.analysis.values import METADATA, Value, finalizers_owner, is_api_
 from reconlint.frameworks.words import says_error
 from reconlint.ir.declarations import Class, Function
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Closure, Compose, Const, Expr, Global, Op, Type, Var
+from reconlint.ir.expressions import Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call
 
 MAX_STEPS = 1_000_000  # for one rule on one root
@@ -27,7 +24,6 @@ _RELATED_FRAMES = 48
 _SHORT_BODY = 10
 
 _PLAIN_TYPES = frozenset({"Context", "Logger", "Entry", "SugaredLogger", "Duration", "Time", "Scheme"})
-_USES_CONSTANTS = re.compile(r"inalizer|Event")
 
 
 class OutOfSteps(Exception):
@@ -49,8 +45,8 @@ class Binder:
         self.steps = 0
         self._frames: dict[tuple[object, ...], Frame] = {}
         self._first: dict[Function, Frame] = {}
-        self._counts: Counter[Function] = Counter()
-        self._open: Counter[Function] = Counter()
+        self._counts: dict[Function, int] = {}  # how many frames each has
+        self._open: dict[Function, int] = {}  # and how many are being bound
         self._depth = 0
 
     def spend(self, steps: int) -> None:
@@ -74,7 +70,7 @@ class Binder:
         frame.bound = frame.binding = True
         frame.decides = self.program.decides(frame.function)
         self.spend(len(frame.code))
-        self._open[frame.function] += 1
+        self._open[frame.function] = self._open.get(frame.function, 0) + 1
         self._depth += 1
         for at in self.program.plan(frame.function):
             instruction = frame.code[at]
@@ -108,7 +104,7 @@ class Binder:
         for callee, _ in site.callees:
             if callee.function and self.program.can_hold_events(callee.function, self.narrow):
                 return True
-        return any(self.is_closure(site.frame, arg) for arg in site.args) or self._hands_on_object(site)
+        return bool(site.closures) or self._hands_on_object(site)
 
     def _hands_on_object(self, site: Site) -> bool:
         """A short helper that is given an object and returns nothing may pass it to one that changes it."""
@@ -128,16 +124,6 @@ class Binder:
                 self.bind(frame)
             site.targets = tuple(dict.fromkeys(frame for frame in frames if frame and not frame.binding))
         return site.targets
-
-    def is_closure(self, frame: Frame, expr: Expr) -> bool:
-        if type(expr) is Var and expr.name:
-            places = frame.shape.definitions.get(expr)
-            if not places:
-                given = frame.arguments.get(expr)
-                return isinstance(given, Value) and bool(given.main.function)
-            definition = frame.code[places[0]]
-            return type(definition) is Assign and type(definition.value) is Closure
-        return type(expr) is Closure
 
     def pair_arguments(self, site: Site, function: Function, has_receiver: bool) -> list[tuple[Var, Expr]]:
         """Each parameter, the receiver aside, with the expression that it is given."""
@@ -173,11 +159,10 @@ class Binder:
         function = callee.function
         assert function
         # A helper that runs a callback may well be on the stack twice.
-        takes_function = any(self.is_closure(site.frame, arg) for arg in site.args)
-        if self._open[function] > takes_function:
+        if self._open.get(function, 0) > bool(site.closures):
             return None
         first = self._first.get(function)
-        if first and not takes_function and self._serves_all(first) and not _names_method(site):
+        if first and not site.closures and self._serves_all(first) and not _names_method(site):
             return first
         has_receiver = self.takes_receiver(function, receiver)
         given: dict[Var, Value | Expr] = {function.params[0]: receiver} if has_receiver and receiver else {}
@@ -185,7 +170,7 @@ class Binder:
             given[param] = arg if self._is_plain(function, param, arg) else self.values.argument(site, arg)
         if self.values.python:
             self._spread_keywords(site, function, given)
-        count = self._counts[function]
+        count = self._counts.get(function, 0)
         if first and self.values.python and not (first.binding or first.touches_objects or first.decides):
             count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not _names_method(site) else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
@@ -193,7 +178,7 @@ class Binder:
         identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
         key = (function, callee.frame, identity)
         if key not in self._frames:
-            self._counts[function] += 1
+            self._counts[function] = self._counts.get(function, 0) + 1
             frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
             frame.arguments = given
             self._first.setdefault(function, frame)
@@ -234,7 +219,7 @@ class Binder:
             return not isinstance(arg, Const)
         if of.name == "string":
             may_be_constant = isinstance(arg, Const | Global) or (isinstance(arg, Var) and arg in arg.owner.params)
-            return not (may_be_constant and _USES_CONSTANTS.search(function.text))
+            return not (may_be_constant and ("inalizer" in function.text or "Event" in function.text))
         return of.name not in ("func", "any", "interface", "[]")
 
     def _is_telling(self, value: Value, count: int) -> bool:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding.binder import Binder
 
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
+_RUNS_CALLBACK = (Effect.RETRIES, Effect.POLLS, Effect.MUTATES)
 _FEW_IMPLEMENTATIONS = 5
 _MANY_IMPLEMENTATIONS = 60
 
@@ -114,9 +115,10 @@ class Calls:
             self._method(site, self.values.argument(site, callee.base), callee.name)
         else:
             self._value(site, self.values.argument(site, callee))
+        site.closures = tuple(filter(site.frame.is_closure, site.args))
         if not site.known and not self.python and len(site.args) == 4:
             clients.recognise_upsert(site, self)
-        if self.binder.vocabulary and (meaning := self.binder.vocabulary.meaning(site, self)):
+        if site.name in self.binder.vocabulary.names and (meaning := self.binder.vocabulary.meaning(site, self)):
             site.meaning, site.known, site.callees, site.guessed = meaning, True, (), False
         if site.meaning.effect is Effect.APPLIES and (applied := site.argument(site.meaning.subject)):
             site.args = site.args[site.meaning.subject + 1 :]
@@ -259,10 +261,10 @@ class Calls:
                 self.values.store(site.instance, name, site.frame, arg, site.index)
 
     def _find_callbacks(self, site: Site) -> None:
-        runs = site.meaning.effect in (Effect.RETRIES, Effect.POLLS, Effect.MUTATES)
-        for arg in site.args[-1:] if site.meaning.effect is Effect.RETRIES else site.args:
-            if runs or self.binder.is_closure(site.frame, arg):
-                self._add_callback(site, self.values.argument(site, arg))
+        runs = site.meaning.effect in _RUNS_CALLBACK
+        given = site.args if runs else site.closures
+        for arg in given[-1:] if site.meaning.effect is Effect.RETRIES else given:
+            self._add_callback(site, self.values.argument(site, arg))
         if runs and not site.callees and site.args:
             self._add_callback(site, self.values.argument(site, site.args[0]))
         site.callback = bool(site.callees)

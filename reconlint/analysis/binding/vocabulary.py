@@ -34,17 +34,10 @@ class Vocabulary:
         for key, listed in names.items():
             for name in listed:
                 self._entries.setdefault(name.rpartition(".")[2], []).append((name, _MEANINGS[key]))
-
-    def __bool__(self) -> bool:
-        return bool(self._entries)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._entries)
+        self.names = frozenset(self._entries)
 
     def meaning(self, site: Site, calls: Calls) -> Meaning | None:
-        if site.name not in self._entries:
-            return None
+        """Of a call that has one of the `names`."""
         kind = calls.home(site.receiver)[1] if site.receiver else ""
         spellings = [f".{site.package}.{site.name}", f".{site.package}.{kind}.{site.name}"]
         found = [

@@ -33,7 +33,7 @@ class Relevance:
             if walk.surveying and not self._depends_on_caller(site, given, state):
                 walk.survey.take_whole(site)
                 return False
-            if walk.surveying or (state.shared and self.shares(site)) or any(map(self._is_watched, site.targets or ())):
+            if walk.surveying or (state.shared and site.shares) or any(map(self._is_watched, site.targets or ())):
                 return bool(site.targets)
         elif site.events:
             return False  # its name has spoken for it
@@ -41,7 +41,7 @@ class Relevance:
 
     def is_aside(self, site: Site, given: list[Fact], state: State) -> bool:
         """Whether a helper can know nothing of the failure. One level of those is walked, and the rest skimmed."""
-        if not site.entered or site.holds & Kind.FINALIZER or site.call.mode or self.shares(site):
+        if not site.entered or site.holds & Kind.FINALIZER or site.call.mode or site.shares:
             return False
         if any(it.link in Link.ERRORS or (it.link and it.const is None) for it in given):
             return False
@@ -58,13 +58,6 @@ class Relevance:
                     found.setdefault((event.kind, event.external, self.binder.ownership.is_own(event.object)), event)
             self._skimmed[site] = list(found.values())
         return self._skimmed[site]
-
-    def shares(self, site: Site) -> bool:
-        """Whether a closure may run, which can see the caller's variables."""
-        if site.shares is None:
-            is_closure = any(callee.frame for callee, _ in site.callees)
-            site.shares = is_closure or any(self.binder.is_closure(site.frame, arg) for arg in site.args)
-        return site.shares
 
     def is_watched(self, event: Event) -> bool:
         return bool(event.kind & self.walk.watch.kinds) and self.walk.watch.only(event)
@@ -104,7 +97,7 @@ class Relevance:
             return True
         if self.walk.judge.python:  # a small helper may exist only to raise, or to give a constant
             return any(frame.touches_objects for frame in targets) or (not site.holds and self._is_small(site))
-        if site.call.mode == "defer" or (state.shared and self.shares(site)):
+        if site.call.mode == "defer" or (state.shared and site.shares):
             return True
         return any(isinstance(it.const, bool) for it in given)
 

@@ -53,7 +53,7 @@ class Summaries:
             return
         if before.shared or inner.shared:
             function = end.at.frame.function
-            hidden = {} if self.relevance.shares(site) else before.shared
+            hidden = {} if site.shares else before.shared
             state.shared = {key: it for key, it in hidden.items() if type(key) is Var}
             state.shared |= {key: it for key, it in inner.shared.items() if getattr(key, "owner", None) is not function}
         for param, var in self._error_pointers(site, end.at.frame):
@@ -83,8 +83,7 @@ class Summaries:
         if state.flags & Flag.FAILED and self.relevance.is_aside(site, operands.known, state):
             entry.flags |= Flag.ASIDE
         if state.shared:
-            shares = self.relevance.shares(site)
-            entry.shared = {key: it for key, it in state.shared.items() if shares or type(key) is not Var}
+            entry.shared = {key: it for key, it in state.shared.items() if site.shares or type(key) is not Var}
         if not operands.known:
             return entry
         has_receiver = self.binder.takes_receiver(function, site.receiver or site.instance)

@@ -12,7 +12,7 @@ from reconlint.languages.go.imports import Import, likely_names, read_imports
 from reconlint.languages.go.lexical import decode, is_exported
 from reconlint.languages.go.outline import Declaration, outline
 from reconlint.languages.go.source import GoSource, anchor_at
-from reconlint.languages.lazy import cached_property
+from reconlint.lazy import cached_property
 
 NUMBERS = frozenset(
     {f"{sign}int{size}" for sign in ("", "u") for size in ("", 8, 16, 32, 64)}

@@ -20,7 +20,7 @@ from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, parse, syntax_error
 from reconlint.languages.go.types import ANY, TypeReader, interned_type
-from reconlint.languages.lazy import cached_property
+from reconlint.lazy import cached_property
 
 _BRACE = re.compile(COMMENT + rb"|" + LOOSE_STRING + rb"|\b(?:struct|interface)" + GAP + rb"\{|(\{)")
 _GENERIC = re.compile(WORD + GAP + rb"\[")

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from reconlint.ir.source import Anchor, Comment, Region
 from reconlint.languages.go.lexical import BOM, comment_spans, decode
-from reconlint.languages.lazy import cached_property
+from reconlint.lazy import cached_property
 
 # An anchor is two byte offsets in one number, so that no syntax tree has to be kept.
 ANCHOR_SHIFT = 30

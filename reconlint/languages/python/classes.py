@@ -8,11 +8,11 @@ import libcst as cst
 
 from reconlint.ir.declarations import Class, Field
 from reconlint.ir.expressions import Attr, Global, Type
-from reconlint.languages.lazy import cached_property
 from reconlint.languages.python.annotations import annotated
 from reconlint.languages.python.functions import Definition, PythonFunction
 from reconlint.languages.python.scopes import Meaning, Scope, resolve, split
 from reconlint.languages.python.syntax import dotted, targets
+from reconlint.lazy import cached_property
 
 if TYPE_CHECKING:
     from reconlint.languages.python.module import Module

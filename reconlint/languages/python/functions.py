@@ -11,13 +11,13 @@ from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import UNKNOWN, Cast, Compose, Const, Expr, Global, Op, Type, Var
 from reconlint.ir.instructions import Instruction, Return
 from reconlint.ir.source import Problem
-from reconlint.languages.lazy import cached_property
 from reconlint.languages.python.annotations import annotated
 from reconlint.languages.python.builder import MAX_INSTRUCTIONS, TooLarge
 from reconlint.languages.python.expressions import Expressions
 from reconlint.languages.python.scopes import Meaning, Scope, within
 from reconlint.languages.python.statements import Statements
 from reconlint.languages.python.syntax import descendants, dotted, targets, words
+from reconlint.lazy import cached_property
 
 if TYPE_CHECKING:
     from reconlint.languages.python.classes import PythonClass
