@@ -6,9 +6,10 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.layout import in_order, is_deferred
-from reconlint.analysis.queries.protection import create_name, protection
+from reconlint.analysis.queries.likeness import create_name, undoes
+from reconlint.analysis.queries.protection import protection
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.scenario import DROP, NEW, Moment, Stop, Watch
+from reconlint.analysis.scenario import DROP, LIVE, NEW, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -18,11 +19,15 @@ PAGE = """\
 Finds a thing that needs the finalizer and is created before the finalizer is saved. A thing needs it if it is
 external, or a Kubernetes object with no owner reference that the deletion path deletes itself.
 
-By default it reports an add that follows the create or sits in a `defer`. `--strict` adds a finalizer that is added in
-memory first but saved only by a later or deferred write, and an external thing that the deletion path is not seen to
-delete.
+By default it reports an add that follows the create or sits in a `defer`. `--strict` adds:
 
-It is silent when the pass that adds the finalizer returns at once, for owned objects, and for tags and tokens.
+- a finalizer that is added in memory first, but saved only by a later or deferred write;
+- an external thing that the deletion path is not seen to delete;
+- a thing that is also deleted by the pass that finds the own object gone;
+- a controller's late adds after the first, since an earlier pass may have added the finalizer by then.
+
+It is silent when the pass that adds the finalizer returns at once, for owned objects, for an object with one fixed
+name and namespace, for a create-or-update of what has just been read, and for tags and tokens.
 
 ## Why it is bad
 
@@ -82,7 +87,11 @@ def check(controller: Controller) -> Iterator[Report]:
     holds = controller.frame.holds
     if not (holds & Kind.FINALIZER_ADD and holds & Kind.CREATE) or protection(controller).is_kept_by_framework:
         return
-    for create, add, (before, after), ending in protection(controller).late:
+    guard = protection(controller)
+    # One add at the top cures them all, and the passes that lead to a later create may have added it already.
+    in_turn = sorted(guard.late, key=lambda it: [site.index for site in it.create.site.stack])
+    first = next((it.calls for it in in_turn if guard.is_cleaned_up(it.create)), None)
+    for create, add, (before, after), ending in guard.late:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
         yield Report(
@@ -90,12 +99,21 @@ def check(controller: Controller) -> Iterator[Report]:
             "add the finalizer and save it before creating anything",
             (after, label),
             trace if after is add.site else [*trace, (add, "here")],
-            strict=not protection(controller).is_cleaned_up(create),
+            strict=(before, after) != first or is_deleted_when_gone(controller, create),
             ending=ending,
             fault=after,
         )
     if controller.strict:
         yield from saved_late(controller)
+
+
+def is_deleted_when_gone(controller: Controller, create: Event) -> bool:
+    """Whether the pass that finds the own object gone deletes the thing too."""
+    deletes = {it for it in controller.events(Kind.DELETE, LIVE) if undoes(controller, it, controller, create)}
+    if not (deletes and controller.first_read):
+        return False
+    watch = Watch(Kind.DELETE, lambda mark, moment: Stop() if moment.in_not_found else DROP, deletes.__contains__)
+    return any(it.stopped for it in controller.suppose(controller.first_read, Failure.NOT_FOUND, watch, LIVE))
 
 
 def saved_late(controller: Controller) -> Iterator[Report]:

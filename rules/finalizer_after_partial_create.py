@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.queries.likeness import create_name
 from reconlint.analysis.queries.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.queries.protection import create_name
 from reconlint.analysis.queries.records import Leak, leaks
 from reconlint.analysis.queries.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
@@ -27,11 +27,11 @@ deletes itself. There are three forms.
    look-up by name or tag, and a separate step can fail between the create and the recording of its ID. Under kopf a
    create handler's return value is recorded only if the whole handler succeeds.
 
-`--strict` adds a rollback behind a test of the error that cannot be read, and an ID that is lost only if the create
-itself, or the write that saves the ID, fails.
+`--strict` adds a rollback behind a test of the error that cannot be read, an ID that neither its value nor a name ties
+to the create, and one that is lost only if the create itself, or the write that saves the ID, fails. That is so when a
+`defer` records the ID, or a failed step deletes the thing again.
 
-It is silent when the ID is recorded before the create or comes from the user, and when a failed step deletes the thing
-again.
+It is silent when the ID is recorded before the create or comes from the user.
 
 ## Why it is bad
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.detours import Reason, detours
+from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
 from reconlint.analysis.queries.release import (
     Release,
     ends_for_good,
     finalizer_name,
-    is_removed_elsewhere,
     is_same_kind,
     release_of,
 )

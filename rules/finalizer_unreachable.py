@@ -3,9 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.detours import Reason, detours
-from reconlint.analysis.queries.prerequisites import Prerequisite, is_added_before, kind_of, prerequisites
-from reconlint.analysis.queries.release import Release, ends_for_good, is_removed_elsewhere, release_of
+from reconlint.analysis.queries.detours import Reason, detours, is_adopted_after_add, is_set_before_add
+from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.prerequisites import Prerequisite, kind_of, prerequisites
+from reconlint.analysis.queries.release import Release, ends_for_good, release_of
 from reconlint.analysis.queries.subscripts import unguarded_status_fields
 from reconlint.analysis.report import Note, Report, way_back
 from reconlint.rule import Rule
@@ -18,8 +19,9 @@ comes first.
 By default it reports:
 
 - a parent or other object that the own object names, when NotFound from it ends every way to the removal;
-- an owner reference that is demanded ahead of the deletion test, although the finalizer is added before that;
-- a status field that only a successful create writes, when the deletion path fails, crashes or waits without it.
+- a cluster-api owner that is demanded ahead of the deletion test, although the finalizer is added before that;
+- a status field that only a successful create writes, when the deletion path fails, crashes or waits without it,
+  unless the finalizer is added after that field is written.
 
 With `--strict` it also reports:
 
@@ -27,9 +29,11 @@ With `--strict` it also reports:
   credential would leak what the finalizer protects, so waiting is often the author's choice;
 - Go cleanup that singles out NotFound and still returns an error, for the same reason;
 - prerequisites that are likely to last: those that the operator's settings name, that this controller holds with a
-  finalizer, or that cluster-api deletes last;
-- reads that the next pass may skip: in a cleanup loop, in a special case, while the object has no owner
-  yet, after a step that can remove the finalizer, or in a kopf handler that has other causes too;
+  finalizer, whose own finalizer or deletion webhook looks for objects of this kind, or that cluster-api deletes last;
+- reads that the next pass may skip: of a name from a list, in a cleanup loop, in a special case, while the object has
+  no owner yet, or in a kopf handler that has other causes too;
+- reads after a step that lets some deleting objects go, by policy or after a deadline;
+- any other missing owner reference, since most objects are created with theirs;
 - validation and "up to date" shortcuts ahead of the deletion test;
 - any finding, when other code in the repository removes the same finalizer.
 
@@ -157,12 +161,12 @@ def shortcuts(release: Release) -> Iterator[Report]:
             when, remedy = "if this field was never filled in", "let the deletion path do without this field"
             strict = not deletion_only
         elif deletion_only and reason is Reason.NO_OWNER:
-            when, remedy, strict = SHORTCUTS[reason], "let the deletion path do without the owner", False
+            when, remedy, strict = SHORTCUTS[reason], "let the deletion path do without the owner", True
         elif deletion_only:
             continue
         else:
             when, remedy = SHORTCUTS[reason], TEST_FIRST
-            strict = not (reason is Reason.NO_OWNER and is_added_before(controller, branch))
+            strict = not (reason is Reason.NO_OWNER and is_adopted_after_add(controller, branch))
         at: Note = (branch, "a deleting object can take this branch")
         trace = [at, (ending.exit, "every pass ends here"), *never_reached(release)]
         yield Report(f"{when}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)
@@ -172,7 +176,7 @@ def missing_fields(release: Release) -> Iterator[Report]:
     controller = release.controller
     for frame in release.deletion_frames():
         for site, key in unguarded_status_fields(controller, frame):
-            if release.always_precedes(site):
+            if release.always_precedes(site) and not is_set_before_add(controller, key):
                 at: Note = (site, f"this {'raises KeyError' if controller.python else 'panics'} on every try")
                 message = f"if `{key}` was never written, as after a failed create, {STUCK}"
                 yield Report(message, f"test for `{key}`, and do without it", at, [at, *never_reached(release)])

@@ -7,8 +7,8 @@ from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.protection import protection
 from reconlint.analysis.queries.questions import counted, emptiness
 from reconlint.analysis.report import Note, Report, way_in
-from reconlint.analysis.scenario import DROP, Moment, Situation, Stop, Watch
-from reconlint.analysis.values import finalizers_owner
+from reconlint.analysis.scenario import DROP, LIVE, Moment, Situation, Stop, Watch
+from reconlint.analysis.values import ELEMENT, finalizers_owner
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -86,7 +86,7 @@ def check(controller: Controller) -> Iterator[Report]:
     if not controller.frame.holds & Kind.FINALIZERS_REPLACED:
         return
     guard = protection(controller)
-    replacements = {it for it in guard.changes(Kind.FINALIZERS_REPLACED) if not guard.is_refilled(it)}
+    replacements = {it for it in guard.changes(Kind.FINALIZERS_REPLACED) if not is_refilled(it)}
 
     def step(replaced: Event | None, moment: Moment) -> Event | Stop | None:
         event = moment.event
@@ -116,9 +116,33 @@ def check(controller: Controller) -> Iterator[Report]:
                     "add or remove only this controller's entry, and keep the rest of the list",
                     note,
                     [*way_in(replaced.site), note, *saved],
-                    strict=guard.strips_on_purpose(replaced),
+                    strict=strips_on_purpose(controller, replaced),
                     ending=ending,
                 )
+
+
+def is_refilled(replaced: Event) -> bool:
+    """Whether a loop then puts entries back into the emptied list."""
+    frame, at = replaced.site.frame, replaced.site.index
+    later = (it for it in frame.active if it.index > at and it.holds & Kind.FINALIZER)
+    return any((frame.shape.loop_around(it.index) or 0) > at for it in later)
+
+
+def strips_on_purpose(controller: Controller, replaced: Event) -> bool:
+    """Whether it looks like a tool or a migration whose very job is to clear finalizers."""
+    if controller.is_open:
+        return not is_handed_in(controller)
+    values = controller.values
+    is_emptied = not any(values.elements(it) for it in values.arguments(replaced.site)[-1:])
+    has_none = not controller.python and not protection(controller).changes(Kind.FINALIZER_ADD)
+    return is_emptied and has_none and controller.reaches(replaced.site, LIVE)
+
+
+def is_handed_in(controller: Controller) -> bool:
+    """Whether an open root looks like a handler: a method that is given the object, or is the object."""
+    own = controller.binder.ownership.own
+    is_fetched = own is None or any(it.object is own for it in controller.events(Kind.READ))
+    return bool(controller.root.function.receiver and own and not is_fetched and own.field != ELEMENT)
 
 
 RULE = Rule(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.cleanup import removes_own_finalizer
-from reconlint.analysis.queries.layout import flows, leads_to
+from reconlint.analysis.queries.layout import flows, in_order, leads_to
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.queries.release import REMOVAL, Release
-from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
+from reconlint.analysis.scenario import DROP, FINALIZING, NEW, Ending, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
@@ -64,6 +65,34 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
         only = site not in shared or release.is_named_for_deletion(site.frame)
         if not _acts_on_the_way(controller, site, ending.mark[1]):
             yield Detour(site, reasons[ending.mark], ending, only)
+
+
+def is_adopted_after_add(controller: Controller, test: Site) -> bool:
+    """Whether the object has its finalizer by this test of its owner, and can still be without one.
+
+    Most objects are born with their owner. That is not so where a framework adopts what a user has made.
+    """
+    getter = _Test(controller, test, True).subject.origin
+    if not getter or not re.fullmatch(conditions.ADOPTING_OWNERS, getter.package):
+        return False
+    if not any(controller.is_own(it.main.root) for it in controller.values.arguments(getter)):
+        return False
+
+    def step(mark: None, moment: Moment) -> Stop | None:
+        if moment.kind == Kind.FINALIZER_ADD:
+            return DROP
+        return Stop() if moment.event.site is test else None
+
+    adds = {it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)}
+    endings = controller.follow(NEW, Watch(Kind.FINALIZER_ADD | Kind.BRANCH, step, adds.__contains__))
+    return bool(adds) and not any(it.stopped for it in endings)
+
+
+def is_set_before_add(controller: Controller, field: str) -> bool:
+    """Whether the finalizer is added only once this status field is written, so that a deleting object has it."""
+    adds = [it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)]
+    writes = [it for it in controller.events(Kind.STATUS_CHANGE) if it.detail and it.detail.field == field]
+    return bool(adds) and all(any(in_order(it.site, add.site) for it in writes) for add in adds)
 
 
 def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
@@ -169,7 +198,8 @@ class _Test:
         is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
         if controller.is_own(subject.root) and subject.parent:
             is_recorded = is_identifier or (controller.is_own(status_owner(subject)) and "conditions" not in last)
-            return Reason.NOT_RECORDED if is_recorded and not self._was_asked_before() else None
+            may_be_empty = is_recorded and not (self._was_asked_before() or is_set_before_add(controller, self.field))
+            return Reason.NOT_RECORDED if may_be_empty else None
         return Reason.NOTHING_THERE if (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up() else None
 
     def _was_asked_before(self) -> bool:
@@ -182,7 +212,8 @@ class _Test:
     def _is_looked_up(self) -> bool:
         """Whether it is the answer of a look-up outside the cluster, or was filled in by one."""
         values = self.controller.values
-        call, root = self._call(), self._value(self._base())
+        root = self._value(self._base())
+        call = self._call() or (root.origin if self._base() in self.site.frame.function.params else None)
         calls = [call] if call else [it for it in self.site.frame.active if it.is_call and root in values.arguments(it)]
         asks = (it for it in calls if it.holds & Kind.READ or len(it.call.results) > 1)
         return any(verb(it.name) == "read" for it in asks) and not root.is_buffer

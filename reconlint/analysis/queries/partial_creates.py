@@ -9,10 +9,10 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.gates import recorded_field
 from reconlint.analysis.queries.layout import Pair, in_order, is_nested, leads_to
 from reconlint.analysis.queries.protection import protection
 from reconlint.analysis.queries.questions import asks_only_origin, tests_result
-from reconlint.analysis.queries.records import recorded_field
 from reconlint.analysis.queries.release import REMOVAL
 from reconlint.analysis.scenario import DROP, LIVE, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.things import says_id
@@ -57,7 +57,7 @@ def rollbacks(controller: Controller) -> Iterator[Exposure]:
             calls = in_order(create.site, removal.site)
             deciding = ending.mark.yes | (ending.mark.no - answered_yes)
             is_classified = any(it.test != Test.UNREADABLE for it in deciding)
-            if calls and not is_classified and not tests_result(controller.values, *calls):
+            if calls and not is_classified and not _has_no_result(controller, calls, removal):
                 tests = [it.site for it in ending.steps(Kind.TEST) if it.site.frame is calls.first.frame]
                 is_certain = not deciding and not ending.guessed and guard.is_cleaned_up(create)
                 yield Exposure(create, removal, calls, tests[-1] if tests else None, ending, is_certain)
@@ -74,6 +74,10 @@ def withholdings(controller: Controller) -> Iterator[Exposure]:
                 if any(is_nested(it, test) and leads_to(it, add.site) for it in test.frame.active):
                     branch = None if test is calls.first else test
                     yield Exposure(create, add, calls, branch, ending, guard.is_cleaned_up(create))
+
+
+def _has_no_result(controller: Controller, calls: Pair, removal: Event) -> bool:
+    return any(tests_result(controller.values, calls.first, it) for it in (calls.second, removal.site))
 
 
 def _seek_evidence(controller: Controller, asked: _Asked, moment: Moment) -> _Asked | Stop:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.elsewhere import is_kept_for
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.handlers import registrations
 from reconlint.analysis.queries.layout import in_order, is_written_before
@@ -18,9 +19,11 @@ from reconlint.analysis.scenario import DELETING, LIVE, Ending
 from reconlint.analysis.values import Value, same_type, status_owner
 from reconlint.frameworks.conditions import CREDENTIALS, LASTING_KINDS, OUTLIVING_OWNERS, says_owner
 from reconlint.frameworks.words import words
-from reconlint.ir.events import Kind
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Global, Op, Var
+from reconlint.ir.instructions import Return
 
+_MOST_PARENTS = 2  # between the own object and one that it needs
 _MOST_CONDITIONS = 12  # few deletions come to a read that lies behind more
 
 
@@ -46,9 +49,9 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             continue  # the own object, read by a key that could not be traced
         ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
         if ending and not _is_settled_earlier(release, read):
-            # Go code that singles out NotFound during cleanup, and still fails, has chosen to wait.
-            is_chosen = deletion_only and ending.recognised and ending.fails and not controller.python
-            yield Prerequisite(read, ending, deletion_only, doubtful or is_chosen or ending.guessed, opens_cleanup)
+            is_chosen = deletion_only and _insists(controller, ending)
+            doubtful = doubtful or is_chosen or ending.guessed or _is_kept_elsewhere(controller, read)
+            yield Prerequisite(read, ending, deletion_only, doubtful, opens_cleanup)
 
 
 def kind_of(controller: Controller, read: Event) -> str:
@@ -61,10 +64,12 @@ def kind_of(controller: Controller, read: Event) -> str:
     return "Secret" if spelled & {"secret", "secrets"} else "object"
 
 
-def is_added_before(controller: Controller, site: Site) -> bool:
-    """Whether a live object is given its finalizer before it gets here."""
-    adds = (it for it in controller.events(Kind.FINALIZER_ADD, LIVE) if controller.is_own(it.object))
-    return any(is_written_before(it.site, site) for it in adds)
+def _insists(controller: Controller, ending: Ending) -> bool:
+    """Go code that singles out NotFound, and still makes an error of it, has chosen to wait."""
+    if controller.python or not ending.recognised:
+        return False
+    returns = (it.site.frame.code[it.site.index] for it in ending.leaves[:1])
+    return ending.fails or any(isinstance(it, Return) and it.values and type(it.values[-1]) is Var for it in returns)
 
 
 def _follows_create(read: Event) -> bool:
@@ -96,7 +101,8 @@ def _opens_cleanup(release: Release, read: Event) -> bool:
 def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     controller = release.controller
     given = operands(controller, read)
-    if not _is_referred_to(controller, read, given, directly=deletion_only) or _is_kept(controller, read, given):
+    steps = 0 if deletion_only else _MOST_PARENTS
+    if not _is_referred_to(controller, read, given, steps) or _is_kept(controller, read, given):
         return True
     # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
     if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
@@ -114,9 +120,22 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
 
 
 def _may_release_first(controller: Controller, removal: Event, read: Event) -> bool:
-    """A removal that a live object reaches beside an add only swaps an old name for a new one."""
-    is_swap = removal.site.frame.holds & Kind.FINALIZER_ADD and controller.reaches(removal.site, LIVE)
-    return not is_swap and bool(in_order(removal.site, read.site))
+    """Whether an earlier step lets some deleting objects go, so that the author has chosen which must wait."""
+    if removal.site.frame.holds & Kind.FINALIZER_ADD and controller.reaches(removal.site, LIVE):
+        return False  # it only swaps an old name for a new one
+    if in_order(removal.site, read.site):
+        return True
+    if not is_written_before(removal.site, read.site):
+        return False
+    # A way out for another missing parent says nothing about this one.
+    conditions = set(guards(*removal.site.stack)).difference(guards(*read.site.stack))
+    return not any(_meets_error(controller, it) for it in conditions)
+
+
+def _meets_error(controller: Controller, guard: Guard) -> bool:
+    call = controller.values.of(guard.frame, guard.test, guard.at).main.origin
+    asks_which = call and call.meaning.effect in (Effect.TESTS_NOTFOUND, Effect.MATCHES)
+    return guard.opposite.is_success or bool(asks_which and guard.holds)
 
 
 def _is_in_cleanup_loop(release: Release, site: Site) -> bool:
@@ -152,17 +171,29 @@ def _is_special_case(release: Release, guard: Guard) -> bool:
     return is_optional and any(it.is_readable and not it.holds and release.is_deletion_only(it) for it in calls)
 
 
-def _is_referred_to(controller: Controller, read: Event, given: list[Value], directly: bool) -> bool:
-    """Whether the own object names it, or else one of its parents does.
+def _is_referred_to(controller: Controller, read: Event, given: list[Value], steps: int) -> bool:
+    """Whether the own object names it, or a parent that is so many steps away does.
 
     What the operator's settings name outlives any one object, and what a list or a status names was just seen.
     """
     if read.detail and controller.binder.ownership.names_own(read.detail):
         return controller.python or kind_of(controller, read) != "object"  # else it may be the own object again
+    if any(it.origin and it.origin.holds & Kind.LIST and not it.is_buffer for it in given):
+        return False
+    namers = _namers(given)
+    if any(map(controller.is_own, namers)):
+        return True
+    parents = (
+        it for it in controller.events(Kind.READ) if it is not read and it.object and it.object.original in namers
+    )
+    return steps > 0 and any(_is_referred_to(controller, it, operands(controller, it), steps - 1) for it in parents)
+
+
+def _namers(given: list[Value]) -> list[Value]:
+    """The objects whose fields go into a key."""
     paths = [it for it in given if it.parent and it.field.lower() != "namespace"]
     paths += [it.origin.receiver for it in given if it.origin and it.origin.receiver and not it.origin.known]
-    roots = [it.root for it in paths if it.root.is_buffer and not status_owner(it)]
-    return any(controller.is_own(it) or not directly for it in roots)
+    return [it.root.original for it in paths if it.root.is_buffer and not status_owner(it)]
 
 
 def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
@@ -177,3 +208,12 @@ def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
         return True
     held = (it.object for it in controller.events(Kind.FINALIZER_ADD) if not controller.is_own(it.object))
     return any(it and same_type(type_of(it), of) for it in held)
+
+
+def _is_kept_elsewhere(controller: Controller, read: Event) -> bool:
+    type_of, own = controller.values.type_of, controller.binder.ownership.own
+    parent = type_of(read.object) if read.object else None
+    if controller.python or not (own and parent and parent.package):
+        return False
+    dependents = {of.name for it in (own, *_namers(operands(controller, read))) if (of := type_of(it))}
+    return is_kept_for(controller, parent, dependents)

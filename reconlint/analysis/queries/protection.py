@@ -11,15 +11,15 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import siblings
 from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import Pair, ahead_of, in_order, leads_to
-from reconlint.analysis.queries.origins import ancestors
-from reconlint.analysis.report import name_of
+from reconlint.analysis.queries.layout import Pair, ahead_of, in_order, is_written_before, leads_to
+from reconlint.analysis.queries.likeness import undoes
+from reconlint.analysis.queries.origins import ancestors, origins
+from reconlint.analysis.queries.release import is_in_spec, is_same_kind
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
-from reconlint.analysis.values import ELEMENT, Role, Value, owner
-from reconlint.frameworks.things import SAVES, is_attachment, nouns
+from reconlint.analysis.values import Role, Value, owner
+from reconlint.frameworks.things import SAVES, is_attachment
 from reconlint.frameworks.words import verb
-from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Global
+from reconlint.ir.events import Effect, Kind
 
 _OWNER = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
 
@@ -41,7 +41,7 @@ class Protection:
     def changes(self, kinds: int) -> list[Event]:
         """Changes to the own object's finalizers. One that is queued for later names no object."""
         found = self.controller.events(kinds)
-        return [it for it in found if it.object is None or self.controller.is_own(it.object)]
+        return [it for it in found if it.object is None or (self.controller.is_own(it.object) and not is_in_spec(it))]
 
     def saves(self, event: Event) -> bool:
         """Whether it may send the own object's metadata to the server."""
@@ -57,21 +57,6 @@ class Protection:
     def is_saved_by_framework(self, change: Event) -> bool:
         return bool(change.object and change.object.original.role is Role.PATCH)
 
-    def is_refilled(self, replaced: Event) -> bool:
-        """Whether a loop then puts entries back into the emptied list."""
-        frame, at = replaced.site.frame, replaced.site.index
-        later = (it for it in frame.active if it.index > at and it.holds & Kind.FINALIZER)
-        return any((frame.shape.loop_around(it.index) or 0) > at for it in later)
-
-    def strips_on_purpose(self, replaced: Event) -> bool:
-        """Whether it looks like a tool or a migration whose very job is to clear finalizers."""
-        controller, site = self.controller, replaced.site
-        if controller.is_open:
-            return not self._is_handed_in()
-        is_emptied = not any(self.values.elements(it) for it in self.values.arguments(site)[-1:])
-        has_none = not controller.python and not self.changes(Kind.FINALIZER_ADD)
-        return is_emptied and has_none and controller.reaches(site, LIVE)
-
     def minds_deletion(self, add: Event) -> bool:
         """Whether a helper that is known by its table or its name leaves a deleting object alone."""
         texts = (callee.function.text for callee, _ in add.site.callees if callee.function)
@@ -83,23 +68,10 @@ class Protection:
         roots = siblings.handlers(self.controller, deleting=True)
         return any(not (root.decorator and root.decorator.keywords.get("optional")) for root in roots)
 
-    def _is_handed_in(self) -> bool:
-        """Whether an open root looks like a handler: a method that is given the object, or is the object."""
-        own = self.controller.binder.ownership.own
-        is_fetched = own is None or any(it.object is own for it in self.controller.events(Kind.READ))
-        return bool(self.controller.root.function.receiver and own and not is_fetched and own.field != ELEMENT)
-
     def creates(self, before: Collection[Event] | None = None) -> list[Event]:
         """The calls that make something which only the finalizer gets deleted; if given, ahead of one of these."""
-        controller = self.controller
-        return [
-            it
-            for it in controller.events(Kind.CREATE)
-            if (before is None or any(in_order(it.site, other.site) for other in before))
-            and controller.reaches(it.site, LIVE)
-            and not controller.on_deletion_path(it.site)
-            and self._needs_finalizer(it)
-        ]
+        creates = self._live_creates()
+        return [it for it in creates if (before is None or _precedes(it, before)) and self._needs_finalizer(it)]
 
     @cached_property
     def cleanups(self) -> list[tuple[Controller, Event]]:
@@ -116,7 +88,7 @@ class Protection:
 
     def is_cleaned_up(self, create: Event) -> bool:
         """Whether the deletion path is seen to delete this very kind of thing, or is not seen at all."""
-        if create.external and not (create.meaning.guessed and self.cleanups):
+        if create.external and not self.cleanups:
             return True
         return any(undoes(half, delete, self.controller, create) for half, delete in self.cleanups)
 
@@ -124,8 +96,8 @@ class Protection:
     def late(self) -> list[Late]:
         """One for each place that adds the finalizer too late, with the most telling create before it."""
         adds = set(self.changes(Kind.FINALIZER_ADD))
-        creates = self.creates(before=adds) if adds else []
-        creates = [it for it in creates if not self._is_added_first(it, adds)]
+        unprotected = (it for it in self._live_creates() if adds and not self._is_added_first(it, adds))
+        creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
             if moment.kind == Kind.FINALIZER_ADD:
@@ -144,6 +116,9 @@ class Protection:
                     found.setdefault(calls.first, Late(create, add, calls, ending))
         return list(found.values())
 
+    def _live_creates(self) -> list[Event]:
+        return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
+
     def _is_added_first(self, create: Event, adds: set[Event]) -> bool:
         """Whether an add stands ahead of the create, behind a test for the finalizer that was not understood."""
         earlier = (it for it in ahead_of(create.site) if it.first.holds & Kind.FINALIZER_ADD)
@@ -161,23 +136,29 @@ class Protection:
     def _needs_finalizer(self, create: Event) -> bool:
         controller = self.controller
         if not create.external:
-            return not controller.is_own(create.object) and self.is_cleaned_up(create) and not self._is_owned(create)
+            is_other = not controller.is_own(create.object) and self.is_cleaned_up(create)
+            return is_other and not (is_owned(controller, create) or self._is_shared(create) or self._was_read(create))
         # What a getter makes on its way, such as a client or a session, is not what the object stands for.
         if is_attachment(create.site.name) or any(verb(it.name) == "read" for it in create.site.stack[:-1]):
             return False
         sees_deletion = any(controller.on_deletion_path(it.site) for it in self.changes(Kind.FINALIZER_REMOVE))
         return not sees_deletion or any(event.external for _, event in self.cleanups)
 
-    def _is_owned(self, create: Event) -> bool:
-        made = [create.object] if create.object else self.values.arguments(create.site)
-        parts = [part for value in made for part in ancestors(self.values, value.original)]
-        if any(it.object and it.object.original in parts for it in self.controller.events(Kind.OWNED)):
-            return True
-        # Builders that hold no event are never bound, so only their text can tell.
-        functions = {create.site.frame.function, *(part.frame.function for part in parts if part.frame)}
-        for site in (*(part.origin for part in parts if part.origin), create.site):
-            functions.update(callee.function for callee, _ in site.callees if callee.function)
-        return any(_OWNER.search(it.text) for it in functions)
+    def _is_shared(self, create: Event) -> bool:
+        """Whether it has one fixed name and nothing of the own object in its key, as a default for all objects has."""
+        metadata = self.values.entry(create.object, "ObjectMeta") if create.object else None
+        name = self.values.entry(metadata, "Name") if metadata else None
+        if not (metadata and name and name.text):
+            return False
+        namespace = self.values.entry(metadata, "Namespace")
+        roots = (it.root for it in origins(self.controller, namespace)) if namespace else ()
+        return not any(self.controller.is_own(it) or it.role is Role.KEY for it in roots)
+
+    def _was_read(self, create: Event) -> bool:
+        """A create-or-update of an object that has just been read only updates it."""
+        reads = self.controller.events(Kind.READ) if create.meaning.effect is Effect.MUTATES else ()
+        earlier = (it for it in reads if is_written_before(it.site, create.site))
+        return any(is_same_kind(self.controller, it, create) for it in earlier)
 
 
 @lru_cache(maxsize=1)
@@ -186,74 +167,25 @@ def protection(controller: Controller) -> Protection:
     return Protection(controller)
 
 
-def undoes(deleter: Controller, delete: Event, creator: Controller, create: Event) -> bool:
-    """Whether a delete is of the kind of thing that a create makes."""
-    if delete.external != create.external:
-        return False
-    if not create.external:
-        return delete.kind == Kind.DELETE and bool(_kind(deleter, delete) & _kind(creator, create))
-    ours, theirs = nouns(create.site.name), nouns(delete.site.name)
-    if ours and theirs:
-        return bool(ours & theirs) or bool(things(create) & things(delete))
-    return create.site.package == delete.site.package != "?" or bool(things(create) & things(delete))
+def is_owned(controller: Controller, create: Event) -> bool:
+    """Whether the created object has an owner reference, so that the garbage collector deletes it with the own one."""
+    made = [create.object] if create.object else controller.values.arguments(create.site)
+    parts = [part for value in made for part in ancestors(controller.values, value.original)]
+    adoptions = [it.site for it in controller.events(Kind.OWNED) if it.object and it.object.original in parts]
+    if adoptions:
+        return not all(_names_other_owner(controller, it) for it in adoptions)
+    # Builders that hold no event are never bound, so only their text can tell.
+    functions = {create.site.frame.function, *(part.frame.function for part in parts if part.frame)}
+    for site in (*(part.origin for part in parts if part.origin), create.site):
+        functions.update(callee.function for callee, _ in site.callees if callee.function)
+    return any(_OWNER.search(it.text) for it in functions)
 
 
-def create_name(create: Event) -> str:
-    """How to refer to a create. A bare `Run` or `post` says less than the helper around it."""
-    return name_of(_telling(create, "create") or create.site)
+def _names_other_owner(controller: Controller, adoption: Site) -> bool:
+    named = adoption.keyword("owner")
+    holder = controller.values.argument(adoption, named).main.root if named else None
+    return bool(holder and holder.is_buffer and not controller.is_own(holder))
 
 
-def are_named_alike(create: Event, delete: Event) -> bool:
-    """Stricter than `undoes`: where both calls name their thing, it is the same."""
-    made, deleted = _telling(create, "create"), _telling(delete, "delete")
-    return not (made and deleted and create.external) or bool(nouns(made.name) & nouns(deleted.name))
-
-
-def _telling(event: Event, action: str) -> Site | None:
-    return next((it for it in reversed(event.site.stack) if verb(it.name) == action and nouns(it.name)), None)
-
-
-def things(event: Event) -> frozenset[str]:
-    """What the call and the function around it say that they act on."""
-    function = event.site.frame.function
-    receiver = event.site.receiver
-    names = [event.site.name, function.name if event.site.frame.caller else ""]
-    if receiver and not nouns(event.site.name):
-        names.append(receiver.origin.name if receiver.origin else receiver.field)
-    return frozenset(noun for name in names for noun in nouns(name))
-
-
-def _kind(controller: Controller, event: Event) -> set[object]:
-    """Whatever tells which kind of Kubernetes object a call acts on."""
-    values, site = controller.values, event.site
-    of = values.type_of(event.object) if event.object else None
-    if not controller.python:
-        if of and of.name not in ("Object", "Unstructured"):
-            return {of.name.lower()}
-        maker = site.receiver.origin if site.receiver else None
-        return {re.sub(r"(?<=ss)es$|s$", "", maker.name.lower())} if maker and len(maker.args) < 2 else set()
-    if "custom" in site.words:
-        plural = site.keyword("plural") or site.argument(3 if "namespaced" in site.words else 2)
-        return {_spelling(values.argument(site, plural))} - {None} if plural else set()
-    if said := nouns(site.name):
-        return {said}
-    operands = values.arguments(site)[:1] if not site.known else []
-    receiver = site.receiver
-    while site.known and receiver and len(operands) < 4:  # `Widget.objects(api).get(...).delete()`
-        maker = receiver.main.origin
-        if maker and not maker.receiver and isinstance(maker.call.callee, Global):
-            return {maker.name if maker.name[:1].isupper() else maker.call.callee.package.rpartition(".")[2]}
-        operands += [receiver, *values.arguments(site)[:1]]
-        receiver = maker.receiver if maker else None
-    # A resource class, or a constant such as the template of a path.
-    named: set[object] = {
-        it.name.name
-        for value in operands
-        for it in ancestors(values, value)[:8]
-        if it.name and it.name.name[:1].isupper()
-    }
-    return named | ({of.name} if of and of.package else set())
-
-
-def _spelling(value: Value) -> object:
-    return value.text or value.name
+def _precedes(create: Event, changes: Collection[Event]) -> bool:
+    return any(in_order(create.site, it.site) for it in changes)

@@ -14,6 +14,7 @@ from reconlint.ir.expressions import Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
 from reconlint.ir.shape import NEVER
 
+_MOST_PREDICATES = 4  # that call one another
 _WHEN_EMPTY = {("==", 0): True, ("<=", 0): True, ("<", 1): True, ("!=", 0): False, (">", 0): False, (">=", 1): False}
 
 
@@ -25,7 +26,7 @@ class Emptiness(NamedTuple):
 def emptiness(values: Values, site: Site) -> Emptiness | None:
     """What a branch tests for being empty, nil or missing."""
     branch = site.frame.code[site.index]
-    return _emptiness(values, site.frame, site.index, branch.test, 3) if type(branch) is Branch else None
+    return _emptiness(values, site.frame, site.index, branch.test, _MOST_PREDICATES) if type(branch) is Branch else None
 
 
 def counted(values: Values, site: Site) -> Emptiness | None:
@@ -56,12 +57,19 @@ def asks_only_origin(values: Values, site: Site) -> bool:
 
 
 def tests_result(values: Values, call: Site, site: Site) -> bool:
-    """Whether a site runs only if the variable that takes an earlier call's result is empty."""
+    """Whether a site runs only if an earlier call's result is empty. The call is in a function on the way to it."""
     results = call.call.results if values.python else call.call.results[:-1]
-    for guard in guards(site):
+    for guard in guards(*site.stack):
         test, answer = _unwrap(guard.test)
-        if guard.at > call.index and test in results and guard.holds is answer:
-            return True
+        if guard.holds is not answer:
+            continue
+        if guard.frame is call.frame:
+            if guard.at > call.index and test in results:
+                return True
+        elif test in guard.frame.function.params:
+            given = values.of(guard.frame, test, guard.at)
+            if any(it.origin is call and it.slot < len(results) for it in given.options or (given,)):
+                return True
     return False
 
 
@@ -116,14 +124,19 @@ def _stands_for(values: Values, frame: Frame, at: int, test: Expr) -> tuple[Fram
     at, made = places[0], frame.code[places[0]]
     if type(made) is Assign:
         return (frame, at, made.value) if type(made.value) is Op and _is_comparison(made.value) else None
-    targets = values.binder.targets(frame.sites[at]) if type(made) is Call and at in frame.sites else ()
+    targets = values.binder.targets(values.binder.calls.site(frame, at)) if type(made) is Call else ()
     for target in targets if len(targets) == 1 else ():
         for index, last in enumerate(target.code):
             if type(last) is Branch:
                 break
-            if type(last) is Return and len(last.values) == 1 and _is_comparison(last.values[0]):
+            if type(last) is Return and len(last.values) == 1 and _is_answer(target, last.values[0]):
                 return target, index, last.values[0]
     return None
+
+
+def _is_answer(predicate: Frame, returned: Expr) -> bool:
+    """A comparison, or a boolean that another predicate may have given."""
+    return _is_comparison(returned) or any(it.type and it.type.name == "bool" for it in predicate.function.results)
 
 
 def _is_comparison(expr: Expr) -> bool:

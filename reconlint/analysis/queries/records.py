@@ -1,43 +1,35 @@
-"""IDs that a controller records on its own object: where deletion depends on one, and where it is written."""
+"""Finds where a created thing's ID is recorded on the own object, and what can fail before that."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, partial
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
-from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import siblings
+from reconlint.analysis.queries.gates import (
+    Gate,
+    field_writes,
+    gates,
+    has_fallback,
+    is_ever_written,
+    own_path,
+    release_without,
+)
 from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import Pair, flows, in_order, leads_to, runs_deferred
+from reconlint.analysis.queries.layout import Pair, flows, in_order, is_deferred, leads_to, runs_deferred
+from reconlint.analysis.queries.likeness import are_named_alike, things, undoes
 from reconlint.analysis.queries.origins import ancestors
-from reconlint.analysis.queries.protection import are_named_alike, protection, things, undoes
-from reconlint.analysis.queries.questions import emptiness, returns_if_failed
-from reconlint.analysis.queries.release import REMOVAL
-from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Failure, Moment, Stop, Watch
-from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
-from reconlint.frameworks.things import nouns, says_assigned_id, says_id, says_looking
-from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Compose, Const, Expr
-from reconlint.ir.instructions import Assign, Call, Return
-
-LOOKS_UP = Kind.READ | Kind.LIST | Kind.DELETE | Kind.REMOTE
-_KEPT_IN = STATUS | {"Spec", "spec", "Annotations", "annotations"}
-
-
-class Gate(NamedTuple):
-    """A branch that skips a delete when a field of the own object is empty."""
-
-    test: Site
-    when_empty: bool
-    path: tuple[str, ...]  # from the object to the field
-    skipped: dict[Event, Site]  # each delete, with the call beside the test that leads to it
-
-    @property
-    def name(self) -> str:
-        return ".".join(self.path)
+from reconlint.analysis.queries.protection import is_owned
+from reconlint.analysis.queries.questions import returns_if_failed
+from reconlint.analysis.scenario import DROP, LIVE, Ending, Failure, Moment, Stop, Watch
+from reconlint.analysis.values import Value
+from reconlint.frameworks.things import nouns, says_assigned_id, says_id
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Return
 
 
 class Record(NamedTuple):
@@ -49,6 +41,7 @@ class Record(NamedTuple):
     site: Site
     calls: Pair
     is_result: bool  # the framework records it, from what the root returns
+    is_traced: bool  # the value comes from this create, or the names say that it does
 
 
 class Leak(NamedTuple):
@@ -63,71 +56,28 @@ class Leak(NamedTuple):
 
 def leaks(controller: Controller) -> Iterator[Leak]:
     for gate in gates(controller):
-        ending = release_without(controller, gate)
-        if not ending:
-            continue
         found = records(controller, gate)
-        if found:
-            steps = ((record, step) for record in found if (step := losing_step(record)))
-            record, step = next(steps, (found[0], None))
-            yield Leak(gate, gate.skipped[record.delete], record, step, ending)
+        record, step = _weakest(found) if found else (None, None)
+        if not (step or controller.strict):
+            continue
+        if record:
+            skipped: Site | None = gate.skipped[record.delete]
         elif found is None and says_assigned_id(gate.path[-1]) and is_ever_written(controller, gate):
-            calls = [call for delete, call in gate.skipped.items() if delete.external]
-            yield from (Leak(gate, call, None, None, ending) for call in calls[:1])
+            skipped = next((call for delete, call in gate.skipped.items() if delete.external), None)
+        else:
+            continue
+        if skipped and not has_fallback(controller, gate) and (ending := release_without(controller, gate)):
+            yield Leak(gate, skipped, record, step, ending)
 
 
-def release_without(controller: Controller, gate: Gate) -> Ending | None:
-    """A way on from the empty ID to the finalizer's removal that does not look for the thing."""
-    removals = set(protection(controller).changes(REMOVAL))
-    sought = nouns(gate.path[-1]) or frozenset(it for delete in gate.skipped for it in things(delete))
-    places = {it.external for it in gate.skipped}
-
-    def step(is_empty: bool, moment: Moment) -> bool | Stop:
-        if moment.kind == Kind.BRANCH:
-            is_gate = moment.event.site is gate.test
-            return is_empty if not is_gate else DROP if moment.failed is gate.when_empty else True
-        if moment.event in removals:
-            return Stop() if is_empty else False
-        return DROP if is_empty else False
-
-    def matters(event: Event) -> bool:
-        if event.kind & REMOVAL:
-            return event in removals
-        return event in gate.skipped or (event.external in places and bool(sought & things(event)))
-
-    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | REMOVAL, step, matters, False))
-    return next((it for it in endings if it.stopped or (it.mark and controller.root.deleting and it.succeeds)), None)
-
-
-def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...], bool] | None:
-    """The field of the own object that a branch tests for being empty, and its answer when that is so."""
-    asked = emptiness(controller.values, test)
-    if not asked:
-        return None
-    subject = asked.subject.main
-    maker = subject.origin
-    is_parsed = maker and not maker.holds and not maker.events and says_id(maker.name)
-    for value in ancestors(controller.values, asked.subject) if is_parsed or asked.subject.options else [subject]:
-        if path := _path(controller, value):
-            return path, asked.answer
-    return None
-
-
-def gates(controller: Controller) -> list[Gate]:
-    """The outermost for each field, unless its empty arm could find or delete the thing in another way."""
-    under: dict[Site, list[Event]] = {}
-    for delete in controller.events(Kind.DELETE, DELETING):
-        for call in delete.site.stack if delete.meaning.guessed or not controller.is_own(delete.object) else ():
-            under.setdefault(call, []).append(delete)
-    field_of = cache(partial(recorded_field, controller))
-    found: dict[tuple[str, ...], Gate] = {}
-    for call, deletes in under.items():
-        for _, at, way in guards(call):
-            test = controller.binder.calls.site(call.frame, at)
-            if (field := field_of(test)) and field[1] is not way:
-                gate = found.setdefault(field[0], Gate(test, field[1], field[0], {}))
-                gate.skipped.update(dict.fromkeys(deletes if gate.test is test else (), call))
-    return [gate for gate in found.values() if not _has_fallback(controller, gate)]
+def _weakest(found: list[Record]) -> tuple[Record, Site | None]:
+    """A record that a failing step keeps the pass from, where no other record of that create makes up for it."""
+    traced = [it for it in found if it.is_traced]
+    for record in traced:
+        step = losing_step(record)
+        if step and all(losing_step(it) for it in traced if it.create is record.create and it is not record):
+            return record, step
+    return found[0], None
 
 
 def records(controller: Controller, gate: Gate) -> list[Record] | None:
@@ -137,26 +87,36 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
     found, is_written = [], False
     for creator in (controller, *siblings.bind(controller, roots)):
         creates = creator.events(Kind.CREATE, LIVE)
-        written = [it for frame in creator.frames for it in _writes(creator, frame, field)] if creates else []
+        written = [it for frame in creator.frames for it in field_writes(creator, frame, field)] if creates else []
         is_result = gate.path[:2] == ("status", siblings.result_key(creator)) and not any(
             it.events for it, _ in written
         )
         for site, value in _results(creator) if is_result else written:
             is_written = True
-            origins = [it.origin for it in ancestors(creator.values, value) if it.origin]
-            sources = [
-                it for it in creates if any(at is it.site or (at.events and leads_to(at, it.site)) for at in origins)
-            ]
+            if _is_other_field(creator, site, gate):
+                continue
+            sources = _sources(creator, creates, value)
             named = [it for it in sources or creates if nouns(field) & things(it)]
-            is_id = is_result or says_id(field)
-            for create in (named or sources) if sources else (named or creates) if is_id else ():
+            for create in named or sources or creates if sources or is_result or says_id(field) else ():
                 calls = in_order(create.site, site)
                 deletes = (it for it in gate.skipped if sources or are_named_alike(create, it))
                 delete = next((it for it in deletes if undoes(controller, it, creator, create)), None)
-                if delete and calls and flows(calls.first.frame, calls.first.index, calls.second.index):
-                    found.append(Record(creator, create, delete, site, calls, is_result))
+                if delete and calls and (is_deferred(calls.second) or _flows(calls)):
+                    is_traced = bool(sources or named or is_result or nouns(create.site.name) & nouns(delete.site.name))
+                    found.append(Record(creator, create, delete, site, calls, is_result, is_traced))
+    found = [it for it in found if it.create.external or not is_owned(it.creator, it.create)]
     found.sort(key=lambda it: not are_named_alike(it.create, it.delete))
     return found if is_written else None
+
+
+def _sources(creator: Controller, creates: list[Event], value: Value) -> list[Event]:
+    """The creates whose result goes into the value."""
+    calls = [it.origin for it in ancestors(creator.values, value) if it.origin]
+    return [it for it in creates if any(at is it.site or (at.events and leads_to(at, it.site)) for at in calls)]
+
+
+def _flows(calls: Pair) -> bool:
+    return flows(calls.first.frame, calls.first.index, calls.second.index)
 
 
 def losing_step(record: Record) -> Site | None:
@@ -174,80 +134,13 @@ def losing_step(record: Record) -> Site | None:
     return next(failing, None) or next((it for it in between if _is_failing_wait(record, it)), None)
 
 
-def is_ever_written(controller: Controller, gate: Gate) -> bool:
-    """Whether the field is the controller's to fill in, as opposed to the user's."""
-    if gate.path[0] in STATUS:
-        return True
-    asked = emptiness(controller.values, gate.test)
-    holder = asked.subject.main.parent if asked else None
-    of = controller.values.type_of(holder) if holder else None
-    if of and of.package and controller.binder.symbols.writers(of, gate.path[-1]):
-        return True
-    return any(next(_writes(controller, frame, gate.path[-1]), None) for frame in controller.frames)
-
-
-def _path(controller: Controller, value: Value) -> tuple[str, ...]:
-    path: list[str] = []
-    while value.parent and not value.role and not (path and path[-1] in _KEPT_IN):
-        path.append(value.field)
-        value = value.parent
-    is_field = len(path) > 1 and path[-1] in _KEPT_IN and ELEMENT not in path
-    return tuple(it for it in path[::-1] if it not in METADATA) if is_field and controller.is_own(value) else ()
-
-
-def _has_fallback(controller: Controller, gate: Gate) -> bool:
-    frame = gate.test.frame
-    for site, _ in (it for other in controller.frames for it in _writes(controller, other, gate.path[-1])):
-        if controller.on_deletion_path(site) and in_order(site, gate.test):
-            return True
-    for site in filter(_may_look_up, list(frame.sites.values())):
-        for _, at, way in guards(site):
-            if recorded_field(controller, controller.binder.calls.site(frame, at)) == (gate.path, way):
-                return True
-    return False
-
-
-def _may_look_up(site: Site) -> bool:
-    if site.holds & Kind.FINALIZER or not site.is_call or site.meaning.effect is Effect.OBSERVES:
-        return False
-    is_unreadable = not site.known and not site.callees and len(site.words) > 1
-    return bool(site.holds & LOOKS_UP) or (is_unreadable and says_looking(site.name))
-
-
-def _writes(controller: Controller, frame: Frame, field: str) -> Iterator[tuple[Site, Value]]:
-    """Assignments to a field or key of this name, literals that hold it, and calls of its setter."""
-    values, calls = controller.values, controller.binder.calls
-    if field not in frame.function.text and field.isidentifier():
-        return
-    for at, instruction in enumerate(frame.code):
-        exprs: list[Expr] = []
-        if type(instruction) is Assign:
-            site = frame.sites.get(at)
-            exprs = [instruction.value] if site and site.name == field else _under(instruction.value, field)
-        elif type(instruction) is Call:
-            site = calls.site(frame, at)
-            exprs = list(site.args[-1:]) if site.name == f"Set{field}" else []
-            exprs += [it for arg in site.args if controller.python for it in _under(arg, field)]
-        for expr in exprs:
-            value = values.of(frame, expr, at)
-            if value.const is ... and (controller.python or _is_own_part(controller, calls.site(frame, at))):
-                yield calls.site(frame, at), value
-
-
-def _is_own_part(controller: Controller, site: Site) -> bool:
-    return bool(site.receiver and controller.binder.ownership.carries(site.receiver.root)) or any(
-        event.kind == Kind.STATUS_CHANGE for event in site.events
-    )
-
-
-def _under(expr: Expr, key: str) -> list[Expr]:
-    if type(expr) is not Compose:
-        return []
-    return [
-        found
-        for name, value in expr.entries
-        for found in ([value] if type(name) is Const and name.value == key else _under(value, key))
-    ]
+def _is_other_field(controller: Controller, write: Site, gate: Gate) -> bool:
+    """Whether an assignment goes to another part of the own object, which only has a field of the same name."""
+    holder = controller.values.child(write.receiver.main, write.name) if write.receiver and not write.is_call else None
+    while holder and holder.parent and not own_path(controller, holder):
+        holder = holder.parent
+    path = own_path(controller, holder) if holder else ()
+    return path != gate.path[: len(path)]
 
 
 def _results(creator: Controller) -> Iterator[tuple[Site, Value]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property, lru_cache
 
 from reconlint.analysis.controller import Controller
@@ -10,8 +9,7 @@ from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.roots import Framework, Root
-from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Failure, Moment, Stop, Watch
+from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.analysis.values import same_type
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
@@ -24,7 +22,7 @@ REMOVAL = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 class Release:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
-        own = [it for it in controller.events(REMOVAL) if removes_own_finalizer(controller, it)]
+        own = [it for it in controller.events(REMOVAL) if removes_own_finalizer(controller, it) and not is_in_spec(it)]
         self.removals = [it for it in own if controller.reaches(it.site, DELETING)]
         root = controller.root
         optional = root.decorator.keywords.get("optional") if root.decorator else None
@@ -33,6 +31,7 @@ class Release:
         limits = ("retries", "timeout", "errors")
         self.gives_up = bool(root.decorator and any(it in root.decorator.keywords for it in limits))
         self._watch = Watch(REMOVAL | Kind.CREATE | Kind.LEAVE, self._step, only=self._moves_on)
+        self._short_watch = self._watch._replace(until=Until.SETTLED)
 
     def __bool__(self) -> bool:
         return bool(self.removals) or self.by_framework
@@ -95,7 +94,12 @@ class Release:
         """How the pass ends if NotFound from this call leaves no way to the removal."""
         if self.gives_up:
             return None
-        endings = self.controller.suppose(call, Failure.NOT_FOUND, self._watch, FINALIZING)
+        # Most cleanup passes over NotFound, and a short walk shows that.
+        endings = self.controller.suppose(call, Failure.NOT_FOUND, self._short_watch, FINALIZING)
+        if not any(it.mark or it.returns_failure for it in endings):
+            return None
+        if any(it.settled for it in endings):
+            endings = self.controller.suppose(call, Failure.NOT_FOUND, self._watch, FINALIZING)
         if any(it.stopped or (self.by_framework and (not it.fails or it.is_terminal)) for it in endings):
             return None
         caused = (it for it in endings if it.mark or it.returns_failure)
@@ -167,6 +171,11 @@ def release_of(controller: Controller) -> Release:
     return Release(controller)
 
 
+def is_in_spec(change: Event) -> bool:
+    """A Namespace has a second list of finalizers, in its spec. That one is not the shared list."""
+    return bool(change.object and change.object.field in ("Spec", "spec"))
+
+
 def ends_for_good(ending: Ending) -> bool:
     """Success with no requeue. A deferred save may yet fail, but sooner or later it will not."""
     if ending.fails or ending.retry is not Retry.NONE:
@@ -174,27 +183,6 @@ def ends_for_good(ending: Ending) -> bool:
     returns = (it.site.frame.code[it.site.index] for it in ending.leaves if it.site.frame.function.results)
     last = [it.values[-1] for it in returns if isinstance(it, Return) and it.values]
     return ending.succeeds or (bool(last) and isinstance(last[0], Const) and last[0].value is None)
-
-
-def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
-    """Whether code that this controller does not run removes the same finalizer from the same kind."""
-    values, program = controller.values, controller.binder.program
-    name = change.detail.name if change.detail else None
-    kind = values.type_of(change.object) if change.object else None
-    if not name or not kind or not kind.package:
-        return False
-    own = {frame.function for frame in controller.frames}
-    removes = re.compile(rb"(?i:remove|delete|filter|without)\w*\(.*\b%s\b" % re.escape(name.name.encode()))
-    declared = program.symbols.lookup(name)
-    homes = {it.source.path for it in getattr(declared, "initializers", ())}
-    for path in sorted(program.symbols.reaching({change.site.frame.function.source.path, *homes})):
-        for function in program.symbols.functions_mentioning(path, removes):
-            if function not in own:
-                other = Controller(program, Root(function, Framework.NONE), strict=False)
-                removals = other.events(Kind.FINALIZER_REMOVE)
-                if any(it.object and same_type(other.values.type_of(it.object), kind) for it in removals):
-                    return True
-    return False
 
 
 def finalizer_name(controller: Controller, change: Event) -> str | None:

@@ -1,0 +1,139 @@
+"""What code that a controller does not run does for it: removing its finalizer, or keeping its parent alive.
+
+These look beyond the controller, so ask them last, on the way to a finding.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
+from posixpath import dirname
+
+from reconlint.analysis.binding.binder import OutOfSteps
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.analysis.program import Program
+from reconlint.analysis.queries.questions import emptiness
+from reconlint.analysis.queries.release import Release
+from reconlint.analysis.roots import Framework, Root, framework_roots
+from reconlint.analysis.scenario import DELETING
+from reconlint.analysis.values import same_type
+from reconlint.ir.declarations import Function
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Type
+
+_VETS = re.compile(rb"\) ValidateDelete\(")
+
+
+def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
+    """Whether code that this controller does not run removes the same finalizer from the same kind."""
+    name = change.detail.name if change.detail else None
+    kind = controller.values.type_of(change.object) if change.object else None
+    if not name or not kind or not kind.package:
+        return False
+    project = _project(controller.binder.program)
+    declared = project.symbols.lookup(name)
+    homes = {dirname(it.source.path) for it in getattr(declared, "initializers", ())}
+    own = {frame.function for frame in controller.frames}
+    return any(
+        same_type(removed_from, kind)
+        for function in project.removers(name.name)
+        if function not in own and (dirname(function.source.path) in homes or project.imports(function, name.package))
+        for removed_from in project.kinds_released_by(function)
+    )
+
+
+def is_kept_for(controller: Controller, parent: Type, dependents: Collection[str]) -> bool:
+    """Whether the parent's finalizer, or a webhook, holds up its deletion while objects of these kinds are left."""
+    project = _project(controller.binder.program)
+    lists = {f"{it}List" for it in dependents}
+    return project.vets_deletion(parent.name, lists) or not lists.isdisjoint(project.awaited_by(parent))
+
+
+class _Project:
+    """Each search is made once for all controllers."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.symbols = program.symbols
+        self.paths_with = cache(self._paths_with)
+        self.removers = cache(self._removers)
+        self.kinds_released_by = cache(self._kinds_released_by)
+        self.awaited_by = cache(self._awaited_by)
+        self.roots_for = cache(self._roots_for)
+
+    def imports(self, function: Function, package: str) -> bool:
+        return package.partition("@")[0] in self.symbols.imports(function.source.path)
+
+    def vets_deletion(self, kind: str, lists: set[str]) -> bool:
+        """Whether the kind has a deletion webhook, in a file that uses one of these lists."""
+        read, takes_kind = self.program.files.read, re.compile(rf"[.*]{re.escape(kind)}\b")
+        paths = (it for it in self.paths_with(b"ValidateDelete(") if any(name.encode() in read(it) for name in lists))
+        return any(
+            takes_kind.search(it.text) for path in paths for it in self.symbols.functions_mentioning(path, _VETS)
+        )
+
+    def _paths_with(self, text: bytes) -> list[str]:
+        files, suffix = self.program.files, ".py" if self.symbols.language == "python" else ".go"
+        return [it for it in files.paths if it.endswith(suffix) and text in files.read(it)]
+
+    def _removers(self, name: str) -> list[Function]:
+        word = name.encode()
+        removes = re.compile(rb"(?i:remove|delete|filter|without)\w*\(.*\b%s\b" % re.escape(word))
+        paths = (it for it in self.paths_with(b"inalizer") if word in self.program.files.read(it))
+        return [function for path in paths for function in self.symbols.functions_mentioning(path, removes)]
+
+    def _kinds_released_by(self, function: Function) -> list[Type | None]:
+        other = Controller(self.program, Root(function, Framework.NONE), strict=False)
+        return [other.values.type_of(it.object) for it in other.events(Kind.FINALIZER_REMOVE) if it.object]
+
+    def _roots_for(self, kind: str) -> list[Root]:
+        """The roots that may reconcile this kind, going by what their file registers and what they are called."""
+        files = self.program.files
+        registers = re.compile(rb"For\(\s*&(?:\w+\.)?%s\{" % re.escape(kind.encode()))
+        paths = [it for it in self.paths_with(b" Reconcile(") if kind.encode() in files.read(it)]
+        return [
+            root
+            for root in framework_roots(self.symbols, files, paths)
+            if registers.search(files.read(root.function.source.path))
+            or (root.function.receiver and root.function.receiver.name.lower().startswith(kind.lower()))
+        ]
+
+    def _awaited_by(self, kind: Type) -> set[str]:
+        """The types of list that the kind's own controller consults before it lets its finalizer go."""
+        found: set[str] = set()
+        for root in self.roots_for(kind.name):
+            if self.imports(root.function, kind.package):
+                try:
+                    found.update(_awaited(Controller(self.program, root, strict=False), kind))
+                except OutOfSteps:
+                    continue  # that root gets its own warning
+        return found
+
+
+@lru_cache(maxsize=1)
+def _project(program: Program) -> _Project:
+    return _Project(program)
+
+
+def _awaited(controller: Controller, kind: Type) -> Iterator[str]:
+    type_of, own = controller.values.type_of, controller.binder.ownership.own
+    if not (own and same_type(type_of(own), kind) and controller.frame.holds & Kind.FINALIZER):
+        return
+    release = Release(controller)
+    for listing in controller.events(Kind.LIST, DELETING) if release else ():
+        of = type_of(listing.object) if listing.object else None
+        if of and release.comes_after(listing.site) and not _only_deletes(controller, listing, of):
+            yield of.name
+
+
+def _only_deletes(controller: Controller, listing: Event, of: Type) -> bool:
+    """Whether the function deletes what it lists, and never asks whether any is left."""
+    frame, type_of = listing.site.frame, controller.values.type_of
+    deleted = (it.object for site in frame.active for it in site.events if it.kind == Kind.DELETE and it.object)
+    if not any(it.root is listing.object or f"{getattr(type_of(it), 'name', '')}List" == of.name for it in deleted):
+        return False
+    sites = (controller.binder.calls.site(frame, at) for at in range(listing.site.index, len(frame.code)))
+    asked = (emptiness(controller.values, it) for it in sites)
+    return len(frame.function.results) < 2 and not any(it and it.subject.main.root is listing.object for it in asked)
