@@ -13,7 +13,13 @@ from reconlint.analysis.queries.cleanup import (
     is_destructive,
     releasing_steps,
 )
-from reconlint.analysis.queries.deletion_status import trouble_in_status, untold_job_failures, waits
+from reconlint.analysis.queries.deletion_status import (
+    is_in_process,
+    may_be_told_elsewhere,
+    trouble_in_status,
+    untold_job_failures,
+    waits,
+)
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
@@ -30,14 +36,16 @@ By default, all of these must hold:
 1. The step is, or reaches, a destructive call to something outside Kubernetes: a cloud SDK, a provider interface,
    SQL, HTTP or Helm.
 2. Its failure keeps the object from going.
-3. On no arm does a status change, a warning event or an event that quotes the error follow from that failure, whether
-   in the callee, the branch, a caller, a `defer` or knative's wrapper. An earlier status write is no report, nor is a
-   deferred patch with nothing new to write.
-4. The controller does record other failures or conditions in status, so that is where its users look.
+3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
+   `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
+4. The controller does record conditions, reasons, messages or errors in status, so that is where its users look. A bare
+   phase or state has no room for a cause.
+5. Nothing suggests a report that cannot be followed: a setter or field that is named for status or conditions on the
+   failure's way, an interface with too many implementations to read, or a caller that saves the status.
 
 There is one finding for each step, and behind an interface for each implementation.
 
-`--strict` drops the first and the last condition and does not accept an event in place of status. It also reports a
+`--strict` drops conditions 1, 4 and 5, and does not accept an event in place of status. It also reports a
 single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
 
 It is silent on the finalizer write and the status write, on a pass that merely waits, on a Python exception that
@@ -146,11 +154,12 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     if not untold:
         return None
     worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
-    is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on for it in outcomes)
+    is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on or it.mark.noted for it in outcomes)
     is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
     blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
     is_followed = (worst.returns_error or worst.mark.left is not worst.mark.carried) and not worst.ending.guessed
     is_certain = is_destructive(cleanup.call) and blocks and is_followed and not is_told
+    is_certain = is_certain and not is_in_process(cleanup.call) and not may_be_told_elsewhere(controller, cleanup.call)
     found = report(cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
     # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
     is_apart = blocks and {it.ending.singled for it in outcomes if it.released} == {True}

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
-from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, fault_of, holds_finalizer, releasing_steps
-from reconlint.analysis.queries.layout import is_deferred
-from reconlint.analysis.queries.lost_errors import (
-    gives_up,
-    hangs_on_event,
+from reconlint.analysis.queries.backstops import (
     is_checked_afterwards,
     is_collected,
-    is_discarded,
-    is_for_one_error,
-    is_preliminary,
-    is_released_finally,
-    is_unheard,
-    where_lost,
+    is_side_step,
+    keeps_another_finalizer,
 )
+from reconlint.analysis.queries.cleanup import (
+    Cleanup,
+    cleanup_steps,
+    fault_of,
+    holds_finalizer,
+    is_surely_deleting,
+    releasing_steps,
+)
+from reconlint.analysis.queries.excuses import is_declared_optional, is_deliberate
+from reconlint.analysis.queries.handlers import gives_up
+from reconlint.analysis.queries.lost_errors import is_shadowed, is_unheard, where_lost
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -35,14 +37,23 @@ decorator with `retries=`, `timeout=` or `errors=`.
 `--strict` adds the cases that show signs of intent:
 
 - an event on that arm, `_ =`, or a finalizer that is removed in a `finally`;
-- a log line that calls the failure non-fatal, says that it carries on, or shows only at a raised verbosity;
-- a step that only clears the way for the main delete, such as emptying a bucket;
+- a log line, comment or docstring that calls the step best effort, or says that it must not block deletion;
+- a log line that says that it carries on, or shows only at a raised verbosity;
+- a helper that is named for trying, forcing or retrying;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
-- a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
-- a Kubernetes object that is likely to have an owner reference, and so goes in any case;
-- a step that is deferred, that only updates something, or that runs only after the finalizer has been removed.
+- a side step: the same pass keeps the finalizer when another delete fails. An error that is shadowed, or a result that
+  nobody takes, is still reported by default.
 
-It is silent on NotFound, on retain or orphan policies, which skip the step, and on what a getter deletes in passing.
+It also adds those where something else may do the work, or where there may be none to do:
+
+- a Kubernetes object that may have an owner reference: the controller sets one on that kind, or it lies in the own
+  object's namespace. PersistentVolumeClaims, and what a controller that sets no owners creates, stay in the default;
+- a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
+- a step that is deferred, that is not seen to delete anything, or that runs only after the finalizer has been removed;
+- code that no controller is seen to call, and that never asks whether the object is being deleted.
+
+It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, and
+where the failure keeps one finalizer while another goes.
 
 ## Why it is bad
 
@@ -122,33 +133,35 @@ COST = "what it should have deleted is left behind for good"
 def check(controller: Controller) -> Iterator[Report]:
     if not holds_finalizer(controller):
         return
-    for cleanup in cleanup_steps(controller) + releasing_steps(controller):
-        outcomes = aftermath(controller, cleanup.call)
-        released = [it for it in outcomes if it.released]
-        if released and released[0].mark.early:
-            yield removed_first(cleanup, released[0])
-        elif released:
-            worst = min(released, key=lambda it: is_deliberate(it, outcomes))
-            is_minor = cleanup.call.kind == Kind.WRITE or is_collected(controller, cleanup.call)
-            kept = [it.ending for it in outcomes if not it.released]
-            is_minor |= is_checked_afterwards(controller, cleanup.call, kept)
-            yield passed_over(controller, cleanup, worst, is_minor or is_deliberate(worst, outcomes))
-        elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
-            yield given_up(controller, cleanup, failing, limit)
+    is_sure = is_surely_deleting(controller)
+    for cleanup in cleanup_steps(controller) if is_sure or controller.strict else ():
+        is_minor = not is_sure or is_collected(controller, cleanup.call)
+        if controller.strict or not is_minor:
+            yield from judge(controller, cleanup, is_minor)
+    for cleanup in releasing_steps(controller) if controller.strict else ():
+        yield from judge(controller, cleanup, is_minor=True)
 
 
-def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
-    ending, mark = outcome.ending, outcome.mark
-    lost = where_lost(ending, mark.carried)
-    if mark.warning or mark.excused or mark.handed_on or ending.guessed or is_discarded(lost):
+def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[Report]:
+    outcomes = aftermath(controller, cleanup.call)
+    released = [it for it in outcomes if it.released]
+    if released and released[0].mark.early:
+        yield removed_first(cleanup, released[0])
+    elif released:
+        worst = next((it for it in released if not is_deliberate(it, outcomes)), None)
+        if not keeps_another_finalizer(controller, cleanup, worst or released[0], outcomes):
+            strict = is_minor or worst is None or may_be_harmless(controller, cleanup, worst, outcomes)
+            yield passed_over(controller, cleanup, worst or released[0], strict)
+    elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
+        yield given_up(cleanup, failing, limit, is_minor or is_declared_optional(cleanup, cleanup.step))
+
+
+def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]) -> bool:
+    if is_checked_afterwards(controller, cleanup.call, outcomes):
         return True
-    if is_preliminary(lost) or is_released_finally(lost) or is_deferred(lost):
-        return True
-    # Code that keeps the finalizer on one arm has chosen when to let it go.
-    exits = {it.mark.left for it in outcomes if it.released}
-    held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
-    is_accident = any(hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
-    return (ending.singled or not is_accident) and not is_unheard(lost, mark.carried)
+    lost = where_lost(outcome.ending, outcome.mark.carried)
+    is_slip = is_shadowed(lost) or is_unheard(lost, outcome.mark.carried)
+    return is_declared_optional(cleanup, lost) or (not is_slip and is_side_step(controller, cleanup))
 
 
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:
@@ -184,13 +197,14 @@ def removed_first(cleanup: Cleanup, outcome: Outcome) -> Report:
     )
 
 
-def given_up(controller: Controller, cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str]) -> Report:
+def given_up(cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str], strict: bool) -> Report:
     place, keyword = limit
     return Report(
         f"with `{keyword}=`, kopf gives up and removes the finalizer although {name_of(cleanup.step)} fails; {COST}",
         f"remove `{keyword}=`, so that the handler is retried until the cleanup has succeeded",
         (place, "once kopf stops retrying, it lets the object go"),
         [(cleanup.step, "this cleanup step keeps failing")],
+        strict=strict,
         ending=outcome.ending,
         fault=fault_of(cleanup.call),
     )

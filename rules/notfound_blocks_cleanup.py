@@ -10,6 +10,7 @@ from reconlint.analysis.queries.already_gone import (
     deleted_after,
     is_finalize_hook,
     is_looked_up_first,
+    is_unseen,
     tolerant_sibling,
 )
 from reconlint.analysis.queries.cleanup import (
@@ -17,6 +18,7 @@ from reconlint.analysis.queries.cleanup import (
     cleanup_steps,
     deletion_calls,
     holds_finalizer,
+    is_surely_deleting,
     removal_after,
     removes_own_finalizer,
 )
@@ -32,7 +34,8 @@ Reports a cleanup step that treats "already gone" as a failure, ahead of the fin
 from the delete itself, or from reading the object that the step then deletes.
 
 A call to an external system counts when the repository shows that it reports absence as an error: the client's own
-code makes a not-found error. `--strict` adds those where only another delete through the same client expects one.
+code makes a not-found error. `--strict` adds those where only another delete through the same client expects one, a
+Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
 
 It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on collection
 deletes; on clients that absorb a 404; and when any caller recognises NotFound.
@@ -115,6 +118,7 @@ def check(controller: Controller) -> Iterator[Report]:
         return
     watch = Watch(Kind.FINALIZER | Kind.LEAVE, step, lambda it: removes_own_finalizer(controller, it), False)
     for call, cause, strict in suspects(controller, deletes):
+        strict = strict or not is_surely_deleting(controller)
         removal = removal_after(controller, call.site)
         if call.meaning.absorbs or not (removal or controller.root.deleting or is_finalize_hook(controller)):
             continue
@@ -128,10 +132,10 @@ def check(controller: Controller) -> Iterator[Report]:
 
 def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[Event, list[Note], bool]]:
     """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
-    for read in deletion_calls(controller, Kind.READ):
-        deleted = None if read.call.external else deleted_after(read.call, deletes)
-        if deleted and not is_looked_up_first(controller, read):
-            yield read.call, [(deleted, "an earlier try may have deleted the object here")], False
+    has_object = any(not it.call.external for it in deletes)
+    for read, deleted in deleted_after(deletion_calls(controller, Kind.READ) if has_object else [], deletes):
+        if not is_looked_up_first(controller, read):
+            yield read.call, [(deleted, "an earlier try may have deleted the object here")], is_unseen(read.call)
     for delete in deletes:
         for outer, made in absence_errors(delete):
             if not is_looked_up_first(controller, outer):
@@ -139,7 +143,7 @@ def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[E
         if (delete.call.external and not controller.strict) or is_looked_up_first(controller, delete):
             continue
         if not delete.call.external:
-            yield delete.call, [], False
+            yield delete.call, [], is_unseen(delete.call)
         elif sibling := tolerant_sibling(controller, delete.call):
             yield delete.call, [(sibling, "this expects the same client to report absence as an error")], True
 

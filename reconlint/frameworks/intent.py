@@ -4,21 +4,41 @@ from __future__ import annotations
 
 import re
 
+from reconlint.frameworks.words import words
+
 JOBS = "k8s.io/api/batch/v1"
 JOB_FAILED = "JobFailed"
+# A StatefulSet makes claims with no owner.
+OUTLIVE_THEIR_MAKER = ("PersistentVolumeClaim",)
 SETS_OWNER = re.compile(rb"(?im)^[^#\n]*(?:owner_?ref|\badopt\(|set_owner)")
 
 _BEST_EFFORT = re.compile(
     r"(?i)non[- ]?(fatal|critical|blocking)|not (fatal|critical)|best[- ]?effort|\bignor|\bskip|anyway|regardless"
     r"|continu|proceed|mov(e|ing) on|giv(e|ing) up|\bforc(e|ing)|manual|orphan|leak|not block|unblock"
 )
+# Comments say more than log lines do, so it takes a whole phrase.
+_OWNS_UP = re.compile(
+    r"(?i)best[- ]?effort|non[- ]?(fatal|critical|blocking)|not (fatal|critical)|on purpose|deliberate|intentional"
+    r"|\b(not|\w+n't|dont|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up)"
+    r"|anyway|(regardless|even (if|when|on)) (\w+ ){0,4}?(fail|error|outcome)|ignor\w+ (the |any |all )?(err|failure)"
+    r"|fire[- ]and[- ]forget|will be (garbage[- ]collected|cleaned up|deleted|removed) (by|when|with|later|auto)"
+)
 _RETRY = re.compile(r"(?i)queue|retry|reschedul|RateLimited|AddAfter")
-_ABOUT_TROUBLE = re.compile(r"(?i)condition|mark|err|fail|reason|message|phase|state\b|degraded")
+_ABOUT_TROUBLE = frozenset("condition conditions mark err error errors failure reason message msg degraded".split())
+_ABOUT_STATUS = re.compile(
+    r"(?i)condition|status(?!_?code)|phase|^mark|reason|^(set|record|report)_?(err|fail|state|message)"
+)
+ATTEMPTS = frozenset("try attempt effort retry retries force quietly silently safely".split())
 
 
 def says_best_effort(text: str) -> bool:
     """Whether a log line owns up to carrying on without the step."""
     return bool(_BEST_EFFORT.search(text))
+
+
+def owns_up(comment: str) -> bool:
+    """Whether a comment says that a failure is passed over on purpose."""
+    return bool(_OWNS_UP.search(comment))
 
 
 def is_verbose(maker: str, method: str) -> bool:
@@ -31,8 +51,13 @@ def posts_event(name: str) -> bool:
 
 
 def can_show_trouble(name: str) -> bool:
-    """Whether a status field or setter of this name is a place to look when something is wrong."""
-    return bool(_ABOUT_TROUBLE.search(name))
+    """Whether a status field or setter of this name can say what is wrong. A bare phase or state cannot."""
+    return not _ABOUT_TROUBLE.isdisjoint(words(name))
+
+
+def is_about_status(name: str) -> bool:
+    """Whether a function or field of this name may gather what ends up in a status."""
+    return bool(_ABOUT_STATUS.search(name))
 
 
 def says_retry(name: str) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.binding.outbound import chained_verb
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import finalizers_owner, is_api_type, owner, status_owner
@@ -214,15 +215,26 @@ class Naming:
         if not last.name:
             after = code[site.index + 1]
             if not isinstance(after, Return) or after.values[-1:] != (last,):
-                return _is_given_as_error(site)
+                return _is_given_as_error(site) or self._goes_to_error_parameter(site)
             of = site.frame.function.results[-1].type
             return bool(of and of.name in ("error", "Event"))
-        if last.name == "_" or self.binder.program.holds_error(last):
+        if last.name == "_" or self.binder.program.holds_error(last) or self._goes_to_error_parameter(site):
             return True
         tests = (it.test for it in code[site.index + 1 : site.index + 4] if isinstance(it, Branch))
         return any(
             isinstance(it, Op) and it.args[:1] == (last,) and getattr(it.args[-1], "value", 0) is None for it in tests
         )
+
+    def _goes_to_error_parameter(self, site: Site) -> bool:
+        """`check(api.Delete(id))`, where the helper is declared to take an error."""
+        result, frame = site.call.results[-1], site.frame
+        for at, user in enumerate(frame.code[site.index + 1 : site.index + 4], site.index + 1):
+            if verb(site.name) == "delete" and isinstance(user, Call) and result in user.args:
+                helper = self.calls.site(frame, at)
+                function = helper.callees[0][0].function if helper.is_readable else None
+                pairs = self.binder.pair_arguments(helper, function, bool(function.receiver)) if function else ()
+                return any(arg is result and is_error_type(param.type) for param, arg in pairs)
+        return False
 
 
 def _is_given_as_error(site: Site) -> bool:

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.cleanup import REMOVALS, own_removals, removal_after, removes_own_finalizer
+from reconlint.analysis.queries.cleanup import REMOVALS, cleanup_steps, own_removals, releasing_steps, removal_after
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Stop, Watch
+from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
-from reconlint.frameworks.intent import is_verbose, posts_event, says_best_effort
+from reconlint.frameworks.intent import is_about_status, is_verbose, posts_event, says_best_effort
+from reconlint.frameworks.words import ASKS, SAVES, SETS, verb
 from reconlint.ir.events import RESULT, Kind
-from reconlint.ir.expressions import Closure, Const
-from reconlint.ir.instructions import Call, Return
+from reconlint.ir.expressions import Closure, Const, Var
+from reconlint.ir.instructions import Call, Raise, Return
 
 _REPORTS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING | Kind.ESCAPE
 
 
 class Mark(NamedTuple):
     status: bool = False  # a status change follows from the failure
-    warning: bool = False  # so does a warning event, or any event that quotes the error
+    warning: bool = False  # so does an event
     handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
+    noted: bool = False  # something that is named for status is told of it, and may be saved from there
     status_saved: bool = False  # status is written later in the pass, for whatever reason
     excused: bool = False  # a log line says that the step can be done without, or another try stands in for it
     left: Event | None = None  # the last return or raise that the failure led to
@@ -48,36 +50,72 @@ class Outcome(NamedTuple):
 
 def aftermath(controller: Controller, call: Event) -> list[Outcome]:
     """The ways in which the deletion pass ends when this call fails with something other than NotFound."""
-    endings = controller.suppose(call, Failure.OTHER, _watch(controller, _start(controller, call)), DELETING)
-    # An implementation that cannot be read may put its own failure into the object that it is given, or returns.
-    has_object = not call.site.entered and any(map(controller.is_own, controller.values.arguments(call.site)))
-    returns_object = call.kind == Kind.DELETE and call.meaning.subject == RESULT
-    outcomes = []
-    for ending in endings:
+    return _aftermaths(controller).of(call)
+
+
+class _Aftermaths:
+    """One controller's answers, which its rules share."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self._watch = Watch(REMOVALS | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, self._is_watched)
+        self._outcomes: dict[Event, list[Outcome]] = {}
+
+    def of(self, call: Event) -> list[Outcome]:
+        if call not in self._outcomes:
+            watch = self._watch._replace(start=self._start(call))
+            endings = self.controller.suppose(call, Failure.OTHER, watch, DELETING)
+            self._outcomes[call] = [self._outcome(call, it) for it in endings]
+        return self._outcomes[call]
+
+    def _outcome(self, call: Event, ending: Ending) -> Outcome:
+        controller, site = self.controller, call.site
         mark: Mark = ending.mark
-        mark = mark._replace(handed_on=True) if returns_object or (has_object and mark.status_saved) else mark
-        mark = mark._replace(excused=True) if _leaves_on_a_later_try(ending) else mark
-        outcomes.append(Outcome(ending, mark, _is_released(controller, ending) and not _was_removed(call, mark)))
-    return outcomes
+        # An implementation that cannot be read may put its own failure into the object that it is given, or returns.
+        returns_object = call.kind == Kind.DELETE and call.meaning.subject == RESULT
+        if returns_object or (
+            mark.status_saved and not site.entered and any(map(controller.is_own, controller.values.arguments(site)))
+        ):
+            mark = mark._replace(handed_on=True)
+        if _leaves_on_a_later_try(ending):
+            mark = mark._replace(excused=True)
+        return Outcome(ending, mark, _is_released(controller, ending) and not _was_removed(call, mark))
+
+    def _start(self, call: Event) -> Mark:
+        """How things stand when the call is made: on every way to it, the last finalizer may be removed already."""
+        if self.controller.root.deleting or not call.external or removal_after(self.controller, call.site):
+            return Mark()
+        marks = self._marks_before.get(call)
+        if not marks or not all(it.removal for it in marks):
+            return Mark()
+        return Mark(removal=marks[0].removal, saved=all(it.saved for it in marks), early=True)
+
+    @cached_property
+    def _marks_before(self) -> dict[Event, list[Mark]]:
+        controller = self.controller
+        steps = cleanup_steps(controller) + (releasing_steps(controller) if controller.strict else [])
+        found: dict[Event, list[Mark]] = {it.call: [] for it in steps if it.call.external}
+        removals = own_removals(controller)
+
+        def step(mark: Mark, moment: Moment) -> Mark:
+            if moment.event not in found:
+                return _step(mark, moment)
+            found[moment.event].append(mark)
+            return mark
+
+        def only(event: Event) -> bool:
+            return event in found or event in removals or (event.kind == Kind.WRITE and controller.is_own(event.object))
+
+        controller.follow(FINALIZING, Watch(REMOVALS | Kind.WRITE | Kind.DELETE | Kind.REMOTE, step, only, Mark()))
+        return found
+
+    def _is_watched(self, event: Event) -> bool:
+        if event.kind & (REMOVALS | Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
+            return self.controller.is_own(event.object)
+        return event.object is None or event.object.root.original.role is not Role.OTHER
 
 
-def _start(controller: Controller, call: Event) -> Mark:
-    """How things stand when the call is made: on every way to it, the last finalizer may be removed already."""
-    if controller.root.deleting or not call.external or removal_after(controller, call.site):
-        return Mark()
-    removals = own_removals(controller)
-
-    def step(mark: Mark, moment: Moment) -> Mark | Stop:
-        return Stop(mark) if moment.event is call else _step(mark, moment)
-
-    def only(event: Event) -> bool:
-        return event is call or event in removals or (event.kind == Kind.WRITE and controller.is_own(event.object))
-
-    watch = Watch(REMOVALS | Kind.WRITE | call.kind, step, only, Mark())
-    marks: list[Mark] = [it.mark for it in controller.follow(FINALIZING, watch) if it.stopped]
-    if not marks or not all(it.removal for it in marks):
-        return Mark()
-    return Mark(removal=marks[0].removal, saved=all(it.saved for it in marks), early=True)
+_aftermaths = lru_cache(maxsize=1)(_Aftermaths)
 
 
 def _leaves_on_a_later_try(ending: Ending) -> bool:
@@ -89,10 +127,11 @@ def _leaves_on_a_later_try(ending: Ending) -> bool:
 
 def _was_removed(call: Event, mark: Mark) -> bool:
     """A loop strips each object's finalizers and then deletes it: the removal that follows is the next object's."""
-    removal = mark.removal.site if mark.removal else None
-    return (
-        removal is not None and not mark.early and removal.frame is call.site.frame and removal.index < call.site.index
-    )
+    if not mark.removal or mark.early:
+        return False
+    places = {site.frame: site.index for site in mark.removal.site.stack}
+    shared = next(site for site in reversed(call.site.stack) if site.frame in places)
+    return places[shared.frame] < shared.index and shared.frame.shape.loop_around(shared.index) is not None
 
 
 def _is_released(controller: Controller, ending: Ending) -> bool:
@@ -100,18 +139,6 @@ def _is_released(controller: Controller, ending: Ending) -> bool:
         return ending.succeeds or (ending.is_terminal and controller.framework is Framework.KOPF)
     mark: Mark = ending.mark
     return mark.removal is not None and (mark.saved or not (ending.fails or mark.early))
-
-
-@lru_cache(maxsize=1)  # rules that ask with the same watch share the walk
-def _watch(controller: Controller, start: Mark) -> Watch:
-    def only(event: Event) -> bool:
-        if event.kind & REMOVALS:
-            return removes_own_finalizer(controller, event)
-        if event.kind & (Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
-            return controller.is_own(event.object)
-        return event.object is None or event.object.root.original.role is not Role.OTHER
-
-    return Watch(REMOVALS | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, only, start)
 
 
 def _step(mark: Mark, moment: Moment) -> Mark:
@@ -130,19 +157,25 @@ def _step(mark: Mark, moment: Moment) -> Mark:
         return mark._replace(warning=True)
     if event.kind == Kind.ESCAPE:
         return mark._replace(handed_on=True) if moment.uses else mark
-    if event.kind == Kind.LEAVE:
-        # A helper that only inspects or logs the error is not one that the failure passes through.
-        is_over = moment.deferred or (mark.removal and not mark.early)
-        if is_over or not event.site.frame.holds & (Kind.FALLIBLE | Kind.WAIT):
-            return mark
-        return mark._replace(left=event, carried=event if moment.uses or _answers_false(event) else mark.carried)
-    return _after_call(mark, moment)
+    return _after_leave(mark, moment) if event.kind == Kind.LEAVE else _after_call(mark, moment)
+
+
+def _after_leave(mark: Mark, moment: Moment) -> Mark:
+    event, frame = moment.event, moment.event.site.frame
+    if moment.deferred or (mark.removal and not mark.early):
+        return mark
+    # A helper that only inspects or logs the error is not one that the failure passes through.
+    if not (frame.holds & (Kind.FALLIBLE | Kind.WAIT) or isinstance(frame.code[event.site.index], Raise)):
+        return mark
+    return mark._replace(left=event, carried=event if moment.uses or _answers_false(event) else mark.carried)
 
 
 def _after_call(mark: Mark, moment: Moment) -> Mark:
     site = moment.event.site
-    if moment.uses and posts_event(site.name):
+    if posts_event(site.name):
         return mark._replace(warning=True)
+    if _may_note(site, moment.uses):
+        mark = mark._replace(noted=True)
     if moment.uses and site.callees and site.call.results and _returns_closure(site):
         return mark._replace(handed_on=True)
     is_excuse = says_best_effort(site.strings) or (moment.uses and _is_verbose_log(site))
@@ -150,12 +183,19 @@ def _after_call(mark: Mark, moment: Moment) -> Mark:
     return mark._replace(excused=True) if is_excuse or is_fallback else mark
 
 
+def _may_note(site: Site, is_given_error: bool) -> bool:
+    """A setter or field that is named for status, of something that is not seen to be the object."""
+    if site.known or site.events or site.holds or not is_about_status(site.name) or verb(site.name) == "read":
+        return False
+    return site.words[0] not in ASKS and (is_given_error or not site.is_call or site.words[0] in SETS | SAVES)
+
+
 def _is_verbose_log(site: Site) -> bool:
     """`log.V(2).Info(...)` is not shown unless someone asks for it."""
-    before = site.frame.code[: site.index]
     base = getattr(site.call.callee, "base", None) if site.is_call else None
-    maker = next((it for it in reversed(before) if isinstance(it, Call) and it.results == (base,)), None)
-    return maker is not None and is_verbose(getattr(maker.callee, "name", ""), site.name)
+    places = site.frame.shape.reaching(base, site.index) if isinstance(base, Var) else [-1]
+    maker = site.frame.code[places[0]] if places[0] >= 0 else None
+    return is_verbose(getattr(maker.callee, "name", "") if isinstance(maker, Call) else "", site.name)
 
 
 def _answers_false(leave: Event) -> bool:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
-from reconlint.analysis.queries.cleanup import Cleanup, precedes, with_callers
+from reconlint.analysis.queries.cleanup import Cleanup, with_callers
+from reconlint.analysis.scenario import DELETING
+from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind, Meaning
@@ -23,33 +26,42 @@ def is_finalize_hook(controller: Controller) -> bool:
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     """Whether a read or list comes first, so that the next try finds nothing to delete."""
     is_looped = any(site.frame.shape.loop_around(site.index) is not None for site in cleanup.way)
-    for read in controller.events(Kind.READ | Kind.LIST):
-        if read.external != cleanup.call.external or controller.is_own(read.object):
-            continue
-        is_related = (read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, cleanup.call)
-        if is_related and precedes(with_callers(controller, read.site), cleanup.way):
-            return True
-    return False
+    looks, call = _looks(controller), cleanup.call
+    earlier = (read for site in cleanup.way for at, read in looks.get(site.frame, {}).values() if at < site.index)
+    return any(
+        read.external == call.external
+        and ((read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, call))
+        for read in earlier
+    )
 
 
-def deleted_after(read: Event, deletes: list[Cleanup]) -> Event | None:
-    """The delete of what this call reads."""
-    for delete in (it.call for it in deletes if not it.call.external):
-        if read.object and delete.object and read.object.original is delete.object.original:
-            return delete
-        is_next = delete.site.frame is read.site.frame and read.site.index < delete.site.index
-        if is_next and not delete.object and _client_name(read) == _client_name(delete):
-            return delete
-    return None
+def is_unseen(call: Event) -> bool:
+    """Only its name says that it is an API call. A wrapper that cannot be read may well absorb NotFound."""
+    return call.meaning.guessed and not call.site.callees and not KUBERNETES_LIBRARY.search(call.site.package)
+
+
+def deleted_after(reads: list[Cleanup], deletes: list[Cleanup]) -> Iterator[tuple[Cleanup, Event]]:
+    """Each read of an API object that a step deletes, with that delete."""
+    in_cluster = [it.call for it in deletes if not it.call.external]
+    by_object = {it.object.original: it for it in reversed(in_cluster) if it.object}
+    by_client = {(it.site.frame, _client_name(it)): it for it in in_cluster if not it.object}
+    for read in (it for it in reads if not it.call.external):
+        call = read.call
+        if call.object and call.object.original in by_object:
+            yield read, by_object[call.object.original]
+        elif (delete := by_client.get((call.site.frame, _client_name(call)))) and call.site.index < delete.site.index:
+            yield read, delete
 
 
 def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
     """Calls on the way to an external delete whose body makes a not-found error of its own, with where it does."""
     way = cleanup.way if cleanup.call.external else ()
-    for depth, site in enumerate(way[:-1], 1):
-        if verb(site.name) == "delete" and (made := _makes_not_found(way[depth].frame)):
-            call = Event(Kind.DELETE, site, meaning=Meaning(Kind.DELETE, external=True))
-            yield Cleanup(call, way[:depth], site), made
+    depth = 0  # of the last call that is named for deleting
+    for below, site in enumerate(way[:-1], 1):
+        depth = below if verb(site.name) == "delete" else 0 if verb(site.name) else depth
+        if depth and (made := _makes_not_found(way[below].frame)):
+            call = Event(Kind.DELETE, way[depth - 1], meaning=Meaning(Kind.DELETE, external=True))
+            yield Cleanup(call, way[:depth], call.site), made
 
 
 def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
@@ -61,6 +73,22 @@ def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
         if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
             return Place(other, other.anchor)
     return None
+
+
+@lru_cache(maxsize=1)
+def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Event]]]:
+    """For each function, where it first reads each sort of thing, itself or through a helper."""
+    found: dict[Frame, dict[Hashable, tuple[int, Event]]] = {}
+    for read in controller.events(Kind.READ | Kind.LIST, DELETING):
+        if controller.is_own(read.object):
+            continue
+        site = read.site
+        sort = (read.kind, (site.frame, site.package, site.name) if read.external else _kind_name(controller, read))
+        for caller in with_callers(controller, site):
+            firsts = found.setdefault(caller.frame, {})
+            if sort not in firsts or caller.index < firsts[sort][0]:
+                firsts[sort] = caller.index, read
+    return found
 
 
 def _expects_absence(function: Function, like: Site) -> bool:
@@ -84,11 +112,16 @@ def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
     if read.external:
         nouns = set(read.site.words[1:]) & set(delete.site.words[1:])
         return read.site.frame is delete.site.frame or bool(nouns and read.site.package == delete.site.package)
-    kinds = [controller.values.type_of(it.object) if it.object else None for it in (read, delete)]
-    names = {it.name.removesuffix("List") if it else "Object" for it in kinds}
+    names = {_kind_name(controller, read), _kind_name(controller, delete)}
     return len(names) == 1 or "Object" in names
 
 
+def _kind_name(controller: Controller, event: Event) -> str:
+    kind = controller.values.type_of(event.object) if event.object else None
+    return kind.name.removesuffix("List") if kind else "Object"
+
+
+@lru_cache(maxsize=64)
 def _makes_not_found(frame: Frame) -> Site | None:
     for at, instruction in enumerate(frame.code):
         if isinstance(instruction, Raise) and _is_not_found(frame, instruction.value, at):

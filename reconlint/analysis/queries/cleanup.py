@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import DELETING
-from reconlint.frameworks.words import CLEANS, verb
+from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr
 
@@ -45,20 +46,22 @@ def on_the_way(controller: Controller, calls: Iterable[Event]) -> list[Cleanup]:
     return [Cleanup(call, way, _step(controller, way)) for call, way in ways if way]
 
 
+@lru_cache(maxsize=1)
 def cleanup_steps(controller: Controller) -> list[Cleanup]:
     """The calls of the deletion path that delete or release something other than the own object."""
     deletes = (it for it in controller.events(Kind.DELETE) if is_cleanup(controller, it))
     return [it for it in on_the_way(controller, deletes) if not any(map(_only_looks_up, it.way[:-1]))]
 
 
+@lru_cache(maxsize=1)
 def releasing_steps(controller: Controller) -> list[Cleanup]:
     """The writes and requests by which a function that is named for cleaning up, but deletes nothing, does its work."""
-    calls = deletion_calls(controller, Kind.WRITE | Kind.REMOTE)
+    calls = (it for it in controller.events(Kind.WRITE | Kind.REMOTE) if not controller.is_own(it.object))
     return [
         it
-        for it in calls
-        if not controller.is_own(it.call.object)
-        and any(verb(site.name) == "delete" and not site.holds & (Kind.DELETE | Kind.FINALIZER) for site in it.way)
+        for it in on_the_way(controller, calls)
+        if any(verb(site.name) == "delete" and not site.holds & (Kind.DELETE | Kind.FINALIZER) for site in it.way)
+        and not any(map(_only_looks_up, it.way[:-1]))
     ]
 
 
@@ -70,12 +73,26 @@ def holds_finalizer(controller: Controller) -> bool:
     return any(removes_own_finalizer(controller, it) for it in controller.events(REMOVALS))
 
 
+def is_surely_deleting(controller: Controller) -> bool:
+    """Whether this is a controller's deletion path. Test support and uninstallers strip finalizers too."""
+    if not controller.is_open or controller.survey(DELETING).tested_deletion:
+        return True
+    name = controller.root.function.name
+    is_named = verb(name) == "delete" and any(
+        it.kind == Kind.FINALIZER_REMOVE and it.detail for it in own_removals(controller)
+    )
+    return is_named or "finalize" in words(name)
+
+
 def fault_of(call: Event) -> Site:
     """What tells one external call from another, where all go through one helper such as `exec` or `doRequest`."""
-    site = call.site
-    while call.external and site.frame.caller and verb(site.frame.function.name) == "call":
-        site = site.frame.caller
-    return site
+    fault = call.site
+    for site in reversed(call.site.stack[:-1]) if call.external else ():
+        if verb(site.name) == "call":
+            fault = site
+        elif verb(site.name):
+            break
+    return fault
 
 
 def is_cleanup(controller: Controller, event: Event) -> bool:
@@ -97,6 +114,7 @@ def removal_after(controller: Controller, site: Site) -> Event | None:
     return next((it for it in own_removals(controller) if precedes(before, with_callers(controller, it.site))), None)
 
 
+@lru_cache(maxsize=1)
 def own_removals(controller: Controller) -> list[Event]:
     return [it for it in controller.events(REMOVALS, DELETING) if controller.is_own(it.object)]
 
@@ -104,15 +122,23 @@ def own_removals(controller: Controller) -> list[Event]:
 def with_callers(controller: Controller, site: Site) -> list[Site]:
     """The site, and every call of a deletion pass that leads to it."""
     callers = controller.survey(DELETING).callers
-    found = [site]
-    for one in found:
-        found += [caller for caller in callers.get(one.frame, ()) if caller not in found]
+    found, seen = [site], {site.frame}
+    pending = [site.frame]
+    for frame in pending:
+        for caller in callers.get(frame, ()):
+            found.append(caller)
+            if caller.frame not in seen:
+                seen.add(caller.frame)
+                pending.append(caller.frame)
     return found
 
 
 def precedes(first: Sequence[Site], second: Sequence[Site]) -> bool:
     """Whether one chain of calls comes before the other in a function that they share."""
-    return any(one.frame is other.frame and one.index < other.index for one in first for other in second)
+    last: dict[Frame, int] = {}
+    for site in second:
+        last[site.frame] = max(site.index, last.get(site.frame, 0))
+    return any(site.index < last.get(site.frame, 0) for site in first)
 
 
 def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
@@ -14,15 +15,34 @@ from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
 
+_SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
+
+@lru_cache(maxsize=1)
 def trouble_in_status(controller: Controller) -> Event | None:
-    """A place where the controller records a failure or a condition. Under kopf, that is in another handler."""
+    """Where the controller records a condition, or why something failed. Under kopf, that is in another handler."""
     for one in _handlers(controller):
         for change in one.events(Kind.STATUS_CHANGE):
             is_other = change.object is not None and change.object.root.original.role is Role.OTHER
             if not is_other and any(map(can_show_trouble, _names(one, change))):
                 return change
     return None
+
+
+def may_be_told_elsewhere(controller: Controller, call: Event) -> bool:
+    """Whether code that was not followed is placed to record the failure: a caller, or an implementation."""
+    if not controller.python and controller.first_read is None and not controller.events(_SAVES):
+        return True  # whoever hands in the object saves its status, and sees the error
+    site = call.site
+    if not site.signature or not site.receiver or site.callees:
+        return False
+    return bool(controller.binder.symbols.implementations(controller.values.type_of(site.receiver), site.name))
+
+
+def is_in_process(call: Event) -> bool:
+    """Whether only its name makes it a delete, while the implementations that were read make no request."""
+    site = call.site
+    return site.guessed and site.entered and not any(it.holds & Kind.FALLIBLE for it in site.targets or ())
 
 
 def waits(controller: Controller) -> list[Cleanup]:
@@ -73,6 +93,8 @@ def _resource(root: Root) -> set[object]:
 
 def _names(controller: Controller, change: Event) -> Iterator[str]:
     yield change.site.name
+    if not change.site.is_call:  # `status.Detail = err.Error()`
+        yield from (it.origin.name for it in controller.values.arguments(change.site) if it.origin)
     value: Value | None = change.detail
     if value:
         yield from (key for key, _ in controller.values.entries(value.main) if key)

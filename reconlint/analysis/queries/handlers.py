@@ -13,6 +13,7 @@ from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import Const, Global
 
 _RESOURCE_KEYWORDS = ("plural", "kind", "singular", "resource")
+_LIMITS = ("retries", "timeout", "errors")
 _FINALIZING = ("delete", "timer", "daemon")
 
 
@@ -52,6 +53,17 @@ def bound(controller: Controller, other: Registration) -> Controller:
     """Another handler of the same project, with its events."""
     root = Root(other.place.function, Framework.KOPF, handler=other.handler)
     return Controller(controller.binder.program, root, controller.strict)
+
+
+def gives_up(controller: Controller) -> tuple[Place, str] | None:
+    """The decorator, and its keyword, by which kopf stops retrying a handler that fails."""
+    decorator = controller.root.decorator
+    for keyword, value in decorator.keywords.items() if decorator and controller.root.deleting else ():
+        is_unset = value.value is None if isinstance(value, Const) else False
+        if keyword in _LIMITS and not is_unset and not (isinstance(value, Global) and value.name == "TEMPORARY"):
+            assert decorator
+            return Place(controller.root.function, decorator.anchor), keyword
+    return None
 
 
 def _resource(controller: Controller, decorator: Decorator) -> str:

@@ -1,0 +1,135 @@
+"""What may make up for a cleanup step that fails: the garbage collector, another step, or another finalizer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
+from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.scenario import Ending
+from reconlint.analysis.values import ELEMENT, Role, Value, same_type
+from reconlint.frameworks.intent import OUTLIVE_THEIR_MAKER, SETS_OWNER
+from reconlint.frameworks.kopf import TEMPORARY
+from reconlint.ir.events import Kind
+from reconlint.project.files import Files
+
+_SEARCH_LIMIT = 40
+
+
+def is_collected(controller: Controller, delete: Event) -> bool:
+    """Whether the object may well have an owner reference, so that Kubernetes deletes it in any case."""
+    if delete.external:
+        return False
+    if controller.python:
+        return _is_given_own_namespace(controller, delete) and _sets_owners(controller.binder.program.files)
+    type_of = controller.values.type_of
+    kind = type_of(delete.object) if delete.object else None
+    owned = controller.events(Kind.OWNED)
+    if any(same_type(type_of(it.object), kind) for it in owned if it.object):
+        return True
+    if kind and kind.name in OUTLIVE_THEIR_MAKER:
+        return False
+    made = (it.object for it in controller.events(Kind.CREATE) if it.object and not it.external)
+    is_made_unowned = not owned and any(same_type(type_of(it), kind) for it in made)
+    return not is_made_unowned and any(_is_own_namespace(controller, it) for it in _addresses(controller, delete))
+
+
+def is_checked_afterwards(controller: Controller, delete: Event, outcomes: list[Outcome]) -> bool:
+    """Whether the pass looks for what is left, and may keep the finalizer to wait for it."""
+    is_listed = delete.object is not None and delete.object.field == ELEMENT
+    kept = (it.ending for it in outcomes if not it.released)
+    if not any(_is_waiting(it) or (is_listed and it.succeeds) for it in kept):
+        return False
+    return delete.external in _looks_outside(controller)
+
+
+def is_side_step(controller: Controller, cleanup: Cleanup) -> bool:
+    """Whether the same pass insists on another delete. Its author has then chosen which ones matter."""
+    site = cleanup.call.site
+    others = (it.call.site for it in _insisted_on(controller) if it.call.external >= cleanup.call.external)
+    return any(in_order(site, other) or in_order(other, site) for other in others)
+
+
+def keeps_another_finalizer(
+    controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]
+) -> bool:
+    """Whether the failure skips the removal of the step's own finalizer, and a later one goes instead."""
+    removed = outcome.mark.removal
+    if removed is None:
+        return False
+    reached = {it.mark.removal for it in outcomes}
+    skipped = (it for it in own_removals(controller) if it not in reached and _name(it) != _name(removed))
+    return any(in_order(cleanup.call.site, it.site) and in_order(it.site, removed.site) for it in skipped)
+
+
+def _name(removal: Event) -> object:
+    name = removal.detail
+    return name and (name.text or name.name)
+
+
+@lru_cache(maxsize=1)
+def _insisted_on(controller: Controller) -> list[Cleanup]:
+    def insists(outcomes: list[Outcome]) -> bool:
+        # An uncaught exception is no choice.
+        holds = any(not it.released and (it.mark.left or not controller.python) for it in outcomes)
+        return holds and all(it.ending.singled or it.ending.guessed for it in outcomes if it.released)
+
+    return [it for it in cleanup_steps(controller) if insists(aftermath(controller, it.call))]
+
+
+@lru_cache(maxsize=1)
+def _looks_outside(controller: Controller) -> set[bool]:
+    """For each look at another thing that the deletion path takes, whether that is external."""
+    looks = (it.call for it in deletion_calls(controller, Kind.READ | Kind.LIST))
+    return {it.external for it in looks if not controller.is_own(it.object)}
+
+
+def _is_waiting(ending: Ending) -> bool:
+    names = ending.error.const if ending.error else None
+    if isinstance(names, tuple):
+        return TEMPORARY in names
+    return not ending.fails and ending.retry is not Retry.NONE
+
+
+def _addresses(controller: Controller, delete: Event) -> Iterator[Value]:
+    """The values that say where the deleted object is: in the call, in its literal, or in the look-up that found it."""
+    values = controller.values
+    found = _operands(controller, delete.site)
+    if delete.object:
+        buffers = (delete.object.original, delete.object.root.original)
+        looks = (it for it in controller.events(Kind.READ | Kind.LIST) if it.object and it.object.original in buffers)
+        found += [value for it in looks for value in _operands(controller, it.site)]
+    for value in found:
+        yield value
+        if len(found) < _SEARCH_LIMIT and not value.parent and not controller.is_own(value):
+            found += [it for it in values.parts(value) if it not in found]
+
+
+def _operands(controller: Controller, site: Site) -> list[Value]:
+    """Its arguments, and those of `Secrets(namespace)` in a typed client's call."""
+    maker = site.receiver.origin if site.receiver else None
+    return [value for it in (site, maker) if it for value in controller.values.arguments(it)]
+
+
+def _is_own_namespace(controller: Controller, value: Value) -> bool:
+    if value.role is Role.KEY or (value.root.role is Role.KEY and value.field in ("Namespace", "NamespacedName")):
+        return True
+    if value.origin and value.origin.name == "GetNamespace":
+        return controller.is_own(value.origin.receiver)
+    return value.field == "Namespace" and controller.is_own(value.parent)
+
+
+def _is_given_own_namespace(controller: Controller, delete: Event) -> bool:
+    given = (value.main for value in controller.values.arguments(delete.site))
+    return any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given)
+
+
+@lru_cache(maxsize=1)
+def _sets_owners(files: Files) -> bool:
+    """Python has no types by which to tell which objects get them."""
+    return any(SETS_OWNER.search(files.read(path)) for path in files.paths if path.endswith(".py"))

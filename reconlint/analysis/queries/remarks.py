@@ -1,0 +1,79 @@
+"""What the author has written about a call or a function, in comments and docstrings."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+
+from reconlint.analysis.frames import Site
+from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, words
+from reconlint.ir.declarations import Function
+from reconlint.ir.instructions import Branch, Call, Instruction
+from reconlint.ir.source import Source
+
+_DOCSTRING = re.compile(r"(\"{3}|'{3})(.*?)\1", re.DOTALL)
+_NEAR = 3  # instructions between a call and the test of its error
+_FAR = 12  # and between a call and the comment above it
+
+
+def remarks_on(site: Site) -> str:
+    """The comments on a call, and in the arms or handlers that deal with its failure."""
+    source, span = site.frame.function.source, _span(site)
+    regions = [source.region(it.anchor) for it in site.frame.code[span.start : span.stop] if it.anchor >= 0]
+    if not regions:
+        return ""
+    first = min(_line_before(site, span.start) + 1, *(it.line for it in regions))
+    return _comments(source, first, max(it.end_line for it in regions) + 1)
+
+
+def remarks_on_function(function: Function) -> str:
+    """The comment above it, or its docstring."""
+    source = function.source
+    line = source.region(function.anchor).line
+    if source.language != "python":
+        return _comments(source, line, line)
+    first = min((source.region(it.anchor).line for it in function.body[:_NEAR] if it.anchor >= 0), default=line)
+    found = _DOCSTRING.search("\n".join(source.lines()[line - 1 : first - 1]))
+    return " ".join(found[2].split()) if found else ""
+
+
+def _line_before(site: Site, start: int) -> int:
+    """Where the last statement before this instruction begins. A comment often has a log line under it."""
+    function, code = site.frame.function, site.frame.code
+    line = function.source.region(code[site.index].anchor).line
+    for instruction in reversed(code[max(start - _FAR, 0) : start]):
+        if instruction.anchor >= 0 and not _only_logs(instruction):
+            found = function.source.region(instruction.anchor).line
+            if found < line:
+                return found
+    return function.source.region(function.anchor).line if start <= _FAR else line - 1
+
+
+def _only_logs(instruction: Instruction) -> bool:
+    name = getattr(instruction.callee, "name", "") if isinstance(instruction, Call) else ""
+    return name.lower() in LOG_LEVELS - {"error", "errorf"} or name == "V" or not LOGGERS.isdisjoint(words(name))
+
+
+def _span(site: Site) -> range:
+    """The instructions from the call, or the start of its `try`, to where its success and its failure meet again."""
+    code, shape, at = site.frame.code, site.frame.shape, site.index
+    if handler := site.call.handler:
+        first = next(index for index, it in enumerate(code) if isinstance(it, Call) and it.handler is handler)
+        return range(first, min(shape.meeting(at + 1, handler.index), len(code)))
+    test = next((it for it in code[at + 1 : at + 1 + _NEAR] if isinstance(it, Branch)), None)
+    if test is None:
+        return range(at, at + 1)
+    one, other = (it.index for it in test.arms)
+    meeting = shape.meeting(one, other)
+    return range(at, meeting if meeting < len(code) else max(one, other))
+
+
+def _comments(source: Source, first: int, last: int) -> str:
+    """Those on these lines, and the block that ends just above them."""
+    comments = source.comments()
+    start = bisect_left(comments, first, key=lambda it: it.region.line)
+    stop = bisect_left(comments, last + 1, key=lambda it: it.region.line)
+    while start and comments[start - 1].region.end_line == first - 1:
+        start -= 1
+        first = comments[start].region.line
+    return " ".join(it.text.strip("/#* ") for it in comments[start:stop])
