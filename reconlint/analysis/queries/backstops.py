@@ -12,10 +12,11 @@ from reconlint.analysis.queries.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import ELEMENT, Role, Value, same_type
+from reconlint.analysis.values import ELEMENT, Role, Value
 from reconlint.frameworks.intent import OUTLIVE_THEIR_MAKER, SETS_OWNER
 from reconlint.frameworks.kopf import TEMPORARY
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Type
 from reconlint.project.files import Files
 
 _SEARCH_LIMIT = 40
@@ -27,16 +28,13 @@ def is_collected(controller: Controller, delete: Event) -> bool:
         return False
     if controller.python:
         return _is_given_own_namespace(controller, delete) and _sets_owners(controller.binder.program.files)
-    type_of = controller.values.type_of
-    kind = type_of(delete.object) if delete.object else None
-    owned = controller.events(Kind.OWNED)
-    if any(same_type(type_of(it.object), kind) for it in owned if it.object):
+    kind = controller.values.type_of(delete.object) if delete.object else None
+    owned = _kinds(controller, Kind.OWNED)
+    if kind and _key(kind) in owned:
         return True
-    if kind and kind.name in OUTLIVE_THEIR_MAKER:
+    if kind and (kind.name in OUTLIVE_THEIR_MAKER or (not owned and _key(kind) in _kinds(controller, Kind.CREATE))):
         return False
-    made = (it.object for it in controller.events(Kind.CREATE) if it.object and not it.external)
-    is_made_unowned = not owned and any(same_type(type_of(it), kind) for it in made)
-    return not is_made_unowned and any(_is_own_namespace(controller, it) for it in _addresses(controller, delete))
+    return any(_is_own_namespace(controller, it) for it in _addresses(controller, delete))
 
 
 def is_checked_afterwards(controller: Controller, delete: Event, outcomes: list[Outcome]) -> bool:
@@ -96,14 +94,29 @@ def _is_waiting(ending: Ending) -> bool:
     return not ending.fails and ending.retry is not Retry.NONE
 
 
+@lru_cache(maxsize=2)
+def _kinds(controller: Controller, kind: int) -> set[tuple[str, str] | None]:
+    """The types of the API objects to which this happens; None for one that is unknown."""
+    objects = (it.object for it in controller.events(kind) if not it.external)
+    return {_key(of) if it and (of := controller.values.type_of(it)) else None for it in objects}
+
+
+def _key(of: Type) -> tuple[str, str]:
+    return of.package, of.name
+
+
+@lru_cache(maxsize=1)
+def _look_ups(controller: Controller) -> dict[Value, Site]:
+    """The read or list that fills each buffer."""
+    return {it.object.original: it.site for it in controller.events(Kind.READ | Kind.LIST) if it.object}
+
+
 def _addresses(controller: Controller, delete: Event) -> Iterator[Value]:
     """The values that say where the deleted object is: in the call, in its literal, or in the look-up that found it."""
     values = controller.values
     found = _operands(controller, delete.site)
-    if delete.object:
-        buffers = (delete.object.original, delete.object.root.original)
-        looks = (it for it in controller.events(Kind.READ | Kind.LIST) if it.object and it.object.original in buffers)
-        found += [value for it in looks for value in _operands(controller, it.site)]
+    if delete.object and (look := _look_ups(controller).get(delete.object.root.original)):
+        found += _operands(controller, look)
     for value in found:
         yield value
         if len(found) < _SEARCH_LIMIT and not value.parent and not controller.is_own(value):

@@ -53,6 +53,8 @@ def _is_discarded(site: Site) -> bool:
 
 def _is_released_finally(site: Site) -> bool:
     """Whether a `finally` further on removes a finalizer. Its body is written out once for each way into it."""
+    if site.frame.function.source.language != "python":
+        return False
     calls = (it for it in site.frame.code[site.index :] if isinstance(it, Call))
     named = ((it.anchor, set(words(getattr(it.callee, "name", "")))) for it in calls)
     anchors = [anchor for anchor, said in named if said & REMOVES and said & {"finalizer", "finalizers"}]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
+from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Decorator, Function
@@ -43,10 +45,14 @@ def registrations(controller: Controller, function: Function) -> Iterator[Regist
 
 def all_registrations(controller: Controller) -> Iterator[Registration]:
     """Those of the whole project, whichever files are being checked."""
-    program = controller.binder.program
-    paths = [path for path in program.files.paths if path.endswith(".py")]
-    for function in dict.fromkeys(root.function for root in framework_roots(program.symbols, program.files, paths)):
+    for function in _handlers(controller.binder.program):
         yield from registrations(controller, function)
+
+
+@lru_cache(maxsize=1)
+def _handlers(program: Program) -> list[Function]:
+    paths = [path for path in program.files.paths if path.endswith(".py")]
+    return list(dict.fromkeys(root.function for root in framework_roots(program.symbols, program.files, paths)))
 
 
 def bound(controller: Controller, other: Registration) -> Controller:
