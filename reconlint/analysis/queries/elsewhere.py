@@ -23,7 +23,7 @@ from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type
 
-_VETS = re.compile(rb"\) ValidateDelete\(")
+_VETS = re.compile(rb"\)\s*ValidateDelete\b")
 
 
 def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
@@ -68,8 +68,8 @@ class _Project:
 
     def vets_deletion(self, kind: str, lists: set[str]) -> bool:
         """Whether the kind has a deletion webhook, in a file that uses one of these lists."""
-        read, takes_kind = self.program.files.read, re.compile(rf"[.*]{re.escape(kind)}\b")
-        paths = (it for it in self.paths_with(b"ValidateDelete(") if any(name.encode() in read(it) for name in lists))
+        read, takes_kind = self.program.files.read, re.compile(rf"[.*]\s*{re.escape(kind)}\b")
+        paths = (it for it in self.paths_with(b"ValidateDelete") if any(name.encode() in read(it) for name in lists))
         return any(
             takes_kind.search(it.text) for path in paths for it in self.symbols.functions_mentioning(path, _VETS)
         )
@@ -91,8 +91,8 @@ class _Project:
     def _roots_for(self, kind: str) -> list[Root]:
         """The roots that may reconcile this kind, going by what their file registers and what they are called."""
         files = self.program.files
-        registers = re.compile(rb"For\(\s*&(?:\w+\.)?%s\{" % re.escape(kind.encode()))
-        paths = [it for it in self.paths_with(b" Reconcile(") if kind.encode() in files.read(it)]
+        registers = re.compile(rb"For\s*\(\s*&[\w\s.]*\b%s\s*\{" % re.escape(kind.encode()))
+        paths = [it for it in self.paths_with(b"Reconcile") if kind.encode() in files.read(it)]
         return [
             root
             for root in framework_roots(self.symbols, files, paths)
@@ -136,4 +136,5 @@ def _only_deletes(controller: Controller, listing: Event, of: Type) -> bool:
         return False
     sites = (controller.binder.calls.site(frame, at) for at in range(listing.site.index, len(frame.code)))
     asked = (emptiness(controller.values, it) for it in sites)
-    return len(frame.function.results) < 2 and not any(it and it.subject.main.root is listing.object for it in asked)
+    reports_progress = any(it.type and it.type.name == "bool" for it in frame.function.results)
+    return not reports_progress and not any(it and it.subject.main.root is listing.object for it in asked)

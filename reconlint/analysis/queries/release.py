@@ -96,7 +96,7 @@ class Release:
             return None
         # Most cleanup passes over NotFound, and a short walk shows that.
         endings = self.controller.suppose(call, Failure.NOT_FOUND, self._short_watch, FINALIZING)
-        if not any(it.mark or it.returns_failure for it in endings):
+        if any(it.stopped or (it.settled and not it.mark) for it in endings):
             return None
         if any(it.settled for it in endings):
             endings = self.controller.suppose(call, Failure.NOT_FOUND, self._watch, FINALIZING)
