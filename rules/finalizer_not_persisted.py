@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
-from reconlint.analysis.queries.stakes import leads_to_return, may_succeed, mirrors_a_write
+from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed, mirrors_a_write
 from reconlint.analysis.queries.unsaved import Fate, Loss, lost_finalizers
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
@@ -73,16 +73,18 @@ def check(controller: Controller) -> Iterator[Report]:
 
 
 def is_lasting(loss: Loss) -> bool:
-    """Where other ways through the pass do save the change, one that comes back or has done nothing yet is harmless."""
+    """Where other ways through the pass do save the change, one that fails, comes back or is idle is harmless."""
     unsaved, ending = loss.unsaved, loss.ending
     if loss.always or not may_succeed(ending):
         return may_succeed(ending)
+    if gives_up(ending):
+        return False
     is_idle = unsaved.change.kind == Kind.FINALIZER_ADD and leads_to_return(unsaved.at, ending.leaves)
     return not is_idle and ending.retry not in (Retry.NOW, Retry.AFTER)
 
 
 def report(loss: Loss) -> Report:
-    (change, at, fate, by, write, *_), ending = loss.unsaved, loss.ending
+    (change, at, _, fate, by, write, *_), ending = loss.unsaved, loss.ending
     done, cost = (
         ("added", "the object can be deleted without its cleanup")
         if change.kind == Kind.FINALIZER_ADD
@@ -104,7 +106,8 @@ def report(loss: Loss) -> Report:
     if not write:
         trace.append((ending.exit, "the pass ends without having saved it"))
     message = f"the finalizer is {done} {how}; {cost}"
-    return Report(message, remedy, here, trace, not (write or is_lasting(loss)), ending, change)
+    fault = by if fate is Fate.IN_BASE else change  # one late base loses every change
+    return Report(message, remedy, here, trace, not (write or is_lasting(loss)), ending, fault)
 
 
 RULE = Rule(

@@ -64,7 +64,9 @@ def step(controller: Controller, mark: Mark, moment: Moment) -> Mark | Stop:
     if event.kind == Kind.BRANCH:
         if not mark.saved:
             return mark
-        is_optional = not mark.changed and guards(event.site, not moment.failed, Kind.STATUS_WRITE)
+        is_optional = not mark.changed and guards(
+            event.site.frame, event.site.index, not moment.failed, Kind.STATUS_WRITE
+        )
         return DROP if is_optional or tests_finalizers(controller, event.site) else mark
     if moment.failed:
         return DROP

@@ -5,18 +5,26 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.buffers import always_precedes, assigns_to_view
+from reconlint.analysis.queries.buffers import (
+    always_precedes,
+    assigns_to_view,
+    changed_part,
+    has_status_subresource,
+    is_for_next_try,
+)
+from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import (
-    gives_up,
     leads_to_return,
-    leaves_with_error,
     may_succeed,
     mirrors_a_write,
     only_clears,
+    tells_of_failure,
 )
 from reconlint.analysis.queries.unsaved import Fate, Loss, lost_status
 from reconlint.analysis.queries.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, way_in
+from reconlint.frameworks.subresources import VERDICTS
+from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -98,30 +106,52 @@ def check(controller: Controller) -> Iterator[Report]:
         if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
     for loss in lost_status(controller):
-        change, at, fate, *_ = loss.unsaved
+        change, fate = loss.unsaved.change, loss.unsaved.fate
         if fate is Fate.IN_BASE:
             yield left_out(loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
-            if passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE):
-                continue
-            strict = is_only_progress(controller, loss)
-            if (controller.strict or not strict) and not mirrors_a_write(change, at, Kind.STATUS_WRITE):
+            strict = loss.unsaved.remote or not is_lasting(controller, loss)
+            if (controller.strict or not strict) and not may_be_saved(loss):
                 yield never_written(loss, strict)
 
 
-def is_only_progress(controller: Controller, loss: Loss) -> bool:
-    """Whether the pass was cut short, and one that gets further will save the change."""
-    if loss.always or not may_succeed(loss.ending):
-        return not loss.always
-    if only_clears(loss.unsaved.change) or leaves_with_error(loss.unsaved.at, loss.ending.leaves):
-        return True
-    if leads_to_return(loss.unsaved.at, loss.ending.leaves):
+def may_be_saved(loss: Loss) -> bool:
+    change, at, *_ = loss.unsaved
+    return (
+        passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE)
+        or mirrors_a_write(change, at, Kind.STATUS_WRITE)
+        or is_for_next_try(change, at)
+    )
+
+
+def is_lasting(controller: Controller, loss: Loss) -> bool:
+    """Whether the change was to tell of how this pass ends. Other changes are progress, which a later pass saves."""
+    unsaved, ending = loss.unsaved, loss.ending
+    change, at = unsaved.change, unsaved.at
+    if controller.python:  # any line on the way may have raised
+        return loss.always
+    if not controller.frame.holds & Kind.STATUS_WRITE and not is_its_to_write(controller, loss):
         return False
-    comes_back = loss.ending.retry is not Retry.NONE
-    if loss.deleting:  # here a requeue is a wait, and the pass that gets further removes the object
-        return not comes_back
-    # In Python any line on the way may have raised.
-    return comes_back or controller.python or gives_up(loss.unsaved.at, loss.ending)
+    if loss.deleting and ending.succeeds and ending.retry is Retry.NONE and not tells_of_failure(change, at):
+        return False  # nothing holds the object any longer
+    if loss.always:
+        return True
+    if only_clears(change):
+        return False
+    if tells_of_failure(change, at):
+        waits = loss.deleting and may_succeed(ending) and ending.retry is not Retry.NONE
+        return waits or not unsaved.worked
+    is_verdict = not VERDICTS.isdisjoint(words(changed_part(controller, change)[0]))
+    return is_verdict and not unsaved.worked and may_succeed(ending) and leads_to_return(at, ending.leaves)
+
+
+def is_its_to_write(controller: Controller, loss: Loss) -> bool:
+    """For a pass that never writes status: whether there is no caller, and no other write, that may stand for it."""
+    change = loss.unsaved.change
+    if controller.first_read is None or change.object is None:
+        return False
+    writes = (it for it in controller.events(Kind.WRITE) if not it.external)
+    return has_status_subresource(controller, change.object) or not any(in_order(change.site, it.site) for it in writes)
 
 
 def read_only(change: Event) -> Report:
@@ -135,7 +165,7 @@ def read_only(change: Event) -> Report:
 
 
 def left_out(loss: Loss) -> Report:
-    (_, at, _, copy, write, *_), ending = loss.unsaved, loss.ending
+    at, copy, write, ending = loss.unsaved.at, loss.unsaved.by, loss.unsaved.write, loss.ending
     assert copy and write
     here: Note = (at, "status is changed in memory")
     return Report(
@@ -143,8 +173,9 @@ def left_out(loss: Loss) -> Report:
         "copy the base before changing the status",
         here,
         [here, (copy, "the base has the change too"), (write, "so the patch leaves it out")],
-        ending=ending,
-        fault=copy,
+        loss.unsaved.remote,
+        ending,
+        copy,
     )
 
 

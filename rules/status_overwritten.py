@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.buffers import has_status_subresource
 from reconlint.analysis.queries.stakes import (
-    always_meets,
+    cannot_avoid,
     is_meant_to_save,
     loses_first_value,
     mirrors_a_write,
@@ -94,15 +94,15 @@ def check(controller: Controller) -> Iterator[Report]:
 
 def is_lasting(controller: Controller, loss: Loss) -> bool:
     """Whether the next pass cannot be counted on to set the status again, and save it."""
-    change, at, _, by, write, *_ = loss.unsaved
+    change, at, _, _, by, write, *_ = loss.unsaved
     assert by and write
-    if always_meets(at, by.site, write.site):
+    if cannot_avoid(at, by.site, write.site):
         return not only_clears(change)
     return loses_first_value(controller, change, by)
 
 
 def report(loss: Loss, misused: bool, strict: bool) -> Report:
-    (_, at, fate, by, write, *_), ending = loss.unsaved, loss.ending
+    (_, at, _, fate, by, write, *_), ending = loss.unsaved, loss.ending
     assert by
     call = name_of(by.site)
     if misused or fate is Fate.IGNORED:
@@ -116,7 +116,7 @@ def report(loss: Loss, misused: bool, strict: bool) -> Report:
     trace: list[Note] = [(at, "status is changed in memory"), here]
     if write:
         trace.append((write, "this writes status without the change"))
-    return Report(message, remedy, here, trace, strict, ending, by)
+    return Report(message, remedy, here, trace, strict or loss.unsaved.remote, ending, by)
 
 
 RULE = Rule(

@@ -10,3 +10,5 @@ ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|Appl
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
 SAVES = re.compile(r"(?i)update|patch|save|persist")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
+# The fields of a status that say how things stand, as opposed to counts, IDs and times.
+VERDICTS = frozenset({"condition", "conditions", "phase", "state", "ready", "reason", "message", "error"})

@@ -144,24 +144,47 @@ def has_deferred(site: Site, kind: int) -> bool:
     )
 
 
+def events_under(site: Site) -> Iterator[Event]:
+    sites, seen = [site], set()
+    for one in sites:
+        yield from one.events
+        for frame in one.targets or () if one.entered else ():
+            if frame not in seen:
+                seen.add(frame)
+                sites += frame.active
+
+
+def is_for_next_try(change: Event, at: Site) -> bool:
+    """Whether it follows a write of its buffer in a closure that gives an error, which a retry loop runs again."""
+    frame = at.frame
+    writes = (it for site in frame.active if always_precedes(site, at) for it in site.events)
+    is_attempt = bool(frame.function.outer and frame.function.results)
+    return is_attempt and any(it.kind & WRITES and it.object is change.object for it in writes)
+
+
 def runs_again(change: Site, read: Event) -> bool:
     """Whether a read comes ahead of a change in the source, so that to meet it afterwards is to start afresh."""
     return any(always_precedes(read.site, it) for it in change.stack)
 
 
-def may_be_restored(controller: Controller, replacing: Event) -> bool:
-    """Whether the call is followed by one that may put changes back unseen: a callback, or a copy by reflection."""
-    frame, buffer = replacing.site.frame, replacing.object
-    for at in range(replacing.site.index + 1, len(frame.code)):
-        site = frame.sites.get(at)
+def may_be_restored(controller: Controller, buffer: Value | None, call: Site) -> bool:
+    """Whether a call is followed by one that may put changes back unseen: a callback, an option or reflection."""
+    for at in range(call.index + 1, len(call.frame.code)):
+        site = call.frame.sites.get(at)
         if site and site.holds & WRITES:
             break
-        if site and site.is_call and not (site.known or site.holds):
-            given = controller.values.arguments(site)
-            has_copy = any(it is not buffer and buffer in list(lineage(it)) for it in given)
-            if (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees):
-                return True
+        if site and site.is_call and not site.known and _may_restore(controller, site, buffer):
+            return True
     return False
+
+
+def _may_restore(controller: Controller, site: Site, buffer: Value | None) -> bool:
+    given = controller.values.arguments(site)
+    if site.holds:
+        is_repeated = site.frame.shape.loop_around(site.index) is not None and site.holds & Kind.STATUS_CHANGE
+        return bool(is_repeated) or (buffer in given and (site.guessed or len(site.callees) > 1))
+    has_copy = any(it is not buffer and buffer in list(lineage(it)) for it in given)
+    return (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees)
 
 
 def is_nearer(site: Site, one: Site, other: Site) -> bool:

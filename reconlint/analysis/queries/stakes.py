@@ -2,53 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.buffers import OTHER_WORK, always_precedes, gives_result, is_setter
+from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, tested_error
+from reconlint.analysis.queries.buffers import OTHER_WORK, always_precedes, events_under, gives_result, is_setter
 from reconlint.analysis.queries.layout import flows, runs_deferred
-from reconlint.analysis.queries.write_guards import tests_error
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import (
-    status_owner,
-)
+from reconlint.analysis.values import status_owner
 from reconlint.frameworks.words import REMOVES
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Op
-from reconlint.ir.instructions import Branch, Return
+from reconlint.ir.instructions import Branch
 
 
-def always_meets(change: Site, call: Site, write: Site) -> bool:
-    """Whether each pass that gets from a change to the write makes the call on its way, and not only the odd one."""
+def cannot_avoid(change: Site, call: Site, write: Site | None = None) -> bool:
+    """Whether each pass that goes on from a change, to the write if one is given, makes the call on its way."""
     starts = {it.frame: it.index for it in change.stack}
-    writes = {it.frame: it.index for it in write.stack}
+    writes = {it.frame: it.index for it in write.stack} if write else {}
     for site in reversed(call.stack):
         frame = site.frame
-        is_passed = frame.shape.dominates(site.index, writes.get(frame, -1))
-        if not is_passed and any(_may_skip(site, at) for at in range(starts.get(frame, 0), site.index)):
+        if not frame.shape.dominates(site.index, writes.get(frame, -1)) and can_skip(site, starts.get(frame, 0)):
             return False
         if frame in starts:
             break
     return True
 
 
-def loses_first_value(controller: Controller, change: Event, call: Event) -> bool:
-    """Whether a call loses what later passes do not set: the ID of a new thing, or the first value of an empty status.
+def tells_of_failure(change: Event, at: Site) -> bool:
+    """Whether the change, or the call of its setter, is made because of an error."""
+    return bool(errors_at(at) or errors_at(change.site))
 
-    The latter may be any change since the last status write, and stays lost only if the status is then filled.
-    """
-    if _follows_create(change.site):
-        return True
-    for site in call.site.stack:
-        frame = site.frame
-        if any(it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index) for it in frame.active):
-            earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)]
-            unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or runs_deferred(it), reversed(earlier))
-            if any(it.holds & Kind.STATUS_CHANGE and _is_under_empty_status(controller, it) for it in unsaved):
-                return True
-    return False
+
+def is_in_error_arm_of(site: Site, change: Site) -> bool:
+    """Whether a site lies in the same `if err != nil` as an earlier change."""
+    return always_precedes(change, site) and bool(errors_at(change))
+
+
+def loses_first_value(controller: Controller, change: Event, call: Event) -> bool:
+    """Whether a call loses what later passes do not set: a new thing's ID, or an empty status's first value."""
+    return follows_create(change.site) or any(follows_first_value(controller, it) for it in call.site.stack)
+
+
+@lru_cache(maxsize=64)
+def follows_first_value(controller: Controller, site: Site) -> bool:
+    """Whether an empty status has been given a value since its last write, and is filled after the site."""
+    frame = site.frame
+    if not any(it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index) for it in frame.active):
+        return False
+    earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)]
+    unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or runs_deferred(it), reversed(earlier))
+    return any(it.holds & Kind.STATUS_CHANGE and _is_under_empty_status(controller, it) for it in unsaved)
 
 
 def is_lazy_default(controller: Controller, change: Event) -> bool:
@@ -65,25 +71,12 @@ def leads_to_return(site: Site, leaves: list[Event]) -> bool:
     frame = site.frame
     end = next((it.site.index for it in leaves if it.site.frame is frame), site.index)
     has_request = any(it.holds & Kind.FALLIBLE for it in frame.active if site.index < it.index < end)
-    return gives_result(frame) and not has_request and not any(tests_error(frame, at) for at in range(site.index, end))
+    return gives_result(frame) and not has_request and not any(tested_error(frame, at) for at in range(site.index, end))
 
 
-def gives_up(site: Site, ending: Ending) -> bool:
-    """Whether the way out from a site is the error arm of a later step."""
-    starts = {it.frame: it.index for it in site.stack}
-    ends = (ending.exit, *(it.site for it in ending.leaves))
-    return any(_is_on_error(end, at) for end in ends for at in range(starts.get(end.frame, end.index), end.index))
-
-
-def leaves_with_error(site: Site, leaves: list[Event]) -> bool:
-    """Whether the function of a site, or the setter that it calls, returns an error, whatever is then made of that."""
-    for frame in (site.frame, *(site.targets or ())):
-        end = next((frame.code[it.site.index] for it in leaves if it.site.frame is frame), None)
-        last = frame.function.results[-1].type if frame.function.results else None
-        is_error = last and last.name == "error" and frame.caller
-        if is_error and isinstance(end, Return) and not isinstance(end.values[-1], Const):
-            return True
-    return False
+def gives_up(ending: Ending) -> bool:
+    """Whether the way out leads through an `if err != nil`."""
+    return any(errors_at(it.site) for it in ending.leaves)
 
 
 def is_meant_to_save(write: Event, change: Site) -> bool:
@@ -93,6 +86,7 @@ def is_meant_to_save(write: Event, change: Site) -> bool:
             frame = ours.frame
             between = [it for it in frame.active if ours.index < it.index <= theirs.index]
             is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
+            is_busy = is_busy or any(_asks_first(it, write) for it in write.site.stack[len(ours.stack) :])
             has_own_cause = any(isinstance(it, Branch) for it in frame.code[ours.index : theirs.index])
             return theirs.frame is frame and not is_busy and not has_own_cause
     return write.site.callback
@@ -103,7 +97,7 @@ def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
     for site in at.stack[::-1]:
         earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
         if earlier:
-            writes = [it for it in _events_under(earlier[-1]) if it.kind & kind]
+            writes = [it for it in events_under(earlier[-1]) if it.kind & kind]
             return bool(writes) and all(it.object is not change.object for it in writes)
     return False
 
@@ -125,50 +119,29 @@ def may_succeed(ending: Ending) -> bool:
     return ending.succeeds or (is_request and not ending.fails)
 
 
-def _may_skip(site: Site, at: int) -> bool:
-    """Whether an earlier instruction is a branch, on something other than an error, that can lead past a site."""
-    frame, branch = site.frame, site.frame.code[at]
-    if not isinstance(branch, Branch) or tests_error(frame, at):
-        return False
-    return _is_in_arm(site, branch, True) or _is_in_arm(site, branch, False)
-
-
-def _is_on_error(site: Site, at: int) -> bool:
-    """Whether a site is reached only if the error that an earlier instruction tests is not nil."""
-    frame, branch = site.frame, site.frame.code[at]
-    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tests_error(frame, at)):
-        return False
-    return _is_in_arm(site, branch, branch.test.op == "!=")
-
-
-def _is_in_arm(site: Site, branch: Branch, truth: bool) -> bool:
-    """Whether only this answer at a branch of its function leads to a site."""
-    taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
-    return flows(site.frame, taken.index, site.index) and not flows(site.frame, other.index, site.index)
-
-
 def _is_under_empty_status(controller: Controller, site: Site) -> bool:
     """Whether it lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
-    for at, branch in enumerate(site.frame.code[: site.index]):
-        if isinstance(branch, Branch) and isinstance(test := branch.test, Op) and test.op in ("==", "!="):
+    for at, branch, truth in deciding(site):
+        if isinstance(test := branch.test, Op) and test.op == ("==" if truth else "!="):
             tested, zero = test.args
-            if isinstance(zero, Const) and not zero.value and _is_in_arm(site, branch, test.op == "=="):
-                tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
-                if status_owner(controller.values.of(site.frame, tested, at)):
-                    return True
+            tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
+            if (
+                isinstance(zero, Const)
+                and not zero.value
+                and status_owner(controller.values.of(site.frame, tested, at))
+            ):
+                return True
     return False
 
 
-def _follows_create(site: Site) -> bool:
+def follows_create(site: Site) -> bool:
     requests = [it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site)]
     return bool(requests) and any(it.kind == Kind.CREATE and it.external for it in requests[-1].events)
 
 
-def _events_under(site: Site) -> Iterator[Event]:
-    sites, seen = [site], set()
-    for one in sites:
-        yield from one.events
-        for frame in one.targets or () if one.entered else ():
-            if frame not in seen:
-                seen.add(frame)
-                sites += frame.active
+def _asks_first(site: Site, write: Event) -> bool:
+    """Whether its function has made requests about other things before it."""
+    earlier = (it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site))
+    return any(
+        it.kind & Kind.FALLIBLE and it.object is not write.object for call in earlier for it in events_under(call)
+    )

@@ -1,29 +1,33 @@
 """Follows changes to status and finalizers from memory to the API server, and finds those that do not get there.
 
-A path remembers only its latest change. That keeps paths few, and errs towards silence.
+Each change gets a short walk of its own. It ends at a later change, which then stands for both.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries import buffers
+from reconlint.analysis.queries import arms, buffers, stakes
+from reconlint.analysis.queries.bearing import Bearing
+from reconlint.analysis.queries.horizon import NEAR, Horizon
 from reconlint.analysis.queries.layout import runs_deferred
-from reconlint.analysis.queries.stakes import is_lazy_default
+from reconlint.analysis.queries.owed import SENDS, Owed, is_gone
 from reconlint.analysis.queries.write_guards import guards
-from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
-from reconlint.analysis.values import Role, Value, is_api_type, same_type
+from reconlint.analysis.walking.onward import Onward
+from reconlint.analysis.walking.walker import Walk
 from reconlint.ir.events import Effect, Kind
 
-_WRITES = buffers.WRITES | Kind.CREATE
-_FEW_GUESSES = 3  # with more implementations, which of them run and in what order is anyone's guess
-_PASSING = Kind.BRANCH | Kind.LEAVE | Kind.BACK
+_PASSING = Kind.BRANCH | Kind.LEAVE
+_WATCHED = SENDS | Kind.READ | Kind.DELETE | Kind.FINALIZER | Kind.COPY | Kind.ESCAPE | Kind.BACK | _PASSING
+# The events that one change is followed through. What becomes of it after these is unknown.
+_MOST_MOMENTS = {Kind.STATUS_WRITE: 400, Kind.WRITE: 5000}
 
 
 class Fate(Enum):
@@ -37,12 +41,17 @@ class Fate(Enum):
 class Unsaved(NamedTuple):
     change: Event
     at: Site  # the change itself, or the call of the setter that holds it
+    since: Site  # the change, or the call that led to it, in the outermost function that the path has come back to
     fate: Fate = Fate.IN_MEMORY
     by: Event | None = None
     write: Event | None = None  # the write that should have saved it, but came too late
     snapshot: Event | None = None  # the latest patch base to be copied since the change
     retried: Event | None = None  # the write that had failed before it was replaced
-    fresh: bool = True  # no branch has been passed since
+    worked: bool = False  # the pass has gone on to other requests
+    remote: bool = False  # and nothing shows that the change is at stake, so that any loss is strict
+
+    def meets(self, fate: Fate, by: Event) -> Unsaved:
+        return Unsaved(self.change, self.at, self.since, fate, by, worked=True, remote=self.remote)
 
 
 class Loss(NamedTuple):
@@ -54,175 +63,139 @@ class Loss(NamedTuple):
 
 @lru_cache(maxsize=1)
 def lost_status(controller: Controller) -> list[Loss]:
-    return _Tracker(controller, Kind.STATUS_CHANGE, Kind.STATUS_WRITE).losses()
+    return _losses(controller, Kind.STATUS_CHANGE, Kind.STATUS_WRITE)
 
 
 def lost_finalizers(controller: Controller) -> list[Loss]:
-    return _Tracker(controller, Kind.FINALIZER, Kind.WRITE).losses()
+    return _losses(controller, Kind.FINALIZER, Kind.WRITE)
 
 
-def _come_back(unsaved: Unsaved, call: Site) -> Unsaved | None:
-    """What becomes of a change when a helper returns."""
-    targets = call.targets or ()
-    failed = unsaved.by if unsaved.fate is Fate.TRIED else unsaved.retried
-    if failed and failed.site.frame in targets:
-        is_set_again = any(it.frame in targets for it in unsaved.at.stack)
-        is_repeated = unsaved.retried and call.meaning.effect is Effect.RETRIES and not is_set_again
-        return unsaved._replace(write=failed) if is_repeated else None
-    is_its_call = unsaved.at.frame in targets and not call.callback and buffers.is_setter(unsaved.at.frame)
-    return unsaved._replace(at=call) if is_its_call else unsaved
+def _losses(controller: Controller, changing: int, saving: int) -> list[Loss]:
+    if not controller.frame.holds & changing:
+        return []
+    owed = Owed(controller, changing, saving)
+    if not owed.changes:
+        return []
+    bearing = Bearing(owed)
+    maybe_saved: set[tuple[Event, Site]] = set()
+    found: dict[Hashable, tuple[Ending, bool]] = {}
+    for deleting in (False, True) if controller.survey(DELETING) is not controller.survey(LIVE) else (False,):
+        tracker = _Tracker(owed, bearing, deleting)
+        for ending in tracker.endings():
+            found.setdefault((ending.mark, ending.exit, ending.results), (ending, deleting))
+        maybe_saved |= tracker.maybe_saved
+    return [
+        Loss(
+            it.mark,
+            it,
+            deleting,
+            maybe_saved.isdisjoint((it.mark.change, at) for at in (it.mark.at, it.mark.change.site)),
+        )
+        for it, deleting in found.values()
+    ]
 
 
 class _Tracker:
-    """The watcher for one kind of change. `saving` is the kind of write that takes it."""
+    """The watcher for one kind of change, in one situation."""
 
-    def __init__(self, controller: Controller, changing: int, saving: int) -> None:
-        self.controller = controller
-        self.changing = changing
-        self.saving = saving
-        self.deleting = False
+    def __init__(self, owed: Owed, bearing: Bearing, deleting: bool) -> None:
+        controller = self.controller = owed.controller
+        self.owed = owed
+        self.bearing = bearing
+        self.deleting = deleting
+        self.changing, self.saving = owed.changing, owed.saving
         self.maybe_saved: set[tuple[Event, Site]] = set()
-        self.writes = controller.events(_WRITES)
-        self.written = {it for write in self.writes for it in buffers.lineage(write.object)}
-        self.copied_into = {it.object for it in controller.events(Kind.COPY)}
-        self.base = cache(lambda write: buffers.patch_base(controller, write))
-        self.guards = cache(guards)
-        self.around = cache(lambda site: {it.frame for it in site.stack})
+        self.moments: Counter[Hashable] = Counter()
+        self.speakers: dict[Hashable, Event] = {}
+        self.survey = controller.survey(DELETING if deleting else LIVE)
+        self.horizon = Horizon(owed, self.survey, deleting)
         self.part = cache(lambda change: buffers.changed_part(controller, change))
-        self.has_subresource = cache(lambda buffer: buffers.has_status_subresource(controller, buffer))
-        self.may_hold = cache(self._may_hold)
-        self.same_resource = cache(self._same_resource)
-        self.is_exposed = cache(self._is_exposed)
-        self.changes = {it for it in controller.events(changing) if self._is_tracked(it) and not self._is_safe(it)}
-        self.buffers = {it.object for it in self.changes if it.object}
 
-    def losses(self) -> list[Loss]:
+    def endings(self) -> Iterator[Ending]:
         """Each way in which a pass can end with a change that is not saved."""
-        controller = self.controller
-        kinds = self.changing | Kind.FINALIZER | _WRITES | Kind.READ | Kind.DELETE | Kind.COPY | Kind.ESCAPE | _PASSING
-        watch = Watch(kinds, self.step, cache(self.concerns), sort=self.sort)
-        found: dict[Hashable, tuple[Ending, bool]] = {}
-        for situation, walked in ((LIVE, LIVE), (DELETING, FINALIZING)):
-            self.deleting = situation is DELETING
-            if not any(controller.reaches(it.site, situation) for it in self.changes):
-                continue
-            if self.deleting and controller.survey(DELETING) is controller.survey(LIVE):
-                continue
-            for ending in controller.follow(walked, watch):
-                if ending.mark and ending.mark.fate is not Fate.TRIED:
-                    found.setdefault((ending.mark, ending.exit, ending.results), (ending, self.deleting))
-        return [Loss(it.mark, it, deleting, self._is_never_saved(it.mark)) for it, deleting in found.values()]
+        controller, survey = self.controller, self.survey
+        watch = Watch(self.changing | _WATCHED, self.step, self.bearing.concerns)
+        onward = Onward(Walk(controller.binder, FINALIZING if self.deleting else LIVE, watch, survey))
+        for change in (it for it in reversed(self.owed.changes) if survey.reaches(it.site)):
+            for ending in onward.after(change.site, change, arms.errors_at(change.site)):
+                mark = ending.mark
+                is_lost = isinstance(mark, Unsaved) and mark.fate is not Fate.TRIED
+                if is_lost and not is_gone(controller, change, ending, self.deleting):
+                    yield ending
 
-    def concerns(self, event: Event) -> bool:
-        if event.kind == Kind.DELETE:
-            return self.changing == Kind.STATUS_CHANGE and not event.external and self.controller.is_own(event.object)
-        if event.kind & Kind.FINALIZER and self.controller.is_own(event.object):
-            return True
-        if event.kind & (Kind.STATUS_CHANGE | Kind.FINALIZER | Kind.READ):
-            is_followed = event.kind & (self.changing | Kind.READ) and not event.external
-            return bool(is_followed) and any(self.same_resource(event.object, it) for it in self.buffers)
-        if event.kind == Kind.COPY:
-            is_of_one = event.detail is not None and event.detail.main in self.buffers
-            return event.meaning.refreshes or (is_of_one and event.object in map(self.base, self.writes))
-        if event.kind == Kind.CREATE:
-            return event.object in self.buffers
-        if event.kind == Kind.WRITE != self.saving and not (event.meaning.guessed or self.controller.python):
-            return any(event.object is it or not self.has_subresource(it) for it in self.buffers)
-        return any(self.may_hold(event, it) or self.same_resource(event.object, it) for it in self.buffers)
-
-    def sort(self, unsaved: Unsaved | None) -> Hashable:
-        """Where paths crowd, one older change stands for the others, so what becomes of those is unknown."""
-        if unsaved is None or (unsaved.fresh and unsaved.fate is Fate.IN_MEMORY):
-            return unsaved
-        self.maybe_saved.add((unsaved.change, unsaved.at))
-        return unsaved.fate
-
-    def step(self, unsaved: Unsaved | None, moment: Moment) -> Unsaved | Stop | None:
-        event, is_going = moment.event, False
-        if event.kind & self.changing:
-            after = self._change(unsaved, event)
-        elif event.kind & (Kind.FINALIZER | Kind.DELETE):
-            is_released = self.deleting and event.kind != Kind.FINALIZER_ADD
-            is_going = not moment.failed and (is_released or event.kind == Kind.DELETE)
-            after = None if is_going else unsaved
-        elif unsaved is None:
-            return None
-        elif event.kind == Kind.BACK:
-            after = _come_back(unsaved, event.site)
-        else:
-            after = self._after(unsaved, moment)
-        if unsaved and not (after and after.fate is Fate.IN_MEMORY and after.change is unsaved.change):
+    def step(self, unsaved: Unsaved | Event, moment: Moment) -> Unsaved | Stop:
+        """Until the change has been made, the mark is its event."""
+        if isinstance(unsaved, Event):
+            return Unsaved(unsaved, unsaved.site, unsaved.site) if moment.event is unsaved else DROP
+        key = (unsaved.change, unsaved.at, unsaved.remote)
+        self.moments[key] += 1
+        after = self._next(unsaved, moment) if self.moments[key] < _MOST_MOMENTS[self.saving] else None
+        if after and after.at is not unsaved.at and not self._speaks_for_setter(after):
+            return DROP
+        if not (after and after.fate is Fate.IN_MEMORY and not after.remote) and not _has_outlived_buffer(unsaved):
             self.maybe_saved.add((unsaved.change, unsaved.at))
-        if is_going:
-            return DROP  # nobody will see the status of an object that is about to go
-        return Stop(after) if after and after.write else after
+        if after is None or (after.remote and not self.controller.strict):
+            return DROP
+        return Stop(after) if after.write else after
 
-    def _is_never_saved(self, unsaved: Unsaved) -> bool:
-        change = unsaved.change
-        return self.maybe_saved.isdisjoint({(change, unsaved.at), (change, change.site)})
+    def _speaks_for_setter(self, unsaved: Unsaved) -> bool:
+        """The last of a setter's changes stands for the others, unless its results may tell them apart."""
+        change, call = unsaved.change, unsaved.at
+        place = change.site.place if call.call.results else None
+        sort = (call, place, bool(arms.errors_at(change.site)), stakes.only_clears(change), unsaved.worked)
+        return self.speakers.setdefault((*sort, unsaved.remote, unsaved.fate), change) is change
 
-    def _is_safe(self, change: Event) -> bool:
-        """Most changes are plainly saved, and need no walk."""
-        following = buffers.next_write(change)
-        if following and following.kind == self.saving == Kind.WRITE and not following.detail:
-            return True
-        if self.is_exposed(change.object):
-            return False
-        if change.object and not change.object.is_buffer:  # one that was built here is not owed a write
-            return not any(it.object is change.object and not it.meaning.kind & self.saving for it in self.writes)
-        return buffers.has_deferred(change.site, self.saving) or bool(following and following.kind == self.saving)
+    def _next(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
+        """What becomes of a change at an event. None if it may be saved, or no longer matters."""
+        event = moment.event
+        if event.kind & _PASSING:
+            return self._passing(unsaved, moment)
+        if event.kind == Kind.BACK:
+            return None if self._is_restored_after(unsaved, event.site) else _come_back(unsaved, event.site)
+        if event.kind & self.changing:
+            return self._later_change(unsaved, event)
+        if event.kind & (Kind.FINALIZER | Kind.DELETE):  # nobody will see the status of an object that is about to go
+            is_going = event.kind == Kind.DELETE or (self.deleting and event.kind != Kind.FINALIZER_ADD)
+            return None if is_going and not moment.failed else unsaved
+        if event.kind == Kind.COPY:
+            buffer = unsaved.change.object
+            if event.meaning.refreshes:
+                return None if self.bearing.same_resource(event.object, buffer) else unsaved
+            return unsaved._replace(snapshot=event) if event.detail and event.detail.main is buffer else unsaved
+        return self._request(unsaved, moment)
 
-    def _is_exposed(self, buffer: Value) -> bool:
-        """Whether anything could take a change away from a buffer that is then written."""
-        for event in self.controller.events(_WRITES | Kind.READ):
-            if event.object is not buffer or event is self.controller.first_read:
-                continue
-            if not event.meaning.kind & self.saving:
-                if event.meaning.refreshes or buffers.rebinds(event):
-                    return True
-            elif self.base(event):
-                return True
-        return False
-
-    def _is_tracked(self, change: Event) -> bool:
-        buffer, controller = change.object, self.controller
-        if buffer is None or change.meaning.saved or buffer.original.role is Role.PATCH:
-            return False
-        if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
-            return False
-        if change.kind & Kind.FINALIZER and buffers.has_unread_finalizers(buffer):
-            return False
-        if change.kind == Kind.STATUS_CHANGE and is_lazy_default(controller, change):
-            return False
-        if buffer.role is Role.VIEW:
-            return buffers.depth_in_view(change) > 1
-        if any(it.kind & _WRITES for it in change.site.events):
-            return False
-        is_own = buffer.is_buffer and controller.is_own(buffer)
-        if is_own and controller.framework is Framework.KNATIVE:
-            return False
-        if buffer in self.written:
-            return not controller.python or buffer.is_buffer
-        if controller.is_open:
-            return False
-        # Status is often set on a copy, or on another object, only to be compared or shown.
-        return (is_own and not buffer.source) if change.kind == Kind.STATUS_CHANGE else buffer.is_buffer
-
-    def _change(self, before: Unsaved | None, change: Event) -> Unsaved | None:
-        is_status = change.kind == Kind.STATUS_CHANGE
-        is_lost = before and is_status and before.fate is Fate.REPLACED and not before.retried
-        if before and is_lost and not self._redoes(change, before.change):
-            return before
-        earlier = before.change.object if before else None
-        is_unrelated = earlier and not self.same_resource(change.object, earlier)
-        if is_unrelated and (change not in self.changes or self.controller.is_own(earlier)):
-            return before
-        # Status that comes from another buffer is new only if it was new there.
-        sources = [it.detail for it in change.site.events if it.kind == Kind.COPY]
-        if sources and not (before and before.fate is Fate.IN_MEMORY and earlier in sources):
+    def _passing(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
+        site = moment.event.site
+        after = unsaved if moment.deferred else self._move_on(unsaved, site)
+        if after is None or after.fate not in (Fate.IN_MEMORY, Fate.IGNORED):
+            return after
+        saving = self.saving | (0 if self.bearing.has_subresource(unsaved.change.object) else Kind.WRITE)
+        if moment.deferred and site.frame.holds & saving:
             return None
-        # A change to a buffer that is not followed may well carry the earlier one over.
-        return Unsaved(change, change.site) if change in self.changes else None
+        return None if moment.kind == Kind.BRANCH and guards(site.frame, site.index, moment.failed, saving) else after
+
+    def _move_on(self, unsaved: Unsaved, site: Site) -> Unsaved | None:
+        """Notes how far a path has got from its change, and ends it at the horizon."""
+        change, at, since, *_ = unsaved
+        horizon, is_outermost = self.horizon, site.frame is since.frame
+        requests = horizon.requests(site.frame, since.index if is_outermost else -1, site.index)
+        if (requests > NEAR or _gives_way(unsaved, site.frame)) and not horizon.is_open(change, at, since):
+            return None
+        if unsaved.fate is not Fate.IN_MEMORY or not is_outermost:
+            return unsaved
+        if not unsaved.worked and (not requests or stakes.is_in_error_arm_of(site, since)):
+            return unsaved
+        is_at_stake = horizon.is_open(change, at, since) or horizon.has_hazard_near(change.object, since)
+        return unsaved._replace(worked=True, remote=unsaved.remote or not is_at_stake)
+
+    def _later_change(self, unsaved: Unsaved, change: Event) -> Unsaved | None:
+        earlier = unsaved.change.object
+        if change is unsaved.change and unsaved.since is change.site and unsaved.fate is Fate.IN_MEMORY:
+            return unsaved  # the next turn of a loop
+        if not self.bearing.same_resource(change.object, earlier):
+            return unsaved
+        is_lost = change.kind == Kind.STATUS_CHANGE and unsaved.fate is Fate.REPLACED and not unsaved.retried
+        return unsaved if is_lost and not self._redoes(change, unsaved.change) else None
 
     def _redoes(self, change: Event, lost: Event) -> bool:
         """Whether a change restores the lost one, or would have superseded it anyway."""
@@ -231,30 +204,16 @@ class _Tracker:
             return True
         return field == lost_field and (condition == lost_condition or not condition or not lost_condition)
 
-    def _after(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
-        """What becomes of a change at an event."""
+    def _request(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
         event, buffer, fate, saving = moment.event, unsaved.change.object, unsaved.fate, self.saving
-        if event.kind & _PASSING:
-            if fate not in (Fate.IN_MEMORY, Fate.IGNORED):
-                return unsaved
-            is_branch = event.kind == Kind.BRANCH
-            if is_branch and self._gives_way(unsaved, event.site.frame):
-                return None
-            saving |= 0 if self.has_subresource(buffer) else Kind.WRITE
-            may_write = moment.deferred and event.site.frame.holds & saving
-            if may_write or (is_branch and self.guards(event.site, moment.failed, saving)):
-                return None
-            return unsaved._replace(fresh=False) if is_branch and unsaved.fresh else unsaved
-        if event.kind == Kind.COPY:
-            if event.meaning.refreshes:
-                return None if self.same_resource(event.object, buffer) else unsaved
-            return unsaved._replace(snapshot=event) if event.detail and event.detail.main is buffer else unsaved
-        if not self.may_hold(event, buffer) and not (moment.failed and self.same_resource(event.object, buffer)):
+        if not self.bearing.may_hold(event, buffer) and not (
+            moment.failed and self.bearing.same_resource(event.object, buffer)
+        ):
             return unsaved
         if moment.failed:
             is_its_write = event.kind == saving == Kind.STATUS_WRITE and fate is not Fate.REPLACED
             may_reread = is_its_write and event.site.frame.holds & Kind.READ
-            return Unsaved(unsaved.change, unsaved.at, Fate.TRIED, event) if may_reread else None
+            return unsaved.meets(Fate.TRIED, event) if may_reread else None
         if event.kind == Kind.ESCAPE:
             return None
         if event.kind == Kind.READ:
@@ -265,30 +224,28 @@ class _Tracker:
             return self._save(unsaved, event)
         if event.object is not buffer or event.meaning.guessed or self.controller.python:
             return unsaved if saving == Kind.WRITE and event.kind == Kind.STATUS_WRITE else None
-        if not self.has_subresource(buffer) or (saving == Kind.WRITE and event.kind == Kind.CREATE):
+        if not self.bearing.has_subresource(buffer) or (saving == Kind.WRITE and event.kind == Kind.CREATE):
             return None
         if event.meaning.refreshes or buffers.rebinds(event):
             return self._replace(unsaved, event)
-        return unsaved._replace(fate=Fate.IGNORED, by=event) if fate is Fate.IN_MEMORY else unsaved
-
-    def _gives_way(self, unsaved: Unsaved, frame: Frame) -> bool:
-        """A later helper's changes to status stand for an earlier one, which spares walking its callees for each."""
-        is_later = bool(frame.holds & self.changing & Kind.STATUS_CHANGE) and frame not in self.around(unsaved.at)
-        may_be_in_base = unsaved.snapshot or (frame.holds & Kind.COPY and frame.holds & Kind.STATUS_WRITE)
-        return is_later and unsaved.fate is Fate.IN_MEMORY and not may_be_in_base and not self.controller.strict
+        return unsaved.meets(Fate.IGNORED, event) if fate is Fate.IN_MEMORY else unsaved
 
     def _replace(self, unsaved: Unsaved, event: Event) -> Unsaved | None:
         if unsaved.fate is Fate.REPLACED:
             return unsaved
-        if buffers.runs_again(unsaved.at, event) or buffers.may_be_restored(self.controller, event):
+        if buffers.runs_again(unsaved.at, event) or buffers.may_be_restored(self.controller, event.object, event.site):
             return None
-        failed = unsaved.by if unsaved.fate is Fate.TRIED else None
-        return Unsaved(unsaved.change, unsaved.at, Fate.REPLACED, event, retried=failed)
+        return unsaved.meets(Fate.REPLACED, event)._replace(retried=unsaved.by if unsaved.fate is Fate.TRIED else None)
+
+    def _is_restored_after(self, unsaved: Unsaved, call: Site) -> bool:
+        by = unsaved.by if unsaved.fate is Fate.REPLACED else None
+        is_its_helper = by is not None and by.site.frame in (call.targets or ())
+        return is_its_helper and buffers.may_be_restored(self.controller, unsaved.change.object, call)
 
     def _save(self, unsaved: Unsaved, write: Event) -> Unsaved | None:
         if write.object is not unsaved.change.object or write.meaning.guessed:
             return None
-        base = self.base(write)
+        base = self.owed.base(write)
         if unsaved.fate is Fate.REPLACED:
             is_spelled_out = write.detail is not None and base is None
             is_other_write = unsaved.retried and unsaved.retried.site is not write.site
@@ -297,29 +254,34 @@ class _Tracker:
         is_in_base = unsaved.snapshot and unsaved.snapshot.object is base
         copy = unsaved.snapshot.site if unsaved.snapshot and is_in_base else buffers.late_base(write, unsaved.at)
         if copy and unsaved.fate is Fate.IN_MEMORY:
-            return Unsaved(unsaved.change, unsaved.at, Fate.IN_BASE, copy.passing(Kind.COPY), write)
+            return unsaved.meets(Fate.IN_BASE, copy.passing(Kind.COPY))._replace(write=write)
         return None
 
-    def _may_hold(self, event: Event, buffer: Value) -> bool:
-        """Whether what an event acts on can have the buffer's changes. What cannot be told apart from it can."""
-        other, values = event.object, self.controller.values
-        if event.external:
-            return event.site.is_call and any(it.original is buffer.original for it in values.arguments(event.site))
-        if other is None or other.original is buffer.original:
-            return True
-        if other.is_buffer and buffer.is_buffer:
-            is_filled = buffers.has_unread_finalizers(other) or other in self.copied_into
-            is_indirect = self.controller.python or event.detail is not None or event.kind == Kind.ESCAPE
-            return (is_filled or is_indirect) and self.same_resource(other, buffer)
-        of, kind = values.type_of(other), values.type_of(buffer)
-        is_other_kind = of and kind and of.name != kind.name and is_api_type(of) and is_api_type(kind)
-        return not (of and is_other_kind and not buffers.stands_for_any_kind(of))
 
-    def _same_resource(self, one: Value | None, other: Value | None) -> bool:
-        if one is None or other is None:
-            return False
-        controller = self.controller
-        if one.original is other.original or (controller.is_own(one) and controller.is_own(other)):
-            return True
-        is_either_own = controller.is_own(one) or controller.is_own(other)
-        return not is_either_own and same_type(controller.values.type_of(one), controller.values.type_of(other))
+def _come_back(unsaved: Unsaved, call: Site) -> Unsaved | None:
+    """What becomes of a change when a helper returns."""
+    targets = call.targets or ()
+    failed = unsaved.by if unsaved.fate is Fate.TRIED else unsaved.retried
+    if failed and failed.site.frame in targets:
+        is_set_again = any(it.frame in targets for it in unsaved.at.stack)
+        is_repeated = unsaved.retried and call.meaning.effect is Effect.RETRIES and not is_set_again
+        return unsaved._replace(write=failed) if is_repeated else None
+    if unsaved.since.frame not in targets:
+        return unsaved
+    if any(it.kind & (SENDS | Kind.ESCAPE) for it in call.events):  # such as the call that runs a mutate function
+        return None
+    is_its_call = unsaved.at is unsaved.since and not call.callback and buffers.is_setter(unsaved.at.frame)
+    return unsaved._replace(at=call if is_its_call else unsaved.at, since=call)
+
+
+def _gives_way(unsaved: Unsaved, frame: Frame) -> bool:
+    """A later helper's changes to status stand for an earlier one, which spares walking its callees for each."""
+    is_later = bool(frame.holds & Kind.STATUS_CHANGE) and frame is not unsaved.since.frame
+    may_lose = unsaved.snapshot or frame.holds & Kind.STATUS_WRITE
+    return is_later and unsaved.fate is Fate.IN_MEMORY and not may_lose
+
+
+def _has_outlived_buffer(unsaved: Unsaved) -> bool:
+    """Whether the closure that made the buffer has returned. When it runs again, it has another one."""
+    maker = unsaved.change.object.frame if unsaved.change.object else None
+    return maker is not None and maker.outer is not None and all(it.frame is not maker for it in unsaved.since.stack)

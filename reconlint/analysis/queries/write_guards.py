@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.binding.error_variables import is_error_type
+from functools import lru_cache
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK, WRITES
 from reconlint.analysis.values import finalizers_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Op, Var
-from reconlint.ir.instructions import Branch, Call, Jump
-from reconlint.ir.shape import NEVER
-
-# How many instructions past the meeting of its arms a branch can still be said to decide.
-_REACH = 200
+from reconlint.ir.expressions import Var
+from reconlint.ir.instructions import Branch
 
 
-def guards(site: Site, truth: bool, kind: int) -> bool:
+def guards(frame: Frame, at: int, truth: bool, kind: int) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
-    frame = site.frame
-    branch = frame.code[site.index]
-    if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch) or tests_error(frame, site.index):
+    branch = frame.code[at]
+    if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch):
         return False
     taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
-    # Most branches are settled before their arms meet, which spares a search to the function's end for each.
-    meeting = frame.shape.meeting(taken.index, other.index)
-    if not any(_next_work(site, arm.index, kind, meeting) for arm in (taken, other)):
-        return False
-    last = meeting + _REACH
-    ahead = _next_work(site, taken.index, kind, last=last) - _next_work(site, other.index, kind, last=last)
-    return any(it.holds & kind or _may_save(it) for it in ahead) and not any(it.holds & OTHER_WORK for it in ahead)
+    following, saves, other_work = _next_work(frame, kind)
+    ahead = following[taken.index] & ~following[other.index]
+    return bool(ahead & saves) and not ahead & other_work and not tested_error(frame, at)
 
 
 def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
@@ -40,7 +33,7 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
         frame = leave.site.frame
         for at in range(starts.get(frame, leave.site.index), leave.site.index):
             branch = frame.code[at]
-            if isinstance(branch, Branch) and isinstance(branch.test, Var) and guards(Site(frame, at), True, kind):
+            if isinstance(branch, Branch) and isinstance(branch.test, Var) and guards(frame, at, True, kind):
                 return True
     return False
 
@@ -57,35 +50,23 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
     return False
 
 
-def tests_error(frame: Frame, at: int) -> bool:
-    """Whether an instruction is a branch whose whole condition compares an error with nil."""
-    branch = frame.code[at]
-    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and branch.test.op in ("==", "!=")):
-        return False
-    var, other = branch.test.args
-    is_whole = {branch.yes.index, branch.no.index} == {arm.index for arm in branch.arms}
-    if not (is_whole and isinstance(var, Var) and isinstance(other, Const) and other.value is None):
-        return False
-    place = frame.shape.reaching(var, at)[0]
-    made = frame.code[place] if place >= 0 else None
-    return (isinstance(made, Call) and made.results[-1:] == (var,)) or is_error_type(var.type)
+@lru_cache(maxsize=256)
+def _next_work(frame: Frame, kind: int) -> tuple[list[int], int, int]:
+    """For each instruction, a bit for each of the first calls from there that change something outside the process.
 
-
-def _next_work(branch: Site, start: int, kind: int, end: int = -1, last: int = NEVER) -> set[Site]:
-    """The first calls on the ways from one arm of a branch that change something outside the process."""
-    frame, found, pending, seen = branch.frame, set(), [start] if start != end else [], {start, branch.index, end}
-    for at in pending:
-        site = frame.sites.get(at)
-        if site and (site.holds & (OTHER_WORK | WRITES) or _may_save(site)):
-            found.add(site)
-            if site.holds & (OTHER_WORK | kind):
-                continue
-        instruction = frame.code[at]
-        following = (instruction.target.index,) if isinstance(instruction, Jump) else frame.shape.onward(at)
-        onward = [to for to in following if to not in seen and to <= last]
-        seen.update(onward)
-        pending += onward
-    return found
+    Then the bits of those that may save, and of those that do other work.
+    """
+    saves = sum(1 << at for at, it in frame.sites.items() if it.holds & kind or _may_save(it))
+    other_work = sum(1 << it.index for it in frame.active if it.holds & OTHER_WORK)
+    stops = {it.index for it in frame.active if it.holds & (OTHER_WORK | kind)}
+    following, work = [0] * (len(frame.code) + 1), saves | other_work
+    for head, end in frame.shape.loops.items():  # the next turn
+        following[end] = other_work & (1 << end) - (1 << head)
+    for at in reversed(range(len(frame.code))):
+        following[at] |= work & 1 << at
+        for to in () if at in stops else frame.shape.onward(at):
+            following[at] |= following[to]
+    return following, saves, other_work
 
 
 def _may_save(site: Site) -> bool:

@@ -1,0 +1,67 @@
+"""The branches of its own function under which a site lies."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from reconlint.analysis.binding.error_variables import error_variables, is_error_type
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.layout import reachable
+from reconlint.ir.expressions import Const, Op, Var
+from reconlint.ir.instructions import Branch
+from reconlint.ir.shape import Shape
+
+_error_variables = lru_cache(maxsize=128)(error_variables)
+
+
+def deciding(site: Site, start: int = 0) -> list[tuple[int, Branch, bool]]:
+    """Each branch from `start` on at which only one answer leads to the site: its index, itself and that answer."""
+    return [
+        (at, branch, bool(yes >> site.index & 1))
+        for at, branch, yes, differ in _branches(site.frame.shape)
+        if start <= at < site.index and differ >> site.index & 1
+    ]
+
+
+def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
+    """Those that every way to the site passes."""
+    return [it for it in deciding(site) if site.frame.shape.dominates(it[0], site.index)]
+
+
+@lru_cache(maxsize=256)
+def errors_at(site: Site) -> list[Var]:
+    """The errors in whose `if err != nil` a site lies."""
+    frame, found = site.frame, []
+    for at, branch, truth in enclosing(site):
+        if isinstance(branch.test, Op) and truth == (branch.test.op == "!=") and (var := tested_error(frame, at)):
+            found += [] if any(at < it < site.index for it in frame.shape.definitions.get(var, ())) else [var]
+    return found
+
+
+def can_skip(site: Site, start: int) -> bool:
+    """Whether a branch from `start` on, on something other than an error, can lead past a site."""
+    return any(not tested_error(site.frame, at) for at, _, _ in deciding(site, start))
+
+
+def tested_error(frame: Frame, at: int) -> Var | None:
+    """The error, if an instruction is a branch whose whole condition compares one with nil."""
+    branch = frame.code[at]
+    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and branch.test.op in ("==", "!=")):
+        return None
+    var, other = branch.test.args
+    if not (isinstance(var, Var) and isinstance(other, Const) and other.value is None):
+        return None
+    if {branch.yes.index, branch.no.index} != {arm.index for arm in branch.arms}:
+        return None
+    return var if is_error_type(var.type) or var in _error_variables(frame.function) else None
+
+
+@lru_cache(maxsize=128)
+def _branches(shape: Shape) -> list[tuple[int, Branch, int, int]]:
+    """Each branch, with a bit for each instruction that "yes" leads to, and for each that only one answer does."""
+    onward = reachable(shape)
+    return [
+        (at, it, onward[it.yes.index], onward[it.yes.index] ^ onward[it.no.index])
+        for at, it in enumerate(shape.code)
+        if type(it) is Branch
+    ]

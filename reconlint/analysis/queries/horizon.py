@@ -1,0 +1,78 @@
+"""Decides how far a change to status is followed.
+
+Once a pass has gone on to other requests, an unsaved change is only progress, which a later pass saves. So it is
+followed further only where something shows that it is at stake.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cache
+
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries import stakes
+from reconlint.analysis.queries.arms import can_skip
+from reconlint.analysis.queries.layout import flows, is_deferred
+from reconlint.analysis.queries.owed import Owed
+from reconlint.analysis.values import Value
+from reconlint.analysis.walking.survey import Survey
+from reconlint.ir.events import Kind
+
+NEAR = 2  # requests in one function
+
+
+class Horizon:
+    """`since` is always the change, or a call that led to it."""
+
+    def __init__(self, owed: Owed, survey: Survey, deleting: bool) -> None:
+        self.controller = owed.controller
+        self.owed = owed
+        self.survey = survey
+        self.deleting = deleting
+        self.requests = cache(_requests_between)
+        self.is_open = cache(self._is_open)
+        self.has_hazard_near = cache(self._has_hazard_near)
+        self._hazards = cache(self._calls_of_hazards)
+        self._is_doomed = cache(self._meets_lasting_hazard)
+
+    def _is_open(self, change: Event, at: Site, since: Site) -> bool:
+        """Whether a loss would last, however much the pass did first."""
+        if change.kind != Kind.STATUS_CHANGE or not self.controller.frame.holds & (Kind.STATUS_WRITE | Kind.ESCAPE):
+            return True
+        if self.deleting and stakes.tells_of_failure(change, at):
+            return True
+        is_new_id = self.owed.hazards(change.object) and stakes.follows_create(change.site)
+        return bool(is_new_id) or self._is_doomed(change.object, since)
+
+    def _has_hazard_near(self, buffer: Value, since: Site) -> bool:
+        frame = since.frame
+        ahead = (it for it in self._hazards(buffer).get(frame, ()) if flows(frame, since.index + 1, it.index))
+        return any(self.requests(frame, since.index, it.index) <= NEAR for it in ahead)
+
+    def _meets_lasting_hazard(self, buffer: Value, since: Site) -> bool:
+        """Whether each pass from here has its buffer replaced, or one does before an empty status is first saved."""
+        frame = since.frame
+        for site, is_sure in self._hazards(buffer).get(frame, {}).items():
+            is_ahead = flows(frame, since.index + 1, site.index)
+            if is_ahead and is_sure and not can_skip(site, since.index):
+                return True
+            if is_ahead and stakes.follows_first_value(self.controller, site):
+                return True
+        return frame.caller is not None and self._is_doomed(buffer, frame.caller)
+
+    def _calls_of_hazards(self, buffer: Value) -> dict[Frame, dict[Site, bool]]:
+        """The sites that lead to a hazard, and whether they are sure to replace the buffer."""
+        found: dict[Frame, dict[Site, bool]] = defaultdict(dict)
+        pending = [(it.site, it.kind != self.owed.saving) for it in self.owed.hazards(buffer)]
+        for site, is_sure in pending:
+            if found[site.frame].get(site) not in (True, is_sure):
+                found[site.frame][site] = is_sure
+                is_sure_above = is_sure and not can_skip(site, 0)
+                pending += [(it, is_sure_above) for it in self.survey.callers.get(site.frame, ())]
+        return found
+
+
+def _requests_between(frame: Frame, start: int, end: int) -> int:
+    """How many calls that can fail lie on every way from one instruction to a later one."""
+    between = (it for it in frame.active if start < it.index < end and it.holds & Kind.FALLIBLE)
+    return sum(frame.shape.dominates(it.index, end) and not is_deferred(it) for it in between)
