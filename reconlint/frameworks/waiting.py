@@ -31,7 +31,7 @@ _NO_THING = _WAITS | _GONE | frozenset(_FILLERS.split())
 _PLURAL = re.compile(r"(?:ie|e|y)?s*(?:es)?$")
 _EXISTS = frozenset({"exists", "exist"})
 _DELIBERATE = re.compile(r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal")
-_ABSENT = re.compile(r"(?i)already (been )?(deleted|removed|gone)|(been|was|probably|likely) (deleted|removed)|is gone")
+_ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")
 
 
 def awaited_deletion(name: str) -> set[str] | None:

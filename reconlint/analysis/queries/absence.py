@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.handovers import Fate, fate_of_error
+from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
 from reconlint.frameworks.waiting import thing_words
@@ -115,7 +115,7 @@ def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
 def _may_go_on_after(test: Site, error: Var) -> bool:
     """Whether a call may recognise NotFound, short of `if IsNotFound(err) { return nil }`."""
     call, frame = test.call, test.frame
-    if any(it.function and "NotFound" in it.function.text for it, _ in test.callees if not says_not_found(test.name)):
+    if runs_test_for_not_found(test) and not says_not_found(test.name):
         return True
     if call.args[0] is not error or (type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name)):
         return False
@@ -162,7 +162,11 @@ def is_timed_retry(ending: Ending) -> bool:
 
 
 def _runs_off_its_end(leave: Site) -> bool:
-    return leave.frame.code[leave.index].anchor < 0
+    """Whether the function ends here with no answer, so that its caller cannot tell which way it went."""
+    end = leave.frame.code[-1]
+    is_silent = isinstance(end, Return) and all(isinstance(it, Const) and it.value is None for it in end.values)
+    is_void = not leave.frame.function.results or leave.frame.function.source.language == "python"
+    return leave.index == len(leave.frame.code) - 1 and is_silent and is_void
 
 
 def _has_empty_arm(site: Site) -> bool:

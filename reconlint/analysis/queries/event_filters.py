@@ -17,7 +17,9 @@ _DEEPEST = 8
 
 def misses_deletions(controller: Controller) -> bool:
     """Whether a predicate drops the delete event, and neither a timer nor an owned object makes up for it."""
-    if controller.framework is not Framework.CONTROLLER_RUNTIME or controller.survey(LIVE).requeues:
+    if controller.framework is not Framework.CONTROLLER_RUNTIME:
+        return False
+    if any(not (error and error.truth) for *_, error in (it.results for it in controller.survey(LIVE).requeues)):
         return False
     return any(_drops_deletes(controller, _calls(controller, it)) for it in _registrations(controller))
 

@@ -42,13 +42,18 @@ def fate_of_error(controller: Controller, site: Site) -> Fate:
             at = arm
         elif type(step) is Call and error not in step.results and not _mention(others, step.callee, *step.args):
             if any(arg in errors for arg in step.args):
-                effect = controller.binder.calls.site(site.frame, at).meaning.effect
-                if effect in _KNOWS_NOT_FOUND:
+                user = controller.binder.calls.site(site.frame, at)
+                if user.meaning.effect in _KNOWS_NOT_FOUND or runs_test_for_not_found(user):
                     return Fate.TESTED
-                errors += step.results if effect in _KEEPS_ERROR else ()
+                errors += step.results if user.meaning.effect in _KEEPS_ERROR else ()
             at += 1
         else:
             return Fate.OTHER
+
+
+def runs_test_for_not_found(site: Site) -> bool:
+    """Whether the helper that it calls may tell NotFound from other errors."""
+    return any(it.function and "NotFound" in it.function.text for it, _ in site.callees)
 
 
 def callers(controller: Controller) -> dict[Frame, list[Site]]:

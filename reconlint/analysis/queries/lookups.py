@@ -67,7 +67,9 @@ def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
 
 
 def _after_log(mark: Loss, log: Event) -> Loss:
-    text = log.site.strings
+    text, frame = log.site.strings, log.site.frame
+    if mark.fork and frame is not mark.fork.frame and frame.holds & Kind.FALLIBLE:
+        return mark  # a later step, which speaks of its own requests
     if says_absent(text):
         return mark._replace(claim=log, excused=False)
     return mark._replace(excused=True) if says_deliberate(text) else mark

@@ -124,6 +124,9 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
         is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
         if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
             return None
+        situation = controller.situation_of(read.site)
+        if not (situation and controller.reaches(after, situation)):
+            return None  # a success would not have led there either
         if any(after in passed for passed in ending.touched) or _is_best_effort(controller, site, after):
             return None
         is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
@@ -134,6 +137,8 @@ def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site
 
 def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
     """Whether the call deletes the object that the read fetches, or one of its kind where clients go by name."""
+    if site.holds & CHANGES != Kind.DELETE:
+        return False  # a larger job
     for delete in (it for it in events_under(site) if it.kind == Kind.DELETE):
         if delete.object and read.object and delete.object.original is read.object.original:
             return True

@@ -25,7 +25,7 @@ def _step(is_conditional: bool, moment: Moment) -> bool | Stop:
     return DROP if only_error_goes_on else is_conditional
 
 
-_IN_PYTHON = Watch(Kind.USE | Kind.BRANCH, _step, start=False, until=Until.SETTLED)
+_IN_PYTHON = Watch(Kind.USE, _step, start=False, until=Until.SETTLED)
 _IN_GO = _IN_PYTHON._replace(kinds=Kind.USE | Kind.BRANCH | Kind.LEAVE)
 
 
