@@ -32,6 +32,13 @@ part of a controller.
 `--strict` adds:
 
 - reads after which only a create follows, since the server refuses a duplicate;
+- failures that may be passed over on purpose: a log line says so ("continuing anyway"), or the function returns the
+  same error under other conditions;
+- a change that can also follow a successful read, or a skipped delete of something other than what was read, unless a
+  log line says that the object is absent;
+- an answer of "there is none" after which the pass fails or is requeued, so that it is asked again;
+- an `exists` function that only takes a credential or a setting from the cluster, and then asks another service,
+  unless it runs on the deletion path;
 - reads from services other than Kubernetes, whose errors are not known;
 - a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
   seldom fails in any other way, and maintainers mostly leave such code as it is.

@@ -22,7 +22,9 @@ success with a `RequeueAfter` or `Requeue` counts too. It covers controller-runt
 kopf and knative read the object themselves.
 
 `--strict` adds a NotFound branch that returns the error on some paths only; a `RequeueAfter` behind the read of
-another object, whose deletion may end it; and paths that pass through a test or a helper which cannot be read.
+another object, whose deletion may end it; paths that pass through a test or a helper which cannot be read; and
+controllers whose predicate drops every delete event. In those, only a deletion that races a pass starts the retries,
+unless a `RequeueAfter` or an owned object brings the key back.
 
 It is silent when a caller, a deferred function or the queue's worker filters NotFound out, when no queue retries
 the key, when the error is a `TerminalError`, and when the missing object is created. A NotFound branch that lacks
@@ -65,25 +67,33 @@ IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
 
 def check(controller: Controller) -> Iterator[Report]:
     read = keyed_read(controller)
-    if not read or read.meaning.absorbs or controller.python:
-        return
+    if read and not read.meaning.absorbs and not controller.python:
+        for found in retried(controller, read):
+            yield found._replace(strict=found.strict or misses_deletions(controller))
+
+
+def retried(controller: Controller, read: Event) -> Iterator[Report]:
     endings = handlings(controller, read)
-    failing = [it for it in endings if it.returns_failure and is_retried(it)]
-    is_chosen = len(failing) < len(endings)
-    if not failing:  # the error is dropped, but something else may ask for the retry
-        endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
-        if endings and not controller.is_open and all(it.succeeds and it.retry in REQUEUES for it in endings):
-            # An earlier read may end the timer, once its own object has gone too.
-            strict = controller.events(Kind.READ)[0] is not read
-            how = "ends in a `RequeueAfter`" if endings[0].retry is Retry.AFTER else "ends in a requeue"
-            yield report(controller, read, endings[0], how, "reconciled on a timer for ever", strict)
-        failing, is_chosen = endings if all(map(is_retried, endings)) else [], False
-    for ending in failing:
-        if not (ending.mark and ending.mark.falls_through):
-            retries = retries_not_found(controller)
-            if retries is not Retries.NEVER:
-                strict = (is_chosen and ending.recognised) or misses_deletions(controller)
-                yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
+    if failing := [it for it in endings if it.returns_failure and is_retried(it)]:
+        yield from as_errors(controller, read, failing, is_chosen=len(failing) < len(endings))
+        return
+    # The error is dropped, but something else may ask for the retry.
+    endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
+    if all(map(is_retried, endings)):
+        yield from as_errors(controller, read, endings, is_chosen=False)
+    elif not controller.is_open and all(it.succeeds and it.retry in REQUEUES for it in endings):
+        # An earlier read may end the timer, once its own object has gone too.
+        strict = controller.events(Kind.READ)[0] is not read
+        how = "ends in a `RequeueAfter`" if endings[0].retry is Retry.AFTER else "ends in a requeue"
+        yield report(controller, read, endings[0], how, "reconciled on a timer for ever", strict)
+
+
+def as_errors(controller: Controller, read: Event, endings: list[Ending], is_chosen: bool) -> Iterator[Report]:
+    """`is_chosen`: other paths do drop the error, so a branch that recognises it may mean to return it."""
+    endings = [it for it in endings if not (it.mark and it.mark.falls_through)]
+    retries = retries_not_found(controller) if endings else Retries.NEVER
+    for ending in endings if retries is not Retries.NEVER else ():
+        yield report(controller, read, ending, "is returned as an error", retries.cost, is_chosen and ending.recognised)
 
 
 def is_retried(ending: Ending) -> bool:

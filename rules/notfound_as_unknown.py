@@ -19,13 +19,14 @@ failure. It looks at:
 
 - cli-utils status readers (`ReadStatus`), which kpt and flux poll while they delete;
 - polls that follow a delete of the same object, or that repeat a delete until it succeeds;
-- polls and sleeping loops in a function whose name says that it waits for a deletion.
+- polls and sleeping loops in a function whose name says that it waits for the deletion of what it reads.
 
 These need not be part of a controller. `--strict` adds those in which the error passes through code that cannot
 be read.
 
-It is silent for a wait for something to appear or to become ready, where NotFound does mean "not yet", and when a
-caller recognises NotFound.
+It is silent for a wait for something to appear or to become ready, where NotFound does mean "not yet"; for a wait
+for a part of an object to go, such as a label; for a status reader that delegates to another; and when a caller
+recognises NotFound.
 
 ## Why it is bad
 

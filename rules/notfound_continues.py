@@ -21,15 +21,17 @@ By default it reports a result that is certainly nil, `None` or unbound where it
 hands it back. If the result is passed on untested, the finding is at that call. It also reports the empty own object
 when that is written, or names what is created or deleted.
 
-With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer`, and
-look-ups that may never miss:
+With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer` or behind a
+test of the empty object's fields, a NotFound branch that returns on some conditions only, and look-ups that may never
+miss:
 
 - a second look-up of an object that the same pass has already found;
 - in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
 - in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
-UID, or of the same error. It is also silent when the nil comes with a helper's error, as in `return nil, create()`.
+UID, or of the same error. It is also silent when the nil comes with something that may tell the caller to stop, as in
+`return nil, create()` or `return nil, &outcome{done: true}`, and when a predicate that cannot be read is asked first.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Site
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import LIVE
+from reconlint.analysis.scenario import LIVE, Exit
 from reconlint.analysis.values import Value
 from reconlint.frameworks import watches
 from reconlint.ir.declarations import Function
@@ -19,9 +20,14 @@ def misses_deletions(controller: Controller) -> bool:
     """Whether a predicate drops the delete event, and neither a timer nor an owned object makes up for it."""
     if controller.framework is not Framework.CONTROLLER_RUNTIME:
         return False
-    if any(not (error and error.truth) for *_, error in (it.results for it in controller.survey(LIVE).requeues)):
+    if any(map(_sets_timer, controller.survey(LIVE).requeues)):
         return False
     return any(_drops_deletes(controller, _calls(controller, it)) for it in _registrations(controller))
+
+
+def _sets_timer(end: Exit) -> bool:
+    result, error = end.results[0], end.results[-1]
+    return bool(result and result.const is Retry.AFTER and (error is result or not (error and error.truth)))
 
 
 def _registrations(controller: Controller) -> list[Function]:

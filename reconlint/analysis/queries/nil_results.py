@@ -10,6 +10,7 @@ from reconlint.analysis.queries.absence import events_under
 from reconlint.analysis.queries.handovers import Fate, callers, fate_of_error
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.values import Value
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Expr, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
@@ -107,12 +108,23 @@ def _was_just_found(controller: Controller, read: Event, back: Site) -> bool:
     given, place = controller.values.arguments, (read.site.frame.function, read.site.index)
     for site in back.stack:
         for earlier in (it for it in site.frame.active if site.frame.shape.dominates(it.index, site.index)):
-            is_same_call = given(earlier) == given(back) or earlier.place.code == back.place.code
+            is_same_call = _are_alike(controller, given(earlier), given(back))
             if (is_same_call or earlier.name != back.name) and any(
                 (it.site.frame.function, it.site.index) == place for it in events_under(earlier)
             ):
                 return True
     return False
+
+
+def _are_alike(controller: Controller, these: list[Value], those: list[Value]) -> bool:
+    """Whether they are the same values, or are worked out from the same in the same way, as `name + "-tls"` is."""
+    parts = controller.values.parts
+    return len(these) == len(those) and all(
+        one is other
+        or (one.const is not ... and one.const == other.const)
+        or (one.op and other.op and one.op.op == other.op.op and _are_alike(controller, parts(one), parts(other)))
+        for one, other in zip(these, those, strict=True)
+    )
 
 
 def _is_provided_for(read: Event, back: Site, use: Event) -> bool:
