@@ -154,10 +154,10 @@ def _looks_at(frame: Frame, at: int, results: tuple[Var, ...], use: int) -> bool
     if isinstance(instruction, Assign):  # kept in a map, whose keys then say what was found
         return isinstance(instruction.target, Index) and instruction.value in results
     # A predicate that cannot be read may be the test for nil.
-    site, after = frame.sites.get(at), frame.code[at + 1]
-    if not isinstance(instruction, Call) or (site and site.is_readable) or not isinstance(after, Branch):
+    if not isinstance(instruction, Call) or not any(it in results for it in instruction.args):
         return False
-    return after.test in instruction.results and any(it in results for it in instruction.args)
+    site, after = frame.sites.get(at), frame.code[at + 1]
+    return isinstance(after, Branch) and after.test in instruction.results and not (site and site.is_readable)
 
 
 def _is_later_operand(site: Site) -> bool:
