@@ -18,6 +18,7 @@ STACK_BYTES = 512 * 2**20
 WINDOWS_STACK_BYTES = 255 * 2**20  # the most that Python allows there
 RECURSION_LIMIT = 20_000
 MAX_CRASHES = 20
+COLLECT_EVERY = 1_500_000  # objects, or about 150 MiB; most runs end before a collection would pay
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[int, int], None]
@@ -144,7 +145,7 @@ def _prepare() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     faulthandler.disable()
-    gc.disable()
+    gc.set_threshold(COLLECT_EVERY)
     sys.setrecursionlimit(RECURSION_LIMIT)
     if sys.platform == "win32":
         threading.stack_size(WINDOWS_STACK_BYTES)

@@ -160,6 +160,17 @@ def test_implementations(tmp_path: Path) -> None:
     assert sorted(names(symbols.implementations(None, "C"))) == ["Outer.C", "Stubborn.C", "Whole.C"]
 
 
+def test_a_module_that_no_import_links_implements_nothing(tmp_path: Path) -> None:
+    def module(name: str, imports: str = "") -> dict[str, str]:
+        code = f"{imports}\ntype {name.title()} struct{{}}\nfunc ({name.title()}) A() {{}}"
+        return {f"{name}/go.mod": f"module {name}\n", f"{name}/code.go": code}
+
+    sources = {"a/a.go": "type I interface { A() }", **module("apart"), **module("plugin")}
+    symbols = project(tmp_path, sources | module("host", 'import ("m/a"; "plugin")'))
+
+    assert sorted(names(symbols.implementations(Type("m/a", "I"), "A"))) == ["Host.A", "Plugin.A"]
+
+
 def test_writers(tmp_path: Path) -> None:
     code = """type S struct{ obj int }
 func keyed() S { return S{obj: 1} }

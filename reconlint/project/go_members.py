@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.expressions import Type
@@ -30,7 +31,7 @@ class Members:
         self._members: dict[tuple[str, str, str], Member] = {}
         self._implementations: dict[tuple[Type | None, str], list[Function]] = {}
         self._double_files: dict[str, bool] = {}
-        self._receivers: dict[str, list[Type]] = {}
+        self._receivers: dict[str, dict[str, list[Type]]] = {}
 
     def member(self, of: Type, name: str) -> Member:
         if of.package not in self._index.modules.paths:
@@ -69,7 +70,8 @@ class Members:
     def implementations(self, of: Type | None, name: str) -> list[Function]:
         key = of and Type(of.package, of.name), name
         if key not in self._implementations:
-            methods = (self.member(each, name) for each in (self._implementers(of, name) if of else self._having(name)))
+            types = self._implementers(of, name) if of else chain(*self._declarers(name).values())
+            methods = (self.member(each, name) for each in types)
             found = (method for method in methods if isinstance(method, Function) and not self.is_double(method))
             self._implementations[key] = list(dict.fromkeys(found))
         return self._implementations[key]
@@ -89,12 +91,15 @@ class Members:
         required = self._required(interface)
         if not required:
             return
-        declarers = self._having(name)
+        group = self._index.modules.group_of(interface.package)
+        declarers = self._having(name, group)
         complete = [each for each in declarers if self._satisfies(each, required, name)]
         yield from complete
         if len(complete) < len(declarers):
             # The others may be embedded in types that supply the rest.
-            outer = dict.fromkeys(each for other in required for each in self._having(other) if each not in declarers)
+            outer = dict.fromkeys(
+                each for other in required for each in self._having(other, group) if each not in declarers
+            )
             yield from (each for each in outer if self._satisfies(each, required, name))
 
     def _required(self, interface: Type) -> dict[str, Signature]:
@@ -127,16 +132,21 @@ class Members:
         wanted = required.get(name)
         return not wanted or (len(method.params) - 1, len(method.results)) == (len(wanted.params), len(wanted.results))
 
-    def _having(self, name: str) -> list[Type]:
-        """The types, other than doubles, that seem to declare this method."""
+    def _having(self, name: str, group: str) -> list[Type]:
+        return self._declarers(name).get(group, [])
+
+    def _declarers(self, name: str) -> dict[str, list[Type]]:
+        """The types, other than doubles, that seem to declare this method, by their group of modules."""
         if name not in self._receivers:
-            package_of = self._index.modules.package_of
+            modules, groups = self._index.modules, self._receivers.setdefault(name, {})
             found = [
-                Type(package_of(path), receiver_type(receiver))
+                Type(modules.package_of(path), receiver_type(receiver))
                 for path, receiver in self._method_headers.get(name, ())
                 if not self._is_double_file(path)
             ]
-            self._receivers[name] = [each for each in dict.fromkeys(found) if not is_named_like_double(each.name)]
+            for each in dict.fromkeys(found):
+                if not is_named_like_double(each.name):
+                    groups.setdefault(modules.group_of(each.package), []).append(each)
         return self._receivers[name]
 
     @cached_property

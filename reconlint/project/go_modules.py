@@ -59,15 +59,51 @@ class Modules:
             return self._packages[folders[0]]
         return self._packages[max(folders, key=lambda folder: len(posixpath.commonpath([folder, importer])))]
 
+    def group_of(self, package: str) -> str:
+        """Modules that no chain of imports links cannot share values, so each lies in a group of its own."""
+        return self._groups.get(self._module_of(package), "") if len(self._module_paths) > 1 else ""
+
+    @cached_property
+    def importers(self) -> dict[str, list[str]]:
+        """The files that import each package of the project."""
+        known = {package.partition("@")[0].encode() for package in self.paths}
+        found: dict[str, list[str]] = {}
+        for paths in self.paths.values():
+            for path in paths:
+                for imported in known.intersection(quoted_paths(self._files.read(path))):
+                    found.setdefault(self.resolve(decode(imported), path), []).append(path)
+        return found
+
+    @cached_property
+    def _groups(self) -> dict[str | None, str]:
+        """By the folder of each go.mod."""
+        members = {self._module_of(package): {self._module_of(package)} for package in self.paths}
+        for package, paths in self.importers.items():
+            linked = {self._module_of(it) for it in (package, *map(self.package_of, paths))}
+            if len(linked) > 1:
+                joined = set().union(*(members[it] for it in linked))
+                members.update(dict.fromkeys(joined, joined))
+        return {module: min(map(str, group)) for module, group in members.items()}
+
+    def _module_of(self, package: str) -> str | None:
+        paths = self.paths.get(package)
+        return self._module_around(paths[0].rpartition("/")[0]) if paths else None
+
+    def _module_around(self, folder: str) -> str | None:
+        """The folder of the nearest go.mod."""
+        while folder not in self._module_paths:
+            if not folder:
+                return None
+            folder = folder.rpartition("/")[0]
+        return folder
+
     def _import_path(self, folder: str) -> str:
         return self._declared_path(folder) or self._guessed_paths.get(folder) or f"./{folder}".rstrip("/")
 
     def _declared_path(self, folder: str) -> str:
-        root = folder
-        while root not in self._module_paths:
-            if not root:
-                return ""
-            root = root.rpartition("/")[0]
+        root = self._module_around(folder)
+        if root is None:
+            return ""
         return f"{self._module_paths[root]}/{folder[len(root) :].lstrip('/')}".rstrip("/")
 
     @cached_property

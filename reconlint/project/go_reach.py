@@ -9,7 +9,6 @@ from functools import cached_property
 
 from reconlint.ir.expressions import Type
 from reconlint.languages.go.file import GoFile
-from reconlint.languages.go.imports import quoted_paths
 from reconlint.languages.go.lexical import LETTER, WORD, decode, is_exported
 from reconlint.project.go_index import Entry, GoIndex
 from reconlint.project.go_members import Members
@@ -61,7 +60,7 @@ class Reach:
             modules = self._index.modules
             packages, seen = [package], {package}
             for each in packages:
-                importers = {modules.package_of(path) for path in self._importers.get(each, ())} - seen
+                importers = {modules.package_of(path) for path in modules.importers.get(each, ())} - seen
                 packages += sorted(importers)
                 seen |= importers
             self._dependents[package] = [path for each in packages for path in modules.paths.get(each, ())]
@@ -76,11 +75,11 @@ class Reach:
         if not is_exported(name):
             return own
         if not receiver:
-            return [*own, *self._importers.get(package, ())]
+            return [*own, *index.modules.importers.get(package, ())]
         if name == "Reconcile" and index.find(package, "SetupWithManager", receiver):
             return own  # other packages hand it to the framework, and never call it
         audience = set(self.dependents(package))
-        for interface in self._interfaces.get(name, ()):
+        for interface in self._interfaces.get((index.modules.group_of(package), name), ()):
             further = self.dependents(interface.package)
             if audience.issuperset(further):
                 continue
@@ -89,28 +88,17 @@ class Reach:
         return audience
 
     @cached_property
-    def _importers(self) -> dict[str, list[str]]:
-        """The files that import each package of the project."""
-        modules = self._index.modules
-        known = {package.partition("@")[0].encode() for package in modules.paths}
-        found: dict[str, list[str]] = {}
-        for paths in modules.paths.values():
-            for path in paths:
-                for imported in known.intersection(quoted_paths(self._index.files.read(path))):
-                    found.setdefault(modules.resolve(decode(imported), path), []).append(path)
-        return found
-
-    @cached_property
-    def _interfaces(self) -> dict[str, list[Type]]:
-        """The named interfaces that seem to declare each method."""
-        found: dict[str, list[Type]] = {}
+    def _interfaces(self) -> dict[tuple[str, str], list[Type]]:
+        """The named interfaces that seem to declare each method, in each group of modules."""
+        found: dict[tuple[str, str], list[Type]] = {}
         for package, paths in self._index.modules.paths.items():
+            group = self._index.modules.group_of(package)
             for path in paths:
                 if _INTERFACE.search(code := self._index.files.read(path)):
                     for each in self._index.file(path).declarations:
                         if each.kind == "type" and each.names and _INTERFACE.search(code, each.start, each.end):
                             for word in set(_CALLED.findall(code, each.start, each.end)):
-                                found.setdefault(decode(word), []).append(Type(package, each.names[0]))
+                                found.setdefault((group, decode(word)), []).append(Type(package, each.names[0]))
         return found
 
     def writers(self, of: Type, field: str) -> Iterator[Entry]:

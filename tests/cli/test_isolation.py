@@ -52,7 +52,7 @@ def recurse(crashed, before_parse, progress):
     def depth(left):
         return left and sum(map(depth, [left - 1])) + 1  # through C, so that it uses the thread's stack
 
-    return depth(300), sys.getrecursionlimit(), gc.isenabled()
+    return depth(300), sys.getrecursionlimit(), gc.get_threshold()[0]
 
 
 def linger(crashed, before_parse, progress):
@@ -81,8 +81,8 @@ def test_an_exception_comes_back_with_its_traceback(method):
 
 
 def test_only_the_child_is_tuned(method):
-    assert supervise(recurse) == (300, 20_000, False)
-    assert gc.isenabled()
+    assert supervise(recurse) == (300, 20_000, isolation.COLLECT_EVERY)
+    assert gc.get_threshold()[0] < isolation.COLLECT_EVERY
 
 
 def test_a_spawned_child_imports_nothing_from_the_working_directory(method, tmp_path, monkeypatch):
