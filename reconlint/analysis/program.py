@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from functools import cache
 
+from reconlint.analysis.binding import hints
 from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.roots import Root, runs_kpt
@@ -19,27 +20,7 @@ from reconlint.ir.shape import Shape
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
-# Cheap looks at a Go function's text spare lowering the builders and formatters that most code consists of.
-_ASKS_ABOUT_DELETION = re.compile(
-    r"Deletion|deletion_?[tT]imestamp|\.(?:[iI]s)?(?:[dD]eleting|[bB]eingDeleted)\b|Delet(?:ed|ing)\w*\(|Terminating\w*\("
-)
-_CHANGES_STATUS = re.compile(
-    r"[sS]tatus\b[\w.\[\]]*\s*(?:[+-]?=[^=]|\+\+)|&[\w.()]+\.Status\b|\bMark[A-Z]\w*\("
-    r"|Event\w*\(|Warn\w*\(|OwnerRef|ControllerRef|[cC]onditions\.Set|\.Status\.\w+\("
-    r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)"
-)
-_STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
-_CALLED = re.compile(r"\.(\w+)\(")
-_HAS_A_WAY_OUT = re.compile(
-    r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get(?!env)|Describe)\w*\([^)]"
-    r"|\.(?:Do|Run|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
-)
-_ACTS = re.compile(
-    r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
-    r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
-)
-_LOG_CALL = re.compile(rf"(?:\.V\([^()]*\))?\.(?:{'|'.join(sorted(LOG_METHODS))})\(")
-_READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
+_WRAPPER_CALLS = 16  # up to here, a function may do all its work in helpers
 
 
 class Program:
@@ -63,8 +44,7 @@ class Program:
         """About how many calls and blocks it has, logging aside. Names, comments and layout do not count."""
         if self.symbols.language == "python":
             return sum(type(it) is not Call or bool(it.results) for it in function.body) // 2
-        text = _LOG_CALL.sub("", function.text)
-        return text.count("(") + text.count("{")
+        return hints.size(function)
 
     def _plan(self, function: Function) -> list[int]:
         """The instructions that can have events or enter a helper."""
@@ -80,30 +60,27 @@ class Program:
     def _can_hold_events(self, function: Function, narrow: bool) -> bool:
         if self.symbols.language == "python" or function.outer or self.decides(function):
             return True
-        text = function.text[function.text.find(function.name) + len(function.name) :]
-        if narrow:
-            return bool(_READS_OR_DELETES.search(text))
-        return _may_call_out(function, text) or (_holds(text, *_STATUS_HINTS) and bool(_CHANGES_STATUS.search(text)))
+        shows = hints.reads_or_deletes if narrow else hints.acts
+        if shows(function):
+            return True
+        is_wrapper = function.text.count("(") <= _WRAPPER_CALLS and hints.gives_outcome(function)
+        return is_wrapper and any(self.decides(it) or shows(it) for it in self._close_helpers(function))
 
     def _decides(self, function: Function) -> bool:
         """Whether what it does may depend on the own object's deletion, or it says when to come back."""
-        text = function.text
-        if _holds(text, "inalizer", "Requeue", ".Result", *self.vocabulary.names):
-            return True
-        return _holds(text, "elet", "Terminating") and bool(_ASKS_ABOUT_DELETION.search(text))
+        return hints.decides(function) or hints.mentions(function, *self.vocabulary.names)
 
-
-def _may_call_out(function: Function, text: str) -> bool:
-    has_way_out = bool(_HAS_A_WAY_OUT.search(text))
-    if not has_way_out and not (function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower())):
-        return False
-    results = [var.type.name for var in function.results if var.type]
-    return not function.results or "error" in results or "Event" in results or (results == ["bool"] and has_way_out)
-
-
-def _holds(text: str, *parts: str) -> bool:
-    """Many times faster than a pattern with these alternatives."""
-    return any(map(text.__contains__, parts))
+    def _close_helpers(self, function: Function) -> Iterator[Function]:
+        """The functions and methods of its own package that a Go function seems to call."""
+        receiver, symbols = function.receiver, self.symbols
+        for name, is_method in hints.local_calls(function):
+            found = (
+                symbols.member(receiver, name)
+                if receiver and is_method
+                else symbols.lookup(Global(function.package, name))
+            )
+            if isinstance(found, Function):
+                yield found
 
 
 def is_python_log(call: Call) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Decorator(NamedTuple):
     anchor: Anchor
 
 
-class Function(ABC):
+class Function:
     """A function, method or closure. Each declaration is one object, and its body is lowered on first use."""
 
     name: str  # "" for a closure or lambda, "<module>" for a Python file's top-level code
