@@ -16,7 +16,11 @@ Reports a `RequeueAfter` that reaches controller-runtime beside an error that is
 followed from helpers, constructors and package-level variables to what `Reconcile` returns.
 
 With `--strict` it also reports a return that can give both, such as a delay beside an unchecked call, or a delay
-that is zero on some paths. So it does `Requeue: true` beside an error.
+that is zero on some paths, and an error that a caller or a defer may take away, as is done with a sentinel. So it does
+`Requeue: true` beside an error.
+
+A result variable that many returns hand back gives one finding, and so does a helper that adds its own delay to any
+error that it is given.
 
 It is silent when a caller drops the error or the result, and for a delay that is returned only with `nil`.
 
@@ -57,9 +61,20 @@ def check(controller: Controller) -> Iterator[Report]:
             is_default = pairing.certain and pairing.retry is Retry.AFTER
             if not (is_default or (controller.strict and (pairing.certain or pairing.retry is Retry.AFTER))):
                 continue
-            for ending in controller.suppose_returned(pairing.end, situation):
-                if ending.fails and any(it and it.origin is pairing.asked for it in ending.results):
+            endings = controller.suppose_returned(pairing.end, situation)
+            is_default = is_default and not any(may_be_handled(pairing, it) for it in endings)
+            for ending in endings:
+                if ending.fails and keeps_result(pairing, ending):
                     yield report(pairing, ending, strict=not is_default or ending.guessed or ending.singled)
+
+
+def keeps_result(pairing: Pairing, ending: Ending) -> bool:
+    return any(it and it.origin is pairing.asked for it in ending.results)
+
+
+def may_be_handled(pairing: Pairing, ending: Ending) -> bool:
+    """Whether a caller can take this error away, and not only some particular one, such as a conflict."""
+    return not ending.fails and (keeps_result(pairing, ending) or (ending.succeeds and not ending.singled))
 
 
 def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
@@ -75,12 +90,14 @@ def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
         remedy = "return the error with an empty result"
     here: Note = (at, f"the error {verb} non-nil here")
     trace: list[Note] = [(pairing.asked, "this asks for another pass")] if pairing.asked.place != at.place else []
+    if pairing.is_built_in:
+        trace, here = [here], (pairing.asked, "this puts a delay beside it")
     callers = way_back(ending, "both come back here")
     trace += [here, *(it for it in callers if place_of(it[0]).region.line != ending.exit.place.region.line)]
     if ending.exit is not at:
         trace.append((ending.exit, "controller-runtime gets both, and heeds only the error"))
-    # One result variable that every error return hands back is one mistake.
-    fault = pairing.asked if pairing.asked.frame is at.frame else at
+    # One result variable, or one helper, that every error return hands back is one mistake.
+    fault = pairing.asked if pairing.is_built_in or pairing.asked.frame is at.frame else at
     return Report(message, remedy, here, trace, strict, ending, fault)
 
 

@@ -13,12 +13,15 @@ from reconlint.analysis.values import Value
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch, Return
 
+_DELAY_TYPES = ("Duration", "int", "int32", "int64", "Result")
+
 
 class Pairing(NamedTuple):
     end: Exit
     retry: Retry
     asked: Site  # where the result was made
     certain: bool  # this return always gives both
+    is_built_in: bool  # a helper that is given the error adds a delay of its own, so the cure lies there
 
 
 def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
@@ -35,7 +38,15 @@ def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
                 continue  # it only hands on what a helper paired
             is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
             is_certain = is_made_here and end.at not in may_succeed and not _may_be_zero(controller, fact.origin)
-            yield Pairing(end, fact.const, fact.origin, is_certain)
+            yield Pairing(end, fact.const, fact.origin, is_certain, _is_built_in(fact.origin, end.at))
+
+
+def _is_built_in(asked: Site, at: Site) -> bool:
+    frame, end = asked.frame, asked.frame.code[asked.index]
+    if frame is at.frame or not (isinstance(end, Return) and len(end.values) > 1 and _only_builds(frame)):
+        return False
+    takes_delay = any(it.type and it.type.name in _DELAY_TYPES for it in frame.function.params)
+    return not takes_delay
 
 
 def _may_be_zero(controller: Controller, asked: Site) -> bool:
