@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
@@ -23,6 +23,7 @@ _IDENTIFIES = frozenset({"name", "id", "identifier", "bucket"})
 _NOT_AN_IDENTITY = frozenset({"request", "trace", "correlation", "session", "operation", "idempotency", "display"})
 _SEARCH_LIMIT = 150
 _STATE_LIMIT = 600
+_WRAPPER_SIZE = 4  # calls and blocks
 
 
 class Source(NamedTuple):
@@ -59,7 +60,7 @@ class Provenance:
             return None
         if (kind := self.values.type_of(create.object)) and randomness.ONE_OFF_KINDS.fullmatch(kind.name):
             return None
-        names = self._named(_Step(create.object), NAME)
+        names = self._named(_Step(create.object), NAME) or self._named_by_helper(create)
         if source := self._search(names, _SEARCH_LIMIT):
             return source
         if not self.controller.strict or any(not it.site and it.value.text != "" for it in names):
@@ -76,14 +77,23 @@ class Provenance:
             return None
         return self._search([_Step(write.object)], _STATE_LIMIT, whole=True)
 
+    def _named_by_helper(self, create: Event) -> list[_Step]:
+        """A helper that only fills in an object holds no event, so it has not been read yet."""
+        assert create.object
+        for site in list(create.site.frame.sites.values()):
+            is_unread = site.is_call and site.is_readable and site.targets is None and site.index < create.site.index
+            if is_unread and not site.call.results and create.object in self.values.arguments(site):
+                self.controller.binder.targets(site)
+        return self._named(_Step(create.object), NAME)
+
     def _is_near_source(self, write: Event) -> bool:
         """Desired state is large. It is searched only if the code that writes it, or a callee, makes such a value."""
         frames = [*(it.frame for it in write.site.stack[-2:]), *(write.site.targets or ())]
         return any(map(self._mentions_source, frames))
 
     def _frame_mentions_source(self, frame: Frame) -> bool:
-        callees = {callee.function for site in frame.sites.values() for callee, _ in site.callees}
-        return any(it and (randomness.is_mentioned(it.text) or _draws(it)) for it in (frame.function, *callees))
+        callees = (it for site in list(frame.sites.values()) for it in called_by(self.controller, site))
+        return _may_draw(frame.function) or any(map(_may_draw, callees))
 
     def _identifiers(self, site: Site) -> list[_Step]:
         """The operands of an external create that say which thing it makes."""
@@ -210,6 +220,21 @@ class Provenance:
 
     def _site_of(self, value: Value) -> Site | None:
         return value.origin or (self.calls.site(value.frame, value.at) if value.frame else None)
+
+
+def called_by(controller: Controller, site: Site) -> Iterator[Function]:
+    """The functions that a call runs, and those whose result they only hand on."""
+    for function in filter(None, (callee.function for callee, _ in site.callees)):
+        yield function
+        if site.call.results and controller.binder.program.size(function) <= _WRAPPER_SIZE:
+            frame = controller.binder.free_frame(function)
+            inner = (controller.binder.calls.site(frame, at) for at, it in enumerate(frame.code) if type(it) is Call)
+            yield from (callee.function for it in inner for callee, _ in it.callees if callee.function)
+
+
+@lru_cache(maxsize=4096)
+def _may_draw(function: Function) -> bool:
+    return randomness.is_mentioned(function.text) or _draws(function)
 
 
 def _identifies(label: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -11,7 +12,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.origins import origins
-from reconlint.analysis.queries.provenance import Source
+from reconlint.analysis.queries.provenance import Source, called_by
 from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, Role, Value, same_type
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import IN_PROCESS, verb, words
@@ -21,6 +22,7 @@ from reconlint.ir.expressions import Expr, Op, Var
 _READS = Kind.READ | Kind.LIST
 _ORDERS = frozenset({"<", ">", "<=", ">="})
 _GIVEN = frozenset({"Spec", "spec", "Name", "name", "Namespace", "namespace"}) | DELETION_STAMP | FINALIZERS
+_RECORDED = re.compile(r"[sS]tatus|[aA]nnotation|[cC]ondition")
 _FRAMEWORK_TESTS = (Effect.TESTS_DELETING, Effect.TESTS_FINALIZER, Effect.CHANGES_FINALIZER)
 
 
@@ -69,9 +71,11 @@ class Repetition:
             return Safeguard.NONE
         if looks or any(map(_may_look, calls)):
             return Safeguard.SOUND if operators & _ORDERS and self._is_in_loop() else Safeguard.LOOKUP
-        if any(map(_asks_the_time, calls)):
+        if any(_asks_the_time(self.controller, it) for it in calls):
             return Safeguard.SOUND
         if self._records and self._asks_record(made_from):
+            return Safeguard.MARK
+        if self._records and any(map(self._helper_asks_record, asked)):
             return Safeguard.MARK
         if any(self._is_written(it) for it in reads if not self.controller.is_own(it.object)):
             return Safeguard.MARK
@@ -136,6 +140,11 @@ class Repetition:
                     return True
         return False
 
+    def _helper_asks_record(self, site: Site) -> bool:
+        """A helper that answers with constants hides what it tests, so this goes by its text."""
+        is_given_own = any(self.controller.is_own(it.root) for it in self.controller.values.operands(site))
+        return is_given_own and any(_RECORDED.search(it.text) for it in called_by(self.controller, site))
+
     @cached_property
     def _records(self) -> bool:
         changes = self.controller.events(Kind.WRITE | Kind.STATUS_WRITE | Kind.STATUS_CHANGE)
@@ -174,11 +183,9 @@ def _chooses(guard: Guard) -> bool:
     return not guard.is_success and not any(head <= guard.at <= head + 2 for head in guard.frame.shape.loops)
 
 
-def _asks_the_time(site: Site) -> bool:
+def _asks_the_time(controller: Controller, site: Site) -> bool:
     """Work that is due at a time, such as a renewal, is on a schedule."""
-    in_helper = any(
-        callee.function and randomness.READS_CLOCK.search(callee.function.text) for callee, _ in site.callees
-    )
+    in_helper = any(randomness.READS_CLOCK.search(it.text) for it in called_by(controller, site))
     return in_helper or randomness.instability(site.package, site.name) == randomness.CLOCK
 
 
