@@ -14,6 +14,7 @@ from reconlint.analysis.queries.release import (
 )
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending
+from reconlint.frameworks.conditions import COLLECTOR_FINALIZERS
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -28,8 +29,9 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 `--strict` adds the same branches where they rest on a test of the error that cannot be read.
 
 It is silent when the pass waits for dependents or users to go, when it asks to be run again, when the branch fills
-in the status field that it tested, and when other code in the repository removes the name. kopf and knative
-remove their finalizers themselves.
+in the status field that it tested, and when other code in the repository removes the name. So it is when an object
+that takes the branch never gets the finalizer: the add depends on the same policy, or comes with the recorded ID.
+kopf and knative remove their finalizers themselves.
 
 ## Why it is bad
 A pass that succeeds is not repeated, and a later one would take the same branch. The object stays Terminating, with no
@@ -118,7 +120,11 @@ def other_name(controller: Controller) -> Iterator[Report]:
     changes = controller.events(Kind.FINALIZER)
     for add in changes:
         name = finalizer_name(controller, add) if add.kind == Kind.FINALIZER_ADD else None
-        alike = [it for it in changes if is_same_kind(controller, add, it)] if name else []
+        alike = (
+            [it for it in changes if is_same_kind(controller, add, it)]
+            if name and name not in COLLECTOR_FINALIZERS
+            else []
+        )
         added = {finalizer_name(controller, it) for it in alike if it.kind == Kind.FINALIZER_ADD}
         removed = {finalizer_name(controller, it): it for it in alike if it.kind != Kind.FINALIZER_ADD}
         strays = [it for it in removed if it not in added and controller.on_deletion_path(removed[it].site)]

@@ -3,13 +3,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.guards import guards
+from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.queries.protection import protection
 from reconlint.analysis.queries.questions import counted, emptiness
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DROP, LIVE, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import ELEMENT, finalizers_owner
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Global
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -19,7 +22,8 @@ Finds the own object's whole list of finalizers being replaced or cleared, and t
 merge patch or a JSON patch.
 
 It is silent for a list that is rebuilt from the current one, for an object that is being built for creation, after a
-test that the list is empty or has one entry, and for patches that the server merges into the list.
+test that the list, or what a filter has left of it, is empty or has one entry, and for patches that the server merges
+into the list.
 
 Only `--strict` reports code that may strip finalizers on purpose: a Go controller that has no finalizer of its own and
 empties the list of a live object, and code that no framework is seen to call, unless it is a method that is handed the
@@ -86,20 +90,21 @@ def check(controller: Controller) -> Iterator[Report]:
     if not controller.frame.holds & Kind.FINALIZERS_REPLACED:
         return
     guard = protection(controller)
-    replacements = {it for it in guard.changes(Kind.FINALIZERS_REPLACED) if not is_refilled(it)}
+    changes = guard.changes(Kind.FINALIZERS_REPLACED)
+    replacements = {it for it in changes if not (is_refilled(it) or is_harmless(controller, it))}
 
     def step(replaced: Event | None, moment: Moment) -> Event | Stop | None:
         event = moment.event
         if event.kind == Kind.BRANCH:
-            asked = emptiness(controller.values, event.site) or counted(controller.values, event.site)
-            has_no_others = asked and finalizers_owner(asked.subject) and asked.answer is not moment.failed
-            return DROP if has_no_others and not replaced else replaced
+            return DROP if has_no_others(controller, event.site, not moment.failed) and not replaced else replaced
         if event in replacements:
             return Stop(event) if event.meaning.saved else event
         if not replaced or not replaced.object:
             return None
         if event.kind == Kind.CREATE:  # it is the template of a new object
             return DROP if event.object is replaced.object else replaced
+        if is_merged(event):
+            return DROP
         is_sent = event.object is replaced.object or not (replaced.object.source or event.meaning.refreshes)
         return Stop(replaced) if is_sent and guard.saves(event) else replaced
 
@@ -119,6 +124,26 @@ def check(controller: Controller) -> Iterator[Report]:
                     strict=strips_on_purpose(controller, replaced),
                     ending=ending,
                 )
+
+
+def has_no_others(controller: Controller, test: Site, answer: bool) -> bool:
+    """Whether this answer shows that the list, or what a filter has left of it, is empty or has one entry."""
+    asked = emptiness(controller.values, test) or counted(controller.values, test)
+    if not asked or asked.answer is not answer:
+        return False
+    parts = (it for part in ancestors(controller.values, asked.subject) for it in (part, part.parent) if it)
+    return any(map(finalizers_owner, parts))
+
+
+def is_harmless(controller: Controller, replaced: Event) -> bool:
+    """The walker shows no branch that it can decide, as it can that of a loop which has kept nothing."""
+    site = controller.binder.calls.site
+    return any(has_no_others(controller, site(it.frame, it.at), it.holds) for it in guards(*replaced.site.stack))
+
+
+def is_merged(write: Event) -> bool:
+    """Server-side apply leaves other managers' entries alone."""
+    return any(isinstance(it, Global) and it.name == "Apply" for it in write.site.args)
 
 
 def is_refilled(replaced: Event) -> bool:

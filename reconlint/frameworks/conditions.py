@@ -20,6 +20,7 @@ HANDS_OFF = _set(
 )
 
 CREDENTIALS = _set("secret credential credentials identity token role")
+COLLECTOR_FINALIZERS = _set("foregroundDeletion orphan")  # the garbage collector removes these
 LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace")
 # cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
 OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"

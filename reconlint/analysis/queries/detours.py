@@ -10,10 +10,11 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.cleanup import removes_own_finalizer
+from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import flows, in_order, leads_to
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.queries.release import REMOVAL, Release
-from reconlint.analysis.scenario import DROP, FINALIZING, NEW, Ending, Moment, Situation, Stop, Watch
+from reconlint.analysis.scenario import DROP, FINALIZING, LIVE, NEW, Ending, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
@@ -92,7 +93,18 @@ def is_set_before_add(controller: Controller, field: str) -> bool:
     """Whether the finalizer is added only once this status field is written, so that a deleting object has it."""
     adds = [it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)]
     writes = [it for it in controller.events(Kind.STATUS_CHANGE) if it.detail and it.detail.field == field]
-    return bool(adds) and all(any(in_order(it.site, add.site) for it in writes) for add in adds)
+    return bool(adds) and all(any(_comes_with(it.site, add.site) for it in writes) for add in adds)
+
+
+def _comes_with(write: Site, add: Site) -> bool:
+    """Whether the write comes first, or follows with nothing that can fail in between."""
+    calls = in_order(add, write)
+    if not calls:
+        return bool(in_order(write, add))
+    first, second = calls
+    steps = (it for it in first.frame.active if first.index <= it.index <= second.index)
+    is_certain = not set(guards(second)).difference(guards(first))
+    return is_certain and not any(it.holds & Kind.FALLIBLE for it in steps)
 
 
 def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
@@ -164,7 +176,8 @@ class _Test:
             return None
         if said & conditions.RETAINS:
             holds = self.empty if self.compared else not self.empty
-            return Reason.RETAINED if holds and not self._is_error() else None
+            is_policy = holds and not (self._is_error() or self._reads_status())
+            return Reason.RETAINED if is_policy and not self._decides_add() else None
         if self.compared:
             return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
         call = self._call()
@@ -197,10 +210,26 @@ class _Test:
         last = words(self.field)[-1:]
         is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
         if controller.is_own(subject.root) and subject.parent:
-            is_recorded = is_identifier or (controller.is_own(status_owner(subject)) and "conditions" not in last)
+            is_recorded = is_identifier or ("conditions" not in last and self._is_written_when_live())
             may_be_empty = is_recorded and not (self._was_asked_before() or is_set_before_add(controller, self.field))
             return Reason.NOT_RECORDED if may_be_empty else None
         return Reason.NOTHING_THERE if (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up() else None
+
+    def _is_written_when_live(self) -> bool:
+        """A status field that this controller never fills is one that it waits for."""
+        if not self.controller.is_own(status_owner(self.subject)):
+            return False
+        writes = self.controller.events(Kind.STATUS_CHANGE, LIVE)
+        return any(it.detail and it.detail.field == self.field for it in writes)
+
+    def _decides_add(self) -> bool:
+        """Whether the same field decides if the finalizer is added at all."""
+        controller = self.controller
+        tested = {it for it in map(self._value, self.compared or (self.expr,)) if it.parent}
+        deciding = (it for add in controller.events(Kind.FINALIZER_ADD) for it in guards(*add.site.stack))
+        sites = (controller.binder.calls.site(it.frame, it.at) for it in deciding)
+        others = (_Test(controller, it, True) for it in sites if it is not self.site)
+        return any(it._value(expr) in tested for it in others for expr in it.compared or (it.expr,))
 
     def _was_asked_before(self) -> bool:
         """Whether an earlier branch may have dealt with this case. The walker does not remember tests of fields."""

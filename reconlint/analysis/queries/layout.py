@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,12 +46,6 @@ def in_order(first: Site, second: Site) -> Pair | None:
 def is_written_before(first: Site, second: Site) -> bool:
     """Weaker than `in_order`: the pass that runs `first` may end there."""
     return [it.index for it in first.stack] < [it.index for it in second.stack]
-
-
-def ahead_of(site: Site) -> Iterator[Pair]:
-    """Each site with events that is written before it, or before a call on the way to it."""
-    for call in site.stack:
-        yield from (Pair(it, call) for it in call.frame.active if it.index < call.index and not is_deferred(it))
 
 
 def is_deferred(site: Site) -> bool:

@@ -40,7 +40,7 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
     for read in controller.events(Kind.READ):
         if read.meaning.absorbs or controller.is_own(read.object) or not release.comes_after(read.site):
             continue
-        if release.is_cleanup_target(read) or _follows_create(read):
+        if release.is_cleanup_target(read) or _follows_create(controller, read):
             continue
         deletion_only = release.is_deletion_only(read.site)
         opens_cleanup = _opens_cleanup(release, read)
@@ -72,7 +72,11 @@ def _insists(controller: Controller, ending: Ending) -> bool:
     return ending.fails or any(isinstance(it, Return) and it.values and type(it.values[-1]) is Var for it in returns)
 
 
-def _follows_create(read: Event) -> bool:
+def _follows_create(controller: Controller, read: Event) -> bool:
+    """Whether a deleting pass makes the thing itself, so that the next pass finds it."""
+    made = (it for it in controller.events(Kind.CREATE, DELETING) if is_same_kind(controller, it, read))
+    if any(is_written_before(it.site, read.site) for it in made):
+        return True
     frame, at = read.site.frame, read.site.index
     creates = (
         it for it in frame.active if any(event.kind == Kind.CREATE and not event.external for event in it.events)

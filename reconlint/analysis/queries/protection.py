@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import siblings
 from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import Pair, ahead_of, in_order, is_written_before, leads_to
+from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_written_before, leads_to
 from reconlint.analysis.queries.likeness import undoes
 from reconlint.analysis.queries.origins import ancestors, origins
 from reconlint.analysis.queries.release import is_in_spec, is_same_kind
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
-from reconlint.analysis.values import Role, Value, owner
+from reconlint.analysis.values import Role, Value, owner, status_owner
 from reconlint.frameworks.things import SAVES, is_attachment
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Global
 
 _OWNER = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
 
@@ -96,7 +97,8 @@ class Protection:
     def late(self) -> list[Late]:
         """One for each place that adds the finalizer too late, with the most telling create before it."""
         adds = set(self.changes(Kind.FINALIZER_ADD))
-        unprotected = (it for it in self._live_creates() if adds and not self._is_added_first(it, adds))
+        is_added_before = cache(self._is_added_before)
+        unprotected = (it for it in self._live_creates() if adds and not any(map(is_added_before, it.site.stack)))
         creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
@@ -119,22 +121,29 @@ class Protection:
     def _live_creates(self) -> list[Event]:
         return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
 
-    def _is_added_first(self, create: Event, adds: set[Event]) -> bool:
-        """Whether an add stands ahead of the create, behind a test for the finalizer that was not understood."""
-        earlier = (it for it in ahead_of(create.site) if it.first.holds & Kind.FINALIZER_ADD)
-        return any(self._may_always_add(it) for it in earlier if any(leads_to(it.first, add.site) for add in adds))
+    def _is_added_before(self, call: Site) -> bool:
+        """Whether an add stands ahead of it in its function, with no test or one that a new object may pass."""
+        adds = self.changes(Kind.FINALIZER_ADD)
+        earlier = (it for it in call.frame.active if it.holds & Kind.FINALIZER_ADD and it.index < call.index)
+        adding = (it for it in earlier if not is_deferred(it) and any(leads_to(it, add.site) for add in adds))
+        return any(self._may_always_add(Pair(it, call)) for it in adding)
 
     def _may_always_add(self, calls: Pair) -> bool:
         own = set(guards(calls.first)).difference(guards(calls.second))
-        return not own or any(self._may_ask_for_finalizer(self.values.of(it.frame, it.test, it.at)) for it in own)
+        return not own or any(self._may_mean_new(self.values.of(it.frame, it.test, it.at)) for it in own)
 
-    def _may_ask_for_finalizer(self, test: Value) -> bool:
+    def _may_mean_new(self, test: Value) -> bool:
+        """Whether a test may pick out a new object: by its finalizers, by a flag or by its status."""
+        parts = ancestors(self.values, test)
         is_flag = any(isinstance(it.const, bool) for it in test.options)
-        names = (it.origin.name if it.origin else it.field for it in ancestors(self.values, test))
-        return is_flag or any("finalizer" in name.lower() for name in names)
+        names = (it.origin.name if it.origin else it.field for it in parts)
+        asks_status = any(self.controller.is_own(status_owner(it)) for it in parts)
+        return is_flag or asks_status or any("finalizer" in name.lower() for name in names)
 
     def _needs_finalizer(self, create: Event) -> bool:
         controller = self.controller
+        if any(isinstance(it, Global) and it.name == "DryRunAll" for it in create.site.args):
+            return False
         if not create.external:
             is_other = not controller.is_own(create.object) and self.is_cleaned_up(create)
             return is_other and not (is_owned(controller, create) or self._is_shared(create) or self._was_read(create))

@@ -87,6 +87,10 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
     found, is_written = [], False
     for creator in (controller, *siblings.bind(controller, roots)):
         creates = creator.events(Kind.CREATE, LIVE)
+        # Only a strict finding can do without a create that the skipped deletes undo.
+        undone = (it for it in creates for delete in gate.skipped if undoes(controller, delete, creator, it))
+        if not (controller.strict or any(undone)):
+            continue
         written = [it for frame in creator.frames for it in field_writes(creator, frame, field)] if creates else []
         is_result = gate.path[:2] == ("status", siblings.result_key(creator)) and not any(
             it.events for it, _ in written
