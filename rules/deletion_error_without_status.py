@@ -11,10 +11,10 @@ from reconlint.analysis.queries.cleanup import (
     fault_of,
     holds_finalizer,
     is_destructive,
+    may_be_in_process,
     releasing_steps,
 )
 from reconlint.analysis.queries.deletion_status import (
-    is_in_process,
     may_be_told_elsewhere,
     trouble_in_status,
     untold_job_failures,
@@ -40,8 +40,8 @@ By default, all of these must hold:
    `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
 4. The controller does record conditions, reasons, messages or errors in status, so that is where its users look. A bare
    phase or state has no room for a cause.
-5. Nothing suggests a report that cannot be followed: a setter or field that is named for status or conditions on the
-   failure's way, an interface with too many implementations to read, or a caller that saves the status.
+5. The failure's whole way can be followed, and it is only logged, measured or returned. It is not stored or sent, no
+   write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
 
 There is one finding for each step, and behind an interface for each implementation.
 
@@ -154,16 +154,24 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     if not untold:
         return None
     worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
-    is_told = any(it.mark.status or it.mark.warning or it.mark.handed_on or it.mark.noted for it in outcomes)
-    is_told |= controller.framework is Framework.KNATIVE and worst.returns_error
     blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
-    is_followed = (worst.returns_error or worst.mark.left is not worst.mark.carried) and not worst.ending.guessed
-    is_certain = is_destructive(cleanup.call) and blocks and is_followed and not is_told
-    is_certain = is_certain and not is_in_process(cleanup.call) and not may_be_told_elsewhere(controller, cleanup.call)
-    found = report(cleanup, worst, blocks, strict=not (is_certain and trouble_in_status(controller)))
+    found = report(cleanup, worst, blocks, strict=not (blocks and is_certain(controller, cleanup, worst, outcomes)))
     # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
     is_apart = blocks and {it.ending.singled for it in outcomes if it.released} == {True}
     return found._replace(fault=next(iter(worst.ending.leaves), cleanup.call)) if is_apart else found
+
+
+def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> bool:
+    """Whether an external delete fails with nothing told, where the status is the place to tell it."""
+    if not is_destructive(cleanup.call) or may_be_in_process(controller, cleanup.call):
+        return False
+    if any(it.mark.status or it.mark.warning or it.mark.handed_on or it.mark.noted for it in outcomes):
+        return False
+    if controller.framework is Framework.KNATIVE and worst.returns_error:  # its wrapper posts an event
+        return False
+    if worst.ending.guessed or not (worst.returns_error or worst.mark.left is not worst.mark.carried):
+        return False
+    return not may_be_told_elsewhere(controller, cleanup.call) and trouble_in_status(controller) is not None
 
 
 def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:

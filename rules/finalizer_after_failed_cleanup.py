@@ -17,6 +17,7 @@ from reconlint.analysis.queries.cleanup import (
     fault_of,
     holds_finalizer,
     is_surely_deleting,
+    may_be_in_process,
     releasing_steps,
 )
 from reconlint.analysis.queries.excuses import is_declared_optional, is_deliberate
@@ -39,6 +40,7 @@ decorator with `retries=`, `timeout=` or `errors=`.
 - an event on that arm, `_ =`, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, or says that it must not block deletion;
 - a log line that says that it carries on, or shows only at a raised verbosity;
+- an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
 - a helper that is named for trying, forcing or retrying;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
 - a side step: the same pass keeps the finalizer when another delete fails. An error that is shadowed, or a result that
@@ -48,8 +50,9 @@ It also adds those where something else may do the work, or where there may be n
 
 - a Kubernetes object that may have an owner reference: the controller sets one on that kind, or it lies in the own
   object's namespace. PersistentVolumeClaims, and what a controller that sets no owners creates, stay in the default;
-- a second delete or a retry loop as a fallback, or a pass that also looks for what is left and waits for it;
-- a step that is deferred, that is not seen to delete anything, or that runs only after the finalizer has been removed;
+- a second delete or a retry loop as a fallback, or a pass that goes on to wait, or to look for what is left;
+- a step that is deferred, that is not seen to delete anything outside the process, or that
+  runs only after the finalizer has been removed;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 
 It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, and
@@ -135,7 +138,7 @@ def check(controller: Controller) -> Iterator[Report]:
         return
     is_sure = is_surely_deleting(controller)
     for cleanup in cleanup_steps(controller) if is_sure or controller.strict else ():
-        is_minor = not is_sure or is_collected(controller, cleanup.call)
+        is_minor = not is_sure or is_collected(controller, cleanup.call) or may_be_in_process(controller, cleanup.call)
         if controller.strict or not is_minor:
             yield from judge(controller, cleanup, is_minor)
     for cleanup in releasing_steps(controller) if controller.strict else ():

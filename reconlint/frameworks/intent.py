@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from reconlint.frameworks.words import words
+from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, words
 
 JOBS = "k8s.io/api/batch/v1"
 JOB_FAILED = "JobFailed"
@@ -28,6 +28,10 @@ _ABOUT_TROUBLE = frozenset("condition conditions mark err error errors failure r
 _ABOUT_STATUS = re.compile(
     r"(?i)condition|status(?!_?code)|phase|^mark|reason|^(set|record|report)_?(err|fail|state|message)"
 )
+_MEASURES = "metric metrics prometheus inc observe labels span tracer tracing traceback otel sentry statsd"
+_TELEMETRY = LOGGERS | LOG_LEVELS | {*_MEASURES.split(), "sleep", "close", "cancel", "unlock", "done"}
+# Alone, these verbs are as often said of a registry, a pool or a lock.
+ALSO_IN_PROCESS = frozenset("remove unregister deregister release cleanup clean evict drain unsubscribe".split())
 ATTEMPTS = frozenset("try attempt effort retry retries force quietly silently safely".split())
 
 
@@ -44,6 +48,11 @@ def owns_up(comment: str) -> bool:
 def is_verbose(maker: str, method: str) -> bool:
     """Whether this method of a logger that was made so writes only at a raised verbosity. `Error` always writes."""
     return maker == "V" and method.startswith("Info")
+
+
+def is_telemetry(*names: str) -> bool:
+    """Whether a call that goes by these names only logs, measures or tidies up."""
+    return any(not _TELEMETRY.isdisjoint(words(it)) for it in names)
 
 
 def posts_event(name: str) -> bool:

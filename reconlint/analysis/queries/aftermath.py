@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.cleanup import REMOVALS, cleanup_steps, own_removals, releasing_steps, removal_after
+from reconlint.analysis.queries.reactions import does_more_than_log, is_verbose_log, returns_closure
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
-from reconlint.frameworks.intent import is_about_status, is_verbose, posts_event, says_best_effort
-from reconlint.frameworks.words import ASKS, SAVES, SETS, verb
+from reconlint.frameworks.intent import posts_event, says_best_effort
 from reconlint.ir.events import RESULT, Kind
-from reconlint.ir.expressions import Closure, Const, Var
-from reconlint.ir.instructions import Call, Raise, Return
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Raise, Return
 
 _REPORTS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING | Kind.ESCAPE
 
@@ -25,7 +25,7 @@ class Mark(NamedTuple):
     status: bool = False  # a status change follows from the failure
     warning: bool = False  # so does an event
     handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
-    noted: bool = False  # something that is named for status is told of it, and may be saved from there
+    noted: bool = False  # more is done about it than logging, to an effect that cannot be followed
     status_saved: bool = False  # status is written later in the pass, for whatever reason
     excused: bool = False  # a log line says that the step can be done without, or another try stands in for it
     left: Event | None = None  # the last return or raise that the failure led to
@@ -174,28 +174,13 @@ def _after_call(mark: Mark, moment: Moment) -> Mark:
     site = moment.event.site
     if posts_event(site.name):
         return mark._replace(warning=True)
-    if _may_note(site, moment.uses):
+    if not (mark.noted or mark.removal) and does_more_than_log(site, moment.uses):
         mark = mark._replace(noted=True)
-    if moment.uses and site.callees and site.call.results and _returns_closure(site):
+    if moment.uses and site.callees and site.call.results and returns_closure(site):
         return mark._replace(handed_on=True)
-    is_excuse = says_best_effort(site.strings) or (moment.uses and _is_verbose_log(site))
+    is_excuse = says_best_effort(site.strings) or (moment.uses and is_verbose_log(site))
     is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
     return mark._replace(excused=True) if is_excuse or is_fallback else mark
-
-
-def _may_note(site: Site, is_given_error: bool) -> bool:
-    """A setter or field that is named for status, of something that is not seen to be the object."""
-    if site.known or site.events or site.holds or not is_about_status(site.name) or verb(site.name) == "read":
-        return False
-    return site.words[0] not in ASKS and (is_given_error or not site.is_call or site.words[0] in SETS | SAVES)
-
-
-def _is_verbose_log(site: Site) -> bool:
-    """`log.V(2).Info(...)` is not shown unless someone asks for it."""
-    base = getattr(site.call.callee, "base", None) if site.is_call else None
-    places = site.frame.shape.reaching(base, site.index) if isinstance(base, Var) else [-1]
-    maker = site.frame.code[places[0]] if places[0] >= 0 else None
-    return is_verbose(getattr(maker.callee, "name", "") if isinstance(maker, Call) else "", site.name)
 
 
 def _answers_false(leave: Event) -> bool:
@@ -203,9 +188,3 @@ def _answers_false(leave: Event) -> bool:
     instruction = leave.site.frame.code[leave.site.index]
     values = instruction.values if isinstance(instruction, Return) else ()
     return len(values) == 1 and isinstance(values[0], Const) and values[0].value is False
-
-
-def _returns_closure(site: Site) -> bool:
-    """A functional option keeps what it is given for later."""
-    returns = (it for callee, _ in site.callees if callee.function for it in callee.function.body)
-    return any(isinstance(it, Return) and any(isinstance(value, Closure) for value in it.values) for it in returns)

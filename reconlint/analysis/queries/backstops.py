@@ -38,19 +38,21 @@ def is_collected(controller: Controller, delete: Event) -> bool:
 
 
 def is_checked_afterwards(controller: Controller, delete: Event, outcomes: list[Outcome]) -> bool:
-    """Whether the pass looks for what is left, and may keep the finalizer to wait for it."""
+    """Whether the pass may go on to keep the finalizer, waiting or looking for what is left."""
+    kept = [it.ending for it in outcomes if not (it.released or it.mark.removal or it.returns_error)]
     is_listed = delete.object is not None and delete.object.field == ELEMENT
-    kept = (it.ending for it in outcomes if not it.released)
-    if not any(_is_waiting(it) or (is_listed and it.succeeds) for it in kept):
-        return False
-    return delete.external in _looks_outside(controller)
+    if any(_is_waiting(it) or (is_listed and it.succeeds) for it in kept):
+        return True
+    # In Python any later call may raise, so only a wait shows that the look is a check.
+    looks = _external_looks(controller) if kept and delete.external and not controller.python else ()
+    return any(_names_same_thing(delete.site, it) and in_order(delete.site, it) for it in looks)
 
 
 def is_side_step(controller: Controller, cleanup: Cleanup) -> bool:
-    """Whether the same pass insists on another delete. Its author has then chosen which ones matter."""
-    site = cleanup.call.site
-    others = (it.call.site for it in _insisted_on(controller) if it.call.external >= cleanup.call.external)
-    return any(in_order(site, other) or in_order(other, site) for other in others)
+    """Whether the pass insists on another delete, or on this one elsewhere. Its author has chosen what matters."""
+    call, site = cleanup.call, cleanup.call.site
+    others = (it.call.site for it in _insisted_on(controller) if it.call.external or not call.external)
+    return any((call.external and it.name == site.name) or in_order(site, it) or in_order(it, site) for it in others)
 
 
 def keeps_another_finalizer(
@@ -81,10 +83,12 @@ def _insisted_on(controller: Controller) -> list[Cleanup]:
 
 
 @lru_cache(maxsize=1)
-def _looks_outside(controller: Controller) -> set[bool]:
-    """For each look at another thing that the deletion path takes, whether that is external."""
-    looks = (it.call for it in deletion_calls(controller, Kind.READ | Kind.LIST))
-    return {it.external for it in looks if not controller.is_own(it.object)}
+def _external_looks(controller: Controller) -> list[Site]:
+    return [it.call.site for it in deletion_calls(controller, Kind.READ | Kind.LIST) if it.call.external]
+
+
+def _names_same_thing(delete: Site, look: Site) -> bool:
+    return len(delete.words) == 1 or not set(delete.words[1:]).isdisjoint(look.words)
 
 
 def _is_waiting(ending: Ending) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import DELETING
+from reconlint.frameworks.intent import ALSO_IN_PROCESS
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr
@@ -102,6 +103,17 @@ def is_cleanup(controller: Controller, event: Event) -> bool:
 def is_destructive(event: Event) -> bool:
     """Whether it deletes or releases something outside Kubernetes."""
     return event.kind == Kind.DELETE and event.external
+
+
+def may_be_in_process(controller: Controller, call: Event) -> bool:
+    """Whether only its name makes it an external delete, and that is a weak sign or its bodies make no request."""
+    site = call.site
+    if not (call.external and call.meaning.guessed):
+        return False
+    if site.guessed and site.entered:
+        return not any(it.holds & Kind.FALLIBLE for it in site.targets or ())
+    is_vague = len(site.words) == 1 and site.words[0] in ALSO_IN_PROCESS
+    return is_vague and not any(map(controller.binder.calls.is_context, controller.values.arguments(site)))
 
 
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:

@@ -39,12 +39,6 @@ def may_be_told_elsewhere(controller: Controller, call: Event) -> bool:
     return bool(controller.binder.symbols.implementations(controller.values.type_of(site.receiver), site.name))
 
 
-def is_in_process(call: Event) -> bool:
-    """Whether only its name makes it a delete, while the implementations that were read make no request."""
-    site = call.site
-    return site.guessed and site.entered and not any(it.holds & Kind.FALLIBLE for it in site.targets or ())
-
-
 def waits(controller: Controller) -> list[Cleanup]:
     """The deletion path's waits, which fail by timing out: a library's polls, and helpers named for waiting."""
     sites = (site for frame in controller.frames for site in frame.active)

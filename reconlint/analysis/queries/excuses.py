@@ -21,7 +21,7 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     """Whether the code on this way to the finalizer's removal shows intent. `outcomes` are all of the step's."""
     ending, mark = outcome.ending, outcome.mark
     lost = where_lost(ending, mark.carried)
-    if mark.warning or mark.excused or mark.handed_on or ending.guessed:
+    if mark.warning or mark.excused or mark.handed_on or mark.noted or ending.guessed:
         return True
     if _is_discarded(lost) or _is_released_finally(lost) or is_deferred(lost):
         return True
