@@ -51,8 +51,8 @@ It also adds those where something else may do the work, or where there may be n
 - a Kubernetes object that may have an owner reference: the controller sets one on that kind, or it lies in the own
   object's namespace. PersistentVolumeClaims, and what a controller that sets no owners creates, stay in the default;
 - a second delete or a retry loop as a fallback, or a pass that goes on to wait, or to look for what is left;
-- a step that is deferred, that is not seen to delete anything outside the process, or that
-  runs only after the finalizer has been removed;
+- a step that is deferred, that is not seen to delete anything outside the process, or that runs only after the
+  finalizer has been removed;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 
 It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, and

@@ -12,10 +12,11 @@ SENDS = frozenset({"Do", "Execute", "execute", "Extract", "ExtractErr", "Send", 
 # These wait for an operation that an earlier call has begun: Azure's pollers and Google's operations.
 AWAITS = frozenset({"PollUntilDone", "WaitForCompletionRef", "Wait", "result", "wait"})
 
-# An HTTP method, an SQL statement, a subcommand or a command line that destroys something.
+# An HTTP method, an SQL statement, a subcommand, a command line or a path that destroys something.
 DESTRUCTIVE = re.compile(
     r"(?:Method)?(?:DELETE|Delete)$|\s*(?i:drop\s+\w|delete\s+from\s|revoke\s+\S)"
     r"|(?:delete|destroy|uninstall)$|(?:helm|terraform|tofu|pulumi|aws|az|gcloud)\s.*\b(?:delete|destroy|uninstall)\b"
+    r"|\S*/(?:revoke|destroy)(?:[-/]\S*)?$"
 )
 
 GO = (
@@ -26,6 +27,11 @@ GO = (
             r"(?!Header\.).*\.(Get|Post|Put|Patch|Execute|Send)": Meaning(Kind.REMOTE, external=True),
             r".*\.Set.*": INERT,
         },
+    ),
+    # Vault revokes a lease, a token or a certificate by a write to a path that says so.
+    Library(
+        r"github\.com/(hashicorp/vault|openbao/openbao)/api(/v\d+)?",
+        {r"Logical\.Write(WithContext)?": Meaning(Kind.REMOTE, external=True)},
     ),
 )
 PYTHON = (Library("asyncio", {"create_subprocess_(shell|exec)": Meaning(Kind.REMOTE, external=True)}),)
