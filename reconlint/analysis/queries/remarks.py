@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 
 from reconlint.analysis.frames import Site
 from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, words
@@ -69,11 +68,8 @@ def _span(site: Site) -> range:
 
 
 def _comments(source: Source, first: int, last: int) -> str:
-    """Those on these lines, and the block that ends just above them."""
-    comments = source.comments()
-    start = bisect_left(comments, first, key=lambda it: it.region.line)
-    stop = bisect_left(comments, last + 1, key=lambda it: it.region.line)
-    while start and comments[start - 1].region.end_line == first - 1:
-        start -= 1
-        first = comments[start].region.line
-    return " ".join(it.text.strip("/#* ") for it in comments[start:stop])
+    """Those on these lines, and the block that ends just above them. Python's exact comments are slow to get."""
+    lines, marker = source.lines(), "#" if source.language == "python" else "//"
+    while first > 1 and lines[first - 2].lstrip().startswith(marker):
+        first -= 1
+    return " ".join(it.partition(marker)[2].strip() for it in lines[first - 1 : last] if marker in it)
