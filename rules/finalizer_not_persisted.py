@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
+from reconlint.analysis.queries.buffers import is_for_next_try
 from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed, mirrors_a_write
 from reconlint.analysis.queries.unsaved import Fate, Loss, lost_finalizers
 from reconlint.analysis.report import Note, Report, name_of
@@ -20,10 +21,12 @@ reaching the API server:
 - the base of the patch is copied after the change, so that the patch is empty.
 
 With `--strict` it also reports a pass whose outcome cannot be told from the source. Where a complete pass does save the
-change, an early return is strict too if it asks for another pass, or comes straight after the finalizer is added.
+change, an early return is strict too if it asks for another pass, follows an error, or comes straight after the
+finalizer is added.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
-when the write is skipped by a test such as `if changed`, and for kopf's `patch`, which kopf applies.
+when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
+failed write, and for kopf's `patch`, which kopf applies.
 
 ## Why it is bad
 `AddFinalizer` and `RemoveFinalizer` change memory only. If the addition is lost, the object can be deleted without its
@@ -68,7 +71,7 @@ def check(controller: Controller) -> Iterator[Report]:
         was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
-        if not mirrors_a_write(unsaved.change, unsaved.at, Kind.WRITE):
+        if not (mirrors_a_write(unsaved.change, unsaved.at, Kind.WRITE) or is_for_next_try(unsaved.change, unsaved.at)):
             yield report(loss)
 
 

@@ -11,6 +11,7 @@ from reconlint.analysis.queries.buffers import (
     changed_part,
     has_status_subresource,
     is_for_next_try,
+    is_handed_on,
 )
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import (
@@ -30,18 +31,24 @@ from reconlint.rule import Rule
 
 PAGE = """\
 ## What it does
-Reports status that is changed in memory when the pass can then end without a status write: it returns successfully, or
-it returns the very error that the change was to tell of. A status patch whose base is copied after the change counts as
-no write. Under kopf it reports a write into the read-only `status` or `body`.
+Reports status that is changed in memory to tell how a pass ends, when the pass then ends without a status write:
 
-With `--strict` it also reports progress that a complete pass would save, and that is lost because a later step fails or
-asks for another pass. A wait on the deletion path is not such a step: the pass that gets past it removes the object.
-Clearing a field is strict too, where other ways through the pass save it.
+- no way on from the change writes it;
+- it tells of an error, and the pass returns with no further request, or waits on the deletion path;
+- it sets a condition or a phase, and the same function asks for another pass with no further request.
 
-It is silent when a caller, a defer or the framework writes the status, when the object goes to code that cannot be
-read, when the write is skipped by a test such as `if changed`, when the same value was just written, when another write
-to that object fails, when the same pass deletes the object or removes its finalizer, and for a getter that fills in an
-empty field.
+A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
+read-only `status` or `body`.
+
+With `--strict` it also reports progress that a complete pass would save, and that is lost because one of the next few
+steps fails or ends the pass. So it does a cleared field that other ways through the pass save, and the last change to
+an object that nothing holds any longer. A controller that never writes status is strict if it is handed its object,
+since another may run it as a step, or if it goes on to write some object and nothing shows a status subresource.
+
+It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
+cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
+write to that object fails, when the object was not found, when the same pass deletes it or removes its finalizer, and
+for a getter that fills in an empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -111,16 +118,17 @@ def check(controller: Controller) -> Iterator[Report]:
             yield left_out(loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
             strict = loss.unsaved.remote or not is_lasting(controller, loss)
-            if (controller.strict or not strict) and not may_be_saved(loss):
+            if (controller.strict or not strict) and not may_be_saved(controller, loss):
                 yield never_written(loss, strict)
 
 
-def may_be_saved(loss: Loss) -> bool:
+def may_be_saved(controller: Controller, loss: Loss) -> bool:
     change, at, *_ = loss.unsaved
     return (
         passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE)
         or mirrors_a_write(change, at, Kind.STATUS_WRITE)
         or is_for_next_try(change, at)
+        or is_handed_on(controller, change)
     )
 
 
@@ -138,11 +146,11 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return True
     if only_clears(change):
         return False
+    waits = may_succeed(ending) and ending.retry is not Retry.NONE
     if tells_of_failure(change, at):
-        waits = loss.deleting and may_succeed(ending) and ending.retry is not Retry.NONE
-        return waits or not unsaved.worked
+        return not unsaved.worked or (loss.deleting and waits)
     is_verdict = not VERDICTS.isdisjoint(words(changed_part(controller, change)[0]))
-    return is_verdict and not unsaved.worked and may_succeed(ending) and leads_to_return(at, ending.leaves)
+    return is_verdict and waits and not unsaved.worked and leads_to_return(at, ending.leaves)
 
 
 def is_its_to_write(controller: Controller, loss: Loss) -> bool:

@@ -25,14 +25,15 @@ Reports unsaved status that is lost to another call on the same object:
 - a plain `Update` or `Patch` is used to save it.
 
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
-a status write to the same kind.
+a status write to the same kind. A call that only some passes make must come within a few requests of the change.
 
 With `--strict` it also reports losses that the next pass usually makes good: the call runs only now and then, such as
 to add a finalizer, or the pass ends after it with no status write. Such a call is still reported by default if it loses
 what is set only once: the first value of an empty status, or the ID of something just created. A lost change that only
 clears a field or removes a condition is strict too.
 
-It is silent when the status is restored from a copy, or the same field or condition is set again.
+It is silent when the status is restored from a copy or by a list of options, or the same field or condition is set
+again.
 
 ## Why it is bad
 The client decodes the server's answer into the object that it was given. With a status subresource, that answer holds

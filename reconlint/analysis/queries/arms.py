@@ -38,6 +38,11 @@ def errors_at(site: Site) -> list[Var]:
     return found
 
 
+def failed_calls(site: Site) -> list[int]:
+    """Where, in its own function, the errors at a site were made."""
+    return [at for var in errors_at(site) for at in site.frame.shape.reaching(var, site.index) if at >= 0]
+
+
 def can_skip(site: Site, start: int) -> bool:
     """Whether a branch from `start` on, on something other than an error, can lead past a site."""
     return any(not tested_error(site.frame, at) for at, _, _ in deciding(site, start))

@@ -162,24 +162,39 @@ def is_for_next_try(change: Event, at: Site) -> bool:
     return is_attempt and any(it.kind & WRITES and it.object is change.object for it in writes)
 
 
+def is_handed_on(controller: Controller, change: Event) -> bool:
+    """Whether the changed field is then given to code that cannot be read, at once or by a helper."""
+    site, field, binder = change.site, change.detail, controller.binder
+    calls = [it for it in site.frame.sites.values() if it.is_call and always_precedes(site, it)]
+    for call in list(calls):
+        for frame in binder.targets(call) if change.object in controller.values.operands(call) else ():
+            calls += [binder.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
+    given = (value for it in calls if not (it.known or it.callees) for value in controller.values.arguments(it))
+    return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
+
+
 def runs_again(change: Site, read: Event) -> bool:
     """Whether a read comes ahead of a change in the source, so that to meet it afterwards is to start afresh."""
     return any(always_precedes(read.site, it) for it in change.stack)
 
 
-def may_be_restored(controller: Controller, buffer: Value | None, call: Site) -> bool:
-    """Whether a call is followed by one that may put changes back unseen: a callback, an option or reflection."""
+def may_be_restored(controller: Controller, change: Event, call: Site) -> bool:
+    """Whether a call is followed by one that may put a change back: a callback, an option or an old value."""
     for at in range(call.index + 1, len(call.frame.code)):
         site = call.frame.sites.get(at)
         if site and site.holds & WRITES:
             break
-        if site and site.is_call and not site.known and _may_restore(controller, site, buffer):
+        if site and (site.holds & change.kind & Kind.FINALIZER or _may_restore(controller, site, change.object)):
             return True
     return False
 
 
 def _may_restore(controller: Controller, site: Site, buffer: Value | None) -> bool:
+    if site.known or not (site.is_call or site.holds & Kind.STATUS_CHANGE):
+        return False
     given = controller.values.arguments(site)
+    if not site.is_call:
+        return isinstance(site.args[0], Var) and status_owner(given[0].original) is not None
     if site.holds:
         is_repeated = site.frame.shape.loop_around(site.index) is not None and site.holds & Kind.STATUS_CHANGE
         return bool(is_repeated) or (buffer in given and (site.guessed or len(site.callees) > 1))

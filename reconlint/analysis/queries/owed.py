@@ -33,6 +33,7 @@ class Owed:
         self._written = {it for write in self.writes for it in buffers.lineage(write.object)}
         self._is_followed = cache(self._is_worth_following)
         self.changes = [it for it in controller.events(changing) if self._is_owed(it) and not self._is_safe(it)]
+        self.changes = [it for it in self.changes if not self._follows_failed_write(it)]
 
     def _hazards(self, buffer: Value) -> list[Event]:
         """The calls that could take a change away from a buffer: they replace it, or send only a difference."""
@@ -53,7 +54,15 @@ class Owed:
             return False
         if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
             return False
-        return change.kind != Kind.STATUS_CHANGE or not is_lazy_default(self.controller, change)
+        if change.kind == Kind.STATUS_CHANGE:
+            return not is_lazy_default(self.controller, change)
+        # `if AddFinalizer(obj.DeepCopy(), name)` only asks.
+        return not (buffer.source and buffer not in self._written and change.site.is_call and change.site.call.results)
+
+    def _follows_failed_write(self, change: Event) -> bool:
+        """What is changed after its own kind of write has failed is put back, or set for the next try."""
+        calls = filter(None, map(change.site.frame.sites.get, arms.failed_calls(change.site)))
+        return any(it.kind == self.saving and it.object is change.object for call in calls for it in call.events)
 
     def _is_worth_following(self, buffer: Value) -> bool:
         controller, is_status = self.controller, self.saving == Kind.STATUS_WRITE
@@ -89,16 +98,11 @@ def is_gone(controller: Controller, change: Event, ending: Ending, deleting: boo
             return True
         for earlier in site.frame.active if is_own and change.kind == Kind.STATUS_CHANGE else ():
             is_ahead = earlier.holds & going and flows(site.frame, earlier.index + 1, site.index)
-            if is_ahead and not _has_failed(earlier, site):
+            if is_ahead and max(arms.failed_calls(site), default=-1) < earlier.index:
                 events = buffers.events_under(earlier) if deleting else earlier.events
                 if any(it.kind & going and not it.external and controller.is_own(it.object) for it in events):
                     return True
     return False
-
-
-def _has_failed(call: Site, at: Site) -> bool:
-    """Whether a site lies in the error arm of that call, or of a later one, such as the write that was to save it."""
-    return any(it >= call.index for var in arms.errors_at(at) for it in at.frame.shape.reaching(var, at.index))
 
 
 def _found_missing(controller: Controller, site: Site, at: int, branch: Branch, truth: bool) -> Value | None:

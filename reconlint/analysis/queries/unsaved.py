@@ -23,11 +23,13 @@ from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending
 from reconlint.analysis.walking.onward import Onward
 from reconlint.analysis.walking.walker import Walk
 from reconlint.ir.events import Effect, Kind
+from reconlint.ir.instructions import Return
 
 _PASSING = Kind.BRANCH | Kind.LEAVE
 _WATCHED = SENDS | Kind.READ | Kind.DELETE | Kind.FINALIZER | Kind.COPY | Kind.ESCAPE | Kind.BACK | _PASSING
-# The events that one change is followed through. What becomes of it after these is unknown.
-_MOST_MOMENTS = {Kind.STATUS_WRITE: 400, Kind.WRITE: 5000}
+# How many events a change is followed through. What becomes of it after these is unknown.
+_FOR_PROGRESS = 400
+_FOR_FAULT = 2500  # for a finalizer, and for all that one call has replaced
 
 
 class Fate(Enum):
@@ -47,7 +49,7 @@ class Unsaved(NamedTuple):
     write: Event | None = None  # the write that should have saved it, but came too late
     snapshot: Event | None = None  # the latest patch base to be copied since the change
     retried: Event | None = None  # the write that had failed before it was replaced
-    worked: bool = False  # the pass has gone on to other requests
+    worked: bool = False  # the pass has gone on to other requests, or met another error
     remote: bool = False  # and nothing shows that the change is at stake, so that any loss is strict
 
     def meets(self, fate: Fate, by: Event) -> Unsaved:
@@ -127,9 +129,7 @@ class _Tracker:
         """Until the change has been made, the mark is its event."""
         if isinstance(unsaved, Event):
             return Unsaved(unsaved, unsaved.site, unsaved.site) if moment.event is unsaved else DROP
-        key = (unsaved.change, unsaved.at, unsaved.remote)
-        self.moments[key] += 1
-        after = self._next(unsaved, moment) if self.moments[key] < _MOST_MOMENTS[self.saving] else None
+        after = self._next(unsaved, moment) if self._can_afford(unsaved) else None
         if after and after.at is not unsaved.at and not self._speaks_for_setter(after):
             return DROP
         if not (after and after.fate is Fate.IN_MEMORY and not after.remote) and not _has_outlived_buffer(unsaved):
@@ -137,6 +137,13 @@ class _Tracker:
         if after is None or (after.remote and not self.controller.strict):
             return DROP
         return Stop(after) if after.write else after
+
+    def _can_afford(self, unsaved: Unsaved) -> bool:
+        """Once a call has met a change, the fault is that call's, and any one change will do to show it."""
+        key = (unsaved.by or (unsaved.change, unsaved.at), unsaved.remote)
+        self.moments[key] += 1
+        is_fault = unsaved.fate is Fate.REPLACED or self.changing != Kind.STATUS_CHANGE
+        return self.moments[key] < (_FOR_FAULT if is_fault else _FOR_PROGRESS)
 
     def _speaks_for_setter(self, unsaved: Unsaved) -> bool:
         """The last of a setter's changes stands for the others, unless its results may tell them apart."""
@@ -178,12 +185,17 @@ class _Tracker:
         """Notes how far a path has got from its change, and ends it at the horizon."""
         change, at, since, *_ = unsaved
         horizon, is_outermost = self.horizon, site.frame is since.frame
-        requests = horizon.requests(site.frame, since.index if is_outermost else -1, site.index)
+        start = since.index if is_outermost else -1
+        requests = horizon.requests(site.frame, start, site.index)
         if (requests > NEAR or _gives_way(unsaved, site.frame)) and not horizon.is_open(change, at, since):
             return None
-        if unsaved.fate is not Fate.IN_MEMORY or not is_outermost:
+        if unsaved.fate is not Fate.IN_MEMORY:
             return unsaved
-        if not unsaved.worked and (not requests or stakes.is_in_error_arm_of(site, since)):
+        has_failed_anew = (
+            type(site.frame.code[site.index]) is Return and max(arms.failed_calls(site), default=-1) > start
+        )
+        has_asked = is_outermost and requests and not stakes.is_in_error_arm_of(site, since)
+        if not (unsaved.worked or has_asked or has_failed_anew):
             return unsaved
         is_at_stake = horizon.is_open(change, at, since) or horizon.has_hazard_near(change.object, since)
         return unsaved._replace(worked=True, remote=unsaved.remote or not is_at_stake)
@@ -233,14 +245,16 @@ class _Tracker:
     def _replace(self, unsaved: Unsaved, event: Event) -> Unsaved | None:
         if unsaved.fate is Fate.REPLACED:
             return unsaved
-        if buffers.runs_again(unsaved.at, event) or buffers.may_be_restored(self.controller, event.object, event.site):
+        if buffers.runs_again(unsaved.at, event) or buffers.may_be_restored(
+            self.controller, unsaved.change, event.site
+        ):
             return None
         return unsaved.meets(Fate.REPLACED, event)._replace(retried=unsaved.by if unsaved.fate is Fate.TRIED else None)
 
     def _is_restored_after(self, unsaved: Unsaved, call: Site) -> bool:
         by = unsaved.by if unsaved.fate is Fate.REPLACED else None
-        is_its_helper = by is not None and by.site.frame in (call.targets or ())
-        return is_its_helper and buffers.may_be_restored(self.controller, unsaved.change.object, call)
+        is_its_helper = by is not None and bool(call.holds & by.kind) and not call.holds & self.saving
+        return is_its_helper and buffers.may_be_restored(self.controller, unsaved.change, call)
 
     def _save(self, unsaved: Unsaved, write: Event) -> Unsaved | None:
         if write.object is not unsaved.change.object or write.meaning.guessed:

@@ -32,10 +32,15 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
     for leave in leaves:
         frame = leave.site.frame
         for at in range(starts.get(frame, leave.site.index), leave.site.index):
-            branch = frame.code[at]
-            if isinstance(branch, Branch) and isinstance(branch.test, Var) and guards(frame, at, True, kind):
+            if _tests_flag(frame, at) and guards(frame, at, True, kind):
                 return True
     return False
+
+
+def _tests_flag(frame: Frame, at: int) -> bool:
+    branch, call = frame.code[at], frame.sites.get(at - 1)
+    is_about_deletion = call is not None and call.meaning.effect in (Effect.IS_ZERO, Effect.TESTS_DELETING)
+    return isinstance(branch, Branch) and isinstance(branch.test, Var) and not is_about_deletion
 
 
 def tests_finalizers(controller: Controller, site: Site) -> bool:
