@@ -58,13 +58,16 @@ class Program:
         ]
 
     def _can_hold_events(self, function: Function, narrow: bool) -> bool:
-        if self.symbols.language == "python" or function.outer or self.decides(function):
+        if self.symbols.language == "python" or function.outer:
             return True
         shows = hints.reads_or_deletes if narrow else hints.acts
-        if shows(function):
-            return True
-        is_wrapper = function.text.count("(") <= _WRAPPER_CALLS and hints.gives_outcome(function)
-        return is_wrapper and any(self.decides(it) or shows(it) for it in self._close_helpers(function))
+        reached = [function]
+        for it in reached:
+            if self.decides(it) or shows(it):
+                return True
+            if it.text.count("(") <= _WRAPPER_CALLS and hints.gives_outcome(it):
+                reached += [helper for helper in self._close_helpers(it) if helper not in reached]
+        return False
 
     def _decides(self, function: Function) -> bool:
         """Whether what it does may depend on the own object's deletion, or it says when to come back."""

@@ -72,7 +72,7 @@ def _decide(run: Run, at: int, instruction: Branch, truth: bool, fact: Fact, sta
     recognises = holds and test == Test.NOT_FOUND
     if recognises:
         state.flags |= Flag.RECOGNISED
-    if fact.link or (recognises and state.arms):
+    if fact.link or (recognises and state.follows):
         _enter_arm(run.frame, at, instruction, truth, state, recognises)
     event = run.site(at).passing(Kind.TEST, test=test)
     trail = state.trail = (state.trail, event) if holds and test else state.trail

@@ -97,6 +97,8 @@ class Effects:
         if effect is Effect.IS_ZERO:
             if receiver and isinstance(receiver.const, Retry):
                 return TRUE if receiver.const is Retry.NONE else FALSE
+            if site.receiver and (of := self.calls.values.type_of(site.receiver)) and of.name == "Result":
+                return None  # results that were merged are "something", but may still be zero
             return negate(receiver) if receiver and receiver.link not in Link.CARRIED else None
         if effect is Effect.SAME:
             position = site.meaning.subject

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.facts import Fact, Flag, Link, State, mention
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.ir.events import Effect, Kind
@@ -83,7 +84,8 @@ class Relevance:
         linked = [it for it in given if it.link]
         if any(it.link in Link.CARRIED or (it.const is None and self.walk.watch.kinds & Kind.USE) for it in linked):
             return True
-        if (passes_through or linked or (state.arms and results)) and self._is_small(site):
+        makes_error = len(results) == 1 and not site.holds and is_error_type(self.binder.calls.result_type(site, 0))
+        if (passes_through or linked or makes_error or (state.arms and results)) and self._is_small(site):
             return True
         return self._takes_tracked(site, state)
 
