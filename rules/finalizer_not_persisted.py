@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.queries.buffers import is_for_next_try
+from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed, mirrors_a_write
-from reconlint.analysis.queries.unsaved import Fate, Loss, lost_finalizers
+from reconlint.analysis.queries.unsaved import Loss, lost_finalizers
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule

@@ -13,6 +13,7 @@ from reconlint.analysis.queries.buffers import (
     is_for_next_try,
     is_handed_on,
 )
+from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import (
     leads_to_return,
@@ -21,7 +22,7 @@ from reconlint.analysis.queries.stakes import (
     only_clears,
     tells_of_failure,
 )
-from reconlint.analysis.queries.unsaved import Fate, Loss, lost_status
+from reconlint.analysis.queries.unsaved import Loss, lost_status
 from reconlint.analysis.queries.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.frameworks.subresources import VERDICTS

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.buffers import has_status_subresource
+from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.stakes import (
     cannot_avoid,
     is_meant_to_save,
@@ -11,7 +12,7 @@ from reconlint.analysis.queries.stakes import (
     mirrors_a_write,
     only_clears,
 )
-from reconlint.analysis.queries.unsaved import Fate, Loss, lost_status
+from reconlint.analysis.queries.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import lru_cache
 
 from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.layout import reachable
+from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch
 from reconlint.ir.shape import Shape
@@ -16,15 +18,13 @@ _error_variables = lru_cache(maxsize=128)(error_variables)
 
 def deciding(site: Site, start: int = 0) -> list[tuple[int, Branch, bool]]:
     """Each branch from `start` on at which only one answer leads to the site: its index, itself and that answer."""
-    return [
-        (at, branch, bool(yes >> site.index & 1))
-        for at, branch, yes, differ in _branches(site.frame.shape)
-        if start <= at < site.index and differ >> site.index & 1
-    ]
+    every, bit = _branches(site.frame.shape), 1 << site.index
+    between = every[bisect_left(every, (start,)) : bisect_left(every, (site.index,))]
+    return [(at, branch, bool(yes & bit)) for at, branch, yes, differ in between if differ & bit]
 
 
 def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
-    """Those that every way to the site passes."""
+    """The deciding branches that every way to the site passes."""
     return [it for it in deciding(site) if site.frame.shape.dominates(it[0], site.index)]
 
 
@@ -32,8 +32,9 @@ def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
 def errors_at(site: Site) -> list[Var]:
     """The errors in whose `if err != nil` a site lies."""
     frame, found = site.frame, []
-    for at, branch, truth in enclosing(site):
-        if isinstance(branch.test, Op) and truth == (branch.test.op == "!=") and (var := tested_error(frame, at)):
+    for at, branch, truth in deciding(site):
+        is_not_nil = isinstance(branch.test, Op) and branch.test.op == ("!=" if truth else "==")
+        if is_not_nil and frame.shape.dominates(at, site.index) and (var := tested_error(frame, at)):
             found += [] if any(at < it < site.index for it in frame.shape.definitions.get(var, ())) else [var]
     return found
 
@@ -58,7 +59,9 @@ def tested_error(frame: Frame, at: int) -> Var | None:
         return None
     if {branch.yes.index, branch.no.index} != {arm.index for arm in branch.arms}:
         return None
-    return var if is_error_type(var.type) or var in _error_variables(frame.function) else None
+    made = frame.sites.get(frame.shape.reaching(var, at)[0])
+    is_failure = made and made.is_call and made.holds & Kind.FALLIBLE and made.call.results[-1] is var
+    return var if is_failure or is_error_type(var.type) or var in _error_variables(frame.function) else None
 
 
 @lru_cache(maxsize=128)

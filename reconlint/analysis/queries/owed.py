@@ -32,8 +32,8 @@ class Owed:
         self.hazards = cache(self._hazards)
         self._written = {it for write in self.writes for it in buffers.lineage(write.object)}
         self._is_followed = cache(self._is_worth_following)
-        self.changes = [it for it in controller.events(changing) if self._is_owed(it) and not self._is_safe(it)]
-        self.changes = [it for it in self.changes if not self._follows_failed_write(it)]
+        owed = filter(self._is_owed, controller.events(changing))
+        self.changes = [it for it in owed if not self._is_safe(it) and not self._follows_failed_write(it)]
 
     def _hazards(self, buffer: Value) -> list[Event]:
         """The calls that could take a change away from a buffer: they replace it, or send only a difference."""

@@ -80,7 +80,7 @@ def gives_up(ending: Ending) -> bool:
 
 
 def is_meant_to_save(write: Event, change: Site) -> bool:
-    """Whether a write comes straight after a change of status, with no change of finalizers for it to save instead."""
+    """Whether a write comes straight after a change of status, with nothing else for it to save."""
     for theirs, ours in zip(write.site.stack, change.stack, strict=False):
         if theirs is not ours:
             frame = ours.frame
@@ -125,16 +125,14 @@ def _is_under_empty_status(controller: Controller, site: Site) -> bool:
         if isinstance(test := branch.test, Op) and test.op == ("==" if truth else "!="):
             tested, zero = test.args
             tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
-            if (
-                isinstance(zero, Const)
-                and not zero.value
-                and status_owner(controller.values.of(site.frame, tested, at))
-            ):
+            is_zero = isinstance(zero, Const) and not zero.value
+            if is_zero and status_owner(controller.values.of(site.frame, tested, at)):
                 return True
     return False
 
 
 def follows_create(site: Site) -> bool:
+    """Whether the last request before it created something external."""
     requests = [it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site)]
     return bool(requests) and any(it.kind == Kind.CREATE and it.external for it in requests[-1].events)
 
@@ -142,6 +140,5 @@ def follows_create(site: Site) -> bool:
 def _asks_first(site: Site, write: Event) -> bool:
     """Whether its function has made requests about other things before it."""
     earlier = (it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site))
-    return any(
-        it.kind & Kind.FALLIBLE and it.object is not write.object for call in earlier for it in events_under(call)
-    )
+    events = (it for call in earlier for it in events_under(call))
+    return any(it.kind & Kind.FALLIBLE and it.object is not write.object for it in events)
