@@ -58,8 +58,14 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
 # Words that may stand before a command's name.
 PREFIXES = frozenset({"sudo", "exec", "command", "then", "else", "do", "!", "{"})
 PRINTERS = frozenset({"echo", "printf"})
+_WIPING = (b"os.Remove", b"os.remove", b"rmtree", b'"rm', b"sh.Rm(", b"MkdirTemp", b"TempDir", b"tempfile")
 
 
 @cache
 def does(package: str, name: str) -> Does:
     return next((it for pattern, it in _CALLS.items() if re.fullmatch(pattern, f"{package}:{name}")), Does.NOTHING)
+
+
+def may_wipe(source: bytes) -> bool:
+    """Whether it may remove a folder or make a temporary one, going by its bytes."""
+    return any(it in source for it in _WIPING)
