@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import lookups, misreadings
 from reconlint.analysis.queries.absence import noun
-from reconlint.analysis.queries.waits import deletion_waits, pause_around
+from reconlint.analysis.queries.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind
@@ -41,7 +41,8 @@ part of a controller.
   unless it runs on the deletion path;
 - reads from services other than Kubernetes, whose errors are not known;
 - a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
-  seldom fails in any other way, and maintainers mostly leave such code as it is.
+  seldom fails in any other way, and maintainers mostly leave such code as it is;
+- a kopf timer or daemon that only skips work, since it runs again.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
 recorded in status; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
@@ -119,19 +120,16 @@ class Harm(NamedTuple):
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for read in lookups.fallible_reads(controller):
-        for ending in lookups.timeouts(controller, read):
-            if ending.returns_failure:
-                continue
-            call = lookups.lost_at(controller, read, ending)
-            if lookups.is_lookup(call, read) and (found := harm(controller, read, call, ending)):
-                yield report(controller, read, call, ending, found)
+    for read, ending in lookups.timeouts(controller):
+        call = lookups.lost_at(controller, read, ending)
+        if lookups.is_lookup(call) and (found := harm(controller, read, call, ending)):
+            yield report(controller, read, call, ending, found)
 
 
 def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Harm | None:
     loss: lookups.Loss = ending.mark
     if loss.tested:
-        if ending.singled or ending.fails or read.external or pause_around(call):
+        if ending.singled or ending.fails or read.external or is_tried_again(call):
             return None
         return Harm("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises"))
     if loss.deed:
@@ -155,7 +153,7 @@ def harm_of_deed(controller: Controller, read: Event, call: Site, ending: Ending
 def harm_of_answer(controller: Controller, call: Site, ending: Ending, answer: Event) -> Harm:
     comes_back = not misreadings.is_forgotten(ending) and (ending.fails or not controller.is_open)
     is_probe = misreadings.asks_elsewhere(controller, call) and not controller.on_deletion_path(call)
-    strict = comes_back or is_probe or misreadings.only_create_follows(call, ending)
+    strict = comes_back or is_probe or is_tried_again(call) or misreadings.only_create_follows(call, ending)
     return Harm("the answer is that there is none", (answer, "this answers for every error"), strict)
 
 
@@ -164,15 +162,15 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     for wait in deletion_waits(controller):
         if wait.call is read and wait.is_ended_by(ending):
             return Harm("the wait ends", (wait.at, "this ends as if it had been deleted"))
-    if pause_around(call):
+    if is_tried_again(call):
         return None
     if skipped := misreadings.skipped_cleanup(controller, read, ending):
         is_shown = claim or misreadings.deletes_same(controller, skipped, read)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), not is_shown)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
-        is_cached = not (controller.python or controller.is_open)
+        is_cached = not (controller.python or controller.is_open or is_first)
         note = (claim, "this says that it is absent, and success is returned")
-        return Harm("the work is skipped", note, strict=is_cached and not is_first)
+        return Harm("the work is skipped", note, strict=is_cached or controller.root.handler in ("timer", "daemon"))
     if ending.returned and is_first:
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
     return None

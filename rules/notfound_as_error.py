@@ -93,7 +93,8 @@ def as_errors(controller: Controller, read: Event, endings: list[Ending], is_cho
     endings = [it for it in endings if not (it.mark and it.mark.falls_through)]
     retries = retries_not_found(controller) if endings else Retries.NEVER
     for ending in endings if retries is not Retries.NEVER else ():
-        yield report(controller, read, ending, "is returned as an error", retries.cost, is_chosen and ending.recognised)
+        strict = (is_chosen and ending.recognised) or bool(ending.mark and ending.mark.unread)
+        yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
 
 
 def is_retried(ending: Ending) -> bool:

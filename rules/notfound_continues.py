@@ -31,7 +31,8 @@ miss:
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
 UID, or of the same error. It is also silent when the nil comes with something that may tell the caller to stop, as in
-`return nil, create()` or `return nil, &outcome{done: true}`, and when a predicate that cannot be read is asked first.
+`return nil, create()` or `return nil, &outcome{done: true}`, when a predicate that cannot be read is asked first,
+when the error goes to such a call, which may not return, and when `AttributeError` or `TypeError` is caught.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in

@@ -112,20 +112,33 @@ DEEDS = {
 
 def check(controller: Controller) -> Iterator[Report]:
     first = keyed_read(controller)
-    for call in dict.fromkeys([*([first] if first else []), *examined_calls(controller)]):
-        is_reread = call is not first and call.kind == Kind.READ and controller.is_own(call.object)
-        if call.meaning.absorbs or is_reread:
-            continue
-        endings = handlings(controller, call)
+    if first and not first.meaning.absorbs:
+        yield from check_first_read(controller, first)
+    for call in examined_calls(controller):
+        if call is not first and not (call.kind == Kind.READ and controller.is_own(call.object)):
+            yield from check_settled(controller, call, still_returned(handlings(controller, call)))
+
+
+def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
+    endings = still_returned(handlings(controller, read))
+    retries = retries_not_found(controller) if endings else Retries.NEVER
+    if retries is not Retries.NEVER:
+        cost = f"a deleted {noun(controller, read)} is {retries.cost}"
         for ending in endings:
-            if not (ending.mark.left and is_still_returned(ending, endings)):
-                continue
-            retries = retries_not_found(controller) if call is first else Retries.NEVER
-            if retries is not Retries.NEVER:
-                if ending.mark.falls_through and not ending.is_terminal:
-                    yield report(controller, call, ending, f"a deleted {noun(controller, call)} is {retries.cost}")
-            elif call is not controller.first_read and is_settled(controller, call, ending):
-                yield report(controller, call, ending, "the operation fails although nothing is left to do")
+            if ending.mark.falls_through and not ending.is_terminal:
+                yield report(controller, read, ending, cost)
+    elif read is not controller.first_read:  # no queue hands this open root its key, so it reads some other object
+        yield from check_settled(controller, read, endings)
+
+
+def check_settled(controller: Controller, call: Event, endings: list[Ending]) -> Iterator[Report]:
+    for ending in endings:
+        if is_settled(controller, call, ending):
+            yield report(controller, call, ending, "the operation fails although nothing is left to do")
+
+
+def still_returned(endings: list[Ending]) -> list[Ending]:
+    return [it for it in endings if it.mark.left and is_still_returned(it, endings)]
 
 
 def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:
@@ -168,7 +181,7 @@ def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Re
         f"end the NotFound branch with {success}",
         at,
         trace,
-        strict=ending.guessed,
+        strict=ending.guessed or mark.unread,
         ending=ending,
         fault=call,
     )

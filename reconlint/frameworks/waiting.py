@@ -1,10 +1,10 @@
-"""Names by which code waits, retries a key, or says that something is gone."""
+"""Names and log lines by which code waits, retries a key, or says that something is gone."""
 
 from __future__ import annotations
 
 import re
 
-from reconlint.frameworks.words import says_not_found, words
+from reconlint.frameworks.words import says_not_found, says_skipping, words
 
 # client-go's workqueue.
 REQUEUES = frozenset({"AddRateLimited", "AddAfter"})
@@ -30,6 +30,11 @@ _FILLERS = (
 _NO_THING = _WAITS | _GONE | frozenset(_FILLERS.split())
 _PLURAL = re.compile(r"(?:ie|e|y)?s*(?:es)?$")
 _EXISTS = frozenset({"exists", "exist"})
+_NO_QUESTION = _WAITS | {"not", "no"}
+_WRAPS = frozenset({"wrap", "wrapf", "error", "errorf", "err", "new", "trace", "annotate", "mask", "stack", "requeue"})
+_FILTERS = frozenset({"ignore", "filter", "handle", "check", "process", "unless"})
+_REFUSES = re.compile(r"(?i)(cannot|can't|can not|unable to|not) (continu|skip|ignor)")
+_HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|look|try|check)")
 _DELIBERATE = re.compile(r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal")
 _ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")
 
@@ -50,7 +55,18 @@ def thing_words(name: str) -> set[str]:
 
 
 def names_existence(name: str) -> bool:
-    return not _EXISTS.isdisjoint(words(name))
+    """`secretExists`, but not `doesNotExist` or `waitUntilExists`."""
+    return not _EXISTS.isdisjoint(words(name)) and _NO_QUESTION.isdisjoint(words(name))
+
+
+def names_wrapping(name: str) -> bool:
+    """Whether a function of this name gives back an error for every error that it is given."""
+    return not _WRAPS.isdisjoint(words(name)) and _FILTERS.isdisjoint(words(name))
+
+
+def says_nothing_to_do(text: str) -> bool:
+    """Whether a log line says that the code skips something, and not that it cannot go on."""
+    return says_skipping(text) and not _REFUSES.search(text)
 
 
 def says_deliberate(text: str) -> bool:
@@ -59,5 +75,5 @@ def says_deliberate(text: str) -> bool:
 
 
 def says_absent(text: str) -> bool:
-    """Whether a log line claims that something does not exist."""
-    return says_not_found(text) or bool(_ABSENT.search(text))
+    """Whether a log line claims that something does not exist, and allows for no other cause."""
+    return (says_not_found(text) or bool(_ABSENT.search(text))) and not _HEDGES.search(text)

@@ -11,8 +11,8 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
-from reconlint.frameworks.waiting import thing_words
-from reconlint.frameworks.words import says_not_found, says_skipping
+from reconlint.frameworks.waiting import names_wrapping, says_nothing_to_do, thing_words
+from reconlint.frameworks.words import says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
@@ -20,6 +20,7 @@ from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
 _ASKING = Kind.READ | Kind.DELETE
 _MOST_WRAPPERS = 3
+_MOST_WRAPPED = 3
 _RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
 
 
@@ -31,6 +32,7 @@ class Handling(NamedTuple):
     records: bool = False  # it tells the user, in status or an event
     left: Event | None = None  # the first return or raise of the error
     outright: bool = False  # that return is the branch's own, and not the one that other errors take
+    unread: bool = False  # the error has been through a function that cannot be read, and may filter it
 
     @property
     def falls_through(self) -> bool:
@@ -43,7 +45,9 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         if event.test != Test.NOT_FOUND or moment.failed or mark.deed:
             return mark
         is_new = (moment.in_not_found or _has_empty_arm(site)) and not (mark.branch and not mark.left)
-        return Handling(event) if is_new else mark
+        return Handling(event, unread=mark.unread) if is_new else mark
+    if event.kind == Kind.STEP and moment.uses and not mark.unread and _may_filter(site):
+        mark = mark._replace(unread=True)
     if not mark.branch:
         return mark
     if event.kind == Kind.LEAVE:
@@ -56,7 +60,7 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         return mark if mark.deed and mark.deed.kind != Kind.STEP else mark._replace(deed=event)
     if event.kind & _RECORDS:
         return mark._replace(records=True, busy=True)
-    if site.meaning.effect is Effect.OBSERVES and says_skipping(site.strings):
+    if site.meaning.effect is Effect.OBSERVES and says_nothing_to_do(site.strings):
         return mark._replace(skips=mark.skips or event)
     return mark if is_operand(site) else mark._replace(busy=True)
 
@@ -85,15 +89,22 @@ def handlings(controller: Controller, call: Event) -> list[Ending]:
 
 def examined_calls(controller: Controller) -> list[Event]:
     """The reads and deletes whose error may meet a NotFound branch that goes on. Most are only handed up."""
-    calls = controller.events(Kind.READ | Kind.DELETE)
+    calls = [it for it in controller.events(_ASKING) if not it.meaning.absorbs]
     if controller.python or not calls:
         return calls
-    sites = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(controller, frame)}
-    layer = sites
+    layer = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(controller, frame)}
+    sites = set(layer)
     for _ in range(_MOST_WRAPPERS):
-        layer = {inner for site in layer if site.entered for frame in site.targets or () for inner in frame.active}
+        layer = {inner for site in layer for inner in _wrapped_by(site)}
         sites |= layer
     return [call for call in calls if call.site in sites]
+
+
+def _wrapped_by(site: Site) -> Iterator[Site]:
+    """The requests of a small helper. NotFound from a larger job does not say which object is missing."""
+    for frame in site.targets or () if site.entered else ():
+        requests = [it for it in frame.active if it.holds & Kind.FALLIBLE]
+        yield from requests if len(requests) <= _MOST_WRAPPED else ()
 
 
 def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
@@ -159,6 +170,15 @@ def is_timed_retry(ending: Ending) -> bool:
     """Whether the error is the framework's own way to say "come back later"."""
     names = ending.error.const if ending.error else None
     return isinstance(names, tuple) and kopf.TEMPORARY in names
+
+
+def _may_filter(site: Site) -> bool:
+    """Whether an unreadable call's result is returned as the error, and its name does not promise one."""
+    if not site.is_call or site.known or site.callees or site.meaning.effect is not Effect.UNKNOWN:
+        return False
+    after = site.frame.code[site.index + 1]
+    is_returned = isinstance(after, Return) and bool(after.values) and after.values[-1] in site.call.results
+    return is_returned and not names_wrapping(site.name)
 
 
 def _runs_off_its_end(leave: Site) -> bool:

@@ -7,10 +7,11 @@ from enum import Enum, auto
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Const, Expr, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
+from reconlint.ir.shape import NEVER
 
 _KEEPS_ERROR = (Effect.NEW_ERROR, Effect.WRAPS, Effect.HIDES)
 _KNOWS_NOT_FOUND = (Effect.TESTS_NOTFOUND, Effect.IGNORES_NOTFOUND)
@@ -49,6 +50,19 @@ def fate_of_error(controller: Controller, site: Site) -> Fate:
             at += 1
         else:
             return Fate.OTHER
+
+
+def gives_up_results(test: Site) -> bool:
+    """Whether it is the `if err != nil` after a call, and its arm returns without touching the call's other results."""
+    code, shape = test.frame.code, test.frame.shape
+    call, branch = code[test.index - 1], code[test.index]
+    if type(call) is not Call or type(branch) is not Branch or not call.results:
+        return False
+    *others, error = call.results
+    start, end = branch.yes.index, branch.no.index
+    if _arm_for_error(branch, error) != start or start > end or shape.meeting(start, end) != NEVER:
+        return False
+    return not any(it in others for step in code[start:end] for it in expressions_in(step))
 
 
 def runs_test_for_not_found(site: Site) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
@@ -75,32 +77,33 @@ def _after_log(mark: Loss, log: Event) -> Loss:
     return mark._replace(excused=True) if says_deliberate(text) else mark
 
 
-_WATCHED = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.NOT_YET | CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
-_WATCH = Watch(_WATCHED, _step, start=Loss(), until=Until.SETTLED)
+_ON_THE_WAY = Kind.TEST | Kind.STEP | Kind.LEAVE | Kind.BACK | Kind.NOT_YET
+_WATCHED = _ON_THE_WAY | CHANGES | Kind.FINALIZER_REMOVE | Kind.WARNING
 
 
-def timeouts(controller: Controller, read: Event) -> list[Ending]:
-    """The ways in which a failure other than NotFound can end unreported. Each mark is a Loss."""
-    return controller.suppose(read, Failure.OTHER, _WATCH)
-
-
-def fallible_reads(controller: Controller) -> list[Event]:
-    """The reads that can time out, and whose error a look-up may lose. Those from other services are for `--strict`."""
-    events = controller.events(Kind.READ | Kind.REMOTE if controller.strict else Kind.READ)
-    reads = [it for it in events if not (it.meaning.cached or it.meaning.absorbs) and _is_request(controller, it)]
+def timeouts(controller: Controller) -> Iterator[tuple[Event, Ending]]:
+    """Each read, with each way in which a failure other than NotFound can end unreported. The mark is a Loss."""
+    reads = _fallible_reads(controller)
     called_from = callers(controller) if reads else {}
 
-    def may_be_lost(read: Event) -> bool:
-        sites = [read.site]
-        for site in sites:
-            fate = fate_of_error(controller, site)
-            if fate is Fate.OTHER and is_lookup(site, read):
-                return True
-            if fate is not Fate.TESTED and not site.frame.holds & CHANGES:
-                sites += [it for it in called_from.get(site.frame, ()) if it not in sites]
-        return False
+    @cache
+    def may_lose(site: Site) -> bool:
+        """Whether it is a look-up whose error is lost there, or at a look-up that calls it."""
+        if not is_lookup(site):
+            return False
+        if (fate := fate_of_error(controller, site)) is not Fate.RETURNED:
+            return fate is Fate.OTHER
+        return not site.frame.holds & CHANGES and any(map(may_lose, called_from.get(site.frame, ())))
 
-    return list(filter(may_be_lost, reads))
+    def step(mark: Loss, moment: Moment) -> Loss | Stop:
+        if moment.kind != Kind.BACK:
+            return _step(mark, moment)
+        site = moment.event.site
+        return DROP if mark.handed_on_by in (site.targets or ()) and not may_lose(site) else mark
+
+    watch = Watch(_WATCHED, step, start=Loss(), until=Until.SETTLED)
+    for read in (it for it in reads if may_lose(it.site)):
+        yield from ((read, it) for it in controller.suppose(read, Failure.OTHER, watch) if not it.returns_failure)
 
 
 def route(read: Event, ending: Ending) -> list[Site]:
@@ -115,25 +118,34 @@ def lost_at(controller: Controller, read: Event, ending: Ending) -> Site:
     return next((site for site in sites[start:] if site.call.handler or not controller.python), sites[-1])
 
 
-def is_lookup(call: Site, read: Event) -> bool:
+def is_lookup(call: Site) -> bool:
     """Whether the call's purpose is to fetch, so that its failure can be mistaken for absence."""
-    if call is read.site or call.holds & CHANGES:
-        return call is read.site
-    return _MAKES_A_CLIENT.isdisjoint(call.words[-1:]) and (verb(call.name) == "read" or _only_wraps(call, read))
+    if _is_direct(call):
+        return True
+    is_getter = verb(call.name) == "read" or _only_wraps(call)
+    return is_getter and not call.holds & CHANGES and _MAKES_A_CLIENT.isdisjoint(call.words[-1:])
 
 
-def _only_wraps(call: Site, read: Event) -> bool:
-    """Whether the read is the one request that the call makes, and any helper in between returns it straight on."""
+def _is_direct(call: Site) -> bool:
+    return any(it.kind & (Kind.READ | Kind.REMOTE) for it in call.events)
+
+
+def _only_wraps(call: Site) -> bool:
+    """Whether it makes just one request, and any helper in between returns that straight on."""
     inner = [site for frame in call.targets or () for site in frame.active if site.holds & Kind.FALLIBLE]
-    if len(inner) != 1:
-        return False
-    return inner[0] is read.site or (is_tail_call(inner[0]) and _only_wraps(inner[0], read))
+    return len(inner) == 1 and (_is_direct(inner[0]) or (is_tail_call(inner[0]) and _only_wraps(inner[0])))
 
 
 def guard_of(controller: Controller, call: Site) -> Site:
     """The calls of one `try` block share their fault."""
     handler = call.call.handler
     return controller.binder.calls.site(call.frame, handler.index) if handler else call
+
+
+def _fallible_reads(controller: Controller) -> list[Event]:
+    """The reads that can fail with something other than NotFound. Those from other services are for `--strict`."""
+    found = controller.events(Kind.READ | Kind.REMOTE if controller.strict else Kind.READ)
+    return [it for it in found if not (it.meaning.cached or it.meaning.absorbs) and _is_request(controller, it)]
 
 
 def _is_request(controller: Controller, read: Event) -> bool:

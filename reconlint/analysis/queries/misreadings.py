@@ -8,11 +8,12 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.absence import events_under, kind_words
 from reconlint.analysis.queries.handovers import is_tail_call, names_of
 from reconlint.analysis.queries.lookups import CHANGES, Loss, is_lookup, route
+from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.waiting import names_existence
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Compose, Const
+from reconlint.ir.expressions import Compose, Const, Global, Var
 from reconlint.ir.instructions import Branch, Return
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
@@ -43,11 +44,20 @@ def answers_nothing(call: Site, ending: Ending) -> Event | None:
         return None
     if any(site.meaning.effect is Effect.TESTS_NOTFOUND for site in frame.sites.values()):
         return None
-    answer = instruction.values[0]
     if any(map(names_existence, names_of(frame))):
-        return None if isinstance(answer, Const) and answer.value else leave
+        return leave if _is_plain_no(frame, instruction) else None
     is_none = all(isinstance(it, Const) and it.value is None for it in instruction.values)
     return leave if is_none and _names_getter(frame) and _gives_back(call) else None
+
+
+def _is_plain_no(frame: Frame, end: Return) -> bool:
+    """Whether it returns false or `err == nil`, with nothing beside it that could tell of the failure."""
+    answer, *others = end.values
+    if isinstance(answer, Const):
+        is_no = answer.value is False or (answer.value is None and frame.function.source.language == "python")
+    else:
+        is_no = not any(isinstance(it, Global | Compose) for it in with_parts(answer))  # a reason, or a message
+    return is_no and all(isinstance(it, Const) or (isinstance(it, Var) and it.name) for it in others)
 
 
 def asks_elsewhere(controller: Controller, call: Site) -> bool:
@@ -116,7 +126,7 @@ def only_create_follows(call: Site, ending: Ending) -> bool:
 def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
     """The delete that would have come next, had the read succeeded."""
     for site in route(read, ending):
-        if not is_lookup(site, read) or site.words[:1] == ("is",):
+        if not is_lookup(site) or site.words[:1] == ("is",):
             return None
         after = _next_change(site)
         if after is None:

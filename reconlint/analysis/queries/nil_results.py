@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.absence import events_under
-from reconlint.analysis.queries.handovers import Fate, callers, fate_of_error
+from reconlint.analysis.queries.handovers import Fate, callers, fate_of_error, gives_up_results
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.analysis.values import Value
+from reconlint.frameworks.objects import LOG_METHODS
+from reconlint.frameworks.words import LOG_LEVELS
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Compose, Const, Expr, Index, Op, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.expressions import Attr, Compose, Const, Expr, Index, Op, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Return
+
+_ERRORS_OF_NONE = ("AttributeError", "TypeError")
 
 
 def _step(is_conditional: bool, moment: Moment) -> bool | Stop:
@@ -22,18 +27,21 @@ def _step(is_conditional: bool, moment: Moment) -> bool | Stop:
         return Stop(is_conditional)
     if moment.kind == Kind.BRANCH:
         return is_conditional or (moment.in_not_found and _can_leave(site))
+    if moment.kind == Kind.TEST:
+        is_over = moment.event.test == Test.FAILED and not _returns_object(site.frame) and gives_up_results(site)
+        return DROP if is_over else is_conditional
     only_error_goes_on = not _returns_object(site.frame) if moment.uses else gives_signal(site)
     return DROP if only_error_goes_on else is_conditional
 
 
 _IN_PYTHON = Watch(Kind.USE, _step, start=False, until=Until.SETTLED)
-_IN_GO = _IN_PYTHON._replace(kinds=Kind.USE | Kind.BRANCH | Kind.LEAVE)
+_IN_GO = _IN_PYTHON._replace(kinds=Kind.USE | Kind.TEST | Kind.BRANCH | Kind.LEAVE)
 
 
 def dereferences(controller: Controller, read: Event) -> Iterator[tuple[Ending, Event]]:
     """Each path to a use, and that use. The mark says that NotFound is let through only under an unknown condition."""
     for ending in controller.suppose(read, Failure.NOT_FOUND, _IN_PYTHON if controller.python else _IN_GO):
-        if ending.stopped and not _is_provided_for(read, last_call(read, ending).site, ending.stopped):
+        if ending.stopped and not _is_provided_for(controller, read, last_call(read, ending).site, ending.stopped):
             yield ending, ending.stopped
 
 
@@ -127,7 +135,7 @@ def _are_alike(controller: Controller, these: list[Value], those: list[Value]) -
     )
 
 
-def _is_provided_for(read: Event, back: Site, use: Event) -> bool:
+def _is_provided_for(controller: Controller, read: Event, back: Site, use: Event) -> bool:
     """Whether the code deals with the missing result in a way that a walk cannot follow.
 
     `back` is the call that gives the result to the function which goes on to use it.
@@ -140,9 +148,31 @@ def _is_provided_for(read: Event, back: Site, use: Event) -> bool:
         return True  # what is used comes from a decorator
     if any(map(_is_later_operand, use.site.stack[len(back.stack) - 1 :])):
         return True
+    if controller.python and any(it in frame.function.text for it in _ERRORS_OF_NONE):
+        return True  # what None raises is caught
     frame, results = back.frame, back.call.results[:1]
     end = next((it.index for it in use.site.stack if it.frame is frame), len(frame.code))
-    return any(_looks_at(frame, at, results, end) for at in range(back.index + 1, end))
+    between = range(back.index + 1, end)
+    return any(_looks_at(frame, at, results, end) or _takes_error(controller, back, at) for at in between)
+
+
+def _takes_error(controller: Controller, back: Site, at: int) -> bool:
+    """Whether the error goes into a field, or to an unreadable call that may not return, such as `must(err)`."""
+    frame, step = back.frame, back.frame.code[at]
+    catch = frame.code[back.call.handler.index] if back.call.handler else None
+    errors = (catch.var,) if isinstance(catch, Catch) else () if controller.python else back.call.results[1:][-1:]
+    holders = [*errors, *_copies(frame, errors)]
+    if not any(it in holders for it in expressions_in(step)):
+        return False
+    if isinstance(step, Assign):
+        return isinstance(step.target, Attr) and isinstance(step.value, Op)
+    site = controller.binder.calls.site(frame, at)
+    is_unread = site.is_call and not (site.call.results or site.known or site.is_readable)
+    return is_unread and site.name not in LOG_METHODS and site.name.lower() not in LOG_LEVELS
+
+
+def _copies(frame: Frame, variables: tuple[Var, ...]) -> list[Expr]:
+    return [it.target for it in frame.code if isinstance(it, Assign) and it.value in variables]
 
 
 def _looks_at(frame: Frame, at: int, results: tuple[Var, ...], use: int) -> bool:

@@ -41,11 +41,11 @@ def deletion_waits(controller: Controller) -> Iterator[Wait]:
         if frame.shape.loops and frame.holds & Kind.READ and (things := _awaited(frame)) is not None:
             calls = [it for it in _requests(frame) if it.kind == Kind.READ]
             site = next(it for it in frame.sites.values() if it.holds & Kind.READ)
-            if len(calls) == 1 and things <= kind_words(controller, calls[0]) and (pause := pause_around(site)):
+            if len(calls) == 1 and things <= kind_words(controller, calls[0]) and (pause := _pause_around(site)):
                 yield Wait(calls[0], pause, is_loop=True)
 
 
-def pause_around(site: Site) -> Site | None:
+def _pause_around(site: Site) -> Site | None:
     """The sleep of a loop that repeats this call."""
     frame = site.frame
     for head, end in frame.shape.loops.items():
@@ -53,6 +53,15 @@ def pause_around(site: Site) -> Site | None:
             if other.name == waiting.MAKES_TICKER or (head <= other.index <= end and _pauses(other)):
                 return other
     return None
+
+
+def is_tried_again(site: Site) -> bool:
+    """Whether a loop repeats the call: it sleeps, or only a success leaves it."""
+    shape, handler = site.frame.shape, site.call.handler
+    head = shape.loop_around(site.index)
+    if head is None:
+        return False
+    return bool(_pause_around(site) or (handler and shape.meeting(site.index + 1, handler.index) > shape.loops[head]))
 
 
 def may_say_done(leave: Site) -> bool:
