@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import lookups, misreadings
-from reconlint.analysis.queries.absence import noun
+from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.absence import Handling, handlings, noun
+from reconlint.analysis.queries.absence import Handling, handlings
 from reconlint.analysis.queries.event_filters import misses_deletions
+from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.absence import noun
+from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework

@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
-from reconlint.frameworks.waiting import names_wrapping, says_nothing_to_do, thing_words
+from reconlint.frameworks.waiting import names_wrapping, says_nothing_to_do
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
@@ -19,8 +19,8 @@ from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
 _ASKING = Kind.READ | Kind.DELETE
-_MOST_WRAPPERS = 3
-_MOST_WRAPPED = 3
+_MOST_WRAPPERS = 3  # between a call and the test of its error
+_MOST_WRAPPED = 3  # requests in one of those
 _RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
 
 
@@ -138,32 +138,6 @@ def _may_go_on_after(test: Site, error: Var) -> bool:
     after = frame.code[branch.yes.index]
     returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
     return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
-
-
-def noun(controller: Controller, call: Event) -> str:
-    """The kind of object that a call is about, for use after "the"."""
-    of = controller.values.type_of(call.object) if call.object else None
-    is_kind = of and of.package and of.name[:1].isupper() and of.name not in ("Object", "Unstructured")
-    return of.name if of and is_kind else "object"
-
-
-def kind_words(controller: Controller, call: Event) -> set[str]:
-    """The words that name the kind of object that a call is about: in its type, its method or its client."""
-    name, maker = noun(controller, call), call.site.receiver.origin if call.site.receiver else None
-    if name == "object":
-        name = call.site.name if len(call.site.words) > 1 or not maker else maker.name
-    return thing_words(name)
-
-
-def events_under(site: Site) -> Iterator[Event]:
-    """Its events and those of its helpers, in the order of the source."""
-    pending, seen = [site], set()
-    while pending:
-        one = pending.pop()
-        frames = [it for it in one.targets or () if it not in seen] if one.entered else []
-        seen.update(frames)
-        pending += reversed([inner for frame in frames for inner in frame.active])
-        yield from one.events
 
 
 def is_timed_retry(ending: Ending) -> bool:

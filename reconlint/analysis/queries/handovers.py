@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from enum import Enum, auto
 
 from reconlint.analysis.controller import Controller
@@ -68,27 +67,6 @@ def gives_up_results(test: Site) -> bool:
 def runs_test_for_not_found(site: Site) -> bool:
     """Whether the helper that it calls may tell NotFound from other errors."""
     return any(it.function and "NotFound" in it.function.text for it, _ in site.callees)
-
-
-def callers(controller: Controller) -> dict[Frame, list[Site]]:
-    found: dict[Frame, list[Site]] = {}
-    for site in (it for frame in controller.frames for it in frame.active if it.entered):
-        for target in site.targets or ():
-            found.setdefault(target, []).append(site)
-    return found
-
-
-def is_tail_call(site: Site) -> bool:
-    """`return helper(...)`"""
-    after = site.frame.code[site.index + 1]
-    return type(after) is Return and after.values == site.call.results
-
-
-def names_of(frame: Frame) -> Iterator[str]:
-    """The names that say what a function's answer means: its own, and those of callers that return it as theirs."""
-    yield frame.function.name
-    if frame.caller and not frame.caller.callback and is_tail_call(frame.caller):
-        yield from names_of(frame.caller.frame)
 
 
 def _arm_for_error(branch: Branch, error: Var) -> int:

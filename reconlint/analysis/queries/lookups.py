@@ -10,13 +10,14 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.absence import is_operand
-from reconlint.analysis.queries.handovers import Fate, callers, fate_of_error, is_tail_call
+from reconlint.analysis.queries.call_trees import callers, is_tail_call
+from reconlint.analysis.queries.handovers import Fate, fate_of_error
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.waiting import says_absent, says_deliberate
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Op
-from reconlint.ir.instructions import Branch, Catch, Jump
+from reconlint.ir.expressions import Const, Op
+from reconlint.ir.instructions import Branch, Call, Catch, Jump
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
@@ -69,7 +70,7 @@ def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
 
 
 def _after_log(mark: Loss, log: Event) -> Loss:
-    text, frame = log.site.strings, log.site.frame
+    text, frame = _logged_text(log.site), log.site.frame
     if mark.fork and frame is not mark.fork.frame and frame.holds & Kind.FALLIBLE:
         return mark  # a later step, which speaks of its own requests
     if says_absent(text):
@@ -192,8 +193,15 @@ def _in_same_except(site: Site, test: Site) -> bool:
     return catch < site.index < end and code[site.index].anchor >= 0
 
 
+def _logged_text(site: Site) -> str:
+    """The strings that it is given, and those that its helper passes to other calls."""
+    calls = (it for helper, _ in site.callees if helper.function for it in helper.function.body if type(it) is Call)
+    texts = (it.value for call in calls for it in call.args if isinstance(it, Const) and isinstance(it.value, str))
+    return " ".join([site.strings, *texts])
+
+
 def _may_log(site: Site) -> bool:
-    """Whether it is a log call, or a helper that gives nothing back and makes no request. The walk enters those."""
+    """Whether it is a log call, or a helper that gives nothing back and makes no request."""
     return site.meaning.effect is Effect.OBSERVES or (site.is_readable and not (site.call.results or site.holds))
 
 

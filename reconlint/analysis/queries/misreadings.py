@@ -5,10 +5,10 @@ from __future__ import annotations
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.absence import events_under, kind_words
-from reconlint.analysis.queries.handovers import is_tail_call, names_of
+from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of
 from reconlint.analysis.queries.lookups import CHANGES, Loss, is_lookup, route
 from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.subjects import kind_words
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.waiting import names_existence
 from reconlint.frameworks.words import verb

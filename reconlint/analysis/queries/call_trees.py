@@ -1,0 +1,41 @@
+"""Relates a call to the helpers below it and the callers above it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.ir.instructions import Return
+
+
+def events_under(site: Site) -> Iterator[Event]:
+    """Its events and those of its helpers, in the order of the source."""
+    pending, seen = [site], set()
+    while pending:
+        one = pending.pop()
+        frames = [it for it in one.targets or () if it not in seen] if one.entered else []
+        seen.update(frames)
+        pending += reversed([inner for frame in frames for inner in frame.active])
+        yield from one.events
+
+
+def callers(controller: Controller) -> dict[Frame, list[Site]]:
+    found: dict[Frame, list[Site]] = {}
+    for site in (it for frame in controller.frames for it in frame.active if it.entered):
+        for target in site.targets or ():
+            found.setdefault(target, []).append(site)
+    return found
+
+
+def is_tail_call(site: Site) -> bool:
+    """`return helper(...)`"""
+    after = site.frame.code[site.index + 1]
+    return type(after) is Return and after.values == site.call.results
+
+
+def names_of(frame: Frame) -> Iterator[str]:
+    """The names that say what a function's answer means: its own, and those of callers that return it as theirs."""
+    yield frame.function.name
+    if frame.caller and not frame.caller.callback and is_tail_call(frame.caller):
+        yield from names_of(frame.caller.frame)
