@@ -32,7 +32,7 @@ class Unsaved(NamedTuple):
     write: Event | None = None  # the write that should have saved it, but came too late
     snapshot: Event | None = None  # the latest patch base to be copied since the change
     retried: Event | None = None  # the write that had failed before it was replaced
-    worked: bool = False  # the pass has gone on to other requests, or met another error
+    worked: bool = False  # the pass has gone on to other requests, met another error or passed over a write
     remote: bool = False  # and nothing shows that the change is at stake, so that any loss is strict
 
     def meets(self, fate: Fate, by: Event) -> Unsaved:

@@ -54,6 +54,8 @@ class Owed:
             return False
         if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
             return False
+        if any(it.kind == Kind.COPY for it in change.site.events):  # from another buffer, and mostly to catch up
+            return buffers.next_write(change) is not None
         if change.kind == Kind.STATUS_CHANGE:
             return not is_lazy_default(self.controller, change)
         # `if AddFinalizer(obj.DeepCopy(), name)` only asks.

@@ -17,7 +17,7 @@ from reconlint.analysis.queries.bearing import Bearing
 from reconlint.analysis.queries.fates import Fate, Fates, Unsaved
 from reconlint.analysis.queries.horizon import NEAR, Horizon
 from reconlint.analysis.queries.owed import SENDS, Owed, is_gone
-from reconlint.analysis.queries.write_guards import guards
+from reconlint.analysis.queries.write_guards import guards, may_guard
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
 from reconlint.analysis.walking.onward import Onward
 from reconlint.analysis.walking.walker import Walk
@@ -135,7 +135,10 @@ class _Tracker:
         saving = self.saving | (0 if self.bearing.has_subresource(unsaved.change.object) else Kind.WRITE)
         if moment.deferred and site.frame.holds & saving:
             return None
-        return None if moment.kind == Kind.BRANCH and guards(site.frame, site.index, moment.failed, saving) else after
+        if moment.kind != Kind.BRANCH or not may_guard(site.frame, site.index, moment.failed, saving):
+            return after
+        # The way not taken writes.
+        return None if guards(site.frame, site.index, moment.failed, saving) else self._goes_on(after)
 
     def _move_on(self, unsaved: Unsaved, site: Site) -> Unsaved | None:
         """Notes how far a path has got from its change, and ends it at the horizon."""
@@ -150,8 +153,11 @@ class _Tracker:
         is_return = type(site.frame.code[site.index]) is Return
         has_failed_anew = is_return and any(it > start for it in arms.failed_calls(site))
         has_asked = is_outermost and requests and not stakes.is_in_error_arm_of(site, since)
-        if not (unsaved.worked or has_asked or has_failed_anew):
-            return unsaved
+        return self._goes_on(unsaved) if unsaved.worked or has_asked or has_failed_anew else unsaved
+
+    def _goes_on(self, unsaved: Unsaved) -> Unsaved:
+        """The change is no longer the pass's last word."""
+        (change, at, since, *_), horizon = unsaved, self.horizon
         is_at_stake = horizon.is_open(change, at, since) or horizon.has_hazard_near(change.object, since)
         is_remote = unsaved.remote or not is_at_stake
         is_known = unsaved.worked and unsaved.remote == is_remote

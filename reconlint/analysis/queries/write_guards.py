@@ -17,13 +17,14 @@ from reconlint.ir.instructions import Branch
 
 def guards(frame: Frame, at: int, truth: bool, kind: int) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
-    branch = frame.code[at]
-    if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch):
-        return False
-    taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
-    following, saves, other_work = _next_work(frame, kind)
-    ahead = following[taken.index] & ~following[other.index]
-    return bool(ahead & saves) and not ahead & other_work and not tested_error(frame, at)
+    saves, other_work = _only_ahead(frame, at, truth, kind)
+    return bool(saves) and not other_work
+
+
+def may_guard(frame: Frame, at: int, truth: bool, kind: int) -> bool:
+    """The same, but the helper that writes may do other work as well."""
+    saves, other_work = _only_ahead(frame, at, truth, kind)
+    return bool(saves) and not other_work & ~saves
 
 
 def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
@@ -53,6 +54,17 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
             return True
         found = [part for it in found for part in controller.values.parts(it)]
     return False
+
+
+def _only_ahead(frame: Frame, at: int, truth: bool, kind: int) -> tuple[int, int]:
+    """Bits for the saves, and for the other work, that come next on this way only."""
+    branch = frame.code[at]
+    if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch):
+        return 0, 0
+    taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
+    following, saves, other_work = _next_work(frame, kind)
+    ahead = following[taken.index] & ~following[other.index]
+    return (ahead & saves, ahead & other_work) if ahead & saves and not tested_error(frame, at) else (0, 0)
 
 
 @lru_cache(maxsize=256)
