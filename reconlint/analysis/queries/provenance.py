@@ -226,7 +226,11 @@ def called_by(controller: Controller, site: Site) -> Iterator[Function]:
     """The functions that a call runs, and those whose result they only hand on."""
     for function in filter(None, (callee.function for callee, _ in site.callees)):
         yield function
-        if site.call.results and controller.binder.program.size(function) <= _WRAPPER_SIZE:
+        if (
+            len(site.call.results) == 1
+            and not site.entered
+            and controller.binder.program.size(function) <= _WRAPPER_SIZE
+        ):
             frame = controller.binder.free_frame(function)
             inner = (controller.binder.calls.site(frame, at) for at, it in enumerate(frame.code) if type(it) is Call)
             yield from (callee.function for it in inner for callee, _ in it.callees if callee.function)
