@@ -15,6 +15,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates
 from reconlint.collect import Candidate, candidate
+from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.rule import Rule
@@ -39,7 +40,9 @@ class Coverage(NamedTuple):
         """`paths` are all of the language's files."""
         files, symbols = self.program.files, self.program.symbols
         if not all(path in self.chosen or files.is_generated(path) for path in paths):
-            paths = sorted(symbols.reaching(self.chosen))
+            # A wipe in a selected file makes a fault of a kpt command in its callees.
+            wipes = any(scripting.may_wipe(files.read(path)) for path in paths if path in self.chosen)
+            paths = sorted({*symbols.reaching(self.chosen), *filter(self.program.runs_kpt, paths if wipes else ())})
         paths = [path for path in paths if may_matter(files, path) and not files.is_generated(path)]
         roots = self.program.roots = list(framework_roots(symbols, files, paths))
         done: list[Analysed] = []
@@ -74,6 +77,8 @@ class Coverage(NamedTuple):
         return done
 
     def _runs_chosen_code(self, controller: Controller) -> bool:
+        if self.program.runs_kpt(controller.root.function.source.path):  # its callers are read too
+            return True
         sites = (site for frame in controller.frames for site in frame.sites.values())
         callees = (callee.function for site in sites for callee, _ in site.callees)
         return any(it and it.source.path in self.chosen for it in chain([controller.root.function], callees))
