@@ -11,6 +11,8 @@ from reconlint.analysis.queries.questions import counted, emptiness
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DROP, LIVE, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import ELEMENT, finalizers_owner
+from reconlint.frameworks.conditions import DOUBLES
+from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global
 from reconlint.rule import Rule
@@ -27,7 +29,7 @@ into the list.
 
 Only `--strict` reports code that may strip finalizers on purpose: a Go controller that has no finalizer of its own and
 empties the list of a live object, and code that no framework is seen to call, unless it is a method that is handed the
-object.
+object, and not a mock's.
 
 ## Why it is bad
 
@@ -167,7 +169,10 @@ def is_handed_in(controller: Controller) -> bool:
     """Whether an open root looks like a handler: a method that is given the object, or is the object."""
     own = controller.binder.ownership.own
     is_fetched = own is None or any(it.object is own for it in controller.events(Kind.READ))
-    return bool(controller.root.function.receiver and own and not is_fetched and own.field != ELEMENT)
+    receiver = controller.root.function.receiver
+    if not receiver or DOUBLES.intersection(words(receiver.name)):
+        return False
+    return bool(own and not is_fetched and own.field != ELEMENT)
 
 
 RULE = Rule(

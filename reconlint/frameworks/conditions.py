@@ -20,8 +20,10 @@ HANDS_OFF = _set(
 )
 
 CREDENTIALS = _set("secret credential credentials identity token role")
+LOGS_IN = _set("client clients auth authenticate login credential credentials session tls ca")
+DOUBLES = _set("mock fake stub")
 COLLECTOR_FINALIZERS = _set("foregroundDeletion orphan")  # the garbage collector removes these
-LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace")
+LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace PersistentVolume")
 # cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
 OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"
 # cluster-api also makes itself the owner of objects that users create, some time after their first pass.

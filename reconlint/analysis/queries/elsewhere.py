@@ -12,16 +12,17 @@ from posixpath import dirname
 
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.questions import emptiness
 from reconlint.analysis.queries.release import Release
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.scenario import DELETING
-from reconlint.analysis.values import same_type
+from reconlint.analysis.values import Value, same_type, status_owner
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type
+from reconlint.ir.instructions import Branch
 
 _VETS = re.compile(rb"\)\s*ValidateDelete\b")
 
@@ -44,11 +45,16 @@ def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
     )
 
 
-def is_kept_for(controller: Controller, parent: Type, dependents: Collection[str]) -> bool:
-    """Whether the parent's finalizer, or a webhook, holds up its deletion while objects of these kinds are left."""
+def is_kept_for(controller: Controller, parent: Type, dependents: Collection[str], fields: Collection[str]) -> bool:
+    """Whether the parent's finalizer, or a webhook, holds up its deletion.
+
+    It may wait while objects of these kinds are left, or until they have changed these fields of its status.
+    """
     project = _project(controller.binder.program)
     lists = {f"{it}List" for it in dependents}
-    return project.vets_deletion(parent.name, lists) or not lists.isdisjoint(project.awaited_by(parent))
+    return project.vets_deletion(parent.name, lists) or not project.awaited_by(parent).isdisjoint(
+        [*lists, *dependents, *fields]
+    )
 
 
 class _Project:
@@ -101,7 +107,7 @@ class _Project:
         ]
 
     def _awaited_by(self, kind: Type) -> set[str]:
-        """The types of list that the kind's own controller consults before it lets its finalizer go."""
+        """The types and status fields that the kind's own controller consults before it lets its finalizer go."""
         found: set[str] = set()
         for root in self.roots_for(kind.name):
             if self.imports(root.function, kind.package):
@@ -122,19 +128,34 @@ def _awaited(controller: Controller, kind: Type) -> Iterator[str]:
     if not (own and same_type(type_of(own), kind) and controller.frame.holds & Kind.FINALIZER):
         return
     release = Release(controller)
-    for listing in controller.events(Kind.LIST, DELETING) if release else ():
-        of = type_of(listing.object) if listing.object else None
-        if of and release.comes_after(listing.site) and not _only_deletes(controller, listing, of):
+    if not release:
+        return
+    for read in controller.events(Kind.READ | Kind.LIST, DELETING):
+        of = type_of(read.object) if read.object else None
+        is_for_deletion = read.kind == Kind.LIST or release.is_deletion_only(read.site)
+        if of and is_for_deletion and release.comes_after(read.site) and not _only_deletes(controller, read, of):
             yield of.name
+    for frame in (*release.ways, *release.deletion_frames()):
+        for asked in _questions(controller, frame, 0):
+            if controller.is_own(status_owner(asked)):
+                yield asked.field
 
 
-def _only_deletes(controller: Controller, listing: Event, of: Type) -> bool:
-    """Whether the function deletes what it lists, and never asks whether any is left."""
-    frame, type_of = listing.site.frame, controller.values.type_of
+def _questions(controller: Controller, frame: Frame, start: int) -> Iterator[Value]:
+    """What the function tests for being empty, from this instruction on."""
+    for at in range(start, len(frame.code)):
+        if type(frame.code[at]) is Branch and (
+            asked := emptiness(controller.values, controller.binder.calls.site(frame, at))
+        ):
+            yield asked.subject.main
+
+
+def _only_deletes(controller: Controller, read: Event, of: Type) -> bool:
+    """Whether the function deletes what it reads, and never asks whether any is left."""
+    frame, type_of = read.site.frame, controller.values.type_of
     deleted = (it.object for site in frame.active for it in site.events if it.kind == Kind.DELETE and it.object)
-    if not any(it.root is listing.object or f"{getattr(type_of(it), 'name', '')}List" == of.name for it in deleted):
+    if not any(it.root is read.object or f"{getattr(type_of(it), 'name', '')}List" == of.name for it in deleted):
         return False
-    sites = (controller.binder.calls.site(frame, at) for at in range(listing.site.index, len(frame.code)))
-    asked = (emptiness(controller.values, it) for it in sites)
+    asked = _questions(controller, frame, read.site.index)
     reports_progress = any(it.type and it.type.name == "bool" for it in frame.function.results)
-    return not reports_progress and not any(it and it.subject.main.root is listing.object for it in asked)
+    return not reports_progress and not any(it.root is read.object for it in asked)

@@ -11,13 +11,14 @@ from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.elsewhere import is_kept_for
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.handlers import registrations
+from reconlint.analysis.queries.kinds import UNKNOWN_KIND, is_credential, kind_of
 from reconlint.analysis.queries.layout import in_order, is_written_before
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.queries.questions import emptiness
 from reconlint.analysis.queries.release import Release, is_same_kind
-from reconlint.analysis.scenario import DELETING, LIVE, Ending
+from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Failure, Stop, Watch
 from reconlint.analysis.values import Value, same_type, status_owner
-from reconlint.frameworks.conditions import CREDENTIALS, LASTING_KINDS, OUTLIVING_OWNERS, says_owner
+from reconlint.frameworks.conditions import LASTING_KINDS, OUTLIVING_OWNERS, says_owner
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Global, Op, Var
@@ -43,25 +44,15 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
         if release.is_cleanup_target(read) or _follows_create(controller, read):
             continue
         deletion_only = release.is_deletion_only(read.site)
-        opens_cleanup = _opens_cleanup(release, read)
+        opens_cleanup = is_credential(controller, read) and _has_cleanup(release)
         doubtful = read.meaning.guessed or opens_cleanup or _is_doubtful(release, read, deletion_only)
-        if doubtful and any(is_same_kind(controller, read, it) for it in release.removals):
-            continue  # the own object, read by a key that could not be traced
+        if _is_own_again(release, read, doubtful):
+            continue
         ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
         if ending and not _is_settled_earlier(release, read):
             is_chosen = deletion_only and _insists(controller, ending)
             doubtful = doubtful or is_chosen or ending.guessed or _is_kept_elsewhere(controller, read)
             yield Prerequisite(read, ending, deletion_only, doubtful, opens_cleanup)
-
-
-def kind_of(controller: Controller, read: Event) -> str:
-    """What to call the thing read."""
-    of = controller.values.type_of(read.object) if read.object else None
-    if of and of.package and of.name not in ("Object", "Unstructured"):
-        return of.name
-    maker = read.site.receiver.origin if read.site.receiver else None
-    spelled = {*read.site.words, *(maker.words if maker else ())}
-    return "Secret" if spelled & {"secret", "secrets"} else "object"
 
 
 def _insists(controller: Controller, ending: Ending) -> bool:
@@ -84,22 +75,38 @@ def _follows_create(controller: Controller, read: Event) -> bool:
     return any(frame.shape.dominates(it.index, at) for it in creates)
 
 
+def _is_own_again(release: Release, read: Event, doubtful: bool) -> bool:
+    """Whether it is the own object, read by a key that could not be traced, and not a parent of the same kind."""
+    controller = release.controller
+    own = controller.binder.ownership.own
+    of = controller.values.type_of(own) if own else None
+    is_alike = any(is_same_kind(controller, read, it) for it in release.removals)
+    if not (is_alike or (of and of.name == kind_of(controller, read))):
+        return False
+    return doubtful or bool(read.detail and controller.binder.ownership.names_own(read.detail))
+
+
 def _is_settled_earlier(release: Release, read: Event) -> bool:
-    """Whether the pass has read this kind already, and lets the finalizer go there if it is missing."""
+    """Whether the pass has read this kind already, and can do without it there and not come here."""
     controller = release.controller
-    if not any(is_written_before(it.site, read.site) for it in release.removals):
-        return False
-    if kind_of(controller, read) in ("object", "Secret", "ConfigMap"):
+    kind = kind_of(controller, read)
+    if kind in (UNKNOWN_KIND, "Secret", "ConfigMap"):
         return False  # a pass reads many of these
-    earlier = (it for it in controller.events(Kind.READ, DELETING) if is_written_before(it.site, read.site))
-    return any(is_same_kind(controller, read, it) and not release.blocked_by_absence(it) for it in earlier)
+    watch = Watch(Kind.READ, lambda mark, moment: Stop(), lambda event: event is read)
+    for first in controller.events(Kind.READ, DELETING):
+        if is_written_before(first.site, read.site) and kind_of(controller, first) == kind:
+            if release.blocked_by_absence(first):
+                continue
+            if any(is_written_before(it.site, read.site) for it in release.removals):
+                return True
+            endings = controller.suppose(first, Failure.NOT_FOUND, watch, FINALIZING)
+            if in_order(first.site, read.site) and not any(it.stopped for it in endings):
+                return True
+    return False
 
 
-def _opens_cleanup(release: Release, read: Event) -> bool:
-    controller = release.controller
-    if CREDENTIALS.isdisjoint(words(kind_of(controller, read))):
-        return False
-    return bool(release.deletes) or any(it.external for it in controller.events(Kind.FALLIBLE, DELETING))
+def _has_cleanup(release: Release) -> bool:
+    return bool(release.deletes) or any(it.external for it in release.controller.events(Kind.FALLIBLE, DELETING))
 
 
 def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
@@ -108,6 +115,8 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     steps = 0 if deletion_only else _MOST_PARENTS
     if not _is_referred_to(controller, read, given, steps) or _is_kept(controller, read, given):
         return True
+    if deletion_only and not controller.python and kind_of(controller, read) == UNKNOWN_KIND:
+        return True  # so there is no telling whether something holds it
     # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
     if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
         return True
@@ -181,7 +190,7 @@ def _is_referred_to(controller: Controller, read: Event, given: list[Value], ste
     What the operator's settings name outlives any one object, and what a list or a status names was just seen.
     """
     if read.detail and controller.binder.ownership.names_own(read.detail):
-        return controller.python or kind_of(controller, read) != "object"  # else it may be the own object again
+        return controller.python or kind_of(controller, read) != UNKNOWN_KIND  # else it may be the own object again
     if any(it.origin and it.origin.holds & Kind.LIST and not it.is_buffer for it in given):
         return False
     namers = _namers(given)
@@ -204,7 +213,7 @@ def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
     """Whether it lasts as long as the cluster, its framework deletes it last, or this controller holds it."""
     type_of = controller.values.type_of
     of = type_of(read.object) if read.object else None
-    if of and of.name in LASTING_KINDS:
+    if kind_of(controller, read) in LASTING_KINDS:
         return True
     parents = [it for it in given if it.is_buffer and not controller.is_own(it)]
     packages = [read.site.package, *(controller.binder.calls.home(it)[0] for it in parents), of.package if of else ""]
@@ -220,4 +229,5 @@ def _is_kept_elsewhere(controller: Controller, read: Event) -> bool:
     if controller.python or not (own and parent and parent.package):
         return False
     dependents = {of.name for it in (own, *_namers(operands(controller, read))) if (of := type_of(it))}
-    return is_kept_for(controller, parent, dependents)
+    changes = (it for it in controller.events(Kind.STATUS_CHANGE, DELETING) if it.object is read.object)
+    return is_kept_for(controller, parent, dependents, {it.detail.field for it in changes if it.detail})

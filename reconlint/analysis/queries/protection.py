@@ -100,6 +100,7 @@ class Protection:
         is_added_before = cache(self._is_added_before)
         unprotected = (it for it in self._live_creates() if adds and not any(map(is_added_before, it.site.stack)))
         creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
+        creates = [it for it in creates if not self._is_for_another(it)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
             if moment.kind == Kind.FINALIZER_ADD:
@@ -120,6 +121,12 @@ class Protection:
 
     def _live_creates(self) -> list[Event]:
         return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
+
+    def _is_for_another(self, create: Event) -> bool:
+        """In an open root, an object that is first read after the create is not what the thing was made for."""
+        own = self.controller.binder.ownership.own
+        reads = [it for it in self.controller.events(Kind.READ) if it.object is own] if self.controller.is_open else []
+        return bool(reads) and all(is_written_before(create.site, it.site) for it in reads)
 
     def _is_added_before(self, call: Site) -> bool:
         """Whether an add stands ahead of it in its function, with no test or one that a new object may pass."""

@@ -1,0 +1,40 @@
+"""Names the kind of object that a call reads, with or without its type."""
+
+from __future__ import annotations
+
+import re
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event
+from reconlint.frameworks.conditions import CREDENTIALS, LOGS_IN
+from reconlint.frameworks.words import words
+
+UNKNOWN_KIND = "object"
+
+_PLURAL = re.compile(r"[A-Z]\w*s")  # `Services(namespace).Get(name)`
+_LISTER = re.compile(r"(\w+)Lister")
+
+
+def kind_of(controller: Controller, read: Event) -> str:
+    of = controller.values.type_of(read.object) if read.object else None
+    if of and of.package and of.name not in ("Object", "Unstructured"):
+        return of.name
+    receiver = read.site.receiver
+    maker = receiver.origin if receiver else None
+    if maker and _PLURAL.fullmatch(maker.name):
+        return _singular(maker.name)
+    if receiver and (lister := _LISTER.fullmatch(receiver.field)):
+        return _singular(lister[1][0].upper() + lister[1][1:])
+    return "Secret" if "secret" in read.site.words else UNKNOWN_KIND
+
+
+def is_credential(controller: Controller, read: Event) -> bool:
+    """A ConfigMap is one when it is read to set up a client."""
+    kind = kind_of(controller, read)
+    if kind == "ConfigMap":
+        return any(LOGS_IN.intersection(it.words) for it in read.site.stack)
+    return not CREDENTIALS.isdisjoint(words(kind))
+
+
+def _singular(name: str) -> str:
+    return re.sub(r"(?<=ss)es$|(?<!s)s$", "", re.sub(r"ies$", "y", name))
