@@ -3,9 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Site
+from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.likeness import create_name
+from reconlint.analysis.queries.lost_ids import Leak, leaks
 from reconlint.analysis.queries.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.queries.records import Leak, leaks
+from reconlint.analysis.queries.records import Record
 from reconlint.analysis.queries.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
@@ -24,7 +27,7 @@ deletes itself. There are three forms.
 2. **Withheld.** The finalizer is added under a test of the create's success. An add that follows an early error
    return is reported as `finalizer-added-late`.
 3. **No ID.** The deletion path skips the delete and lets the finalizer go because a recorded ID is empty, with no
-   look-up by name or tag, and a separate step can fail between the create and the recording of its ID. Under kopf a
+   look-up by name or tag, and a separate step can fail between the create and the saving of its ID. Under kopf a
    create handler's return value is recorded only if the whole handler succeeds.
 
 `--strict` adds a rollback behind a test of the error that cannot be read, an ID that neither its value nor a name ties
@@ -175,7 +178,7 @@ def without_id(leak: Leak) -> Report:
         if step:
             cause = f"{name_of(step)} fails after {create_name(record.create)}"
             trace.append((step, "if this fails, the resource exists already"))
-        trace.append((record.site, f"its ID is recorded only {'by this return' if record.is_result else 'here'}"))
+        trace.append((record.site, where_recorded(record, step)))
     note = (gate.test, "an empty ID is taken to mean that nothing exists")
     trace += [note, (skipped, "so this is skipped")]
     if ending.stopped:
@@ -189,6 +192,13 @@ def without_id(leak: Leak) -> Report:
         strict=not step,
         ending=ending,
     )
+
+
+def where_recorded(record: Record, step: Site | None) -> str:
+    if record.is_result:
+        return "its ID is recorded only by this return"
+    is_unsaved = step and not in_order(step, record.site) and in_order(record.site, step)
+    return "its ID is assigned here, but not saved by then" if is_unsaved else "its ID is recorded only here"
 
 
 RULE = Rule(

@@ -26,11 +26,12 @@ By default it reports:
 
 With `--strict` it also reports:
 
-- a credential, when the deletion path has cleanup to do. The object does get stuck, but going on without the
-  credential would leak what the finalizer protects, so waiting is often the author's choice;
+- a credential, or a ConfigMap that sets up a client, when the deletion path has cleanup to do. The object does get
+  stuck, but going on would leak what the finalizer protects, so waiting is often the author's choice;
 - Go cleanup that singles out NotFound and still returns an error, for the same reason;
 - prerequisites that are likely to last: those that the operator's settings name, that this controller holds with a
-  finalizer, whose own finalizer or deletion webhook looks for objects of this kind, or that cluster-api deletes last;
+  finalizer, whose own finalizer or deletion webhook waits for objects of this kind, or that Kubernetes or cluster-api
+  deletes last. In Go, so is one that the cleanup reads through a client that hides its kind;
 - reads that the next pass may skip: of a name from a list, in a cleanup loop, in a special case, while the object has
   no owner yet, or in a kopf handler that has other causes too;
 - reads after a step that lets some deleting objects go, by policy or after a deadline;
@@ -39,7 +40,7 @@ With `--strict` it also reports:
 - any finding, when other code in the repository removes the same finalizer.
 
 It is silent on pause checks, on objects of another instance or class, on get-or-create, and when an earlier read of
-the same parent lets the finalizer go.
+the same parent deals with its absence.
 
 ## Why it is bad
 Kubernetes deletes objects in no particular order. When a namespace or a Helm release is removed, the parent

@@ -115,8 +115,9 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     steps = 0 if deletion_only else _MOST_PARENTS
     if not _is_referred_to(controller, read, given, steps) or _is_kept(controller, read, given):
         return True
-    if deletion_only and not controller.python and kind_of(controller, read) == UNKNOWN_KIND:
-        return True  # so there is no telling whether something holds it
+    is_unknown = not controller.python and kind_of(controller, read) == UNKNOWN_KIND
+    if is_unknown and any(map(controller.on_deletion_path, read.site.stack)):
+        return True  # cleanup needs it, and there is no telling whether something holds it
     # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
     if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
         return True
