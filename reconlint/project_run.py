@@ -1,4 +1,4 @@
-"""One project's part of a run: select, survey, and set aside what is already known."""
+"""One project's part of a run: select, inspect, and set aside what is already known."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from reconlint.arguments import Selection, find_repository
 from reconlint.catalogue import BUILT_IN, catalogue
 from reconlint.findings.model import Finding
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
+from reconlint.inspection import Inspection, in_order, inspect_tree, unlisted_folder
 from reconlint.isolation import Progress
 from reconlint.output.summary import count
 from reconlint.policy import Policy
 from reconlint.project.files import Files
-from reconlint.survey import Survey, in_order, survey, unlisted_folder
 
 if TYPE_CHECKING:
     from reconlint.findings.identity import Identity
@@ -34,7 +34,7 @@ class ProjectRun:
         named = (path for path in self.files.paths if selection.holds(path) and not policy.excludes(path))
         self.selected = {path for path in named if os.path.join(self.root, path) not in taken}
         taken.update(os.path.join(self.root, path) for path in self.selected)
-        self.survey = Survey()
+        self.inspection = Inspection()
         self.notes: list[str] = []
 
     def report(self, since: str | None, baseline_file: Path | None) -> Result:
@@ -92,7 +92,7 @@ class ProjectRun:
                 self.notes.append(f"{path} was not read: settings come from one file in {self.root}, or from --config")
 
     def _analyse(self) -> list[Finding]:
-        self.survey = survey(self.files, self.selected, self.policy, self.progress)
+        self.inspection = inspect_tree(self.files, self.selected, self.policy, self.progress)
         folders = [
             unlisted_folder(problem)
             for problem in self.files.unlisted
@@ -101,7 +101,7 @@ class ProjectRun:
         ]
         if self.selected and self.policy.rules <= {rule.name for rule in BUILT_IN}:
             self.notes.append("no rule that looks for bugs is on: see `select`, `ignore` and `strict`")
-        return self._reportable([*self.survey.findings, *folders])
+        return self._reportable([*self.inspection.findings, *folders])
 
     def _reportable(self, findings: Iterable[Finding]) -> list[Finding]:
         return in_order(
@@ -115,7 +115,7 @@ class ProjectRun:
     def _completed(self, findings: list[Finding]) -> list[Finding]:
         """With the rest of the findings in unselected files: a new copy of a bug shows only beside the old one."""
         others = ({finding.at.region.path for finding in findings} - self.selected) & set(self.files.paths)
-        whole = survey(self.files, others, self.policy, self.progress).findings
+        whole = inspect_tree(self.files, others, self.policy, self.progress).findings
         present = {(finding.rule, finding.at.region) for finding in findings}
         rest = (one for one in whole if one.at.region.path in others and (one.rule, one.at.region) not in present)
         return in_order([*findings, *self._reportable(rest)])
@@ -125,7 +125,7 @@ class ProjectRun:
         if not self.policy.reports(identity.rule, identity.tier, identity.path):
             return False
         if identity.path in self.selected:
-            return identity.path not in self.survey.incomplete
+            return identity.path not in self.inspection.incomplete
         try:
             os.lstat(self.root / identity.path)
         except (OSError, ValueError) as error:
@@ -146,10 +146,10 @@ class ProjectRun:
     def _result(self, entries: Sequence[Entry], known: int) -> Result:
         return Result(
             entries=tuple(entries),
-            files=len(self.survey.analysed),
-            controllers=self.survey.controllers,
+            files=len(self.inspection.analysed),
+            controllers=self.inspection.controllers,
             failed=any(self.policy.fails(entry.finding) for entry in entries),
-            ignored=len(self._reportable(self.survey.ignored)),
+            ignored=len(self._reportable(self.inspection.ignored)),
             known=known,
             notes=tuple(self.notes),
             rules=self._rules() if self.selected or entries else (),

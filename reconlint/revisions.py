@@ -12,10 +12,10 @@ from pathlib import Path
 from reconlint import git
 from reconlint.errors import ReconlintError
 from reconlint.findings.identity import Identity, identify
+from reconlint.inspection import inspect_tree
 from reconlint.isolation import Progress
 from reconlint.policy import Policy
 from reconlint.project.files import Files, is_wanted
-from reconlint.survey import survey
 
 RENAME_SIMILARITY = 0.5  # git's own threshold
 
@@ -46,7 +46,7 @@ def known_at(
         old = Files(Path(folder).resolve())
         _export(files.root, commit, old.root)
         new_names = _successors(old, files, paths)
-        findings = survey(old, new_names, policy, progress).findings
+        findings = inspect_tree(old, new_names, policy, progress).findings
     identities = (identify(finding) for finding in findings if finding.at.region.path in new_names)
     return [identity._replace(path=new_names[identity.path]) for identity in identities]
 

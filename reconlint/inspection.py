@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from reconlint.scan import Scan
 
 
-class Survey(NamedTuple):
+class Inspection(NamedTuple):
     findings: Sequence[Finding] = ()  # of every tier that ran; in files outside the selection, maybe not all
     ignored: Sequence[Finding] = ()  # hidden by a comment
     analysed: Sequence[str] = ()
@@ -27,9 +27,11 @@ class Survey(NamedTuple):
     controllers: int = 0
 
 
-def survey(files: Files, selected: Collection[str], policy: Policy, progress: Progress | None = None) -> Survey:
+def inspect_tree(
+    files: Files, selected: Collection[str], policy: Policy, progress: Progress | None = None
+) -> Inspection:
     if not selected:
-        return Survey()
+        return Inspection()
 
     def run(paths: Collection[str], strict: bool) -> Scan:
         job = partial(_scan, files, sorted(paths), policy.rules, strict, policy.settings.vocabulary)
@@ -52,7 +54,7 @@ def survey(files: Files, selected: Collection[str], policy: Policy, progress: Pr
         idle = _idle(idle, run({comment.at.region.path for comment in idle}, strict=True).findings)
     findings += [comment.unused() for comment in idle]
     findings += [finding for finding in malformed if finding.at.region.path in analysed]
-    return Survey(in_order(findings), ignored, scan.selected, incomplete, scan.controllers)
+    return Inspection(in_order(findings), ignored, scan.selected, incomplete, scan.controllers)
 
 
 def in_order(findings: Sequence[Finding]) -> list[Finding]:
