@@ -284,10 +284,11 @@ def go_fan(depth):
     ("path", "source", "words"),
     [
         (GO_PATH, go_chain(200), "nested calls"),
+        (GO_PATH, go_fan(25), "distinct calls"),
         (PYTHON_PATH, python_chain(200), "nested calls"),
         (PYTHON_PATH, python_with(python_finally_blocks(18)), "200000 steps"),
     ],
-    ids=["go-helpers", "python-helpers", "python-instructions"],
+    ids=["go-helpers", "go-closures", "python-helpers", "python-instructions"],
 )
 def test_a_root_that_is_too_much_work_costs_no_other(project, path, source, words):
     project.write(path, source)
@@ -300,9 +301,8 @@ def test_a_root_that_is_too_much_work_costs_no_other(project, path, source, word
 
 
 def test_a_root_that_runs_out_of_steps_costs_no_other(project, monkeypatch):
-    monkeypatch.setattr(
-        "reconlint.analysis.binding.binder.MAX_STEPS", 10_000
-    )  # the real number takes many seconds to use up
+    # The real number takes many seconds to use up.
+    monkeypatch.setattr("reconlint.analysis.binding.binder.MAX_STEPS", 10_000)
     project.write(GO_PATH, go_fan(25))
     project.write(OTHER_GO_PATH, go_bug("Gadget"))
 

@@ -244,14 +244,11 @@ def test_a_run_without_controller_code_loads_no_parser(project):
 
 @posix_only
 def test_a_parser_crash_loses_no_other_finding(buggy, monkeypatch):
-    import libcst
-
-    def crash(text, parse=libcst.parse_module):
-        return signal.raise_signal(signal.SIGSEGV) if text else parse(text)
-
+    # Without the limits and the large stack that guard it, libcst's parser overflows its stack on this.
+    monkeypatch.setattr("reconlint.languages.python.limits.exceeded", lambda text: None)
+    monkeypatch.setattr(isolation, "STACK_BYTES", 2**20)
     monkeypatch.setattr(isolation, "_can_fork", lambda: True)
-    monkeypatch.setattr(libcst, "parse_module", crash)
-    buggy.write(PYTHON_PATH, PYTHON_BUG)
+    buggy.write(PYTHON_PATH, f"{PYTHON_BUG}\ndeep = {'[' * 5000}{']' * 5000}\n")
     assert found() == [BUG, ("not-analysed", PYTHON_PATH, 1)]
     assert "the parser crashed" in cli("check").stdout
 

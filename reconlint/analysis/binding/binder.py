@@ -18,6 +18,7 @@ from reconlint.ir.instructions import Assign, Call
 
 MAX_STEPS = 1_000_000  # for one rule on one root
 MAX_DEPTH = 60
+MAX_FRAMES = 25_000  # for one root; the largest real controllers have a tenth of that
 # A function gets a frame for each set of arguments. Past these counts it is told apart by fewer of them.
 _EXACT_FRAMES = 6
 _RELATED_FRAMES = 48
@@ -178,6 +179,8 @@ class Binder:
         identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
         key = (function, callee.frame, identity)
         if key not in self._frames:
+            if len(self._frames) >= MAX_FRAMES:
+                raise OutOfSteps(f"leads to more than {MAX_FRAMES:,} distinct calls")
             self._counts[function] = self._counts.get(function, 0) + 1
             frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
             frame.arguments = given
