@@ -70,7 +70,6 @@ class Watch(NamedTuple):
     only: Callable[[Event], bool] = lambda event: True  # a helper with no such event is not entered
     start: Hashable = None
     until: Until = Until.RETURN
-    sort: Callable[[Any], Hashable] | None = None  # where paths crowd, one mark stands for all of its sort
 
 
 class Exit(NamedTuple):
@@ -129,13 +128,9 @@ class Ending:
         if len(self.results) < 2:
             return Retry.NONE
         first = self.results[0]
-        return (
-            first.const
-            if first and isinstance(first.const, Retry)
-            else Retry.NONE
-            if first and first.const is None
-            else None
-        )
+        if first and isinstance(first.const, Retry):
+            return first.const
+        return Retry.NONE if first and first.const is None else None
 
     @property
     def witness(self) -> list[Event]:

@@ -238,8 +238,7 @@ class Values:
             value = self._globals[name] = Value()
             found = self.symbols.lookup(name) if name.package else name
             if isinstance(found, Global):
-                value.imported, name_there = True, found
-                value.name = name_there
+                value.imported, value.name = True, found
                 return value
             if isinstance(found, Function):
                 value.function = found

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 from reconlint.analysis.facts import Flag, Link, State
 from reconlint.analysis.frames import Frame
-from reconlint.analysis.scenario import Watch
 
 MOST_UNMERGED = 8  # between joins, states stay apart so that a helper's results stay together
-_MOST_MARKS = 4
 _MOST_APART = 24
 
 
-def merge(frame: Frame, at: int, states: list[State], watch: Watch) -> dict[Hashable, State]:
+def merge(frame: Frame, at: int, states: list[State]) -> dict[Hashable, State]:
     shape = frame.shape
     merged: dict[Hashable, State] = {}
     for state in states:
@@ -25,8 +22,6 @@ def merge(frame: Frame, at: int, states: list[State], watch: Watch) -> dict[Hash
         first = merged.setdefault(state.key(), state)
         if first is not state:
             first.absorb(state)
-    if len(merged) > _MOST_MARKS and watch.sort:
-        merged = _thin(merged.values(), watch.sort)
     if len(merged) > _MOST_APART and any(it.flags & Flag.FAILED for it in states):
         merged = _blur(merged.values())
     return merged
@@ -39,12 +34,6 @@ def distinct(states: list[State]) -> list[State]:
         if not any(it.locals == state.locals and it.shared == state.shared and it.key() == state.key() for it in found):
             found.append(state)
     return found
-
-
-def _thin(states: Iterable[State], sort: Callable[[Any], Hashable]) -> dict[Hashable, State]:
-    """Keeps the last state of each sort. It absorbs nothing, so that its witness stays a path that can happen."""
-    kept = {(sort(state.mark), state.flags, state.turns, state.linked()): state for state in states}
-    return {state.key(): state for state in kept.values()}
 
 
 def _blur(states: Iterable[State]) -> dict[Hashable, State]:

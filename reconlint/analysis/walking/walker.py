@@ -96,7 +96,7 @@ class Run:
             at = heappop(self._queue)
             states = self._waiting.pop(at)
             if at in shape.joins or len(states) > merging.MOST_UNMERGED:
-                merged = merging.merge(self.frame, at, states, self.walk.watch)
+                merged = merging.merge(self.frame, at, states)
                 states = self._unseen(at, merged) if at in shape.loops else list(merged.values())
             elif len(states) > 1:
                 states = merging.distinct(states)
