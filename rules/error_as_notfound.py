@@ -31,9 +31,9 @@ part of a controller.
 
 `--strict` adds:
 
-- reads after which only a create follows, since the server refuses a duplicate;
-- failures that may be passed over on purpose: a log line says so ("continuing anyway"), or the function returns the
-  same error under other conditions;
+- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate;
+- failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), or the function
+  returns the same error under other conditions;
 - a change that can also follow a successful read, or a skipped delete of something other than what was read, unless a
   log line says that the object is absent;
 - an answer of "there is none" after which the pass fails or is requeued, so that it is asked again;
@@ -166,7 +166,8 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
         return None
     if skipped := misreadings.skipped_cleanup(controller, read, ending):
         is_shown = claim or misreadings.deletes_same(controller, skipped, read)
-        return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), not is_shown)
+        strict = not is_shown or misreadings.makes_room(controller, skipped, read)
+        return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)
         note = (claim, "this says that it is absent, and success is returned")
@@ -181,12 +182,13 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
+    is_meant = loss.excused or misreadings.is_said_to_be_meant(call)
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",
         at,
         [start, at, harm.note],
-        strict=harm.strict or loss.excused or read.external or ending.guessed or ending.singled,
+        strict=harm.strict or is_meant or read.external or ending.guessed or ending.singled,
         ending=ending,
         fault=lookups.guard_of(controller, call),
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.absence import Handling, handlings
-from reconlint.analysis.queries.event_filters import misses_deletions
+from reconlint.analysis.queries.absence import Handling, announces_retry, handlings
+from reconlint.analysis.queries.registrations import misses_deletions
 from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
@@ -22,14 +22,18 @@ object reaches the framework as an error, because nothing tests for it or becaus
 success with a `RequeueAfter` or `Requeue` counts too. It covers controller-runtime and client-go workqueue handlers;
 kopf and knative read the object themselves.
 
-`--strict` adds a NotFound branch that returns the error on some paths only; a `RequeueAfter` behind the read of
-another object, whose deletion may end it; paths that pass through a test or a helper which cannot be read; and
-controllers whose predicate drops every delete event. In those, only a deletion that races a pass starts the retries,
-unless a `RequeueAfter` or an owned object brings the key back.
+`--strict` adds:
 
-It is silent when a caller, a deferred function or the queue's worker filters NotFound out, when no queue retries
-the key, when the error is a `TerminalError`, and when the missing object is created. A NotFound branch that lacks
-its `return` is reported as `notfound-fallthrough`.
+- a NotFound branch that returns the error on some paths only;
+- a requeue that the NotFound branch announces in its log line, as for one fixed object that is polled;
+- a requeue behind the read of another object, whose deletion may end it;
+- paths that pass through a test or a helper which cannot be read;
+- controllers whose predicate drops every delete event. Only a deletion that races a pass then starts the retries,
+  unless a `RequeueAfter` or an owned object brings the key back.
+
+It is silent when a caller, a deferred function, the queue's worker or a wrapper given to `Complete` filters NotFound
+out, when no queue retries the key, when the error is a `TerminalError`, and when the missing object is created. A
+NotFound branch that lacks its `return` is reported as `notfound-fallthrough`.
 
 ## Why it is bad
 
@@ -84,7 +88,7 @@ def retried(controller: Controller, read: Event) -> Iterator[Report]:
         yield from as_errors(controller, read, endings, is_chosen=False)
     elif not controller.is_open and all(it.succeeds and it.retry in REQUEUES for it in endings):
         # An earlier read may end the timer, once its own object has gone too.
-        strict = controller.events(Kind.READ)[0] is not read
+        strict = controller.events(Kind.READ)[0] is not read or announces_retry(controller, read)
         how = "ends in a `RequeueAfter`" if endings[0].retry is Retry.AFTER else "ends in a requeue"
         yield report(controller, read, endings[0], how, "reconciled on a timer for ever", strict)
 

@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.emptiness import WRITES, blank_buffer, watch_for_acts
-from reconlint.analysis.queries.nil_guards import may_be_there
+from reconlint.analysis.queries.nil_guards import may_be_guarded, may_be_there
 from reconlint.analysis.queries.nil_results import dereferences, last_call, reads_leaving_nil
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import NEW, Ending, Failure
@@ -22,18 +22,20 @@ By default it reports a result that is certainly nil, `None` or unbound where it
 hands it back. If the result is passed on untested, the finding is at that call. It also reports the empty own object
 when that is written, or names what is created or deleted.
 
-With `--strict` it also reports another empty object that is written or aims a delete, a save in a `defer` or behind a
-test of the empty object's fields, a NotFound branch that returns on some conditions only, and look-ups that may never
-miss:
+`--strict` adds:
 
+- another empty object that is written or aims a delete, and a save in a `defer` or behind a test of the empty
+  object's fields;
+- a NotFound branch that returns on some conditions only;
+- a use behind a branch that may hang on an earlier test for nil, or on a check that cannot be read;
 - a second look-up of an object that the same pass has already found;
 - in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
 - in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
-UID, or of the same error. It is also silent when the nil comes with something that may tell the caller to stop, as in
-`return nil, create()` or `return nil, &outcome{done: true}`, when a predicate that cannot be read is asked first,
-when the error goes to such a call, which may not return, and when `AttributeError` or `TypeError` is caught.
+UID, or of the same error. It is also silent when the result comes with something that may tell the caller to stop,
+such as another call's error, a `found` flag or `return nil, &outcome{done: true}`; when the error goes to a call that
+cannot be read, and may not return; and when `AttributeError` or `TypeError` is caught.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in
@@ -120,12 +122,13 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
     # The test belongs in the function that made the call, and not in a helper that trusts its arguments.
     entered = way_to(call, use)
     at = (entered[0], f"the {nothing} result is passed on") if entered else (use, f"the {nothing} result is used here")
+    is_unsure = may_be_guarded(call.site, use) or (call is not read and may_be_there(controller, read, call.site))
     return Report(
         f"when the object that {name_of(call.site)} reads is gone, the {nothing} result is still used, which {crash}",
         "return, or supply a default, when the object is not found",
         at,
         [*story(read, ending, use), (use, f"and is used here, which {crash}")],
-        strict=ending.guessed or ending.mark or (call is not read and may_be_there(controller, read, call.site)),
+        strict=ending.guessed or ending.mark or is_unsure,
         ending=ending,
         fault=call,  # each caller of a helper can forget the test
     )

@@ -24,12 +24,14 @@ counts, even one that only logs. For another object the branch must have made up
 object, cleaned up, removed a finalizer or supplied a default. Around a delete, and anywhere in Python, a branch that
 is empty or only logs that it is skipping counts too.
 
-`--strict` adds paths that pass through a test or a helper which cannot be read.
+`--strict` adds paths that pass through a test or a helper which cannot be read, and a branch that deletes what was
+made from a missing dependency and then has a `return` of its own for the error.
 
 It is silent when:
 
 - the branch overwrites the error (`err = ...`; an inner `err := ...` leaves the old one in place);
-- the return, a caller or the queue's worker filters NotFound out;
+- the return, a caller, the queue's worker or a wrapper given to `Complete` filters NotFound out;
+- the branch only lets another object's NotFound go under some condition, such as an option;
 - the read is a second look at the object being reconciled;
 - a missing dependency is logged or recorded in status, and then returned so that it is retried.
 
@@ -117,11 +119,12 @@ def check(controller: Controller) -> Iterator[Report]:
         yield from check_first_read(controller, first)
     for call in examined_calls(controller):
         if call is not first and not (call.kind == Kind.READ and controller.is_own(call.object)):
-            yield from check_settled(controller, call, still_returned(handlings(controller, call)))
+            yield from check_settled(controller, call, handlings(controller, call))
 
 
 def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
-    endings = still_returned(handlings(controller, read))
+    handled = handlings(controller, read)
+    endings = still_returned(handled)
     retries = retries_not_found(controller) if endings else Retries.NEVER
     if retries is not Retries.NEVER:
         cost = f"a deleted {noun(controller, read)} is {retries.cost}"
@@ -129,13 +132,22 @@ def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
             if ending.mark.falls_through and not ending.is_terminal:
                 yield report(controller, read, ending, cost)
     elif read is not controller.first_read:  # no queue hands this open root its key, so it reads some other object
-        yield from check_settled(controller, read, endings)
+        yield from check_settled(controller, read, handled)
 
 
 def check_settled(controller: Controller, call: Event, endings: list[Ending]) -> Iterator[Report]:
-    for ending in endings:
-        if is_settled(controller, call, ending):
-            yield report(controller, call, ending, "the operation fails although nothing is left to do")
+    # A branch that lets NotFound go under some condition means to return it otherwise.
+    is_optional = any(it.recognised and not (it.mark.left or it.mark.deed) for it in endings)
+    for ending in still_returned(endings):
+        if is_settled(controller, call, ending) and (ending.mark.deed or not is_optional):
+            found = report(controller, call, ending, "the operation fails although nothing is left to do")
+            yield found._replace(strict=found.strict or is_withdrawal(controller, call, ending.mark))
+
+
+def is_withdrawal(controller: Controller, call: Event, mark: Handling) -> bool:
+    """Whether a live object's dependency is missing, and the branch deletes something and then fails by choice."""
+    is_cleanup = call.kind == Kind.READ and mark.deed is not None and mark.deed.kind == Kind.DELETE
+    return is_cleanup and mark.outright and not controller.on_deletion_path(call.site)
 
 
 def still_returned(endings: list[Ending]) -> list[Ending]:

@@ -36,6 +36,9 @@ _FILTERS = frozenset({"ignore", "filter", "handle", "check", "process", "unless"
 _REFUSES = re.compile(r"(?i)(cannot|can't|can not|unable to|not) (continu|skip|ignor)")
 _HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|look|try|check)")
 _DELIBERATE = re.compile(r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal")
+_ANY_ERROR = re.compile(r"(?i)\b(on|for|after) (any|every|all) (err|failure)|whatever the (err|failure|reason)")
+_LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
+_DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
 _ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")
 
 
@@ -72,6 +75,16 @@ def says_nothing_to_do(text: str) -> bool:
 def says_deliberate(text: str) -> bool:
     """Whether a log line says that the code goes on whatever the failure was."""
     return bool(_DELIBERATE.search(text))
+
+
+def says_any_error(comment: str) -> bool:
+    """Whether a comment says that every failure is meant to go the same way."""
+    return bool(_ANY_ERROR.search(comment))
+
+
+def says_looks_again(text: str) -> bool:
+    """Whether a log line announces another pass."""
+    return bool(_LOOKS_AGAIN.search(text)) and not _DENIES_RETRY.search(text)
 
 
 def says_absent(text: str) -> bool:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-REGISTERS = re.compile(rb"ControllerManagedBy\(|\.Watch\(")
+REGISTERS = re.compile(rb"ControllerManagedBy\(|\.Watch\(|SetupWithManager\(")
+
+SETS_UP = "SetupWithManager"
+COMPLETES = frozenset({"Complete", "Build"})  # these are given the reconciler
 
 FILTERS_ALL = "WithEventFilter"
 MAIN_WATCH = "For"

@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
-from reconlint.frameworks.waiting import names_wrapping, says_nothing_to_do
+from reconlint.frameworks.waiting import names_wrapping, says_looks_again, says_nothing_to_do
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
@@ -138,6 +138,15 @@ def _may_go_on_after(test: Site, error: Var) -> bool:
     after = frame.code[branch.yes.index]
     returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
     return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
+
+
+def announces_retry(controller: Controller, read: Event) -> bool:
+    """Whether a log line in the NotFound branch says that the pass will be repeated."""
+
+    def step(mark: None, moment: Moment) -> Stop | None:
+        return Stop() if moment.in_not_found and says_looks_again(moment.event.site.strings) else None
+
+    return any(it.stopped for it in controller.suppose(read, Failure.NOT_FOUND, Watch(Kind.STEP, step)))
 
 
 def is_timed_retry(ending: Ending) -> bool:

@@ -11,7 +11,7 @@ from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
 from reconlint.analysis.values import Value
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Var
-from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.instructions import Assign, Call, Return
 
 WRITES = Kind.WRITE | Kind.STATUS_WRITE
 _ACTS = WRITES | Kind.CREATE | Kind.DELETE
@@ -44,8 +44,7 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
             return is_guarded or _asks_about(controller, event.site, buffer)
         if event.kind == Kind.LEAVE:  # another object is followed only in the function that reads it
             is_reader = event.site.frame is read.site.frame
-            has_caller = bool(event.site.frame.caller)
-            return DROP if is_reader and (not is_own or (has_caller and gives_signal(event.site))) else is_guarded
+            return DROP if is_reader and (not is_own or _tells_caller(event.site)) else is_guarded
         if event.kind == Kind.STEP:
             return DROP if _fills(controller, event, buffer) else is_guarded
         if event.kind & (Kind.READ | Kind.CREATE | Kind.COPY) and is_buffer(event.object):
@@ -60,6 +59,14 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         return is_buffer(event.object) or bool(event.kind & _ACTS and (is_own or event.site.frame is read.site.frame))
 
     return Watch(Kind.STEP | Kind.BRANCH | Kind.LEAVE | Kind.READ | Kind.COPY | _ACTS, step, matters, start=False)
+
+
+def _tells_caller(leave: Site) -> bool:
+    """Whether a helper returns a signal to stop, or a flag whose value the walk may not know, such as `found`."""
+    frame, end = leave.frame, leave.frame.code[leave.index]
+    results = zip(frame.function.results, end.values, strict=False) if isinstance(end, Return) else ()
+    has_flag = any(type(it) is Var and it.name and slot.type and slot.type.name == "bool" for slot, it in results)
+    return bool(frame.caller) and (has_flag or gives_signal(leave))
 
 
 def _asks_about(controller: Controller, branch: Site, buffer: Value) -> bool:

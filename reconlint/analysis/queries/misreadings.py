@@ -6,11 +6,14 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.lookups import CHANGES, Loss, is_lookup, route
 from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.remarks import remarks_on
 from reconlint.analysis.queries.subjects import kind_words
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
-from reconlint.frameworks.waiting import names_existence
+from reconlint.frameworks.intent import owns_up
+from reconlint.frameworks.waiting import names_existence, says_absent, says_any_error
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
@@ -57,7 +60,9 @@ def _is_plain_no(frame: Frame, end: Return) -> bool:
         is_no = answer.value is False or (answer.value is None and frame.function.source.language == "python")
     else:
         is_no = not any(isinstance(it, Global | Compose) for it in with_parts(answer))  # a reason, or a message
-    return is_no and all(isinstance(it, Const) or (isinstance(it, Var) and it.name) for it in others)
+    beside = zip(frame.function.results[1:], others, strict=False)
+    has_message = any(slot.type and slot.type.name == "string" and not isinstance(it, Const) for slot, it in beside)
+    return is_no and not has_message and all(isinstance(it, Const) or (type(it) is Var and it.name) for it in others)
 
 
 def asks_elsewhere(controller: Controller, call: Site) -> bool:
@@ -118,9 +123,7 @@ def only_create_follows(call: Site, ending: Ending) -> bool:
     backs = [it.site for it in ending.steps(Kind.BACK)]
     start = next((at for at, it in enumerate(backs) if call.frame in (it.targets or ())), len(backs))
     asker = next((it for it in backs[start:] if not is_tail_call(it)), None)
-    after = _next_change(asker) if asker else None
-    change = next((it for it in events_under(after) if it.kind & CHANGES), None) if after else None
-    return change is not None and change.meaning.kind == Kind.CREATE and not change.external
+    return asker is not None and _create_after(asker) is not None
 
 
 def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
@@ -157,6 +160,18 @@ def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
     return False
 
 
+def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
+    """Whether the next change creates an object of the kind that was read. The server refuses a duplicate."""
+    create = _create_after(delete)
+    return create is not None and kind_words(controller, create) == kind_words(controller, read)
+
+
+def is_said_to_be_meant(call: Site) -> bool:
+    """Whether a comment on the call, or in its error's arm, says that any failure may go that way."""
+    remarks = remarks_on(call)
+    return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
+
+
 def _names_getter(frame: Frame) -> bool:
     return any(verb(name) == "read" for name in names_of(frame))
 
@@ -185,6 +200,15 @@ def _only_looks(site: Site) -> bool:
 
 def _next_change(site: Site) -> Site | None:
     return next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
+
+
+def _create_after(site: Site) -> Event | None:
+    """The next change, if that creates an object and can follow the site."""
+    after = _next_change(site)
+    if not after or not flows(site.frame, site.index, after.index):
+        return None
+    change = next((it for it in events_under(after) if it.kind & CHANGES), None)
+    return change if change and change.meaning.kind == Kind.CREATE and not change.external else None
 
 
 def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import deciding, errors_at
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.values import Value
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Return
 
 _ERRORS_OF_NONE = ("AttributeError", "TypeError")
 
@@ -29,10 +30,26 @@ def is_provided_for(controller: Controller, read: Event, back: Site, use: Event)
         return True
     if controller.python and _catches_none(use.site):
         return True
+    between = range(back.index + 1, _step_towards(use, back.frame))
+    return any(_stores_outcome(controller, back.frame, at) or _is_kept_in_map(back, at) for at in between)
+
+
+def may_be_guarded(back: Site, use: Event) -> bool:
+    """Whether the result is looked at, and a branch that may hang on what was seen can lead past the use."""
     frame, results = back.frame, back.call.results[:1]
-    end = next((it.index for it in use.site.stack if it.frame is frame), len(frame.code))
-    between = range(back.index + 1, end)
-    return any(_looks_at(frame, at, results, end) or _stores_outcome(controller, frame, at) for at in between)
+    end = _step_towards(use, frame)
+    if end == len(frame.code):
+        return False
+    guards = {at: branch for at, branch, _ in deciding(frame.sites[end], back.index)}
+    for at in range(back.index + 1, end):
+        if _tests_for_nil(frame.code[at], results):
+            if not frame.shape.dominates(at, end) or _is_noted_for(frame, at, guards, results):
+                return True
+        elif answers := _unread_answers(frame, at, results):
+            tested = with_parts(*(it.test for it in guards.values()))
+            if any(it in tested and it not in errors_at(frame.sites[end]) for it in answers):
+                return True
+    return False
 
 
 def may_be_there(controller: Controller, read: Event, back: Site) -> bool:
@@ -60,19 +77,44 @@ def _stores_outcome(controller: Controller, frame: Frame, at: int) -> bool:
     return any(isinstance(it, Var) and controller.binder.program.holds_error(it) for it in compared)
 
 
-def _looks_at(frame: Frame, at: int, results: tuple[Var, ...], use: int) -> bool:
-    instruction = frame.code[at]
-    if isinstance(instruction, Branch):  # tested under a condition, which the use may well share
-        test = instruction.test
-        subject = test.args[0] if isinstance(test, Op) and test.op in ("==", "!=") else test
-        return subject in results and not frame.shape.dominates(at, use)
-    if isinstance(instruction, Assign):  # kept in a map, whose keys then say what was found
-        return isinstance(instruction.target, Index) and instruction.value in results
-    # A predicate that cannot be read may be the test for nil.
-    if not isinstance(instruction, Call) or not any(it in results for it in instruction.args):
-        return False
-    site, after = frame.sites.get(at), frame.code[at + 1]
-    return isinstance(after, Branch) and after.test in instruction.results and not (site and site.is_readable)
+def _step_towards(use: Event, frame: Frame) -> int:
+    """Where this frame has the use, or the call that leads to it."""
+    return next((it.index for it in use.site.stack if it.frame is frame), len(frame.code))
+
+
+def _is_kept_in_map(back: Site, at: int) -> bool:
+    """The map's keys then say what was found."""
+    step = back.frame.code[at]
+    return isinstance(step, Assign) and isinstance(step.target, Index) and step.value in back.call.results[:1]
+
+
+def _tests_for_nil(step: Instruction, results: tuple[Var, ...]) -> bool:
+    if isinstance(step, Branch) and step.test in results:
+        return True
+    return any(isinstance(it, Op) and it.op in ("==", "!=") and it.args[0] in results for it in expressions_in(step))
+
+
+def _is_noted_for(frame: Frame, test: int, guards: dict[int, Branch], results: tuple[Var, ...]) -> bool:
+    """Whether a later guard belongs to the same condition as a test for nil, or reads what has been set since."""
+    first = frame.code[test]
+    for at, guard in guards.items():
+        parts = with_parts(guard.test)
+        if at <= test or any(it in results for it in parts):
+            continue
+        names = {it.name for it in parts if isinstance(it, Var | Attr) and it.name}
+        targets = (it.target for it in frame.code[test:at] if isinstance(it, Assign))
+        is_same_condition = isinstance(first, Branch) and first.arms == guard.arms
+        if is_same_condition or any(isinstance(it, Var | Attr) and it.name in names for it in targets):
+            return True
+    return False
+
+
+def _unread_answers(frame: Frame, at: int, results: tuple[Var, ...]) -> tuple[Var, ...]:
+    """What a call gives, if it is handed the result and cannot be read. It may be the test for nil."""
+    call, site = frame.code[at], frame.sites.get(at)
+    if not isinstance(call, Call) or (site and site.is_readable):
+        return ()
+    return call.results if any(it in results for it in call.args) else ()
 
 
 def _is_later_operand(site: Site) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import errors_at
 from reconlint.analysis.queries.call_trees import callers
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, gives_up_results
 from reconlint.analysis.queries.nil_guards import is_provided_for
@@ -101,7 +102,7 @@ def _is_pointer(literal: Compose) -> bool:
 def _is_signal(leave: Site, expr: Expr) -> bool:
     if isinstance(expr, Compose):
         return bool(expr.entries)
-    if not isinstance(expr, Var) or expr.name:
+    if not isinstance(expr, Var) or (expr.name and expr not in errors_at(leave)):
         return False
     makers = (leave.frame.sites.get(at) for at in leave.frame.shape.reaching(expr, leave.index))
     return not any(it and it.meaning.effect is Effect.IGNORES_NOTFOUND for it in makers)

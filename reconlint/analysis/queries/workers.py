@@ -10,6 +10,7 @@ from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.mentions import expressions_in
+from reconlint.analysis.queries.registrations import is_wrapped_in_filter
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.values import NAME
 from reconlint.frameworks import client_go, waiting
@@ -53,7 +54,7 @@ def keyed_read(controller: Controller) -> Event | None:
 
 def retries_not_found(controller: Controller) -> Retries:
     if controller.framework is not Framework.WORKQUEUE and not controller.is_open:
-        return Retries.FOR_EVER
+        return Retries.NEVER if is_wrapped_in_filter(controller) else Retries.FOR_EVER
     search = _Search(controller)
     search.users_of(controller.root.function, _MOST_HOPS)
     if not search.is_called and not controller.is_open:  # a library runs it, and retrying is what those are for

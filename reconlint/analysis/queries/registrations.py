@@ -1,14 +1,18 @@
-"""Reads a controller's registration, to see whether deleting its object starts a pass at all."""
+"""Reads a controller's registration, to see whether a deletion starts a pass, and who gets that pass's error."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Site
+from reconlint.analysis.queries.handovers import Fate, fate_of_error
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import LIVE, Exit
 from reconlint.analysis.values import Value
 from reconlint.frameworks import watches
+from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Const
 from reconlint.ir.instructions import Call, Return
@@ -22,7 +26,41 @@ def misses_deletions(controller: Controller) -> bool:
         return False
     if any(map(_sets_timer, controller.survey(LIVE).requeues)):
         return False
-    return any(_drops_deletes(controller, _calls(controller, it)) for it in _registrations(controller))
+    return any(_drops_deletes(controller, it) for it in _setups(controller))
+
+
+def is_wrapped_in_filter(controller: Controller) -> bool:
+    """Whether the manager is given a wrapper around the reconciler, and that wrapper knows NotFound."""
+    if controller.framework is not Framework.CONTROLLER_RUNTIME:
+        return False
+    ends = (site for calls in _setups(controller) for site in calls if site.name in watches.COMPLETES)
+    return any(_filters(controller, it, _DEEPEST) for site in ends for it in controller.values.arguments(site))
+
+
+def _filters(controller: Controller, wrapper: Value, depth: int) -> bool:
+    values, maker, root = controller.values, wrapper.origin, controller.root.function
+    of = values.type_of(wrapper)
+    method = values.symbols.member(of, root.name) if of and of.package else None
+    if method is root or not depth:
+        return False
+    body = wrapper.function or method
+    if isinstance(body, Function) and "NotFound" in body.text:
+        inner = (it for it in _calls(controller, body) if it.name == root.name)
+        if any(fate_of_error(controller, it) is not Fate.RETURNED for it in inner):
+            return True
+    if maker and says_not_found(maker.name):
+        return True
+    return any(_filters(controller, it, depth - 1) for it in values.parts(wrapper))
+
+
+def _setups(controller: Controller) -> Iterator[list[Site]]:
+    """The calls of each function that registers it, and of those to which `SetupWithManager` leaves that."""
+    for function in _registrations(controller):
+        calls = _calls(controller, function)
+        yield calls
+        if function.name == watches.SETS_UP and not any(it.name in watches.COMPLETES for it in calls):
+            helpers = (it.function for site in calls if site.is_readable for it, _ in site.callees)
+            yield from (_calls(controller, it) for it in helpers if it)
 
 
 def _sets_timer(end: Exit) -> bool:
@@ -61,6 +99,8 @@ def _refuses(controller: Controller, value: Value, depth: int) -> bool:
     values = controller.values
     field, of = values.entry(value, watches.DELETE_FIELD), values.type_of(value)
     method = values.symbols.member(of, watches.DELETE_METHOD) if of and of.package else None
+    if field and field.origin and field.origin.is_readable:  # a factory makes the function
+        field = next(iter(values.returned(field.origin, field.slot)), field)
     decides = field.main.function if field else method
     if isinstance(decides, Function):
         answers = [it.values for it in decides.body if isinstance(it, Return) and it.anchor >= 0]
