@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
@@ -8,7 +9,7 @@ from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.buffers import (
     always_precedes,
     assigns_to_view,
-    changed_part,
+    has_hidden_write,
     has_status_subresource,
     is_for_next_try,
     is_handed_on,
@@ -16,7 +17,10 @@ from reconlint.analysis.queries.buffers import (
 from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import (
+    cannot_be_written,
+    is_verdict,
     leads_to_return,
+    may_be_set_again,
     may_succeed,
     mirrors_a_write,
     only_clears,
@@ -24,9 +28,8 @@ from reconlint.analysis.queries.stakes import (
 )
 from reconlint.analysis.queries.unsaved import Loss, lost_status
 from reconlint.analysis.queries.write_guards import passes_flag
-from reconlint.analysis.report import Note, Report, way_in
-from reconlint.frameworks.subresources import VERDICTS
-from reconlint.frameworks.words import words
+from reconlint.analysis.report import Note, Report, place_of, way_in
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -106,6 +109,7 @@ def create(patch, **_):
 """
 
 COST = "the object goes on showing its old status"
+MANY = 4
 
 
 def check(controller: Controller) -> Iterator[Report]:
@@ -113,14 +117,37 @@ def check(controller: Controller) -> Iterator[Report]:
     for change in refused:
         if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
+    reports: dict[Function, list[Report]] = defaultdict(list)
     for loss in lost_status(controller):
         change, fate = loss.unsaved.change, loss.unsaved.fate
         if fate is Fate.IN_BASE:
-            yield left_out(loss)
+            yield left_out(controller, loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
             strict = loss.unsaved.remote or not is_lasting(controller, loss)
             if (controller.strict or not strict) and not may_be_saved(controller, loss):
-                yield never_written(loss, strict)
+                reports[place_of_cure(loss)].append(never_written(loss, strict))
+    for of_one_function in reports.values():
+        yield from as_one_habit(of_one_function)
+
+
+def place_of_cure(loss: Loss) -> Function:
+    """The function in which a deferred write would do: the change's own if that makes requests, or else its caller."""
+    frame = loss.unsaved.change.site.frame
+    return (frame if frame.holds & Kind.FALLIBLE else loss.unsaved.at.frame).function
+
+
+def as_one_habit(reports: list[Report]) -> list[Report]:
+    """Many losses in one function are one finding, whose trace lists the others."""
+    places = {place_of(it.at[0]): it for it in reports if not it.strict}
+    if len(places) < MANY:
+        return reports
+    first, *others = (places[it] for it in sorted(places, key=lambda place: place.region))
+    habit = first._replace(
+        message=first.message.replace(";", f", here and in {len(others)} other places;"),
+        help="write the status in a defer",
+        trace=[*first.trace, *((it.at[0], "this change is lost too") for it in others)],
+    )
+    return [habit, *(it for it in reports if place_of(it.at[0]) not in places)]
 
 
 def may_be_saved(controller: Controller, loss: Loss) -> bool:
@@ -128,8 +155,10 @@ def may_be_saved(controller: Controller, loss: Loss) -> bool:
     return (
         passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE)
         or mirrors_a_write(change, at, Kind.STATUS_WRITE)
+        or cannot_be_written(change, at, Kind.STATUS_WRITE)
         or is_for_next_try(change, at)
         or is_handed_on(controller, change)
+        or has_hidden_write(controller, change, at)
     )
 
 
@@ -149,9 +178,8 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE
     if tells_of_failure(change, at):
-        return not unsaved.worked or (loss.deleting and waits)
-    is_verdict = not VERDICTS.isdisjoint(words(changed_part(controller, change)[0]))
-    return is_verdict and waits and not unsaved.worked and leads_to_return(at, ending.leaves)
+        return not unsaved.worked or (loss.deleting and waits and is_verdict(controller, change))
+    return is_verdict(controller, change) and waits and not unsaved.worked and leads_to_return(at, ending.leaves)
 
 
 def is_its_to_write(controller: Controller, loss: Loss) -> bool:
@@ -173,7 +201,7 @@ def read_only(change: Event) -> Report:
     )
 
 
-def left_out(loss: Loss) -> Report:
+def left_out(controller: Controller, loss: Loss) -> Report:
     at, copy, write, ending = loss.unsaved.at, loss.unsaved.by, loss.unsaved.write, loss.ending
     assert copy and write
     here: Note = (at, "status is changed in memory")
@@ -182,7 +210,7 @@ def left_out(loss: Loss) -> Report:
         "copy the base before changing the status",
         here,
         [here, (copy, "the base has the change too"), (write, "so the patch leaves it out")],
-        loss.unsaved.remote,
+        loss.unsaved.remote or may_be_set_again(controller, loss.unsaved.change, copy.site, write.site),
         ending,
         copy,
     )

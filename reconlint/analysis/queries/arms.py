@@ -8,7 +8,7 @@ from functools import lru_cache
 from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.layout import reachable
-from reconlint.ir.events import Kind
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch
 from reconlint.ir.shape import Shape
@@ -60,8 +60,20 @@ def tested_error(frame: Frame, at: int) -> Var | None:
     if {branch.yes.index, branch.no.index} != {arm.index for arm in branch.arms}:
         return None
     made = frame.sites.get(frame.shape.reaching(var, at)[0])
-    is_failure = made and made.is_call and made.holds & Kind.FALLIBLE and made.call.results[-1] is var
+    is_failure = made is not None and _gives_error(made) and made.call.results[-1] is var
     return var if is_failure or is_error_type(var.type) or var in _error_variables(frame.function) else None
+
+
+def singles_out_error(frame: Frame, at: int) -> bool:
+    """Whether a branch asks for one sort of error, as `errors.Is` does."""
+    call = frame.sites.get(at - 1)
+    return call is not None and call.meaning.effect in (Effect.MATCHES, Effect.TESTS_OTHER)
+
+
+def _gives_error(site: Site) -> bool:
+    """A request does, and so does a helper that makes one, unless it declares another last result."""
+    declared = [it.function.results[-1].type for it in site.targets or () if it.function.results and not site.callback]
+    return site.is_call and bool(site.holds & Kind.FALLIBLE) and all(not it or is_error_type(it) for it in declared)
 
 
 @lru_cache(maxsize=128)

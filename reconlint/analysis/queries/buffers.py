@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.values import (
     FINALIZERS,
     METADATA,
@@ -41,6 +42,8 @@ def has_status_subresource(controller: Controller, buffer: Value) -> bool:
     of, declared = values.type_of(buffer), values.class_of(buffer)
     if (of and subresources.KINDS.match(of.package)) or (declared and subresources.MARKER in declared.comment):
         return True
+    if declared and subresources.NO_STATUS in declared.comment:
+        return False
     for write in controller.events(Kind.STATUS_WRITE):
         if write.object and not write.meaning.guessed and write.meaning.kind == Kind.STATUS_WRITE:
             is_typed = of and not stands_for_any_kind(of)
@@ -68,13 +71,19 @@ def late_base(write: Event, change: Site) -> Site | None:
     return maker if maker.frame is change.frame and change.index < maker.index else None
 
 
-def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
-    """The field of status that a change sets, or "" for all of it; and the condition's type, where that shows."""
-    value, field = change.detail, ""
+def status_field(value: Value | None) -> str:
+    """The field of status in which a value lies, or "" for all of it."""
+    field = ""
     while value and value.parent and value.field not in STATUS:
         value, field = value.parent, value.field
     while value and value.parent and status_owner(value.parent):  # `Status.Ready.Status`
         value, field = value.parent, value.field
+    return field
+
+
+def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
+    """The field of status that a change sets, and the condition's type, where that shows."""
+    field = status_field(change.detail)
     if not change.site.is_call:
         return field, None
     for argument in controller.values.arguments(change.site)[:2]:
@@ -171,6 +180,18 @@ def is_handed_on(controller: Controller, change: Event) -> bool:
             calls += [binder.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
     given = (value for it in calls if not (it.known or it.callees) for value in controller.values.arguments(it))
     return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
+
+
+def has_hidden_write(controller: Controller, change: Event, at: Site) -> bool:
+    """Whether the object then goes to a helper that was passed over, as its text shows no request, but does write."""
+    calls = [it for site in at.stack for it in site.frame.sites.values() if flows(it.frame, site.index + 1, it.index)]
+    seen: set[Frame] = set()
+    for call in calls:
+        if call.is_readable and not call.entered and change.object in controller.values.operands(call):
+            for frame in set(controller.binder.targets(call)) - seen:
+                seen.add(frame)
+                calls += frame.sites.values()
+    return any(it.holds & Kind.STATUS_WRITE for it in seen)
 
 
 def runs_again(change: Site, read: Event) -> bool:

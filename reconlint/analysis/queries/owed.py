@@ -8,10 +8,10 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import arms, buffers
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.stakes import is_lazy_default
+from reconlint.analysis.queries.stakes import cannot_be_written, is_lazy_default
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import Role, Value
+from reconlint.analysis.values import Role, Value, same_type, status_owner
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch
@@ -33,7 +33,7 @@ class Owed:
         self._written = {it for write in self.writes for it in buffers.lineage(write.object)}
         self._is_followed = cache(self._is_worth_following)
         owed = filter(self._is_owed, controller.events(changing))
-        self.changes = [it for it in owed if not self._is_safe(it) and not self._follows_failed_write(it)]
+        self.changes = [it for it in owed if not self._is_safe(it) and not cannot_be_written(it, it.site, saving)]
 
     def _hazards(self, buffer: Value) -> list[Event]:
         """The calls that could take a change away from a buffer: they replace it, or send only a difference."""
@@ -55,16 +55,22 @@ class Owed:
         if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
             return False
         if any(it.kind == Kind.COPY for it in change.site.events):  # from another buffer, and mostly to catch up
-            return buffers.next_write(change) is not None
+            return buffers.next_write(change) is not None and not self._is_carried_over(change, buffer)
         if change.kind == Kind.STATUS_CHANGE:
-            return not is_lazy_default(self.controller, change)
+            return not (is_lazy_default(self.controller, change) or self._is_named_like_status(change))
         # `if AddFinalizer(obj.DeepCopy(), name)` only asks.
         return not (buffer.source and buffer not in self._written and change.site.is_call and change.site.call.results)
 
-    def _follows_failed_write(self, change: Event) -> bool:
-        """What is changed after its own kind of write has failed is put back, or set for the next try."""
-        calls = filter(None, map(change.site.frame.sites.get, arms.failed_calls(change.site)))
-        return any(it.kind == self.saving and it.object is change.object for call in calls for it in call.events)
+    def _is_named_like_status(self, change: Event) -> bool:
+        """Whether what passes for a status is a whole object, of a kind whose name ends in `Status`."""
+        of = self.controller.values.type_of(change.object) if change.object else None
+        return bool(of and of.name.endswith("Status") and change.detail and not status_owner(change.detail))
+
+    def _is_carried_over(self, change: Event, buffer: Value) -> bool:
+        """Whether an object that was built here is given the status of a stored one of its kind."""
+        type_of = self.controller.values.type_of
+        sources = (it.detail for it in change.site.events if it.kind == Kind.COPY and it.detail)
+        return not buffer.is_buffer and any(same_type(type_of(it), type_of(buffer)) for it in sources)
 
     def _is_worth_following(self, buffer: Value) -> bool:
         controller, is_status = self.controller, self.saving == Kind.STATUS_WRITE

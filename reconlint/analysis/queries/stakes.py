@@ -7,12 +7,22 @@ from itertools import takewhile
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, tested_error
-from reconlint.analysis.queries.buffers import OTHER_WORK, always_precedes, events_under, gives_result, is_setter
-from reconlint.analysis.queries.layout import flows, runs_deferred
+from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, failed_calls, tested_error
+from reconlint.analysis.queries.buffers import (
+    OTHER_WORK,
+    WRITES,
+    always_precedes,
+    changed_part,
+    events_under,
+    gives_result,
+    is_setter,
+    status_field,
+)
+from reconlint.analysis.queries.layout import flows, in_order, runs_deferred
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
-from reconlint.frameworks.words import REMOVES
+from reconlint.frameworks.subresources import VERDICTS
+from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Op
 from reconlint.ir.instructions import Branch
@@ -48,13 +58,14 @@ def loses_first_value(controller: Controller, change: Event, call: Event) -> boo
 
 @lru_cache(maxsize=64)
 def follows_first_value(controller: Controller, site: Site) -> bool:
-    """Whether an empty status has been given a value since its last write, and is filled after the site."""
+    """Whether an empty field has been given a value since the last status write, and is filled after the site."""
     frame = site.frame
-    if not any(it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index) for it in frame.active):
-        return False
-    earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)]
+    later = [it for it in frame.active if it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index)]
+    earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)] if later else []
     unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or runs_deferred(it), reversed(earlier))
-    return any(it.holds & Kind.STATUS_CHANGE and _is_under_empty_status(controller, it) for it in unsaved)
+    empty = {_empty_field(controller, it) for it in unsaved if it.holds & Kind.STATUS_CHANGE} - {None}
+    changes = (it for call in later for it in events_under(call) if it.kind == Kind.STATUS_CHANGE)
+    return bool(empty) and any(changed_part(controller, it)[0] in {"", *empty} for it in changes)
 
 
 def is_lazy_default(controller: Controller, change: Event) -> bool:
@@ -63,7 +74,7 @@ def is_lazy_default(controller: Controller, change: Event) -> bool:
     is_getter = is_setter(frame) and any(
         it.type and it.type.name not in ("bool", "error") for it in frame.function.results
     )
-    return is_getter and not change.site.is_call and _is_under_empty_status(controller, change.site)
+    return is_getter and not change.site.is_call and _empty_field(controller, change.site) is not None
 
 
 def leads_to_return(site: Site, leaves: list[Event]) -> bool:
@@ -81,15 +92,17 @@ def gives_up(ending: Ending) -> bool:
 
 def is_meant_to_save(write: Event, change: Site) -> bool:
     """Whether a write comes straight after a change of status, with nothing else for it to save."""
-    for theirs, ours in zip(write.site.stack, change.stack, strict=False):
-        if theirs is not ours:
-            frame = ours.frame
-            between = [it for it in frame.active if ours.index < it.index <= theirs.index]
-            is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
-            is_busy = is_busy or any(_asks_first(it, write) for it in write.site.stack[len(ours.stack) :])
-            has_own_cause = any(isinstance(it, Branch) for it in frame.code[ours.index : theirs.index])
-            return theirs.frame is frame and not is_busy and not has_own_cause
-    return write.site.callback
+    if write.site.callback and write.site in change.stack:
+        return True
+    pair = in_order(change, write.site)
+    if pair is None or any(it.kind == Kind.STATUS_WRITE and it.object is write.object for it in _last_request(change)):
+        return False
+    ours, theirs = pair
+    between = [it for it in ours.frame.active if ours.index < it.index <= theirs.index]
+    is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
+    is_busy = is_busy or any(_asks_first(it, write) for it in write.site.stack[len(ours.stack) :])
+    has_own_cause = any(isinstance(it, Branch) for it in ours.frame.code[ours.index : theirs.index])
+    return not is_busy and not has_own_cause
 
 
 def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
@@ -100,6 +113,28 @@ def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
             writes = [it for it in events_under(earlier[-1]) if it.kind & kind]
             return bool(writes) and all(it.object is not change.object for it in writes)
     return False
+
+
+def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
+    """Whether it follows a failure to read its buffer, or to save it in a call that sends nothing else."""
+    for call in filter(None, map(at.frame.sites.get, failed_calls(at))):
+        sends_only_that = call.holds & (WRITES | Kind.CREATE | Kind.DELETE) == saving
+        events = events_under(call) if sends_only_that else call.events
+        if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
+            return True
+    return False
+
+
+def may_be_set_again(controller: Controller, change: Event, copy: Site, write: Site) -> bool:
+    """Whether its field can get another value between the copy of a patch's base and the patch."""
+    between = (it for it in write.frame.active if copy.frame is write.frame and copy.index < it.index < write.index)
+    later = (it for site in between for it in events_under(site) if it.kind == Kind.STATUS_CHANGE)
+    return changed_part(controller, change)[0] in {changed_part(controller, it)[0] for it in later} - {""}
+
+
+def is_verdict(controller: Controller, change: Event) -> bool:
+    """Whether it sets a field that says how things stand."""
+    return not VERDICTS.isdisjoint(words(changed_part(controller, change)[0]))
 
 
 def only_clears(change: Event) -> bool:
@@ -119,22 +154,27 @@ def may_succeed(ending: Ending) -> bool:
     return ending.succeeds or (is_request and not ending.fails)
 
 
-def _is_under_empty_status(controller: Controller, site: Site) -> bool:
-    """Whether it lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
+def follows_create(site: Site) -> bool:
+    """Whether the last request before it created something external."""
+    return any(it.kind == Kind.CREATE and it.external for it in _last_request(site))
+
+
+def _last_request(site: Site) -> tuple[Event, ...]:
+    """The events of the last call that can fail on every way through its function to a site."""
+    requests = [it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site)]
+    return requests[-1].events if requests else ()
+
+
+def _empty_field(controller: Controller, site: Site) -> str | None:
+    """The field, if a site lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
     for at, branch, truth in deciding(site):
         if isinstance(test := branch.test, Op) and test.op == ("==" if truth else "!="):
             tested, zero = test.args
             tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
             is_zero = isinstance(zero, Const) and not zero.value
-            if is_zero and status_owner(controller.values.of(site.frame, tested, at)):
-                return True
-    return False
-
-
-def follows_create(site: Site) -> bool:
-    """Whether the last request before it created something external."""
-    requests = [it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site)]
-    return bool(requests) and any(it.kind == Kind.CREATE and it.external for it in requests[-1].events)
+            if is_zero and status_owner(value := controller.values.of(site.frame, tested, at)):
+                return status_field(value.main)
+    return None
 
 
 def _asks_first(site: Site, write: Event) -> bool:

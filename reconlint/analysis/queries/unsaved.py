@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries import arms, stakes
 from reconlint.analysis.queries.bearing import Bearing
 from reconlint.analysis.queries.fates import Fate, Fates, Unsaved
@@ -54,7 +54,7 @@ def _losses(controller: Controller, changing: int, saving: int) -> list[Loss]:
     if not owed.changes:
         return []
     bearing = Bearing(owed)
-    maybe_saved: set[tuple[Event, Site]] = set()
+    maybe_saved: set[tuple[Place, Place]] = set()
     found: dict[Hashable, tuple[Ending, bool]] = {}
     for deleting in (False, True) if controller.survey(DELETING) is not controller.survey(LIVE) else (False,):
         tracker = _Tracker(owed, bearing, deleting)
@@ -64,9 +64,8 @@ def _losses(controller: Controller, changing: int, saving: int) -> list[Loss]:
     losses = []
     for ending, deleting in found.values():
         change, at, *_ = ending.mark
-        losses.append(
-            Loss(ending.mark, ending, deleting, maybe_saved.isdisjoint({(change, at), (change, change.site)}))
-        )
+        always = maybe_saved.isdisjoint({(change.place, at.place), (change.place, change.place)})
+        losses.append(Loss(ending.mark, ending, deleting, always))
     return losses
 
 
@@ -79,7 +78,7 @@ class _Tracker:
         self.bearing = bearing
         self.deleting = deleting
         self.changing, self.saving = owed.changing, owed.saving
-        self.maybe_saved: set[tuple[Event, Site]] = set()
+        self.maybe_saved: set[tuple[Place, Place]] = set()
         self.moments: Counter[Hashable] = Counter()
         self.speakers: dict[Hashable, Event] = {}
         self.survey = controller.survey(DELETING if deleting else LIVE)
@@ -108,7 +107,7 @@ class _Tracker:
             return DROP
         is_plainly_unsaved = after and after.fate is Fate.IN_MEMORY and not after.remote
         if not is_plainly_unsaved and not _has_outlived_buffer(unsaved):
-            self.maybe_saved.add((unsaved.change, unsaved.at))
+            self.maybe_saved.add((unsaved.change.place, unsaved.at.place))
         if after is None or (after.remote and not self.controller.strict):
             return DROP
         return Stop(after) if after.write else after

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import tested_error
+from reconlint.analysis.queries.arms import singles_out_error, tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK, WRITES
 from reconlint.analysis.values import finalizers_owner
 from reconlint.frameworks import subresources
@@ -32,7 +32,7 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
     starts = {it.frame: it.index for it in site.stack}
     for leave in leaves:
         frame = leave.site.frame
-        for at in range(starts.get(frame, leave.site.index), leave.site.index):
+        for at in range(starts.get(frame, 0), leave.site.index):
             if _tests_flag(frame, at) and guards(frame, at, True, kind):
                 return True
     return False
@@ -57,13 +57,16 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
 
 
 def _only_ahead(frame: Frame, at: int, truth: bool, kind: int) -> tuple[int, int]:
-    """Bits for the saves, and for the other work, that come next on this way only."""
+    """Bits for the saves, and for the other work, that come next on this way only.
+
+    One sort of error may be let past a write on further conditions, so there the other way does not count.
+    """
     branch = frame.code[at]
     if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch):
         return 0, 0
     taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
     following, saves, other_work = _next_work(frame, kind)
-    ahead = following[taken.index] & ~following[other.index]
+    ahead = following[taken.index] & ~(0 if singles_out_error(frame, at) else following[other.index])
     return (ahead & saves, ahead & other_work) if ahead & saves and not tested_error(frame, at) else (0, 0)
 
 
