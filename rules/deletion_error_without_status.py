@@ -12,14 +12,16 @@ from reconlint.analysis.queries.cleanup import (
     holds_finalizer,
     is_destructive,
     may_be_in_process,
+    other_ways,
     releasing_steps,
 )
 from reconlint.analysis.queries.deletion_status import (
     may_be_told_elsewhere,
-    trouble_in_status,
+    shows_trouble_in_status,
     untold_job_failures,
     waits,
 )
+from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
@@ -38,8 +40,8 @@ By default, all of these must hold:
 2. Its failure keeps the object from going.
 3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
    `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
-4. The controller does record conditions, reasons, messages or errors in status, so that is where its users look. A bare
-   phase or state has no room for a cause.
+4. The controller records conditions, reasons, messages or errors in status, or saves a status whose type has
+   `Conditions`, so that is where its users look. A bare phase or state has no room for a cause.
 5. The failure's whole way can be followed, and it is only logged, measured or returned. It is not stored or sent, no
    write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
 
@@ -134,6 +136,8 @@ def check(controller: Controller) -> Iterator[Report]:
     if controller.is_open or not holds_finalizer(controller):
         return
     cleanups = [it for it in cleanup_steps(controller) if controller.strict or is_destructive(it.call)]
+    # The outcomes of a call are those of all its callers, so they hold for each only where they agree.
+    cleanups += [other for it in cleanups for other in other_ways(controller, it) if always_blocks(controller, it)]
     if controller.strict:
         cleanups += releasing_steps(controller) + waits(controller)
         yield from map(job_failed, untold_job_failures(controller))
@@ -143,6 +147,10 @@ def check(controller: Controller) -> Iterator[Report]:
         if (not known or known.strict) and (found := judge(controller, cleanup)):
             steps[cleanup.part] = known if known and found.strict else found
     yield from steps.values()
+
+
+def always_blocks(controller: Controller, cleanup: Cleanup) -> bool:
+    return not any(it.released or it.mark.status for it in aftermath(controller, cleanup.call))
 
 
 def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
@@ -157,8 +165,8 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
     found = report(cleanup, worst, blocks, strict=not (blocks and is_certain(controller, cleanup, worst, outcomes)))
     # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
-    is_apart = blocks and {it.ending.singled for it in outcomes if it.released} == {True}
-    return found._replace(fault=next(iter(worst.ending.leaves), cleanup.call)) if is_apart else found
+    may_yield = not blocks or gives_up(controller) or any(it.released and not it.ending.singled for it in outcomes)
+    return found._replace(fault=fault_of(cleanup.call)) if may_yield else found
 
 
 def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> bool:
@@ -171,7 +179,7 @@ def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcome
         return False
     if worst.ending.guessed or not (worst.returns_error or worst.mark.left is not worst.mark.carried):
         return False
-    return not may_be_told_elsewhere(controller, cleanup.call) and trouble_in_status(controller) is not None
+    return not may_be_told_elsewhere(controller, cleanup.call) and shows_trouble_in_status(controller)
 
 
 def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
@@ -190,7 +198,6 @@ def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Re
         trace,
         strict=strict,
         ending=outcome.ending,
-        fault=fault_of(call),
     )
 
 

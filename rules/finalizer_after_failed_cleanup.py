@@ -37,21 +37,21 @@ decorator with `retries=`, `timeout=` or `errors=`.
 
 `--strict` adds the cases that show signs of intent:
 
-- an event on that arm, `_ =`, or a finalizer that is removed in a `finally`;
+- an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, or says that it must not block deletion;
 - a log line that says that it carries on, or shows only at a raised verbosity;
 - an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
 - a helper that is named for trying, forcing or retrying;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
-- a side step: the same pass keeps the finalizer when another delete fails. An error that is shadowed, or a result that
-  nobody takes, is still reported by default.
+- a side step: the same pass keeps the finalizer when another delete fails, or the same function goes on to a delete
+  whose failure it passes on. An error that is shadowed, or a result that nobody takes, is still reported by default.
 
 It also adds those where something else may do the work, or where there may be none to do:
 
 - a Kubernetes object that may have an owner reference: the controller sets one on that kind, or it lies in the own
   object's namespace. PersistentVolumeClaims, and what a controller that sets no owners creates, stay in the default;
 - a second delete or a retry loop as a fallback, or a pass that goes on to wait, or to look for what is left;
-- a step that is deferred, that is not seen to delete anything outside the process, or that runs only after the
+- a step that is deferred, that is not seen to delete anything outside the process, or that can run after the
   finalizer has been removed;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 

@@ -10,13 +10,13 @@ from reconlint.analysis.queries.already_gone import (
     deleted_after,
     is_finalize_hook,
     is_looked_up_first,
+    is_skipped_next_time,
     is_unseen,
     tolerant_sibling,
 )
 from reconlint.analysis.queries.cleanup import (
     Cleanup,
     cleanup_steps,
-    deletion_calls,
     holds_finalizer,
     is_surely_deleting,
     removal_after,
@@ -37,8 +37,9 @@ A call to an external system counts when the repository shows that it reports ab
 code makes a not-found error. `--strict` adds those where only another delete through the same client expects one, a
 Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
 
-It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on collection
-deletes; on clients that absorb a 404; and when any caller recognises NotFound.
+It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on a step that
+runs only once another object has been found and deleted; on collection deletes; on clients that absorb a 404; and when
+any caller recognises NotFound.
 
 ## Why it is bad
 
@@ -117,23 +118,26 @@ def check(controller: Controller) -> Iterator[Report]:
     if not deletes:
         return
     watch = Watch(Kind.FINALIZER | Kind.LEAVE, step, lambda it: removes_own_finalizer(controller, it), False)
-    for call, cause, strict in suspects(controller, deletes):
+    pairs = deleted_after(controller, deletes)
+    for call, cause, strict in suspects(controller, deletes, pairs):
         strict = strict or not is_surely_deleting(controller)
         removal = removal_after(controller, call.site)
         if call.meaning.absorbs or not (removal or controller.root.deleting or is_finalize_hook(controller)):
             continue
         endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
-        if endings and all(is_blocked(it, removal) for it in endings):
+        is_stuck = endings and all(is_blocked(it, removal) for it in endings)
+        if is_stuck and not is_skipped_next_time(controller, call, pairs):
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
             is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))
             ending = min(endings, key=lambda it: (it.guessed, not it.returns_failure))
             yield report(call, cause, removal, ending, strict or (ending.guessed and not is_tested))
 
 
-def suspects(controller: Controller, deletes: list[Cleanup]) -> Iterator[tuple[Event, list[Note], bool]]:
+def suspects(
+    controller: Controller, deletes: list[Cleanup], pairs: list[tuple[Cleanup, Event]]
+) -> Iterator[tuple[Event, list[Note], bool]]:
     """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
-    has_object = any(not it.call.external for it in deletes)
-    for read, deleted in deleted_after(deletion_calls(controller, Kind.READ) if has_object else [], deletes):
+    for read, deleted in pairs:
         if not is_looked_up_first(controller, read):
             yield read.call, [(deleted, "an earlier try may have deleted the object here")], is_unseen(read.call)
     for delete in deletes:

@@ -19,7 +19,7 @@ _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", 
 _CALLED = re.compile(r"\.(\w+)\(")
 _HAS_A_WAY_OUT = re.compile(
     r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get(?!env)|Describe)\w*\([^)]"
-    r"|\.(?:Do|Run|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
+    r"|\.(?:Do|Run|Output|CombinedOutput|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
 )
 _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"

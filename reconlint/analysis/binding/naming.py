@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.binding.error_variables import is_error_type
-from reconlint.analysis.binding.outbound import chained_verb
+from reconlint.analysis.binding.outbound import chained_verb, spells_destruction
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import finalizers_owner, is_api_type, owner, status_owner
 from reconlint.frameworks import words as said
@@ -138,6 +138,8 @@ class Naming:
 
     def _request(self, site: Site) -> Meaning:
         kind = KIND_OF_VERB.get(chained_verb(site) or verb(site.name), 0)
+        if kind == Kind.REMOTE and self._sends_destruction(site):
+            return Meaning(Kind.DELETE, external=True, absorbs=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not self._can_fail(site):
             return INERT
         context = self.calls.lineage(site.receiver)
@@ -153,6 +155,11 @@ class Naming:
         returns = kind == Kind.READ and (self.python or len(site.call.results) > 1)
         is_list = kind == Kind.READ and ("list" in site.words or site.words[-1].endswith("s"))
         return Meaning(Kind.LIST if is_list else kind, RESULT if returns else self._object_position(site), guessed=True)
+
+    def _sends_destruction(self, site: Site) -> bool:
+        """`exec("DROP USER ...")`, where the helper's frame serves other callers too and so knows no statement."""
+        only_sends = not self.python and _held(site) & ~Kind.ESCAPE == Kind.REMOTE
+        return only_sends and self._can_fail(site) and spells_destruction(self.values, site)
 
     def _is_cloud_service(self, site: Site) -> bool:
         """`sdk.Kubernetes.Delete` deletes a managed cluster, and speaks to no API server."""

@@ -82,11 +82,11 @@ class _Aftermaths:
         return Outcome(ending, mark, _is_released(controller, ending) and not _was_removed(call, mark))
 
     def _start(self, call: Event) -> Mark:
-        """How things stand when the call is made: on every way to it, the last finalizer may be removed already."""
+        """How things stand when the call is made: the last finalizer may be removed already."""
         if self.controller.root.deleting or not call.external or removal_after(self.controller, call.site):
             return Mark()
-        marks = self._marks_before.get(call)
-        if not marks or not all(it.removal for it in marks):
+        marks = [it for it in self._marks_before.get(call, ()) if it.removal]
+        if not marks:
             return Mark()
         return Mark(removal=marks[0].removal, saved=all(it.saved for it in marks), early=True)
 

@@ -7,8 +7,9 @@ from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
-from reconlint.analysis.queries.cleanup import Cleanup, with_callers
-from reconlint.analysis.scenario import DELETING
+from reconlint.analysis.queries.cleanup import REMOVALS, Cleanup, deletion_calls, own_removals, with_callers
+from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
@@ -35,22 +36,31 @@ def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     )
 
 
+def is_skipped_next_time(controller: Controller, call: Event, pairs: list[tuple[Cleanup, Event]]) -> bool:
+    """Whether the call is made only once another object has been found and deleted. `pairs` are `deleted_after`'s."""
+    reads = (read.call for read, deleted in pairs if read.call is not call and in_order(deleted.site, call.site))
+    return any(_skips_when_absent(controller, read, call) for read in reads)
+
+
 def is_unseen(call: Event) -> bool:
     """Only its name says that it is an API call. A wrapper that cannot be read may well absorb NotFound."""
     return call.meaning.guessed and not call.site.callees and not KUBERNETES_LIBRARY.search(call.site.package)
 
 
-def deleted_after(reads: list[Cleanup], deletes: list[Cleanup]) -> Iterator[tuple[Cleanup, Event]]:
+def deleted_after(controller: Controller, deletes: list[Cleanup]) -> list[tuple[Cleanup, Event]]:
     """Each read of an API object that a step deletes, with that delete."""
     in_cluster = [it.call for it in deletes if not it.call.external]
     by_object = {it.object.original: it for it in reversed(in_cluster) if it.object}
     by_client = {(it.site.frame, _client_name(it)): it for it in in_cluster if not it.object}
-    for read in (it for it in reads if not it.call.external):
-        call = read.call
-        if call.object and call.object.original in by_object:
-            yield read, by_object[call.object.original]
-        elif (delete := by_client.get((call.site.frame, _client_name(call)))) and call.site.index < delete.site.index:
-            yield read, delete
+
+    def delete_of(read: Event) -> Event | None:
+        if read.object and read.object.original in by_object:
+            return by_object[read.object.original]
+        delete = by_client.get((read.site.frame, _client_name(read)))
+        return delete if delete and read.site.index < delete.site.index else None
+
+    reads = deletion_calls(controller, Kind.READ) if in_cluster else []
+    return [(it, delete) for it in reads if not it.call.external and (delete := delete_of(it.call))]
 
 
 def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
@@ -89,6 +99,13 @@ def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Even
             if sort not in firsts or caller.index < firsts[sort][0]:
                 firsts[sort] = caller.index, read
     return found
+
+
+def _skips_when_absent(controller: Controller, read: Event, call: Event) -> bool:
+    goals = {read, call, *own_removals(controller)}
+    watch = Watch(Kind.READ | call.kind | REMOVALS, lambda mark, moment: Stop(), goals.__contains__)
+    endings = controller.suppose(read, Failure.NOT_FOUND, watch, DELETING)
+    return all(it.stopped is not call for it in endings) and any(it.stopped or it.succeeds for it in endings)
 
 
 def _expects_absence(function: Function, like: Site) -> bool:

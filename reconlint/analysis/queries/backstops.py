@@ -11,6 +11,7 @@ from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.queries.lost_errors import is_for_one_error, where_lost
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import ELEMENT, Role, Value
 from reconlint.frameworks.intent import OUTLIVE_THEIR_MAKER, SETS_OWNER
@@ -51,6 +52,8 @@ def is_checked_afterwards(controller: Controller, delete: Event, outcomes: list[
 def is_side_step(controller: Controller, cleanup: Cleanup) -> bool:
     """Whether the pass insists on another delete, or on this one elsewhere. Its author has chosen what matters."""
     call, site = cleanup.call, cleanup.call.site
+    if any(_clears_the_way(controller, call, it.call) for it in cleanup_steps(controller)):
+        return True
     others = (it.call.site for it in _insisted_on(controller) if it.call.external or not call.external)
     return any((call.external and it.name == site.name) or in_order(site, it) or in_order(it, site) for it in others)
 
@@ -67,6 +70,15 @@ def keeps_another_finalizer(
     return any(in_order(cleanup.call.site, it.site) and in_order(it.site, removed.site) for it in skipped)
 
 
+def _clears_the_way(controller: Controller, call: Event, later: Event) -> bool:
+    """Whether a function goes on from one delete to another, and passes on the second one's failure."""
+    pair = in_order(call.site, later.site) if call.external and later.external else None
+    if not pair or not (callers := pair.first.stack[:-1]):
+        return False
+    released = [it for it in aftermath(controller, later) if it.released]
+    return bool(released) and all(where_lost(it.ending, it.mark.carried) in callers for it in released)
+
+
 def _name(removal: Event) -> object:
     name = removal.detail
     return name and (name.text or name.name)
@@ -75,8 +87,9 @@ def _name(removal: Event) -> object:
 @lru_cache(maxsize=1)
 def _insisted_on(controller: Controller) -> list[Cleanup]:
     def insists(outcomes: list[Outcome]) -> bool:
-        # An uncaught exception is no choice.
-        holds = any(not it.released and (it.mark.left or not controller.python) for it in outcomes)
+        # An uncaught exception is no choice, nor is a handler for one particular error.
+        held = (it for it in outcomes if not it.released)
+        holds = any(not controller.python or (it.mark.left and not is_for_one_error(it.ending)) for it in held)
         return holds and all(it.ending.singled or it.ending.guessed for it in outcomes if it.released)
 
     return [it for it in cleanup_steps(controller) if insists(aftermath(controller, it.call))]

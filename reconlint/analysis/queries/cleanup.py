@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -64,6 +64,18 @@ def releasing_steps(controller: Controller) -> list[Cleanup]:
         if any(verb(site.name) == "delete" and not site.holds & (Kind.DELETE | Kind.FINALIZER) for site in it.way)
         and not any(map(_only_looks_up, it.way[:-1]))
     ]
+
+
+def other_ways(controller: Controller, cleanup: Cleanup) -> Iterator[Cleanup]:
+    """The same call as other steps reach it. A helper may do other things too, so each must be named for deleting."""
+    callers = controller.survey(DELETING).callers
+    for depth, site in enumerate(cleanup.way[1:], 1):
+        for caller in callers.get(site.frame, ()):
+            if caller not in cleanup.way and (outer := deletion_way(controller, caller)):
+                way = outer + cleanup.way[depth:]
+                other = Cleanup(cleanup.call, way, _step(controller, way))
+                if any(verb(it.name) == "delete" for it in other.route):
+                    yield other
 
 
 def holds_finalizer(controller: Controller) -> bool:

@@ -12,6 +12,7 @@ from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value
 from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble
+from reconlint.ir.declarations import Field
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
 
@@ -19,14 +20,16 @@ _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
 
 @lru_cache(maxsize=1)
-def trouble_in_status(controller: Controller) -> Event | None:
-    """Where the controller records a condition, or why something failed. Under kopf, that is in another handler."""
+def shows_trouble_in_status(controller: Controller) -> bool:
+    """Whether the controller records conditions, or why something failed. Under kopf, that is in another handler."""
+    if _saves_declared_conditions(controller):
+        return True
     for one in _handlers(controller):
         for change in one.events(Kind.STATUS_CHANGE):
             is_other = change.object is not None and change.object.root.original.role is Role.OTHER
             if not is_other and any(map(can_show_trouble, _names(one, change))):
-                return change
-    return None
+                return True
+    return False
 
 
 def may_be_told_elsewhere(controller: Controller, call: Event) -> bool:
@@ -69,6 +72,14 @@ def _only_when_deleting(controller: Controller, branch: Site) -> bool:
 def _finds_failed_job(site: Site, truth: bool) -> bool:
     test = getattr(site.frame.code[site.index], "test", None)
     return isinstance(test, Op) and test.op == ("==" if truth else "!=") and Global(JOBS, JOB_FAILED) in test.args
+
+
+def _saves_declared_conditions(controller: Controller) -> bool:
+    """The status may be built where that cannot be followed, but its type shows what it holds."""
+    saved = next((it.object for it in controller.events(Kind.STATUS_WRITE) if controller.is_own(it.object)), None)
+    status = controller.values.child(saved, "Status") if saved and not controller.python else None
+    of = controller.values.type_of(status) if status else None
+    return bool(of and isinstance(controller.binder.symbols.member(of, "Conditions"), Field))
 
 
 def _handlers(controller: Controller) -> Iterator[Controller]:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Site
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.aftermath import Outcome
+from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.cleanup import Cleanup
 from reconlint.analysis.queries.layout import is_deferred
-from reconlint.analysis.queries.lost_errors import is_unheard, where_lost
+from reconlint.analysis.queries.lost_errors import is_for_one_error, is_unheard, where_lost
 from reconlint.analysis.queries.remarks import remarks_on, remarks_on_function
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import ATTEMPTS, owns_up
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Op
-from reconlint.ir.instructions import Branch, Call
+from reconlint.ir.instructions import Branch, Call, Jump, Label
 
 
 def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
@@ -23,12 +23,12 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     lost = where_lost(ending, mark.carried)
     if mark.warning or mark.excused or mark.handed_on or mark.noted or ending.guessed:
         return True
-    if _is_discarded(lost) or _is_released_finally(lost) or is_deferred(lost):
+    if _is_discarded(lost) or _heeds_only_success(lost) or _is_released_finally(lost) or is_deferred(lost):
         return True
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}
     held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
-    is_accident = any(_hangs_on_event(it.ending) for it in held) or all(_is_for_one_error(it.ending) for it in held)
+    is_accident = any(_hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
     return (ending.singled or not is_accident) and not is_unheard(lost, mark.carried)
 
 
@@ -51,6 +51,24 @@ def _is_discarded(site: Site) -> bool:
     return [var.name for var in site.call.results[-1:]] == ["_"]
 
 
+def _heeds_only_success(site: Site) -> bool:
+    """`if err := f(); err == nil { ... }`, with no arm for the failure."""
+    frame, at = site.frame, site.index + 1
+    branch = frame.code[at]
+    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tested_error(frame, at)):
+        return False
+    success, failure = (branch.yes, branch.no) if branch.test.op == "==" else (branch.no, branch.yes)
+    return (
+        _past_jumps(frame, failure) == frame.shape.meeting(success.index, failure.index) != _past_jumps(frame, success)
+    )
+
+
+def _past_jumps(frame: Frame, label: Label) -> int:
+    while isinstance(jump := frame.code[label.index], Jump) and jump.target.index > label.index:
+        label = jump.target
+    return label.index
+
+
 def _is_released_finally(site: Site) -> bool:
     """Whether a `finally` further on removes a finalizer. Its body is written out once for each way into it."""
     if site.frame.function.source.language != "python":
@@ -59,12 +77,6 @@ def _is_released_finally(site: Site) -> bool:
     named = ((it.anchor, set(words(getattr(it.callee, "name", "")))) for it in calls)
     anchors = [anchor for anchor, said in named if said & REMOVES and said & {"finalizer", "finalizers"}]
     return len(anchors) > len(set(anchors))
-
-
-def _is_for_one_error(ending: Ending) -> bool:
-    """Whether the path is taken for one particular error, such as a conflict, and not for a class of them."""
-    tests = {event.test for event in ending.steps(Kind.TEST)}
-    return Test.SPECIFIC in tests and tests.isdisjoint((Test.FINAL, Test.UNREADABLE))
 
 
 def _hangs_on_event(ending: Ending) -> bool:

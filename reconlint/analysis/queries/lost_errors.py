@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import says_retry
@@ -49,6 +50,12 @@ def is_shadowed(site: Site) -> bool:
         return False
     returned = (it.values[-1] for it in site.frame.code[site.index :] if isinstance(it, Return) and it.values)
     return any(isinstance(it, Var) and it.name == inner.name and it.first < inner.first for it in returned)
+
+
+def is_for_one_error(ending: Ending) -> bool:
+    """Whether the path is taken for one particular error, such as a conflict, and not for a class of them."""
+    tests = {event.test for event in ending.steps(Kind.TEST)}
+    return Test.SPECIFIC in tests and tests.isdisjoint((Test.FINAL, Test.UNREADABLE))
 
 
 def asks_for_retry(site: Site) -> bool:
