@@ -3,12 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Site
-from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.likeness import create_name
 from reconlint.analysis.queries.lost_ids import Leak, leaks
 from reconlint.analysis.queries.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.queries.records import Record
 from reconlint.analysis.queries.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
@@ -170,15 +167,15 @@ def exposed(found: Exposure, fault: str, remedy: str, test: str, change: str) ->
 
 
 def without_id(leak: Leak) -> Report:
-    gate, skipped, record, step, ending = leak
+    gate, skipped, record, loss, ending = leak
     trace: list[Note] = []
     cause = "a create is cut short"
     if record:
-        trace.append((record.create, "the resource is created" if step else PARTLY))
-        if step:
-            cause = f"{name_of(step)} fails after {create_name(record.create)}"
-            trace.append((step, "if this fails, the resource exists already"))
-        trace.append((record.site, where_recorded(record, step)))
+        trace.append((record.create, "the resource is created" if loss else PARTLY))
+        if loss:
+            cause = f"{name_of(loss.step)} fails after {create_name(record.create)}"
+            trace.append((loss.step, "if this fails, the resource exists already"))
+        trace.append((record.site, where_recorded(leak)))
     note = (gate.test, "an empty ID is taken to mean that nothing exists")
     trace += [note, (skipped, "so this is skipped")]
     if ending.stopped:
@@ -189,16 +186,15 @@ def without_id(leak: Leak) -> Report:
         "when the ID is empty, look the resource up by name or tag before the finalizer goes",
         note,
         trace,
-        strict=not step,
+        strict=not loss,
         ending=ending,
     )
 
 
-def where_recorded(record: Record, step: Site | None) -> str:
-    if record.is_result:
-        return "its ID is recorded only by this return"
-    is_unsaved = step and not in_order(step, record.site) and in_order(record.site, step)
-    return "its ID is assigned here, but not saved by then" if is_unsaved else "its ID is recorded only here"
+def where_recorded(leak: Leak) -> str:
+    if leak.loss and leak.loss.is_assigned:
+        return "its ID is assigned here, in memory only"
+    return f"its ID is recorded only {'by this return' if leak.record and leak.record.is_result else 'here'}"
 
 
 RULE = Rule(

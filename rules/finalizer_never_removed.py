@@ -31,6 +31,7 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 It is silent when the pass waits for dependents or users to go, when it asks to be run again, when the branch fills
 in the status field that it tested, and when other code in the repository removes the name. So it is when an object
 that takes the branch never gets the finalizer: the add depends on the same policy, or comes with the recorded ID.
+A nil test after a look-up whose error already lets the finalizer go is taken for a precaution.
 kopf and knative remove their finalizers themselves.
 
 ## Why it is bad

@@ -21,6 +21,8 @@ By default it reports:
 
 - a parent or other object that the own object names, when NotFound from it ends every way to the removal;
 - a cluster-api owner that is demanded ahead of the deletion test, although the finalizer is added before that;
+- a check ahead of the deletion test that lists other objects, such as policies, and so can turn against an object
+  that has passed it before;
 - a status field that only a successful create writes, when the deletion path fails, crashes or waits without it,
   unless the finalizer is added after that field is written.
 
@@ -36,7 +38,7 @@ With `--strict` it also reports:
   no owner yet, or in a kopf handler that has other causes too;
 - reads after a step that lets some deleting objects go, by policy or after a deadline;
 - any other missing owner reference, since most objects are created with theirs;
-- validation and "up to date" shortcuts ahead of the deletion test;
+- other validation, and "up to date" shortcuts ahead of the deletion test;
 - any finding, when other code in the repository removes the same finalizer.
 
 It is silent on pause checks, on objects of another instance or class, on get-or-create, and when an earlier read of
@@ -110,6 +112,7 @@ TEST_FIRST = "test for deletion before this"
 SHORTCUTS = {
     Reason.NO_OWNER: "without its owner",
     Reason.INVALID: "if it fails this validation",
+    Reason.REFUSED: "once the objects that this check lists refuse it",
     Reason.UP_TO_DATE: "if its status takes this shortcut",
 }
 
@@ -155,7 +158,7 @@ def remedy_for(found: Prerequisite, kind: str) -> str:
 
 def shortcuts(release: Release) -> Iterator[Report]:
     controller = release.controller
-    wanted = {Reason.NOT_RECORDED, *(SHORTCUTS if controller.strict else [Reason.NO_OWNER])}
+    wanted = {Reason.NOT_RECORDED, *(SHORTCUTS if controller.strict else [Reason.NO_OWNER, Reason.REFUSED])}
     for branch, reason, ending, deletion_only in detours(release, wanted.__contains__):
         if reason is Reason.NOT_RECORDED:
             if deletion_only and ends_for_good(ending):
@@ -168,7 +171,8 @@ def shortcuts(release: Release) -> Iterator[Report]:
             continue
         else:
             when, remedy = SHORTCUTS[reason], TEST_FIRST
-            strict = not (reason is Reason.NO_OWNER and is_adopted_after_add(controller, branch))
+            is_adopted = reason is Reason.NO_OWNER and is_adopted_after_add(controller, branch)
+            strict = not (is_adopted or (reason is Reason.REFUSED and not controller.is_open))
         at: Note = (branch, "a deleting object can take this branch")
         trace = [at, (ending.exit, "every pass ends here"), *never_reached(release)]
         yield Report(f"{when}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)

@@ -31,6 +31,7 @@ class Reason(Enum):
     NO_OWNER = auto()
     RETAINED = auto()
     INVALID = auto()
+    REFUSED = auto()  # a check against policy objects in the cluster fails
     UP_TO_DATE = auto()
 
 
@@ -182,7 +183,8 @@ class _Test:
             return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
         call = self._call()
         if call and conditions.VALIDATES.intersection(call.words):
-            return Reason.INVALID if self.empty != self._is_error() else None
+            refusal = Reason.REFUSED if self._lists_policies(call) else Reason.INVALID
+            return refusal if self.empty != self._is_error() else None
         if self._is_error():
             return None
         if reason := self._absence(said):
@@ -191,6 +193,11 @@ class _Test:
             not (call and call.args and not call.receiver) and self._reads_status()
         )
         return Reason.UP_TO_DATE if is_progress else None
+
+    def _lists_policies(self, check: Site) -> bool:
+        """Whether its answer rests on whatever objects are there now, so that it can change with no edit."""
+        lists = self.controller.events(Kind.LIST) if check.holds & Kind.LIST else ()
+        return any(not it.external and leads_to(check, it.site) for it in lists)
 
     def _lacks_owner(self, said: set[str]) -> bool:
         if self.compared or not (self.is_nil_test or self.controller.python):
@@ -213,7 +220,14 @@ class _Test:
             is_recorded = is_identifier or ("conditions" not in last and self._is_written_when_live())
             may_be_empty = is_recorded and not (self._was_asked_before() or is_set_before_add(controller, self.field))
             return Reason.NOT_RECORDED if may_be_empty else None
-        return Reason.NOTHING_THERE if (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up() else None
+        is_answer = (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up()
+        return Reason.NOTHING_THERE if is_answer and not self._is_defensive() else None
+
+    def _is_defensive(self) -> bool:
+        """Whether the look-up tells of absence by an error, on which the finalizer has been let go already."""
+        call = self._call()
+        removals = (it for it in self.site.frame.active if it.holds & REMOVAL and it.index < self.site.index)
+        return any(call and call.index < it.index for it in removals)
 
     def _is_written_when_live(self) -> bool:
         """A status field that this controller never fills is one that it waits for."""

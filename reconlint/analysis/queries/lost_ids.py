@@ -28,21 +28,28 @@ from reconlint.ir.events import Kind
 _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
 
+class Loss(NamedTuple):
+    """What can fail after the create, and before its ID is on the server."""
+
+    step: Site
+    is_assigned: bool  # the ID is in memory by then
+
+
 class Leak(NamedTuple):
     """An ID that can be empty although the thing exists, and that lets the finalizer go without a delete."""
 
     gate: Gate
     skipped: Site
     record: Record | None
-    step: Site | None  # what can fail between the create and the saving of its ID
+    loss: Loss | None
     ending: Ending
 
 
 def leaks(controller: Controller) -> Iterator[Leak]:
     for gate in gates(controller):
         found = records(controller, gate)
-        record, step = _weakest(found) if found else (None, None)
-        if not (step or controller.strict):
+        record, loss = _weakest(found) if found else (None, None)
+        if not (loss or controller.strict):
             continue
         if record:
             skipped: Site | None = gate.skipped[record.delete]
@@ -51,17 +58,17 @@ def leaks(controller: Controller) -> Iterator[Leak]:
         else:
             continue
         if skipped and not has_fallback(controller, gate) and (ending := release_without(controller, gate)):
-            yield Leak(gate, skipped, record, step, ending)
+            yield Leak(gate, skipped, record, loss, ending)
 
 
-def _weakest(found: list[Record]) -> tuple[Record, Site | None]:
+def _weakest(found: list[Record]) -> tuple[Record, Loss | None]:
     """A record that a failing step keeps the pass from, where no other record of that create makes up for it."""
     traced = [it for it in found if it.is_traced]
     for record in traced:
         step = _step_before_record(record)
         if step and all(_step_before_record(it) for it in traced if it.create is record.create and it is not record):
-            return record, step
-    unsaved = ((it, step) for it in traced if (step := _step_before_save(it)))
+            return record, Loss(step, False)
+    unsaved = ((it, Loss(step, True)) for it in traced if (step := _step_before_save(it)))
     return next(unsaved, (found[0], None))
 
 

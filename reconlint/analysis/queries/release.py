@@ -10,7 +10,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Failure, Moment, Stop, Until, Watch
-from reconlint.analysis.values import same_type
+from reconlint.analysis.values import ELEMENT, same_type
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
@@ -23,7 +23,7 @@ class Release:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
         own = [it for it in controller.events(REMOVAL) if removes_own_finalizer(controller, it) and not is_in_spec(it)]
-        self.removals = [it for it in own if controller.reaches(it.site, DELETING)]
+        self.removals = [it for it in own if controller.reaches(it.site, DELETING) and _has_subject(controller)]
         root = controller.root
         optional = root.decorator.keywords.get("optional") if root.decorator else None
         # kopf and knative remove their finalizer when the handler is done.
@@ -169,6 +169,15 @@ class Release:
 def release_of(controller: Controller) -> Release:
     """The rules take turns at one controller, and share what is found."""
     return Release(controller)
+
+
+def _has_subject(controller: Controller) -> bool:
+    """An open root that is not given its object, does not read it and never tests for deletion is a mere tool."""
+    own = controller.binder.ownership.own
+    if not controller.is_open or not own or controller.root.deleting or controller.survey(DELETING).tested_deletion:
+        return True
+    is_given = not own.origin and own.field != ELEMENT
+    return is_given or any(it.object is own for it in controller.events(Kind.READ))
 
 
 def is_in_spec(change: Event) -> bool:
