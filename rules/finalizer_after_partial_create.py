@@ -29,7 +29,7 @@ deletes itself. There are three forms.
 
 `--strict` adds a rollback behind a test of the error that cannot be read, an ID that neither its value nor a name ties
 to the create, and one that is lost only if the create itself, or the write that saves the ID, fails. That is so when a
-`defer` records the ID, or a failed step deletes the thing again.
+`defer` or the error path saves the ID, or a failed step deletes the thing again.
 
 It is silent when the ID is recorded before the create or comes from the user.
 

@@ -3,8 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.detours import Reason, detours
+from reconlint.analysis.queries.detours import detours
 from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.reasons import Reason
 from reconlint.analysis.queries.release import (
     Release,
     ends_for_good,

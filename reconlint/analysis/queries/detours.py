@@ -1,38 +1,21 @@
-"""Finds the branches by which a deleting object leaves the way to its finalizer's removal, and what they ask."""
+"""Finds the branches by which a deleting object leaves the way to its finalizer's removal."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from enum import Enum, auto
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.cleanup import removes_own_finalizer
-from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import flows, in_order, leads_to
-from reconlint.analysis.queries.origins import origins
+from reconlint.analysis.queries.layout import flows, leads_to
+from reconlint.analysis.queries.reasons import Question, Reason
 from reconlint.analysis.queries.release import REMOVAL, Release
-from reconlint.analysis.scenario import DROP, FINALIZING, LIVE, NEW, Ending, Moment, Situation, Stop, Watch
-from reconlint.analysis.values import Value, status_owner
+from reconlint.analysis.scenario import DROP, FINALIZING, NEW, Ending, Moment, Situation, Stop, Watch
 from reconlint.frameworks import conditions
-from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch
-
-
-class Reason(Enum):
-    """What holds on the side that leaves."""
-
-    NOTHING_THERE = auto()  # a look-up found nothing
-    NOT_RECORDED = auto()  # a field that a successful create fills is empty
-    NO_OWNER = auto()
-    RETAINED = auto()
-    INVALID = auto()
-    REFUSED = auto()  # a check against policy objects in the cluster fails
-    UP_TO_DATE = auto()
 
 
 class Detour(NamedTuple):
@@ -48,7 +31,7 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
         (site, side): reason
         for frame in release.ways
         for site, side in _forks(release, frame)
-        if (reason := _Test(controller, site, side).reason()) and wanted(reason)
+        if (reason := Question(controller, site, side).reason()) and wanted(reason)
     }
     if not reasons:
         return
@@ -74,7 +57,7 @@ def is_adopted_after_add(controller: Controller, test: Site) -> bool:
 
     Most objects are born with their owner. That is not so where a framework adopts what a user has made.
     """
-    getter = _Test(controller, test, True).subject.origin
+    getter = Question(controller, test, True).subject.origin
     if not getter or not re.fullmatch(conditions.ADOPTING_OWNERS, getter.package):
         return False
     if not any(controller.is_own(it.main.root) for it in controller.values.arguments(getter)):
@@ -88,24 +71,6 @@ def is_adopted_after_add(controller: Controller, test: Site) -> bool:
     adds = {it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)}
     endings = controller.follow(NEW, Watch(Kind.FINALIZER_ADD | Kind.BRANCH, step, adds.__contains__))
     return bool(adds) and not any(it.stopped for it in endings)
-
-
-def is_set_before_add(controller: Controller, field: str) -> bool:
-    """Whether the finalizer is added only once this status field is written, so that a deleting object has it."""
-    adds = [it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)]
-    writes = [it for it in controller.events(Kind.STATUS_CHANGE) if it.detail and it.detail.field == field]
-    return bool(adds) and all(any(_comes_with(it.site, add.site) for it in writes) for add in adds)
-
-
-def _comes_with(write: Site, add: Site) -> bool:
-    """Whether the write comes first, or follows with nothing that can fail in between."""
-    calls = in_order(add, write)
-    if not calls:
-        return bool(in_order(write, add))
-    first, second = calls
-    steps = (it for it in first.frame.active if first.index <= it.index <= second.index)
-    is_certain = not set(guards(second)).difference(guards(first))
-    return is_certain and not any(it.holds & Kind.FALLIBLE for it in steps)
 
 
 def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
@@ -137,161 +102,6 @@ def _acts_on_the_way(controller: Controller, site: Site, side: bool) -> bool:
     steps = [it for it in frame.active if flows(frame, start, it.index)]
     if any(it.holds & (Kind.CREATE | Kind.DELETE) for it in steps):
         return True
-    tested = _Test(controller, site, side).field
+    tested = Question(controller, site, side).field
     fills = (it for it in controller.events(Kind.STATUS_CHANGE) if tested and it.detail and it.detail.field == tested)
     return any(leads_to(step, it.site) for it in fills for step in steps)
-
-
-class _Test:
-    """A branch's test, read as "this subject is empty" or "is not"."""
-
-    def __init__(self, controller: Controller, site: Site, side: bool) -> None:
-        self.controller = controller
-        self.site = site
-        branch = site.frame.code[site.index]
-        assert isinstance(branch, Branch)
-        test: Expr = branch.test
-        self.empty = not side
-        self.is_nil_test = False
-        self.compared: tuple[Expr, ...] = ()
-        if isinstance(test, Op) and test.op in ("==", "!=", ">"):
-            one, other = test.args[::-1] if isinstance(test.args[0], Const) and test.op != ">" else test.args
-            self.empty = side == (test.op == "==")  # of two things compared: they are equal
-            if isinstance(other, Const) and not other.value:
-                test, self.is_nil_test = one, other.value is not False
-            else:
-                self.compared = test.args
-        if isinstance(test, Op) and test.op in ("len", "deref"):
-            test = test.args[0]
-        self.expr = test
-        self.subject = self._value(test)
-        self.field = test.name if isinstance(test, Attr) else self.subject.field
-
-    def reason(self) -> Reason | None:
-        if isinstance(self.expr, Op) and not self.compared:
-            return None
-        said = {word for expr in self.compared or (self.expr,) for word in self._words(expr)}
-        if self._lacks_owner(said):
-            return Reason.NO_OWNER
-        if said & conditions.HANDS_OFF:
-            return None
-        if said & conditions.RETAINS:
-            holds = self.empty if self.compared else not self.empty
-            is_policy = holds and not (self._is_error() or self._reads_status())
-            return Reason.RETAINED if is_policy and not self._decides_add() else None
-        if self.compared:
-            return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
-        call = self._call()
-        if call and conditions.VALIDATES.intersection(call.words):
-            refusal = Reason.REFUSED if self._lists_policies(call) else Reason.INVALID
-            return refusal if self.empty != self._is_error() else None
-        if self._is_error():
-            return None
-        if reason := self._absence(said):
-            return reason
-        is_progress = {"up", "date"} <= said or (
-            not (call and call.args and not call.receiver) and self._reads_status()
-        )
-        return Reason.UP_TO_DATE if is_progress else None
-
-    def _lists_policies(self, check: Site) -> bool:
-        """Whether its answer rests on whatever objects are there now, so that it can change with no edit."""
-        lists = self.controller.events(Kind.LIST) if check.holds & Kind.LIST else ()
-        return any(not it.external and leads_to(check, it.site) for it in lists)
-
-    def _lacks_owner(self, said: set[str]) -> bool:
-        if self.compared or not (self.is_nil_test or self.controller.python):
-            return False
-        call = self._call()
-        if self._is_error():  # where the owner is read too, its absence is followed from the read
-            return bool(call and "owner" in call.words and verb(call.name) == "read" and not (self.empty or call.holds))
-        return self.empty and conditions.says_owner(said)
-
-    def _absence(self, said: set[str]) -> Reason | None:
-        subject, controller = self.subject, self.controller
-        if not (self.is_nil_test or controller.python):
-            is_absent = said & (conditions.PRESENT if self.empty != ("not" in said) else conditions.ABSENT)
-            return Reason.NOTHING_THERE if is_absent and self._is_looked_up() else None
-        if not self.empty:
-            return None
-        last = words(self.field)[-1:]
-        is_identifier = not conditions.IDENTIFIERS.isdisjoint(last)
-        if controller.is_own(subject.root) and subject.parent:
-            is_recorded = is_identifier or ("conditions" not in last and self._is_written_when_live())
-            may_be_empty = is_recorded and not (self._was_asked_before() or is_set_before_add(controller, self.field))
-            return Reason.NOT_RECORDED if may_be_empty else None
-        is_answer = (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up()
-        return Reason.NOTHING_THERE if is_answer and not self._is_defensive() else None
-
-    def _is_defensive(self) -> bool:
-        """Whether the look-up tells of absence by an error, on which the finalizer has been let go already."""
-        call = self._call()
-        removals = (it for it in self.site.frame.active if it.holds & REMOVAL and it.index < self.site.index)
-        return any(call and call.index < it.index for it in removals)
-
-    def _is_written_when_live(self) -> bool:
-        """A status field that this controller never fills is one that it waits for."""
-        if not self.controller.is_own(status_owner(self.subject)):
-            return False
-        writes = self.controller.events(Kind.STATUS_CHANGE, LIVE)
-        return any(it.detail and it.detail.field == self.field for it in writes)
-
-    def _decides_add(self) -> bool:
-        """Whether the same field decides if the finalizer is added at all."""
-        controller = self.controller
-        tested = {it for it in map(self._value, self.compared or (self.expr,)) if it.parent}
-        deciding = (it for add in controller.events(Kind.FINALIZER_ADD) for it in guards(*add.site.stack))
-        sites = (controller.binder.calls.site(it.frame, it.at) for it in deciding)
-        others = (_Test(controller, it, True) for it in sites if it is not self.site)
-        return any(it._value(expr) in tested for it in others for expr in it.compared or (it.expr,))
-
-    def _was_asked_before(self) -> bool:
-        """Whether an earlier branch may have dealt with this case. The walker does not remember tests of fields."""
-        frame = self.site.frame
-        earlier = (at for at in range(self.site.index) if isinstance(frame.code[at], Branch))
-        sites = (self.controller.binder.calls.site(frame, at) for at in earlier)
-        return any(_Test(self.controller, it, True).subject is self.subject for it in sites)
-
-    def _is_looked_up(self) -> bool:
-        """Whether it is the answer of a look-up outside the cluster, or was filled in by one."""
-        values = self.controller.values
-        root = self._value(self._base())
-        call = self._call() or (root.origin if self._base() in self.site.frame.function.params else None)
-        calls = [call] if call else [it for it in self.site.frame.active if it.is_call and root in values.arguments(it)]
-        asks = (it for it in calls if it.holds & Kind.READ or len(it.call.results) > 1)
-        return any(verb(it.name) == "read" for it in asks) and not root.is_buffer
-
-    def _call(self) -> Site | None:
-        """The call in this function that set the tested variable."""
-        expr, frame = self._base(), self.site.frame
-        places = frame.shape.reaching(expr, self.site.index) if isinstance(expr, Var) else []
-        site = frame.sites.get(places[0]) if len(places) == 1 else None
-        return site if site and site.is_call else None
-
-    def _base(self) -> Expr:
-        expr = self.expr
-        while isinstance(expr, Attr):
-            expr = expr.base
-        return expr
-
-    def _is_error(self) -> bool:
-        of, program = self.controller.values.type_of(self.subject), self.controller.binder.program
-        return of.name == "error" if of else isinstance(self.expr, Var) and program.holds_error(self.expr)
-
-    def _reads_status(self) -> bool:
-        made_from = origins(self.controller, *map(self._value, self.compared or (self.expr,)))
-        return any(self.controller.is_own(status_owner(it)) for it in made_from)
-
-    def _words(self, expr: Expr) -> Iterator[str]:
-        """Of the fields, constants and calls that it stands for. A local's name could be anything."""
-        value = self._value(expr)
-        names = [value.field, value.text or "", value.name.name if value.name else ""]
-        names += [expr.name] if isinstance(expr, Global) else []
-        if call := value.origin or (self._call() if isinstance(expr, Var) else None):
-            names += [call.name, call.strings]
-            names += [it.name for it in call.args if isinstance(it, Global | Attr)]
-        for name in names:
-            yield from words(name)
-
-    def _value(self, expr: Expr) -> Value:
-        return self.controller.values.argument(self.site, expr).main

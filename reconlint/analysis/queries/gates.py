@@ -97,8 +97,6 @@ def is_ever_written(controller: Controller, gate: Gate) -> bool:
     """Whether the field is the controller's to fill in, as opposed to the user's."""
     if gate.path[0] in STATUS:
         return True
-    if gate.path[0] == "spec":  # in Python, where any dictionary may have a key of the same name
-        return False
     asked = emptiness(controller.values, gate.test)
     holder = asked.subject.main.parent if asked else None
     of = controller.values.type_of(holder) if holder else None

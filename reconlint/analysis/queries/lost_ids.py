@@ -47,6 +47,8 @@ class Leak(NamedTuple):
 
 def leaks(controller: Controller) -> Iterator[Leak]:
     for gate in gates(controller):
+        if gate.path[0] == "spec" and not says_assigned_id(gate.path[-1]):
+            continue  # a Python handler's spec is the user's, whatever other dictionaries have that key
         found = records(controller, gate)
         record, loss = _weakest(found) if found else (None, None)
         if not (loss or controller.strict):

@@ -92,17 +92,18 @@ def _is_settled_earlier(release: Release, read: Event) -> bool:
     kind = kind_of(controller, read)
     if kind in (UNKNOWN_KIND, "Secret", "ConfigMap"):
         return False  # a pass reads many of these
-    watch = Watch(Kind.READ, lambda mark, moment: Stop(), lambda event: event is read)
-    for first in controller.events(Kind.READ, DELETING):
-        if is_written_before(first.site, read.site) and kind_of(controller, first) == kind:
-            if release.blocked_by_absence(first):
-                continue
-            if any(is_written_before(it.site, read.site) for it in release.removals):
-                return True
-            endings = controller.suppose(first, Failure.NOT_FOUND, watch, FINALIZING)
-            if in_order(first.site, read.site) and not any(it.stopped for it in endings):
-                return True
-    return False
+    earlier = (it for it in controller.events(Kind.READ, DELETING) if is_written_before(it.site, read.site))
+    alike = (it for it in earlier if kind_of(controller, it) == kind)
+    return any(not release.blocked_by_absence(it) and _skips(release, it, read) for it in alike)
+
+
+def _skips(release: Release, first: Event, second: Event) -> bool:
+    """Whether NotFound from the first read can keep the pass from the second."""
+    if any(is_written_before(it.site, second.site) for it in release.removals):
+        return True
+    watch = Watch(Kind.READ, lambda mark, moment: Stop(), lambda event: event is second)
+    endings = release.controller.suppose(first, Failure.NOT_FOUND, watch, FINALIZING)
+    return bool(in_order(first.site, second.site)) and not any(it.stopped for it in endings)
 
 
 def _has_cleanup(release: Release) -> bool:

@@ -37,37 +37,52 @@ class Record(NamedTuple):
     is_traced: bool  # the value comes from this create, or the names say that it does
 
 
+class _Write(NamedTuple):
+    site: Site
+    value: Value
+    is_result: bool
+
+
 def records(controller: Controller, gate: Gate) -> list[Record] | None:
     """Where the ID is recorded after a create. None if the code that creates and records is out of sight."""
-    field = gate.path[-1]
-    roots = siblings.handlers(controller, deleting=False) + siblings.methods(controller, field, called=False)
-    found, is_written = [], False
+    roots = siblings.handlers(controller, deleting=False) + siblings.methods(controller, gate.path[-1], called=False)
+    found: list[Record] = []
+    is_written = False
     for creator in (controller, *siblings.bind(controller, roots)):
         creates = creator.events(Kind.CREATE, LIVE)
         # Only a strict finding can do without a create that the skipped deletes undo.
         undone = (it for it in creates for delete in gate.skipped if undoes(controller, delete, creator, it))
-        if not (controller.strict or any(undone)):
-            continue
-        written = [it for frame in creator.frames for it in field_writes(creator, frame, field)] if creates else []
-        is_result = gate.path[:2] == ("status", siblings.result_key(creator)) and not any(
-            it.events for it, _ in written
-        )
-        for site, value in _results(creator) if is_result else written:
+        for write in _writes(creator, gate, bool(creates)) if controller.strict or any(undone) else ():
             is_written = True
-            if _is_other_field(creator, site, gate):
-                continue
-            sources = _sources(creator, creates, value)
-            named = [it for it in sources or creates if nouns(field) & things(it)]
-            for create in named or sources or creates if sources or is_result or says_id(field) else ():
-                calls = in_order(create.site, site)
-                deletes = (it for it in gate.skipped if sources or are_named_alike(create, it))
-                delete = next((it for it in deletes if undoes(controller, it, creator, create)), None)
-                if delete and calls and (is_deferred(calls.second) or _flows(calls)):
-                    is_traced = bool(sources or named or is_result or nouns(create.site.name) & nouns(delete.site.name))
-                    found.append(Record(creator, create, delete, site, calls, is_result, is_traced))
+            if not _is_other_field(creator, write.site, gate):
+                found += _recorded_by(write, controller, creator, gate)
     found = [it for it in found if it.create.external or not is_owned(it.creator, it.create)]
     found.sort(key=lambda it: not are_named_alike(it.create, it.delete))
     return found if is_written else None
+
+
+def _writes(creator: Controller, gate: Gate, creates: bool) -> list[_Write]:
+    written = [it for frame in creator.frames for it in field_writes(creator, frame, gate.path[-1])] if creates else []
+    if gate.path[:2] == ("status", siblings.result_key(creator)) and not any(site.events for site, _ in written):
+        return [_Write(site, value, True) for site, value in _results(creator)]
+    return [_Write(site, value, False) for site, value in written]
+
+
+def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: Gate) -> Iterator[Record]:
+    """The creates whose ID it may record: those that its value comes from, or else that its name points to."""
+    site, value, is_result = write
+    field, creates = gate.path[-1], creator.events(Kind.CREATE, LIVE)
+    sources = _sources(creator, creates, value)
+    if not (sources or is_result or says_id(field)):
+        return
+    named = [it for it in sources or creates if nouns(field) & things(it)]
+    for create in named or sources or creates:
+        calls = in_order(create.site, site)
+        deletes = (it for it in gate.skipped if sources or are_named_alike(create, it))
+        delete = next((it for it in deletes if undoes(deleter, it, creator, create)), None)
+        if delete and calls and (is_deferred(calls.second) or _flows(calls)):
+            is_traced = bool(sources or named or is_result or nouns(create.site.name) & nouns(delete.site.name))
+            yield Record(creator, create, delete, site, calls, is_result, is_traced)
 
 
 def _sources(creator: Controller, creates: list[Event], value: Value) -> list[Event]:

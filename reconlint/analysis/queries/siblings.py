@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.roots import Framework, Root
 from reconlint.frameworks import kopf
+from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Const, Expr, Global
 
 _SELECTORS = ("group", "version", "kind", "plural", "singular")
@@ -39,7 +42,17 @@ def methods(controller: Controller, mentioning: str, called: bool) -> list[Root]
 
 
 def bind(controller: Controller, roots: list[Root]) -> list[Controller]:
-    return [Controller(controller.binder.program, root, controller.strict) for root in roots]
+    """This is as dear as the handlers are long, so ask the cheap questions first."""
+    bound = _bound_for(controller)
+    for root in roots:
+        if root.function not in bound:
+            bound[root.function] = Controller(controller.binder.program, root, controller.strict)
+    return [bound[root.function] for root in roots]
+
+
+@lru_cache(maxsize=1)
+def _bound_for(controller: Controller) -> dict[Function, Controller]:
+    return {}
 
 
 def result_key(controller: Controller) -> str | None:
