@@ -39,6 +39,7 @@ part of a controller.
 - an answer of "there is none" after which the pass fails or is requeued, so that it is asked again;
 - an `exists` function that only takes a credential or a setting from the cluster, and then asks another service,
   unless it runs on the deletion path;
+- a Python read that only checks ahead for a 404, when other errors go the way of a success;
 - reads from services other than Kubernetes, whose errors are not known;
 - a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
   seldom fails in any other way, and maintainers mostly leave such code as it is;
@@ -131,7 +132,8 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
     if loss.tested:
         if ending.singled or ending.fails or read.external or is_tried_again(call):
             return None
-        return Harm("the code carries on", (loss.tested, "only 404 is dealt with; nothing re-raises"))
+        note = (loss.tested, "only 404 is dealt with; nothing re-raises")
+        return Harm("the code carries on", note, misreadings.is_early_check(call, loss.tested))
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
@@ -171,7 +173,8 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)
         note = (claim, "this says that it is absent, and success is returned")
-        return Harm("the work is skipped", note, strict=is_cached or controller.root.handler in ("timer", "daemon"))
+        strict = is_cached or controller.root.handler in ("timer", "daemon")
+        return Harm("the work is skipped", note, strict or misreadings.is_chosen(controller, read, call))
     if ending.returned and is_first:
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
     return None

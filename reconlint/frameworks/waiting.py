@@ -35,8 +35,10 @@ _WRAPS = frozenset({"wrap", "wrapf", "error", "errorf", "err", "new", "trace", "
 _FILTERS = frozenset({"ignore", "filter", "handle", "check", "process", "unless"})
 _REFUSES = re.compile(r"(?i)(cannot|can't|can not|unable to|not) (continu|skip|ignor)")
 _HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|look|try|check)")
-_DELIBERATE = re.compile(r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal")
-_ANY_ERROR = re.compile(r"(?i)\b(on|for|after) (any|every|all) (err|failure)|whatever the (err|failure|reason)")
+_DELIBERATE = re.compile(
+    r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal|again later"
+)
+_ANY_ERROR = re.compile(r"(?i)\b(on|for|after) (any|every|all) (err|failure)|any error means|whatever the (err|fail)")
 _LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
 _DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
 _ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.arms import deciding
 from reconlint.analysis.queries.mentions import expressions_in
-from reconlint.analysis.queries.nil_results import gives_signal
+from reconlint.analysis.queries.nil_results import gives_signal, is_signal
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
 from reconlint.analysis.values import Value
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Var
-from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Return
 
 WRITES = Kind.WRITE | Kind.STATUS_WRITE
 _ACTS = WRITES | Kind.CREATE | Kind.DELETE
@@ -52,7 +53,8 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         if not event.kind & _ACTS or (event.kind == Kind.CREATE and not is_own):  # zero values may be the defaults
             return is_guarded
         if is_buffer(event.object) or any(it.parent and is_buffer(it.root) for it in operands(controller, event)):
-            return DROP if moment.failed else Stop(is_guarded or moment.deferred)
+            is_unsure = is_guarded or moment.deferred or _is_behind_spec(controller, event, buffer)
+            return DROP if moment.failed else Stop(is_unsure)
         return is_guarded
 
     def matters(event: Event) -> bool:
@@ -62,17 +64,31 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
 
 
 def _tells_caller(leave: Site) -> bool:
-    """Whether a helper returns a signal to stop, or a flag whose value the walk may not know, such as `found`."""
+    """Whether a helper returns something whose meaning the walk may not know: a `found` flag, or a step's result."""
     frame, end = leave.frame, leave.frame.code[leave.index]
-    results = zip(frame.function.results, end.values, strict=False) if isinstance(end, Return) else ()
-    has_flag = any(type(it) is Var and it.name and slot.type and slot.type.name == "bool" for slot, it in results)
-    return bool(frame.caller) and (has_flag or gives_signal(leave))
+    if not frame.caller or not isinstance(end, Return):
+        return False
+    for slot, value in zip(frame.function.results, end.values, strict=False):
+        name = slot.type.name if slot.type else ""
+        if (name == "bool" and type(value) is Var) or (name != "error" and is_signal(leave, value)):
+            return True
+    return gives_signal(leave)
 
 
 def _asks_about(controller: Controller, branch: Site, buffer: Value) -> bool:
     """Whether a branch tests a field of the buffer, whose zero value the walk does not know."""
     fields = (it for it in expressions_in(branch.frame.code[branch.index]) if isinstance(it, Attr))
     return any(controller.values.argument(branch, it).root.original is buffer for it in fields)
+
+
+def _is_behind_spec(controller: Controller, act: Event, buffer: Value) -> bool:
+    """The same for the helpers on the way to a request, which a walk skims when they lie deep."""
+    branches = (Site(site.frame, at) for site in act.site.stack[1:] for at, it, _ in deciding(site) if _reads_spec(it))
+    return any(_asks_about(controller, it, buffer) for it in branches)
+
+
+def _reads_spec(branch: Branch) -> bool:
+    return any(isinstance(it, Attr) and it.name == "Spec" for it in expressions_in(branch))
 
 
 def _names(site: Site, buffer: Value) -> bool:

@@ -64,6 +64,14 @@ def gives_up_results(test: Site) -> bool:
     return not any(it in others for step in code[start:end] for it in expressions_in(step))
 
 
+def packs_into_result(site: Site) -> bool:
+    """Whether a call that is given the error makes the last result of a return, as in `return step.Failed(err)`."""
+    after, slots = site.frame.code[site.index + 1], site.frame.function.results
+    if not site.is_call or type(after) is not Return or not slots or after.values[-1:] != site.call.results:
+        return False
+    return bool(slots[-1].type and slots[-1].type.package)
+
+
 def runs_test_for_not_found(site: Site) -> bool:
     """Whether the helper that it calls may tell NotFound from other errors."""
     return any(it.function and "NotFound" in it.function.text for it, _ in site.callees)

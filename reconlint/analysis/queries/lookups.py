@@ -10,10 +10,10 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.absence import is_operand
-from reconlint.analysis.queries.call_trees import callers, is_tail_call
-from reconlint.analysis.queries.handovers import Fate, fate_of_error
+from reconlint.analysis.queries.call_trees import callers, is_tail_call, names_of
+from reconlint.analysis.queries.handovers import Fate, fate_of_error, packs_into_result
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
-from reconlint.frameworks.waiting import says_absent, says_deliberate
+from reconlint.frameworks.waiting import names_existence, says_absent, says_deliberate
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op
@@ -32,6 +32,7 @@ class Loss(NamedTuple):
     fork: Site | None = None  # the last branch that the failure decided before the deed, unless that is an `except`
     deed: Event | None = None  # the first change made because of it
     handed_on_by: Frame | None = None  # the last function to return or re-raise it
+    is_far: bool = False  # a function that is no look-up has returned without it, so no later change answers it
 
 
 def _step(mark: Loss, moment: Moment) -> Loss | Stop:
@@ -56,7 +57,7 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
     if event.kind == Kind.WRITE and event.external:
         return mark
     records = event.kind & (Kind.STATUS_WRITE | Kind.WARNING) or (event.kind == Kind.WRITE and moment.uses)
-    return DROP if records else mark._replace(deed=event)
+    return DROP if records or mark.is_far else mark._replace(deed=event)
 
 
 def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
@@ -100,7 +101,9 @@ def timeouts(controller: Controller) -> Iterator[tuple[Event, Ending]]:
         if moment.kind != Kind.BACK:
             return _step(mark, moment)
         site = moment.event.site
-        return DROP if mark.handed_on_by in (site.targets or ()) and not may_lose(site) else mark
+        if mark.handed_on_by in (site.targets or ()):
+            return mark if may_lose(site) else DROP
+        return mark if any(map(answers_for_lookup, site.targets or ())) else mark._replace(is_far=True)
 
     watch = Watch(_WATCHED, step, start=Loss(), until=Until.SETTLED)
     for read in (it for it in reads if may_lose(it.site)):
@@ -125,6 +128,11 @@ def is_lookup(call: Site) -> bool:
         return True
     is_getter = verb(call.name) == "read" or _only_wraps(call)
     return is_getter and not call.holds & CHANGES and _MAKES_A_CLIENT.isdisjoint(call.words[-1:])
+
+
+def answers_for_lookup(frame: Frame) -> bool:
+    """Whether its name says that it gives the object, or whether there is one."""
+    return any(verb(name) == "read" or names_existence(name) for name in names_of(frame))
 
 
 def _is_direct(call: Site) -> bool:
@@ -207,6 +215,8 @@ def _may_log(site: Site) -> bool:
 
 def _passes_on(site: Site) -> bool:
     """Whether a call that is given the error reports it other than in a log, or takes it apart to classify it."""
+    if packs_into_result(site):
+        return True
     if not site.is_call or site.holds & CHANGES or site.meaning.effect is not Effect.UNKNOWN or _may_log(site):
         return False
     named = [it for it in site.call.results if it.name]

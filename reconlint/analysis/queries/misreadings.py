@@ -7,7 +7,7 @@ from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.lookups import CHANGES, Loss, is_lookup, route
+from reconlint.analysis.queries.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
 from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.queries.remarks import remarks_on
 from reconlint.analysis.queries.subjects import kind_words
@@ -17,7 +17,8 @@ from reconlint.frameworks.waiting import names_existence, says_absent, says_any_
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
-from reconlint.ir.instructions import Branch, Return
+from reconlint.ir.instructions import Branch, Jump, Return
+from reconlint.ir.shape import NEVER
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
 
@@ -87,7 +88,7 @@ def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
     head = frame.shape.loop_around(call.index)
     if head is not None and not (outer and outer.index <= frame.shape.loops[head]):
         return False  # one element's failure seldom decides what follows the loop
-    if not (outer or _names_getter(frame) or any(map(names_existence, names_of(frame)))):
+    if not (outer or answers_for_lookup(frame)):
         return False
     if loss.claim or deed.kind == Kind.CREATE:
         return True
@@ -158,6 +159,15 @@ def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
         if not delete.external and (kind := kind_words(controller, read)) and kind == kind_words(controller, delete):
             return True
     return False
+
+
+def is_early_check(call: Site, test: Event) -> bool:
+    """Whether a read only looks ahead for a 404, which ends the function. Other errors go the way of a success."""
+    frame, branch = call.frame, test.site.frame.code[test.site.index]
+    is_alone = not call.call.results and isinstance(frame.code[call.index + 1], Jump)
+    if not is_alone or test.site.frame is not frame or not isinstance(branch, Branch):
+        return False
+    return frame.shape.meeting(*(it.index for it in branch.arms)) == NEVER
 
 
 def makes_room(controller: Controller, delete: Site, read: Event) -> bool:

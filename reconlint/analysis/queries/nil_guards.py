@@ -7,7 +7,9 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import deciding, errors_at
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
+from reconlint.analysis.queries.subjects import kind_words
 from reconlint.analysis.values import Value
+from reconlint.frameworks.waiting import names_existence
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Return
@@ -132,10 +134,15 @@ def _returns_something(frame: Frame) -> bool:
 
 
 def _was_just_found(controller: Controller, read: Event, back: Site) -> bool:
-    """Whether the pass has run the same look-up before, so that only a race can lose the object."""
+    """Whether the pass has run the same look-up before, or an `exists` for that kind. Only a race loses it."""
     given, place = controller.values.arguments, (read.site.frame.function, read.site.index)
+    kind = kind_words(controller, read)
     for site in back.stack:
         for earlier in (it for it in site.frame.active if site.frame.shape.dominates(it.index, site.index)):
+            if names_existence(earlier.name) and any(
+                it.kind == Kind.READ and kind_words(controller, it) == kind for it in events_under(earlier)
+            ):
+                return True
             is_same_call = _are_alike(controller, given(earlier), given(back))
             if (is_same_call or earlier.name != back.name) and any(
                 (it.site.frame.function, it.site.index) == place for it in events_under(earlier)

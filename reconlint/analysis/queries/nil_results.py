@@ -9,7 +9,7 @@ from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import errors_at
 from reconlint.analysis.queries.call_trees import callers
-from reconlint.analysis.queries.handovers import Fate, fate_of_error, gives_up_results
+from reconlint.analysis.queries.handovers import Fate, fate_of_error, gives_up_results, packs_into_result
 from reconlint.analysis.queries.nil_guards import is_provided_for
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.objects import LOG_METHODS
@@ -24,7 +24,7 @@ def _step(is_conditional: bool, moment: Moment) -> bool | Stop:
     if moment.kind == Kind.USE:
         return Stop(is_conditional)
     if moment.kind == Kind.STEP:
-        return DROP if moment.uses and _may_not_return(site) else is_conditional
+        return DROP if moment.uses and (_may_not_return(site) or packs_into_result(site)) else is_conditional
     if moment.kind == Kind.BRANCH:
         return is_conditional or (moment.in_not_found and _can_leave(site))
     if moment.kind == Kind.TEST:
@@ -70,7 +70,7 @@ def gives_signal(leave: Site) -> bool:
     """Whether a return gives nothing, together with a result or an error that may well tell its caller to stop."""
     instruction = leave.frame.code[leave.index]
     values = instruction.values if isinstance(instruction, Return) else ()
-    return len(values) > 1 and any(map(_is_zero, values[:-1])) and any(_is_signal(leave, it) for it in values)
+    return len(values) > 1 and any(map(_is_zero, values[:-1])) and any(is_signal(leave, it) for it in values)
 
 
 def _returns_object(frame: Frame) -> bool:
@@ -99,7 +99,8 @@ def _is_pointer(literal: Compose) -> bool:
     return bool(literal.type and literal.type.pointer)
 
 
-def _is_signal(leave: Site, expr: Expr) -> bool:
+def is_signal(leave: Site, expr: Expr) -> bool:
+    """Whether a returned value is a filled literal, a call's result, or an error that is known not to be nil."""
     if isinstance(expr, Compose):
         return bool(expr.entries)
     if not isinstance(expr, Var) or (expr.name and expr not in errors_at(leave)):
