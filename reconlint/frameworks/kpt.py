@@ -6,7 +6,7 @@ import re
 
 PROGRAM = re.compile(r"(?i)(?<![a-z])kpt")
 INIT = ["live", "init"]
-_SPELLS_INIT = re.compile(rb"""live["',\s]++(?:-[^\n]{0,120}?["',\s]+)?init\b""")
+_SPELLS_INIT = re.compile(rb"""live(?:["',\s]|/\*.*?\*/|(?://|#).*)++(?:-[^\n]{0,120}?["',\s]+)?init\b""")
 _PROSE = re.compile(rb"""^\s*(//|#)|(?i:\b(run|running|use|using|the|with|via|by))\s+[\\"'`]*kpt $""")
 
 NAME = "--name"

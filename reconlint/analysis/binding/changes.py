@@ -171,6 +171,8 @@ class Changes:
             for step in steps:
                 if kind := _direction(step.words):
                     return kind, self.values.argument(step, step.args[-1]) if step.args else None
+            if value.op and value.op.op == "slice" and value is new:
+                return Kind.FINALIZER_REMOVE, None  # filtered in place, then cut short
             if value.op and value.op.op in ("append", "+") and value.frame:
                 first, last = (self.values.of(value.frame, value.op.args[at], value.at) for at in (0, -1))
                 if (first.op and first.op.op == "slice" and last.op) or last.field == ELEMENT:

@@ -134,7 +134,8 @@ class Judge:
         if of and says_error(of.name) and not self.python:
             may_be_declaration = not (of.pointer or literal.entries) and type(frame.code[at]) is not Return
             return None if may_be_declaration else Fact(True, (of.name,))  # `var err SomeInterface` looks the same
-        return SOMETHING if of and of.pointer else None
+        is_returned = bool(literal.entries) and type(frame.code[at]) is Return  # as an interface, it is not nil
+        return SOMETHING if of and (of.pointer or is_returned) else None
 
     def _reconcile_result(self, literal: Compose, frame: Frame, at: int, state: State) -> Fact | None:
         retry: Retry | None = Retry.NONE

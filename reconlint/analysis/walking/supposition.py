@@ -80,7 +80,8 @@ class Supposition:
                 outcome.state.flags &= ~Flag.DEFERRED
                 run.unwind(site.index, outcome.state, tuple(at for at in outcome.state.defers if at < site.index))
             else:
-                run.repeats.setdefault(site, []).append((outcome.results, outcome.raised))
+                if site.guessed or len(site.targets or ()) < 2:  # else the next turn of its loop runs another step
+                    run.repeats.setdefault(site, []).append((outcome.results, outcome.raised))
                 walk.invoker.resume(run, site, outcome)
         return self._rests(run, site.index)
 
