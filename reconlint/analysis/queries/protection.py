@@ -11,6 +11,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import siblings
 from reconlint.analysis.queries.guards import guards
+from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_written_before, leads_to
 from reconlint.analysis.queries.likeness import undoes
 from reconlint.analysis.queries.origins import ancestors, origins
@@ -123,10 +124,12 @@ class Protection:
         return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
 
     def _is_for_another(self, create: Event) -> bool:
-        """In an open root, an object that is first read after the create is not what the thing was made for."""
-        own = self.controller.binder.ownership.own
-        reads = [it for it in self.controller.events(Kind.READ) if it.object is own] if self.controller.is_open else []
-        return bool(reads) and all(is_written_before(create.site, it.site) for it in reads)
+        """In an open root, a kind that is first read after the create is not what the thing was made for."""
+        controller = self.controller
+        reads = controller.events(Kind.READ) if controller.is_open else []
+        kinds = {kind_of(controller, it) for it in reads if it.object is controller.binder.ownership.own}
+        earlier = (it for it in reads if is_written_before(it.site, create.site))
+        return bool(kinds) and not any(kind_of(controller, it) in kinds for it in earlier)
 
     def _is_added_before(self, call: Site) -> bool:
         """Whether an add stands ahead of it in its function, with no test or one that a new object may pass."""
