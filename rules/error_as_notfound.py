@@ -185,7 +185,7 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
     start = (read, f"this can fail while the {noun(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
-    is_meant = loss.excused or misreadings.is_said_to_be_meant(call)
+    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, loss.deed)
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",

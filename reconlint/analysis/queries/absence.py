@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.call_trees import logged_text
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
@@ -144,7 +145,7 @@ def announces_retry(controller: Controller, read: Event) -> bool:
     """Whether a log line in the NotFound branch says that the pass will be repeated."""
 
     def step(mark: None, moment: Moment) -> Stop | None:
-        return Stop() if moment.in_not_found and says_looks_again(moment.event.site.strings) else None
+        return Stop() if moment.in_not_found and says_looks_again(logged_text(moment.event.site)) else None
 
     return any(it.stopped for it in controller.suppose(read, Failure.NOT_FOUND, Watch(Kind.STEP, step)))
 

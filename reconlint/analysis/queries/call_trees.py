@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.ir.instructions import Return
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Call, Return
 
 
 def events_under(site: Site) -> Iterator[Event]:
@@ -39,3 +40,10 @@ def names_of(frame: Frame) -> Iterator[str]:
     yield frame.function.name
     if frame.caller and not frame.caller.callback and is_tail_call(frame.caller):
         yield from names_of(frame.caller.frame)
+
+
+def logged_text(site: Site) -> str:
+    """The strings that it is given, and those that its helper passes to other calls."""
+    calls = (it for helper, _ in site.callees if helper.function for it in helper.function.body if type(it) is Call)
+    texts = (it.value for call in calls for it in call.args if isinstance(it, Const) and isinstance(it.value, str))
+    return " ".join([site.strings, *texts])

@@ -10,14 +10,14 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.absence import is_operand
-from reconlint.analysis.queries.call_trees import callers, is_tail_call, names_of
+from reconlint.analysis.queries.call_trees import callers, is_tail_call, logged_text, names_of
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, packs_into_result
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.waiting import names_existence, says_absent, says_deliberate
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Op
-from reconlint.ir.instructions import Branch, Call, Catch, Jump
+from reconlint.ir.expressions import Op
+from reconlint.ir.instructions import Branch, Catch, Jump
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
@@ -71,7 +71,7 @@ def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
 
 
 def _after_log(mark: Loss, log: Event) -> Loss:
-    text, frame = _logged_text(log.site), log.site.frame
+    text, frame = logged_text(log.site), log.site.frame
     if mark.fork and frame is not mark.fork.frame and frame.holds & Kind.FALLIBLE:
         return mark  # a later step, which speaks of its own requests
     if says_absent(text):
@@ -103,7 +103,9 @@ def timeouts(controller: Controller) -> Iterator[tuple[Event, Ending]]:
         site = moment.event.site
         if mark.handed_on_by in (site.targets or ()):
             return mark if may_lose(site) else DROP
-        return mark if any(map(answers_for_lookup, site.targets or ())) else mark._replace(is_far=True)
+        asker = mark.fork.frame if mark.fork else None
+        is_over = asker and asker in (site.targets or ()) and asker.holds & Kind.READ and not answers_for_lookup(asker)
+        return mark._replace(is_far=True) if is_over else mark
 
     watch = Watch(_WATCHED, step, start=Loss(), until=Until.SETTLED)
     for read in (it for it in reads if may_lose(it.site)):
@@ -199,13 +201,6 @@ def _in_same_except(site: Site, test: Site) -> bool:
     before = code[catch - 1]
     end = before.target.index if isinstance(before, Jump) and before.target.index > catch else len(code)
     return catch < site.index < end and code[site.index].anchor >= 0
-
-
-def _logged_text(site: Site) -> str:
-    """The strings that it is given, and those that its helper passes to other calls."""
-    calls = (it for helper, _ in site.callees if helper.function for it in helper.function.body if type(it) is Call)
-    texts = (it.value for call in calls for it in call.args if isinstance(it, Const) and isinstance(it.value, str))
-    return " ".join([site.strings, *texts])
 
 
 def _may_log(site: Site) -> bool:

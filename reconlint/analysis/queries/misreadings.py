@@ -176,9 +176,10 @@ def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
     return create is not None and kind_words(controller, create) == kind_words(controller, read)
 
 
-def is_said_to_be_meant(call: Site) -> bool:
-    """Whether a comment on the call, or in its error's arm, says that any failure may go that way."""
-    remarks = remarks_on(call)
+def is_said_to_be_meant(call: Site, deed: Event | None) -> bool:
+    """Whether a comment on the call, in its error's arm or on the deed says that any failure may go that way."""
+    step = _step_towards(deed, call.frame) if deed else None
+    remarks = remarks_on(call) + (remarks_on(step) if step and step.is_call else "")
     return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
 
 
