@@ -7,8 +7,9 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.emptiness import WRITES, blank_buffer, watch_for_acts
-from reconlint.analysis.queries.nil_guards import may_be_guarded, may_be_there
+from reconlint.analysis.queries.nil_guards import may_be_guarded
 from reconlint.analysis.queries.nil_results import dereferences, last_call, reads_leaving_nil
+from reconlint.analysis.queries.presence import may_be_there
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import NEW, Ending, Failure
 from reconlint.ir.events import Kind
@@ -28,14 +29,14 @@ when that is written, or names what is created or deleted.
   object's fields;
 - a NotFound branch that returns on some conditions only;
 - a use behind a branch that may hang on an earlier test for nil, or on a check that cannot be read;
-- a second look-up of an object that the same pass has already found;
+- a second look-up of an object that the same pass, or an `exists` function in it, has already found;
 - in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
 - in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
 
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
 UID, or of the same error. It is also silent when the result comes with something that may tell the caller to stop,
-such as another call's error, a `found` flag or `return nil, &outcome{done: true}`; when the error goes to a call that
-cannot be read, and may not return; and when `AttributeError` or `TypeError` is caught.
+such as another call's error, a `found` flag or a step's result; when the error goes to a call that cannot be read,
+and may not return; and when `AttributeError` or `TypeError` is caught.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in

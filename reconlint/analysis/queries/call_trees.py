@@ -29,6 +29,11 @@ def callers(controller: Controller) -> dict[Frame, list[Site]]:
     return found
 
 
+def step_towards(event: Event, frame: Frame) -> Site | None:
+    """The event's own site, or the call of this frame that leads to it."""
+    return next((site for site in event.site.stack if site.frame is frame), None)
+
+
 def is_tail_call(site: Site) -> bool:
     """`return helper(...)`"""
     after = site.frame.code[site.index + 1]

@@ -63,10 +63,13 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
 def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
     """A status other than 404 vanishes if the `except` ends without doing anything about it."""
     event, site = moment.event, moment.event.site
-    if site.frame is not test.frame:
-        return DROP if moment.failed else mark
-    if not _in_same_except(site, test):
+    clause = _in_clause(test)
+    if site.frame is clause.frame and not _in_same_except(site, clause):
         return Stop(mark)
+    if site.frame not in (test.frame, clause.frame):
+        return DROP if moment.failed else mark
+    if site.frame is not clause.frame and event.kind == Kind.LEAVE and not moment.uses:
+        return mark
     return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
 
 
@@ -186,7 +189,13 @@ def _is_by_class(test: Site) -> bool:
 def _may_vanish(test: Site) -> bool:
     """Whether a test for NotFound looks at the code of a caught exception, which is lost unless it is raised again."""
     is_python = test.frame.function.source.language == "python"
-    return is_python and not _is_by_class(test) and _last_catch(test) is not None
+    return is_python and not _is_by_class(test) and _last_catch(_in_clause(test)) is not None
+
+
+def _in_clause(test: Site) -> Site:
+    """The test, or the call of a helper that holds it and gives nothing back."""
+    caller = test.frame.caller
+    return caller if caller and not caller.call.results and _last_catch(test) is None else test
 
 
 def _last_catch(site: Site) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of
+from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
 from reconlint.analysis.queries.mentions import with_parts
@@ -84,7 +84,7 @@ def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
     """Whether the deed stands in for the missing object, and is not some far-off effect of a failure."""
     assert loss.deed
     deed, frame = loss.deed, call.frame
-    outer = _step_towards(deed, frame)
+    outer = step_towards(deed, frame)
     head = frame.shape.loop_around(call.index)
     if head is not None and not (outer and outer.index <= frame.shape.loops[head]):
         return False  # one element's failure seldom decides what follows the loop
@@ -100,7 +100,7 @@ def needs_failure(call: Site, loss: Loss) -> bool:
     """Whether the deed lies on just one side of the place where failure and success part."""
     assert loss.deed
     fork = loss.fork or call
-    outer, instruction = _step_towards(loss.deed, fork.frame), fork.frame.code[fork.index]
+    outer, instruction = step_towards(loss.deed, fork.frame), fork.frame.code[fork.index]
     if not outer:
         return False
     ways = (instruction.yes.index, instruction.no.index) if isinstance(instruction, Branch) else (fork.index + 1,)
@@ -163,11 +163,9 @@ def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
 
 def is_early_check(call: Site, test: Event) -> bool:
     """Whether a read only looks ahead for a 404, which ends the function. Other errors go the way of a success."""
-    frame, branch = call.frame, test.site.frame.code[test.site.index]
-    is_alone = not call.call.results and isinstance(frame.code[call.index + 1], Jump)
-    if not is_alone or test.site.frame is not frame or not isinstance(branch, Branch):
-        return False
-    return frame.shape.meeting(*(it.index for it in branch.arms)) == NEVER
+    frame, branch = test.site.frame, test.site.frame.code[test.site.index]
+    is_alone = not call.call.results and isinstance(call.frame.code[call.index + 1], Jump)
+    return is_alone and isinstance(branch, Branch) and frame.shape.meeting(*(it.index for it in branch.arms)) == NEVER
 
 
 def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
@@ -178,7 +176,7 @@ def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
 
 def is_said_to_be_meant(call: Site, deed: Event | None) -> bool:
     """Whether a comment on the call, in its error's arm or on the deed says that any failure may go that way."""
-    step = _step_towards(deed, call.frame) if deed else None
+    step = step_towards(deed, call.frame) if deed else None
     remarks = remarks_on(call) + (remarks_on(step) if step and step.is_call else "")
     return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
 
@@ -195,11 +193,6 @@ def _gives_back(call: Site) -> bool:
     if not call.call.handler:
         return len(frame.function.results) == 2
     return any(isinstance(it, Return) and it.values == call.call.results for it in frame.code[call.index :])
-
-
-def _step_towards(deed: Event, frame: Frame) -> Site | None:
-    """The deed, or the call of this frame that leads to it."""
-    return next((site for site in deed.site.stack if site.frame is frame), None)
 
 
 def _only_looks(site: Site) -> bool:

@@ -1,15 +1,12 @@
-"""Finds the guards of a missing result that a walk cannot follow, and the reasons to think that it is there."""
+"""Finds the guards of a missing result that a walk cannot follow."""
 
 from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import deciding, errors_at
-from reconlint.analysis.queries.call_trees import events_under
+from reconlint.analysis.queries.call_trees import step_towards
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
-from reconlint.analysis.queries.subjects import kind_words
-from reconlint.analysis.values import Value
-from reconlint.frameworks.waiting import names_existence
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Return
@@ -32,35 +29,27 @@ def is_provided_for(controller: Controller, read: Event, back: Site, use: Event)
         return True
     if controller.python and _catches_none(use.site):
         return True
-    between = range(back.index + 1, _step_towards(use, back.frame))
+    step = step_towards(use, back.frame)
+    between = range(back.index + 1, step.index if step else len(back.frame.code))
     return any(_stores_outcome(controller, back.frame, at) or _is_kept_in_map(back, at) for at in between)
 
 
 def may_be_guarded(back: Site, use: Event) -> bool:
     """Whether the result is looked at, and a branch that may hang on what was seen can lead past the use."""
     frame, results = back.frame, back.call.results[:1]
-    end = _step_towards(use, frame)
-    if end == len(frame.code):
+    step = step_towards(use, frame)
+    if not step:
         return False
-    guards = {at: branch for at, branch, _ in deciding(frame.sites[end], back.index)}
-    for at in range(back.index + 1, end):
+    guards = {at: branch for at, branch, _ in deciding(step, back.index)}
+    for at in range(back.index + 1, step.index):
         if _tests_for_nil(frame.code[at], results):
-            if not frame.shape.dominates(at, end) or _is_noted_for(frame, at, guards, results):
+            if not frame.shape.dominates(at, step.index) or _is_noted_for(frame, at, guards, results):
                 return True
         elif answers := _unread_answers(frame, at, results):
             tested = with_parts(*(it.test for it in guards.values()))
-            if any(it in tested and it not in errors_at(frame.sites[end]) for it in answers):
+            if any(it in tested and it not in errors_at(step) for it in answers):
                 return True
     return False
-
-
-def may_be_there(controller: Controller, read: Event, back: Site) -> bool:
-    """Whether there is a reason to think that `back`, which gives the result to its user, does find something."""
-    if controller.python and back.guessed and len(back.callees) > 1 and back.receiver and back.receiver.parent:
-        return True  # an attribute of unknown type, whose method may be another of that name
-    if controller.python and controller.is_open and not back.args and back.receiver:
-        return True  # as in `pod.get_cluster()`, which the unknown caller has usually done already
-    return _was_just_found(controller, read, back)
 
 
 def _catches_none(use: Site) -> bool:
@@ -77,11 +66,6 @@ def _stores_outcome(controller: Controller, frame: Frame, at: int) -> bool:
     stored = (it.value for it in steps if isinstance(it, Assign) and isinstance(it.target, Attr))
     compared = (it.args[0] for it in stored if isinstance(it, Op) and it.op in ("==", "!="))
     return any(isinstance(it, Var) and controller.binder.program.holds_error(it) for it in compared)
-
-
-def _step_towards(use: Event, frame: Frame) -> int:
-    """Where this frame has the use, or the call that leads to it."""
-    return next((it.index for it in use.site.stack if it.frame is frame), len(frame.code))
 
 
 def _is_kept_in_map(back: Site, at: int) -> bool:
@@ -131,32 +115,3 @@ def _is_later_operand(site: Site) -> bool:
 
 def _returns_something(frame: Frame) -> bool:
     return any(isinstance(it, Return) and any(not isinstance(one, Const) for one in it.values) for it in frame.code)
-
-
-def _was_just_found(controller: Controller, read: Event, back: Site) -> bool:
-    """Whether the pass has run the same look-up before, or an `exists` for that kind. Only a race loses it."""
-    given, place = controller.values.arguments, (read.site.frame.function, read.site.index)
-    kind = kind_words(controller, read)
-    for site in back.stack:
-        for earlier in (it for it in site.frame.active if site.frame.shape.dominates(it.index, site.index)):
-            if names_existence(earlier.name) and any(
-                it.kind == Kind.READ and kind_words(controller, it) == kind for it in events_under(earlier)
-            ):
-                return True
-            is_same_call = _are_alike(controller, given(earlier), given(back))
-            if (is_same_call or earlier.name != back.name) and any(
-                (it.site.frame.function, it.site.index) == place for it in events_under(earlier)
-            ):
-                return True
-    return False
-
-
-def _are_alike(controller: Controller, these: list[Value], those: list[Value]) -> bool:
-    """Whether they are the same values, or are worked out from the same in the same way, as `name + "-tls"` is."""
-    parts = controller.values.parts
-    return len(these) == len(those) and all(
-        one is other
-        or (one.const is not ... and one.const == other.const)
-        or (one.op and other.op and one.op.op == other.op.op and _are_alike(controller, parts(one), parts(other)))
-        for one, other in zip(these, those, strict=True)
-    )

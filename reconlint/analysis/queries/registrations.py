@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Site
+from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.handovers import Fate, fate_of_error
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import LIVE, Exit
@@ -44,13 +45,23 @@ def _filters(controller: Controller, wrapper: Value, depth: int) -> bool:
     if method is root or not depth:
         return False
     body = wrapper.function or method
-    if isinstance(body, Function) and "NotFound" in body.text:
-        inner = (it for it in _calls(controller, body) if it.name == root.name)
-        if any(fate_of_error(controller, it) is not Fate.RETURNED for it in inner):
-            return True
-    if maker and says_not_found(maker.name):
+    if (maker and says_not_found(maker.name)) or (isinstance(body, Function) and _tests_inner(controller, body)):
         return True
     return any(_filters(controller, it, depth - 1) for it in values.parts(wrapper))
+
+
+def _tests_inner(controller: Controller, wrapper: Function, depth: int = 2) -> bool:
+    """Whether it, or a helper whose answer it returns, tests the error of the `Reconcile` that it wraps."""
+    for site in _calls(controller, wrapper):
+        if site.name == controller.root.function.name:
+            fate = fate_of_error(controller, site)
+            if fate is Fate.TESTED or (fate is Fate.OTHER and "NotFound" in wrapper.text):
+                return True
+            continue
+        helpers = site.callees if depth and site.is_readable and is_tail_call(site) else ()
+        if any(it.function and _tests_inner(controller, it.function, depth - 1) for it, _ in helpers):
+            return True
+    return False
 
 
 def _setups(controller: Controller) -> Iterator[list[Site]]:
