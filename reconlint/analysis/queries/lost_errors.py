@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import says_retry
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Return
+from reconlint.ir.instructions import Call, Return
 
 
 def where_lost(ending: Ending, carried: Event | None) -> Site:
@@ -50,6 +52,24 @@ def is_shadowed(site: Site) -> bool:
         return False
     returned = (it.values[-1] for it in site.frame.code[site.index :] if isinstance(it, Return) and it.values)
     return any(isinstance(it, Var) and it.name == inner.name and it.first < inner.first for it in returned)
+
+
+def is_overwritten(site: Site) -> bool:
+    """Whether a later call's error can take the place of its own before anything has read that."""
+    if not site.call.results or (var := site.call.results[-1]).name in ("", "_"):
+        return False
+    frame, start = site.frame, site.index + 1
+    for at, instruction in enumerate(frame.code[start:], start):
+        if var in expressions_in(instruction):
+            return False
+        if isinstance(instruction, Call) and var in instruction.results and flows(frame, start, at):
+            return frame.function.source.language == "go"
+    return False
+
+
+def is_slip(site: Site, carried: Event | None) -> bool:
+    """Whether the failure is lost here in a way that nobody would choose."""
+    return is_overwritten(site) or is_shadowed(site) or is_unheard(site, carried)
 
 
 def is_for_one_error(ending: Ending) -> bool:
