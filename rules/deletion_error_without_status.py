@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.cleanup import (
     Cleanup,
@@ -11,7 +11,7 @@ from reconlint.analysis.queries.cleanup import (
     fault_of,
     holds_finalizer,
     is_destructive,
-    may_be_in_process,
+    may_not_be_external,
     other_ways,
     releasing_steps,
 )
@@ -40,12 +40,14 @@ By default, all of these must hold:
 2. Its failure keeps the object from going.
 3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
    `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
-4. The controller records conditions, reasons, messages or errors in status, or saves a status whose type has
-   `Conditions`, so that is where its users look. A bare phase or state has no room for a cause.
+4. The controller records conditions, reasons, messages or errors in status, or changes a status whose type has
+   `Conditions`, so that is where its users look. A bare phase or state has no room for a cause, nor has the record of a
+   one-off operation, with a completion time and no conditions.
 5. The failure's whole way can be followed, and it is only logged, measured or returned. It is not stored or sent, no
    write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
 
-There is one finding for each step, and behind an interface for each implementation.
+There is one finding for each step, and behind an interface for each implementation. In a state machine, the arm for a
+Terminating or Deleting phase counts as deletion if the finalizer is removed there.
 
 `--strict` drops conditions 1, 4 and 5, and does not accept an event in place of status. It also reports a
 single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
@@ -164,14 +166,22 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
     blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
     found = report(cleanup, worst, blocks, strict=not (blocks and is_certain(controller, cleanup, worst, outcomes)))
+    return found._replace(fault=fault(controller, cleanup, worst, outcomes))
+
+
+def fault(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> Event | Site:
+    """Where the finalizer may go, it is the call, so that the finding yields. Otherwise each step has its own."""
+    released = [it.ending for it in outcomes if it.released]
+    if not (released or gives_up(controller)):
+        return cleanup.step
     # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
-    may_yield = not blocks or gives_up(controller) or any(it.released and not it.ending.singled for it in outcomes)
-    return found._replace(fault=fault_of(cleanup.call)) if may_yield else found
+    is_apart = released and all(it.singled for it in released) and worst.returns_error and not worst.released
+    return next(iter(worst.ending.leaves), cleanup.call) if is_apart else fault_of(cleanup.call)
 
 
 def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> bool:
     """Whether an external delete fails with nothing told, where the status is the place to tell it."""
-    if not is_destructive(cleanup.call) or may_be_in_process(controller, cleanup.call):
+    if not is_destructive(cleanup.call) or may_not_be_external(controller, cleanup.call):
         return False
     if any(it.mark.status or it.mark.warning or it.mark.handed_on or it.mark.noted for it in outcomes):
         return False

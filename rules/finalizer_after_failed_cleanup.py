@@ -17,12 +17,12 @@ from reconlint.analysis.queries.cleanup import (
     fault_of,
     holds_finalizer,
     is_surely_deleting,
-    may_be_in_process,
+    may_not_be_external,
     releasing_steps,
 )
 from reconlint.analysis.queries.excuses import is_declared_optional, is_deliberate
 from reconlint.analysis.queries.handlers import gives_up
-from reconlint.analysis.queries.lost_errors import is_shadowed, is_unheard, where_lost
+from reconlint.analysis.queries.lost_errors import is_slip, where_lost
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
 
@@ -30,7 +30,7 @@ PAGE = """\
 ## What it does
 
 Reports a cleanup step whose failure does not keep the finalizer in place: the error is only logged, dropped, shadowed,
-tested the wrong way round, or lost in a helper.
+overwritten, tested the wrong way round, or lost in a helper.
 
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
 decorator with `retries=`, `timeout=` or `errors=`.
@@ -38,13 +38,14 @@ decorator with `retries=`, `timeout=` or `errors=`.
 `--strict` adds the cases that show signs of intent:
 
 - an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
-- a log line, comment or docstring that calls the step best effort, or says that it must not block deletion;
+- a log line, comment or docstring that calls the step best effort, expects it to fail, or says that it must not block
+  deletion;
 - a log line that says that it carries on, or shows only at a raised verbosity;
 - an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
 - a helper that is named for trying, forcing or retrying;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
 - a side step: the same pass keeps the finalizer when another delete fails, or the same function goes on to a delete
-  whose failure it passes on. An error that is shadowed, or a result that nobody takes, is still reported by default.
+  whose failure it passes on. An error that is shadowed, overwritten or never taken is still reported by default.
 
 It also adds those where something else may do the work, or where there may be none to do:
 
@@ -55,8 +56,8 @@ It also adds those where something else may do the work, or where there may be n
   finalizer has been removed;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 
-It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, and
-where the failure keeps one finalizer while another goes.
+It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, on a
+delete of the object itself, and where the failure keeps one finalizer while another goes.
 
 ## Why it is bad
 
@@ -138,7 +139,9 @@ def check(controller: Controller) -> Iterator[Report]:
         return
     is_sure = is_surely_deleting(controller)
     for cleanup in cleanup_steps(controller) if is_sure or controller.strict else ():
-        is_minor = not is_sure or is_collected(controller, cleanup.call) or may_be_in_process(controller, cleanup.call)
+        is_minor = (
+            not is_sure or is_collected(controller, cleanup.call) or may_not_be_external(controller, cleanup.call)
+        )
         if controller.strict or not is_minor:
             yield from judge(controller, cleanup, is_minor)
     for cleanup in releasing_steps(controller) if controller.strict else ():
@@ -163,8 +166,9 @@ def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, 
     if is_checked_afterwards(controller, cleanup.call, outcomes):
         return True
     lost = where_lost(outcome.ending, outcome.mark.carried)
-    is_slip = is_shadowed(lost) or is_unheard(lost, outcome.mark.carried)
-    return is_declared_optional(cleanup, lost) or (not is_slip and is_side_step(controller, cleanup))
+    if is_declared_optional(cleanup, lost, outcome.mark.carried):
+        return True
+    return not is_slip(lost, outcome.mark.carried) and is_side_step(controller, cleanup)
 
 
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:

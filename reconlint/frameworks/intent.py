@@ -18,20 +18,30 @@ _BEST_EFFORT = re.compile(
 )
 # Comments say more than log lines do, so it takes a whole phrase.
 _OWNS_UP = re.compile(
-    r"(?i)best[- ]?effort|non[- ]?(fatal|critical|blocking)|not (fatal|critical)|on purpose|deliberate|intentional"
+    # The step is optional,
+    r"(?i)best[- ]?effort|non[- ]?(fatal|critical|blocking)|(not|be( a)?) (fatal|critical)|fire[- ]and[- ]forget"
+    r"|on purpose|deliberate|intentional"
+    # or must not hold deletion up,
     r"|\b(not|\w+n't|dont|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up)"
+    r"|\b(do not|don't|dont) (fail|return (an |the )?err)"
+    # or its failure is passed over,
     r"|anyway|(regardless|even (if|when|on)) (\w+ ){0,4}?(fail|error|outcome)|ignor\w+ (the |any |all )?(err|failure)"
-    r"|fire[- ]and[- ]forget|will be (garbage[- ]collected|cleaned up|deleted|removed) (by|when|with|later|auto)"
+    r"|(just|only|simply) log|\blog (\w+ ){0,2}?(and|but) (continue|proceed)|mov(e|ing) on|carry on"
+    # or is expected, or made up for.
+    r"|still (has|have|in use|used|attached|referenced)"
+    r"|will be (garbage[- ]collected|cleaned up|deleted|removed) (by|when|with|later|auto)"
 )
 _RETRY = re.compile(r"(?i)queue|retry|reschedul|RateLimited|AddAfter")
 _ABOUT_TROUBLE = frozenset("condition conditions mark err error errors failure reason message msg degraded".split())
 _ABOUT_STATUS = re.compile(
     r"(?i)condition|status(?!_?code)|phase|^mark|reason|^(set|record|report)_?(err|fail|state|message)"
 )
+_COMPLETION = re.compile(r"Complet(ion|ed)(Time|At)|Finish(ed)?(Time|At)")
 _MEASURES = "metric metrics prometheus inc observe labels span tracer tracing traceback otel sentry statsd"
 _TELEMETRY = LOGGERS | LOG_LEVELS | {*_MEASURES.split(), "sleep", "close", "cancel", "unlock", "done"}
 # Alone, these verbs are as often said of a registry, a pool or a lock.
 ALSO_IN_PROCESS = frozenset("remove unregister deregister release cleanup clean evict drain unsubscribe".split())
+REMOTE_RECEIVERS = frozenset({"client", "api", "sdk"})
 ATTEMPTS = frozenset("try attempt effort retry retries force quietly silently safely".split())
 
 
@@ -62,6 +72,15 @@ def posts_event(name: str) -> bool:
 def can_show_trouble(name: str) -> bool:
     """Whether a status field or setter of this name can say what is wrong. A bare phase or state cannot."""
     return not _ABOUT_TROUBLE.isdisjoint(words(name))
+
+
+def marks_completion(field: str) -> bool:
+    """Whether a status field of this name says when a one-off operation ended."""
+    return bool(_COMPLETION.match(field))
+
+
+def names_deletion_phase(name: str) -> bool:
+    return not {"terminating", "deleting", "finalizing"}.isdisjoint(words(name)[-1:])
 
 
 def is_about_status(name: str) -> bool:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.cleanup import REMOVALS, cleanup_steps, own_removals, releasing_steps, removal_after
+from reconlint.analysis.queries.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
+from reconlint.analysis.queries.deletion_path import REMOVALS
 from reconlint.analysis.queries.reactions import does_more_than_log, is_verbose_log, returns_closure
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
-from reconlint.analysis.queries.cleanup import REMOVALS, Cleanup, deletion_calls, own_removals, with_callers
+from reconlint.analysis.queries.cleanup import Cleanup, deletion_calls, own_removals
+from reconlint.analysis.queries.deletion_path import REMOVALS, with_callers
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY

@@ -18,6 +18,7 @@ from reconlint.frameworks.intent import OUTLIVE_THEIR_MAKER, SETS_OWNER
 from reconlint.frameworks.kopf import TEMPORARY
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type
+from reconlint.ir.instructions import Catch, Raise
 from reconlint.project.files import Files
 
 _SEARCH_LIMIT = 40
@@ -105,10 +106,18 @@ def _names_same_thing(delete: Site, look: Site) -> bool:
 
 
 def _is_waiting(ending: Ending) -> bool:
+    """Whether it asks to come back, and not because something else has failed."""
     names = ending.error.const if ending.error else None
     if isinstance(names, tuple):
-        return TEMPORARY in names
+        return TEMPORARY in names and not any(_is_in_handler(it.site) for it in ending.leaves)
     return not ending.fails and ending.retry is not Retry.NONE
+
+
+def _is_in_handler(site: Site) -> bool:
+    frame = site.frame
+    earlier = enumerate(frame.code[: site.index])
+    is_raise = isinstance(frame.code[site.index], Raise)
+    return is_raise and any(isinstance(it, Catch) and frame.shape.dominates(at, site.index) for at, it in earlier)
 
 
 @lru_cache(maxsize=2)

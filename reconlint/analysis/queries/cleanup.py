@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.deletion_path import REMOVALS, deletion_way, precedes, with_callers
+from reconlint.analysis.queries.handlers import addresses_own_resource
 from reconlint.analysis.scenario import DELETING
-from reconlint.frameworks.intent import ALSO_IN_PROCESS
+from reconlint.analysis.values import Value
+from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
+from reconlint.frameworks.intent import ALSO_IN_PROCESS, REMOTE_RECEIVERS
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr
-
-REMOVALS = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
 
 
 class Cleanup(NamedTuple):
@@ -109,7 +111,9 @@ def fault_of(call: Event) -> Site:
 
 
 def is_cleanup(controller: Controller, event: Event) -> bool:
-    return event.kind == Kind.DELETE and (event.external or not controller.is_own(event.object))
+    if event.kind != Kind.DELETE:
+        return False
+    return event.external or not (controller.is_own(event.object) or addresses_own_resource(controller, event.site))
 
 
 def is_destructive(event: Event) -> bool:
@@ -117,15 +121,18 @@ def is_destructive(event: Event) -> bool:
     return event.kind == Kind.DELETE and event.external
 
 
-def may_be_in_process(controller: Controller, call: Event) -> bool:
-    """Whether only its name makes it an external delete, and that is a weak sign or its bodies make no request."""
-    site = call.site
+def may_not_be_external(controller: Controller, call: Event) -> bool:
+    """Whether only its name makes it an external delete, and something else about it speaks against that."""
+    site, calls = call.site, controller.binder.calls
     if not (call.external and call.meaning.guessed):
         return False
     if site.guessed and site.entered:
         return not any(it.holds & Kind.FALLIBLE for it in site.targets or ())
+    arguments = controller.values.arguments(site)
+    if not site.entered and any(_is_cluster_client(controller, it) for it in arguments):
+        return True
     is_vague = len(site.words) == 1 and site.words[0] in ALSO_IN_PROCESS
-    return is_vague and not any(map(controller.binder.calls.is_context, controller.values.arguments(site)))
+    return is_vague and not (any(map(calls.is_context, arguments)) or calls.lineage(site.receiver) & REMOTE_RECEIVERS)
 
 
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:
@@ -143,58 +150,14 @@ def own_removals(controller: Controller) -> list[Event]:
     return [it for it in controller.events(REMOVALS, DELETING) if controller.is_own(it.object)]
 
 
-def with_callers(controller: Controller, site: Site) -> list[Site]:
-    """The site, and every call of a deletion pass that leads to it."""
-    callers = controller.survey(DELETING).callers
-    found, seen = [site], {site.frame}
-    pending = [site.frame]
-    for frame in pending:
-        for caller in callers.get(frame, ()):
-            found.append(caller)
-            if caller.frame not in seen:
-                seen.add(caller.frame)
-                pending.append(caller.frame)
-    return found
-
-
-def precedes(first: Sequence[Site], second: Sequence[Site]) -> bool:
-    """Whether one chain of calls comes before the other in a function that they share."""
-    last: dict[Frame, int] = {}
-    for site in second:
-        last[site.frame] = max(site.index, last.get(site.frame, 0))
-    return any(site.index < last.get(site.frame, 0) for site in first)
-
-
-def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
-    """One chain of calls by which deletion leads to a site; empty if there is none.
-
-    The site itself may lie in a helper that a live object's pass calls too.
-    """
-    if not controller.reaches(site, DELETING):
-        return ()
-    callers = controller.survey(DELETING).callers
-    chains: dict[Site, tuple[Site, ...]] = {site: (site,)}
-    pending = [site]
-    for inner in pending:
-        if controller.on_deletion_path(inner):
-            return _outwards(controller, chains[inner])
-        for caller in callers.get(inner.frame, ()):
-            if caller not in chains:
-                chains[caller] = (caller, *chains[inner])
-                pending.append(caller)
-    return ()
+def _is_cluster_client(controller: Controller, value: Value) -> bool:
+    of = controller.values.type_of(value)
+    return bool(of and of.name in ("Client", "Interface", "Clientset") and KUBERNETES_LIBRARY.search(of.package))
 
 
 def _only_looks_up(site: Site) -> bool:
     """What a getter deletes on its way, such as a stale cache entry, is not what the finalizer is there for."""
     return verb(site.name) == "read" and CLEANS.isdisjoint(site.words)
-
-
-def _outwards(controller: Controller, way: tuple[Site, ...]) -> tuple[Site, ...]:
-    callers = controller.survey(DELETING).callers
-    while outer := next(filter(controller.on_deletion_path, callers.get(way[0].frame, ())), None):
-        way = (outer, *way)
-    return way
 
 
 def _step(controller: Controller, way: tuple[Site, ...]) -> Site:

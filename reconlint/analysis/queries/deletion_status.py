@@ -11,8 +11,8 @@ from reconlint.analysis.queries.cleanup import Cleanup, on_the_way
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value
-from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble
-from reconlint.ir.declarations import Field
+from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble, marks_completion
+from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
 
@@ -22,8 +22,11 @@ _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 @lru_cache(maxsize=1)
 def shows_trouble_in_status(controller: Controller) -> bool:
     """Whether the controller records conditions, or why something failed. Under kopf, that is in another handler."""
-    if _saves_declared_conditions(controller):
+    fields = _status_fields(controller)
+    if "Conditions" in fields:
         return True
+    if any(map(marks_completion, fields)):  # its reason is that of the finished operation
+        return False
     for one in _handlers(controller):
         for change in one.events(Kind.STATUS_CHANGE):
             is_other = change.object is not None and change.object.root.original.role is Role.OTHER
@@ -74,12 +77,15 @@ def _finds_failed_job(site: Site, truth: bool) -> bool:
     return isinstance(test, Op) and test.op == ("==" if truth else "!=") and Global(JOBS, JOB_FAILED) in test.args
 
 
-def _saves_declared_conditions(controller: Controller) -> bool:
+def _status_fields(controller: Controller) -> list[str]:
     """The status may be built where that cannot be followed, but its type shows what it holds."""
-    saved = next((it.object for it in controller.events(Kind.STATUS_WRITE) if controller.is_own(it.object)), None)
-    status = controller.values.child(saved, "Status") if saved and not controller.python else None
-    of = controller.values.type_of(status) if status else None
-    return bool(of and isinstance(controller.binder.symbols.member(of, "Conditions"), Field))
+    writes = controller.events(Kind.STATUS_WRITE | Kind.STATUS_CHANGE) if not controller.python else ()
+    own = next((it.object for it in writes if controller.is_own(it.object)), None)
+    status = controller.values.class_of(controller.values.child(own, "Status")) if own else None
+    if not status:
+        return []
+    bases = map(controller.binder.symbols.declaration, status.bases)
+    return [field for it in (status, *bases) if isinstance(it, Class) for field in it.fields]
 
 
 def _handlers(controller: Controller) -> Iterator[Controller]:

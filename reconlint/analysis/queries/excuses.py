@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.aftermath import Outcome
 from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.cleanup import Cleanup
 from reconlint.analysis.queries.layout import is_deferred
-from reconlint.analysis.queries.lost_errors import is_for_one_error, is_unheard, where_lost
+from reconlint.analysis.queries.lost_errors import is_for_one_error, is_overwritten, is_unheard, where_lost
 from reconlint.analysis.queries.remarks import remarks_on, remarks_on_function
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import ATTEMPTS, owns_up
@@ -29,15 +29,17 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     exits = {it.mark.left for it in outcomes if it.released}
     held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
     is_accident = any(_hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
-    return (ending.singled or not is_accident) and not is_unheard(lost, mark.carried)
+    return (ending.singled or not is_accident) and not (is_unheard(lost, mark.carried) or is_overwritten(lost))
 
 
-def is_declared_optional(cleanup: Cleanup, lost: Site) -> bool:
+def is_declared_optional(cleanup: Cleanup, lost: Site, carried: Event | None = None) -> bool:
     """Whether a name or a comment, where the failure is lost or on the way there, says that it may be."""
     way = cleanup.way[: cleanup.way.index(lost) + 1] if lost in cleanup.way else (lost,)
     if any(map(_names_an_attempt, way)):
         return True
-    return any(owns_up(remarks_on(site)) or owns_up(remarks_on_function(site.frame.function)) for site in way)
+    # A result that nobody takes reaches no arm, so the comments there are about other failures.
+    said = (remarks_on(it, with_arms=not is_unheard(it, carried)) for it in way)
+    return any(map(owns_up, said)) or any(owns_up(remarks_on_function(it.frame.function)) for it in way)
 
 
 def _names_an_attempt(site: Site) -> bool:

@@ -7,9 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Place
+from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots
+from reconlint.analysis.values import Value
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import Const, Global
@@ -72,10 +73,22 @@ def gives_up(controller: Controller) -> tuple[Place, str] | None:
     return None
 
 
+def addresses_own_resource(controller: Controller, site: Site) -> bool:
+    """Whether a call of Python's custom objects client names the resource that the handler is registered for."""
+    decorator = controller.root.decorator
+    own = _resource(controller, decorator) if decorator and site.name.endswith("_custom_object") else ""
+    return bool(own) and any(_stem(controller, it) == own for it in controller.values.arguments(site))
+
+
 def _resource(controller: Controller, decorator: Decorator) -> str:
     """kopf takes the plural, the kind or `plural.group`, alone or after the group and version."""
     named = [decorator.keywords[it] for it in _RESOURCE_KEYWORDS if it in decorator.keywords]
     for expr in named[:1] or decorator.args[-1:]:
-        name = controller.values.of(controller.frame, expr, 0).text or ""
-        return name.partition(".")[0].lower().rstrip("seiy")
+        return _stem(controller, controller.values.of(controller.frame, expr, 0))
     return ""
+
+
+def _stem(controller: Controller, name: Value) -> str:
+    if name.origin and name.origin.name in ("get", "getenv"):  # a setting, which seldom differs from its default
+        name = next(iter(controller.values.arguments(name.origin)[1:]), name)
+    return (name.text or "").partition(".")[0].lower().rstrip("seiy")

@@ -15,9 +15,10 @@ _NEAR = 3  # instructions between a call and the test of its error
 _FAR = 12  # and between a call and the comment above it
 
 
-def remarks_on(site: Site) -> str:
+def remarks_on(site: Site, with_arms: bool = True) -> str:
     """The comments on a call, and in the arms or handlers that deal with its failure."""
     source, span = site.frame.function.source, _span(site)
+    span = span if with_arms else range(span.start, site.index + 1)
     regions = [source.region(it.anchor) for it in site.frame.code[span.start : span.stop] if it.anchor >= 0]
     if not regions:
         return ""

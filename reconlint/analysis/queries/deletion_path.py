@@ -1,0 +1,82 @@
+"""The chains of calls by which the own object's deletion leads to a site."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.arms import enclosing
+from reconlint.analysis.scenario import DELETING
+from reconlint.frameworks.intent import names_deletion_phase
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Expr, Global, Op
+
+REMOVALS = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
+
+
+def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
+    """One chain of calls by which deletion leads to a site; empty if there is none.
+
+    The site itself may lie in a helper that a live object's pass calls too.
+    """
+    if not controller.reaches(site, DELETING):
+        return ()
+    callers = controller.survey(DELETING).callers
+    chains: dict[Site, tuple[Site, ...]] = {site: (site,)}
+    pending = [site]
+    for inner in pending:
+        if _is_for_deletion(controller, inner):
+            return _outwards(controller, chains[inner])
+        for caller in callers.get(inner.frame, ()):
+            if caller not in chains:
+                chains[caller] = (caller, *chains[inner])
+                pending.append(caller)
+    return ()
+
+
+def with_callers(controller: Controller, site: Site) -> list[Site]:
+    """The site, and every call of a deletion pass that leads to it."""
+    callers = controller.survey(DELETING).callers
+    found, seen = [site], {site.frame}
+    pending = [site.frame]
+    for frame in pending:
+        for caller in callers.get(frame, ()):
+            found.append(caller)
+            if caller.frame not in seen:
+                seen.add(caller.frame)
+                pending.append(caller.frame)
+    return found
+
+
+def precedes(first: Sequence[Site], second: Sequence[Site]) -> bool:
+    """Whether one chain of calls comes before the other in a function that they share."""
+    last: dict[Frame, int] = {}
+    for site in second:
+        last[site.frame] = max(site.index, last.get(site.frame, 0))
+    return any(site.index < last.get(site.frame, 0) for site in first)
+
+
+def _is_for_deletion(controller: Controller, site: Site) -> bool:
+    return controller.on_deletion_path(site) or _is_in_deletion_phase(controller, site)
+
+
+def _is_in_deletion_phase(controller: Controller, site: Site) -> bool:
+    """`case PhaseTerminating:` stands for the deletion in a state machine, if the finalizer goes in that arm."""
+    if not site.frame.holds & REMOVALS or not controller.survey(DELETING).tested_deletion:
+        return False
+    arms = [it for it in enclosing(site) if _compares_with_deletion_phase(it[1].test, it[2])]
+    removals = (it for it in site.frame.active if arms and it.holds & REMOVALS and it.index >= site.index)
+    return any(arms[-1] in enclosing(it) for it in removals)
+
+
+def _compares_with_deletion_phase(test: Expr, truth: bool) -> bool:
+    sides = test.args if isinstance(test, Op) and test.op == ("==" if truth else "!=") else ()
+    return any(isinstance(it, Global) and names_deletion_phase(it.name) for it in sides)
+
+
+def _outwards(controller: Controller, way: tuple[Site, ...]) -> tuple[Site, ...]:
+    callers = controller.survey(DELETING).callers
+    while outer := next(filter(controller.on_deletion_path, callers.get(way[0].frame, ())), None):
+        way = (outer, *way)
+    return way
