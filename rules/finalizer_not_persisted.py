@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
-from reconlint.analysis.queries.buffers import is_for_next_try
+from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.excused import needs_no_write
 from reconlint.analysis.queries.fates import Fate
-from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed, mirrors_a_write
+from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed
 from reconlint.analysis.queries.unsaved import Loss, lost_finalizers
 from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scenario import DELETING
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -23,11 +25,11 @@ reaching the API server:
 
 With `--strict` it also reports a pass whose outcome cannot be told from the source. Where a complete pass does save the
 change, an early return is strict too if it asks for another pass, follows an error, or comes straight after the
-finalizer is added.
+finalizer is added. So is a removal from a live object, where the deletion path has a removal of its own.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
 when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
-failed write, and for kopf's `patch`, which kopf applies.
+failed read or write, and for kopf's `patch`, which kopf applies.
 
 ## Why it is bad
 `AddFinalizer` and `RemoveFinalizer` change memory only. If the addition is lost, the object can be deleted without its
@@ -72,8 +74,16 @@ def check(controller: Controller) -> Iterator[Report]:
         was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
-        if not (mirrors_a_write(unsaved.change, unsaved.at, Kind.WRITE) or is_for_next_try(unsaved.change, unsaved.at)):
-            yield report(loss)
+        if not needs_no_write(unsaved.change, unsaved.at, Kind.WRITE):
+            yield report(loss, strict=not (unsaved.write or is_lasting(loss)) or is_early(controller, unsaved.change))
+
+
+def is_early(controller: Controller, change: Event) -> bool:
+    """Whether a live object's finalizer is removed, although the deletion path has a removal of its own."""
+    if change.kind == Kind.FINALIZER_ADD or not controller.is_own(change.object):
+        return False
+    removals = [it for it in controller.events(Kind.FINALIZER_REMOVE, DELETING) if controller.is_own(it.object)]
+    return bool(removals) and not controller.reaches(change.site, DELETING)
 
 
 def is_lasting(loss: Loss) -> bool:
@@ -87,7 +97,7 @@ def is_lasting(loss: Loss) -> bool:
     return not is_idle and ending.retry not in (Retry.NOW, Retry.AFTER)
 
 
-def report(loss: Loss) -> Report:
+def report(loss: Loss, strict: bool) -> Report:
     (change, at, _, fate, by, write, *_), ending = loss.unsaved, loss.ending
     done, cost = (
         ("added", "the object can be deleted without its cleanup")
@@ -111,7 +121,7 @@ def report(loss: Loss) -> Report:
         trace.append((ending.exit, "the pass ends without having saved it"))
     message = f"the finalizer is {done} {how}; {cost}"
     fault = by if fate is Fate.IN_BASE else change  # one late base loses every change
-    return Report(message, remedy, here, trace, not (write or is_lasting(loss)), ending, fault)
+    return Report(message, remedy, here, trace, strict, ending, fault)
 
 
 RULE = Rule(

@@ -6,27 +6,20 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.buffers import (
-    always_precedes,
-    assigns_to_view,
-    has_hidden_write,
-    has_status_subresource,
-    is_for_next_try,
-    is_handed_on,
-)
+from reconlint.analysis.queries.buffers import always_precedes, has_status_subresource
+from reconlint.analysis.queries.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import (
-    cannot_be_written,
+    has_own_cause,
     is_verdict,
     leads_to_return,
-    may_be_set_again,
     may_succeed,
-    mirrors_a_write,
     only_clears,
     tells_of_failure,
 )
 from reconlint.analysis.queries.unsaved import Loss, lost_status
+from reconlint.analysis.queries.views import assigns_to_view, has_real_views
 from reconlint.analysis.queries.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, place_of, way_in
 from reconlint.ir.declarations import Function
@@ -38,21 +31,26 @@ PAGE = """\
 Reports status that is changed in memory to tell how a pass ends, when the pass then ends without a status write:
 
 - no way on from the change writes it;
-- it tells of an error, and the pass returns with no further request, or waits on the deletion path;
-- it sets a condition or a phase, and the same function asks for another pass with no further request.
+- it puts an error in a condition, phase or message, and the pass returns with no further request, or waits on the
+  deletion path;
+- it sets a condition or a phase, and the same function asks for another pass because of that.
 
 A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
-read-only `status` or `body`.
+read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
+finding, whose trace lists them.
 
-With `--strict` it also reports progress that a complete pass would save, and that is lost because one of the next few
-steps fails or ends the pass. So it does a cleared field that other ways through the pass save, and the last change to
-an object that nothing holds any longer. A controller that never writes status is strict if it is handed its object,
-since another may run it as a step, or if it goes on to write some object and nothing shows a status subresource.
+With `--strict` it also reports:
+
+- progress, or a cleared field, that a complete pass would save;
+- the last change to an object that nothing holds any longer;
+- a change ahead of a patch's base, if the same field may be set again after it;
+- a controller that never writes status, if it is handed its object, since another may run it as a step, or if it goes
+  on to write some object and nothing shows a status subresource.
 
 It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
 cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
-write to that object fails, when the object was not found, when the same pass deletes it or removes its finalizer, and
-for a getter that fills in an empty field.
+read or write of that object has failed, when the same pass deletes it or removes its finalizer, and for a getter that
+fills in an empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -113,7 +111,7 @@ MANY = 4
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    refused = [it for it in controller.events(Kind.STATUS_CHANGE) if assigns_to_view(it)]
+    refused = [it for it in controller.events(Kind.STATUS_CHANGE) if assigns_to_view(it) and has_real_views(controller)]
     for change in refused:
         if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
@@ -154,11 +152,8 @@ def may_be_saved(controller: Controller, loss: Loss) -> bool:
     change, at, *_ = loss.unsaved
     return (
         passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE)
-        or mirrors_a_write(change, at, Kind.STATUS_WRITE)
-        or cannot_be_written(change, at, Kind.STATUS_WRITE)
-        or is_for_next_try(change, at)
-        or is_handed_on(controller, change)
-        or has_hidden_write(controller, change, at)
+        or needs_no_write(change, at, Kind.STATUS_WRITE)
+        or may_be_written_unseen(controller, change, at)
     )
 
 
@@ -174,12 +169,13 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return False  # nothing holds the object any longer
     if loss.always:
         return True
-    if only_clears(change):
+    if only_clears(change) or not is_verdict(controller, change):
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE
     if tells_of_failure(change, at):
-        return not unsaved.worked or (loss.deleting and waits and is_verdict(controller, change))
-    return is_verdict(controller, change) and waits and not unsaved.worked and leads_to_return(at, ending.leaves)
+        return not unsaved.worked or (loss.deleting and waits)
+    is_last_word = waits and not unsaved.worked and leads_to_return(at, ending.leaves)
+    return is_last_word and not has_own_cause(controller, at, ending.leaves)
 
 
 def is_its_to_write(controller: Controller, loss: Loss) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.buffers import has_status_subresource
+from reconlint.analysis.queries.excused import mirrors_a_write
 from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.stakes import (
     cannot_avoid,
     is_meant_to_save,
     loses_first_value,
-    mirrors_a_write,
     only_clears,
 )
 from reconlint.analysis.queries.unsaved import Loss, lost_status
@@ -23,7 +23,7 @@ Reports unsaved status that is lost to another call on the same object:
 
 - a `Get`, or a plain `Update`, `Patch` or `Create`, replaces the object before its status is written. This includes
   reading into the same object after a conflict, and trying the write again;
-- a plain `Update` or `Patch` is used to save it.
+- a plain `Update` or `Patch` is used to save it: it follows at once, and has no other cause.
 
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
 a status write to the same kind. A call that only some passes make must come within a few requests of the change.
@@ -33,8 +33,8 @@ to add a finalizer, or the pass ends after it with no status write. Such a call 
 what is set only once: the first value of an empty status, or the ID of something just created. A lost change that only
 clears a field or removes a condition is strict too.
 
-It is silent when the status is restored from a copy or by a list of options, or the same field or condition is set
-again.
+It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
+again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
 
 ## Why it is bad
 The client decodes the server's answer into the object that it was given. With a status subresource, that answer holds
@@ -80,9 +80,8 @@ def check(controller: Controller) -> Iterator[Report]:
         change, by = unsaved.change, unsaved.by
         if unsaved.fate not in (Fate.REPLACED, Fate.IGNORED) or not by or not change.object:
             continue
-        if not has_status_subresource(controller, change.object) or mirrors_a_write(
-            change, unsaved.at, Kind.STATUS_WRITE
-        ):
+        is_catching_up = mirrors_a_write(change, unsaved.at, Kind.STATUS_WRITE)
+        if is_catching_up or not has_status_subresource(controller, change.object):
             continue
         if unsaved.write:
             yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(controller, loss))

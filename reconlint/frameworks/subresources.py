@@ -11,5 +11,8 @@ ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|Appl
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
 SAVES = re.compile(r"(?i)update|patch|save|persist")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
-# The fields of a status that say how things stand, as opposed to counts, IDs and times.
-VERDICTS = frozenset({"condition", "conditions", "phase", "state", "ready", "reason", "message", "error"})
+# The fields of a status that say how things stand, as opposed to sizes, IDs and times.
+VERDICTS = frozenset(
+    {"condition", "conditions", "phase", "state", "status", "ready", "health", "healthy", "valid", "synced"}
+    | {"reason", "message", "msg", "error", "errors", "failed", "failure", "failures", "retry", "retries", "attempts"}
+)

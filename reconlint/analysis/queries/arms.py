@@ -9,18 +9,17 @@ from reconlint.analysis.binding.error_variables import error_variables, is_error
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.layout import reachable
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Op, Var
+from reconlint.ir.expressions import NIL, Const, Op, Var
 from reconlint.ir.instructions import Branch
 from reconlint.ir.shape import Shape
 
+_Fork = tuple[int, Branch, int, int]
 _error_variables = lru_cache(maxsize=128)(error_variables)
 
 
 def deciding(site: Site, start: int = 0) -> list[tuple[int, Branch, bool]]:
     """Each branch from `start` on at which only one answer leads to the site: its index, itself and that answer."""
-    every, bit = _branches(site.frame.shape), 1 << site.index
-    between = every[bisect_left(every, (start,)) : bisect_left(every, (site.index,))]
-    return [(at, branch, bool(yes & bit)) for at, branch, yes, differ in between if differ & bit]
+    return _deciding(_branches(site.frame.shape), site, start)
 
 
 def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
@@ -32,7 +31,7 @@ def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
 def errors_at(site: Site) -> list[Var]:
     """The errors in whose `if err != nil` a site lies."""
     frame, found = site.frame, []
-    for at, branch, truth in deciding(site):
+    for at, branch, truth in _deciding(_nil_tests(frame.shape), site, 0):
         is_not_nil = isinstance(branch.test, Op) and branch.test.op == ("!=" if truth else "==")
         if is_not_nil and frame.shape.dominates(at, site.index) and (var := tested_error(frame, at)):
             found += [] if any(at < it < site.index for it in frame.shape.definitions.get(var, ())) else [var]
@@ -76,8 +75,18 @@ def _gives_error(site: Site) -> bool:
     return site.is_call and bool(site.holds & Kind.FALLIBLE) and all(not it or is_error_type(it) for it in declared)
 
 
+def _deciding(forks: list[_Fork], site: Site, start: int) -> list[tuple[int, Branch, bool]]:
+    between, bit = forks[bisect_left(forks, (start,)) : bisect_left(forks, (site.index,))], 1 << site.index
+    return [(at, branch, bool(yes & bit)) for at, branch, yes, differ in between if differ & bit]
+
+
 @lru_cache(maxsize=128)
-def _branches(shape: Shape) -> list[tuple[int, Branch, int, int]]:
+def _nil_tests(shape: Shape) -> list[_Fork]:
+    return [it for it in _branches(shape) if isinstance(test := it[1].test, Op) and NIL in test.args]
+
+
+@lru_cache(maxsize=128)
+def _branches(shape: Shape) -> list[_Fork]:
     """Each branch, with a bit for each instruction that "yes" leads to, and for each that only one answer does."""
     onward = reachable(shape)
     return [

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.values import (
     FINALIZERS,
     METADATA,
     STATUS,
-    Role,
     Value,
     same_type,
     status_owner,
 )
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Index, Type, Var
+from reconlint.ir.expressions import Type
 from reconlint.ir.instructions import Assign, Branch, Call
 
 OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
@@ -98,26 +96,6 @@ def is_setter(frame: Frame) -> bool:
     return not frame.holds & (WRITES | Kind.CREATE | Kind.DELETE) and not gives_result(frame)
 
 
-def depth_in_view(change: Event) -> int:
-    """How many keys below one of kopf's own arguments a change lies. 0 for any other change."""
-    site = change.site
-    if not (change.object and change.object.role is Role.VIEW):
-        return 0
-    instruction = site.frame.code[site.index]
-    target = instruction.target if isinstance(instruction, Assign) else site.call.callee
-    depth = 0
-    while isinstance(target, Attr | Index):
-        target, depth = target.base, depth + 1
-    is_parameter = target in site.frame.function.params and target not in site.frame.shape.definitions
-    return depth if is_parameter else 0
-
-
-def assigns_to_view(change: Event) -> bool:
-    """Whether it changes the very `status` or `body` that kopf passed, and not a dict within them."""
-    view = change.site.receiver
-    return depth_in_view(change) == 1 and view is not None and change.object in (view, view.parent)
-
-
 def has_unread_finalizers(buffer: Value) -> bool:
     """Whether its finalizers are ever set to a list whose making was not understood, such as another buffer's."""
     parts = [buffer, *(it for name, it in (buffer.children or {}).items() if name in METADATA)]
@@ -163,64 +141,9 @@ def events_under(site: Site) -> Iterator[Event]:
                 sites += frame.active
 
 
-def is_for_next_try(change: Event, at: Site) -> bool:
-    """Whether it follows a write of its buffer in a closure that gives an error, which a retry loop runs again."""
-    frame = at.frame
-    writes = (it for site in frame.active if always_precedes(site, at) for it in site.events)
-    is_attempt = bool(frame.function.outer and frame.function.results)
-    return is_attempt and any(it.kind & WRITES and it.object is change.object for it in writes)
-
-
-def is_handed_on(controller: Controller, change: Event) -> bool:
-    """Whether the changed field is then given to code that cannot be read, at once or by a helper."""
-    site, field, binder = change.site, change.detail, controller.binder
-    calls = [it for it in site.frame.sites.values() if it.is_call and always_precedes(site, it)]
-    for call in list(calls):
-        for frame in binder.targets(call) if change.object in controller.values.operands(call) else ():
-            calls += [binder.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
-    given = (value for it in calls if not (it.known or it.callees) for value in controller.values.arguments(it))
-    return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
-
-
-def has_hidden_write(controller: Controller, change: Event, at: Site) -> bool:
-    """Whether the object then goes to a helper that was passed over, as its text shows no request, but does write."""
-    calls = [it for site in at.stack for it in site.frame.sites.values() if flows(it.frame, site.index + 1, it.index)]
-    seen: set[Frame] = set()
-    for call in calls:
-        if call.is_readable and not call.entered and change.object in controller.values.operands(call):
-            for frame in set(controller.binder.targets(call)) - seen:
-                seen.add(frame)
-                calls += frame.sites.values()
-    return any(it.holds & Kind.STATUS_WRITE for it in seen)
-
-
 def runs_again(change: Site, read: Event) -> bool:
     """Whether a read comes ahead of a change in the source, so that to meet it afterwards is to start afresh."""
     return any(always_precedes(read.site, it) for it in change.stack)
-
-
-def may_be_restored(controller: Controller, change: Event, call: Site) -> bool:
-    """Whether a call is followed by one that may put a change back: a callback, an option or an old value."""
-    for at in range(call.index + 1, len(call.frame.code)):
-        site = call.frame.sites.get(at)
-        if site and site.holds & WRITES:
-            break
-        if site and (site.holds & change.kind & Kind.FINALIZER or _may_restore(controller, site, change.object)):
-            return True
-    return False
-
-
-def _may_restore(controller: Controller, site: Site, buffer: Value | None) -> bool:
-    if site.known or not (site.is_call or site.holds & Kind.STATUS_CHANGE):
-        return False
-    given = controller.values.arguments(site)
-    if not site.is_call:
-        return isinstance(site.args[0], Var) and status_owner(given[0].original) is not None
-    if site.holds:
-        is_repeated = site.frame.shape.loop_around(site.index) is not None and site.holds & Kind.STATUS_CHANGE
-        return bool(is_repeated) or (buffer in given and (site.guessed or len(site.callees) > 1))
-    has_copy = any(it is not buffer and buffer in list(lineage(it)) for it in given)
-    return (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees)
 
 
 def is_nearer(site: Site, one: Site, other: Site) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import buffers
 from reconlint.analysis.queries.bearing import Bearing
+from reconlint.analysis.queries.excused import may_be_restored
 from reconlint.analysis.queries.layout import runs_deferred
 from reconlint.analysis.queries.owed import SENDS, Owed
 from reconlint.analysis.scenario import Moment
@@ -110,14 +111,14 @@ class Fates:
         if unsaved.fate is Fate.REPLACED:
             return unsaved
         starts_afresh = buffers.runs_again(unsaved.at, event)
-        if starts_afresh or buffers.may_be_restored(self.controller, unsaved.change, event.site):
+        if starts_afresh or may_be_restored(self.controller, unsaved.change, event.site):
             return None
         return unsaved.meets(Fate.REPLACED, event)._replace(retried=unsaved.by if unsaved.fate is Fate.TRIED else None)
 
     def _is_restored_after(self, unsaved: Unsaved, call: Site) -> bool:
         by = unsaved.by if unsaved.fate is Fate.REPLACED else None
         is_its_helper = by is not None and bool(call.holds & by.kind) and not call.holds & self.saving
-        return is_its_helper and buffers.may_be_restored(self.controller, unsaved.change, call)
+        return is_its_helper and may_be_restored(self.controller, unsaved.change, call)
 
     def _save(self, unsaved: Unsaved, write: Event) -> Unsaved | None:
         if write.object is not unsaved.change.object or write.meaning.guessed:

@@ -6,8 +6,9 @@ followed further only where something shows that it is at stake.
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries import stakes
@@ -74,5 +75,10 @@ class Horizon:
 
 def _requests_between(frame: Frame, start: int, end: int) -> int:
     """How many calls that can fail lie on every way from one instruction to a later one."""
-    between = (it for it in frame.active if start < it.index < end and it.holds & Kind.FALLIBLE)
-    return sum(frame.shape.dominates(it.index, end) and not is_deferred(it) for it in between)
+    every = _requests(frame)
+    return sum(frame.shape.dominates(at, end) for at in every[bisect_right(every, start) : bisect_left(every, end)])
+
+
+@lru_cache(maxsize=256)
+def _requests(frame: Frame) -> list[int]:
+    return [it.index for it in frame.active if it.holds & Kind.FALLIBLE and not is_deferred(it)]

@@ -7,8 +7,10 @@ from functools import cache
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import arms, buffers
+from reconlint.analysis.queries.excused import cannot_be_written
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.stakes import cannot_be_written, is_lazy_default
+from reconlint.analysis.queries.stakes import is_lazy_default
+from reconlint.analysis.queries.views import depth_in_view, has_real_views
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import Role, Value, same_type, status_owner
@@ -49,7 +51,7 @@ class Owed:
         if buffer is None or change.meaning.saved or buffer.original.role is Role.PATCH:
             return False
         if buffer.role is Role.VIEW:
-            return buffers.depth_in_view(change) > 1
+            return depth_in_view(change) > 1 and has_real_views(self.controller)
         if not self._is_followed(buffer) or any(it.kind & SENDS for it in change.site.events):
             return False
         if any(it.guessed and len(it.callees) > _FEW_GUESSES for it in change.site.stack):
@@ -57,12 +59,14 @@ class Owed:
         if any(it.kind == Kind.COPY for it in change.site.events):  # from another buffer, and mostly to catch up
             return buffers.next_write(change) is not None and not self._is_carried_over(change, buffer)
         if change.kind == Kind.STATUS_CHANGE:
-            return not (is_lazy_default(self.controller, change) or self._is_named_like_status(change))
+            return not (is_lazy_default(self.controller, change) or self._is_only_named_so(change))
         # `if AddFinalizer(obj.DeepCopy(), name)` only asks.
         return not (buffer.source and buffer not in self._written and change.site.is_call and change.site.call.results)
 
-    def _is_named_like_status(self, change: Event) -> bool:
-        """Whether what passes for a status is a whole object, of a kind whose name ends in `Status`."""
+    def _is_only_named_so(self, change: Event) -> bool:
+        """Whether a name misleads: that of a call which records metrics, or of a kind that ends in `Status`."""
+        if change.meaning.guessed and not {"metric", "metrics"}.isdisjoint(change.site.words):
+            return True
         of = self.controller.values.type_of(change.object) if change.object else None
         return bool(of and of.name.endswith("Status") and change.detail and not status_owner(change.detail))
 

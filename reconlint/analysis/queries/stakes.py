@@ -7,10 +7,9 @@ from itertools import takewhile
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, failed_calls, tested_error
+from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, tested_error
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
-    WRITES,
     always_precedes,
     changed_part,
     events_under,
@@ -19,12 +18,13 @@ from reconlint.analysis.queries.buffers import (
     status_field,
 )
 from reconlint.analysis.queries.layout import flows, in_order, runs_deferred
+from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
 from reconlint.frameworks.subresources import VERDICTS
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Const, Op
+from reconlint.ir.expressions import Attr, Const, Op, Var
 from reconlint.ir.instructions import Branch
 
 
@@ -49,6 +49,20 @@ def tells_of_failure(change: Event, at: Site) -> bool:
 def is_in_error_arm_of(site: Site, change: Site) -> bool:
     """Whether a site lies in the same `if err != nil` as an earlier change."""
     return always_precedes(change, site) and bool(errors_at(change))
+
+
+def has_own_cause(controller: Controller, change: Site, leaves: list[Event]) -> bool:
+    """Whether the return that follows a change depends on the object's spec or metadata, or on a later call."""
+    frame = change.frame
+    end = next((it.site for it in leaves if it.site.frame is frame), change)
+    tested = ((at, it) for at, branch, _ in deciding(end, change.index) for it in with_parts(branch.test))
+    for value in (controller.values.of(frame, it, at) for at, it in tested if isinstance(it, Var | Attr)):
+        if value.field in ("Spec", "Annotations", "Labels") and value.root.is_buffer:
+            return True
+        call = value.origin
+        if call and always_precedes(change, call) and not any(map(status_owner, controller.values.operands(call))):
+            return True
+    return False
 
 
 def loses_first_value(controller: Controller, change: Event, call: Event) -> bool:
@@ -105,36 +119,10 @@ def is_meant_to_save(write: Event, change: Site) -> bool:
     return not is_busy and not has_own_cause
 
 
-def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
-    """Whether it only brings memory up to date with what was just written by way of another buffer."""
-    for site in at.stack[::-1]:
-        earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
-        if earlier:
-            writes = [it for it in events_under(earlier[-1]) if it.kind & kind]
-            return bool(writes) and all(it.object is not change.object for it in writes)
-    return False
-
-
-def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
-    """Whether it follows a failure to read its buffer, or to save it in a call that sends nothing else."""
-    for call in filter(None, map(at.frame.sites.get, failed_calls(at))):
-        sends_only_that = call.holds & (WRITES | Kind.CREATE | Kind.DELETE) == saving
-        events = events_under(call) if sends_only_that else call.events
-        if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
-            return True
-    return False
-
-
-def may_be_set_again(controller: Controller, change: Event, copy: Site, write: Site) -> bool:
-    """Whether its field can get another value between the copy of a patch's base and the patch."""
-    between = (it for it in write.frame.active if copy.frame is write.frame and copy.index < it.index < write.index)
-    later = (it for site in between for it in events_under(site) if it.kind == Kind.STATUS_CHANGE)
-    return changed_part(controller, change)[0] in {changed_part(controller, it)[0] for it in later} - {""}
-
-
 def is_verdict(controller: Controller, change: Event) -> bool:
-    """Whether it sets a field that says how things stand."""
-    return not VERDICTS.isdisjoint(words(changed_part(controller, change)[0]))
+    """Whether it sets a field that says how things stand, or may set any field."""
+    field = changed_part(controller, change)[0]
+    return not field or not VERDICTS.isdisjoint(words(field))
 
 
 def only_clears(change: Event) -> bool:

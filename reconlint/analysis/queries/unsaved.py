@@ -29,6 +29,8 @@ _WATCHED = SENDS | Kind.READ | Kind.DELETE | Kind.FINALIZER | Kind.COPY | Kind.E
 # How many events a change is followed through. What becomes of it after these is unknown.
 _FOR_PROGRESS = 400
 _FOR_FAULT = 2500  # for a finalizer, and for all that one call has replaced
+_IN_ALL = 40_000  # shared out where there are very many changes, or calls that replace them
+_AT_LEAST = 12
 
 
 class Loss(NamedTuple):
@@ -78,8 +80,11 @@ class _Tracker:
         self.bearing = bearing
         self.deleting = deleting
         self.changing, self.saving = owed.changing, owed.saving
+        self.is_status = owed.changing == Kind.STATUS_CHANGE
         self.maybe_saved: set[tuple[Place, Place]] = set()
         self.moments: Counter[Hashable] = Counter()
+        faults = sum(len(owed.hazards(it)) for it in bearing.buffers) if self.is_status else len(owed.changes)
+        self.for_progress, self.for_fault = _share(_FOR_PROGRESS, len(owed.changes)), _share(_FOR_FAULT, faults)
         self.speakers: dict[Hashable, Event] = {}
         self.survey = controller.survey(DELETING if deleting else LIVE)
         self.horizon = Horizon(owed, self.survey, deleting)
@@ -116,8 +121,8 @@ class _Tracker:
         """Once a call has met a change, the fault is that call's, and any one change will do to show it."""
         key = (unsaved.by or (unsaved.change, unsaved.at), unsaved.remote)
         self.moments[key] += 1
-        is_fault = unsaved.fate is Fate.REPLACED or self.changing != Kind.STATUS_CHANGE
-        return self.moments[key] < (_FOR_FAULT if is_fault else _FOR_PROGRESS)
+        is_fault = unsaved.fate is Fate.REPLACED or not self.is_status
+        return self.moments[key] < (self.for_fault if is_fault else self.for_progress)
 
     def _speaks_for_setter(self, unsaved: Unsaved) -> bool:
         """The last of a setter's changes stands for the others, unless its results may tell them apart."""
@@ -161,6 +166,10 @@ class _Tracker:
         is_remote = unsaved.remote or not is_at_stake
         is_known = unsaved.worked and unsaved.remote == is_remote
         return unsaved if is_known else unsaved._replace(worked=True, remote=is_remote)
+
+
+def _share(most: int, among: int) -> int:
+    return min(most, max(_AT_LEAST, _IN_ALL // max(among, 1)))
 
 
 def _gives_way(unsaved: Unsaved, frame: Frame) -> bool:

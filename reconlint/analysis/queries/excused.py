@@ -1,0 +1,110 @@
+"""Why a change that a walk did not see saved may need no write, or get one after all."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import failed_calls
+from reconlint.analysis.queries.buffers import WRITES, always_precedes, changed_part, events_under, lineage
+from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.values import Value, status_owner
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Var
+from reconlint.ir.instructions import Call
+
+
+def needs_no_write(change: Event, at: Site, saving: int) -> bool:
+    """`at` is the change, or the call of its setter, and `saving` the kind of write that takes it."""
+    return mirrors_a_write(change, at, saving) or cannot_be_written(change, at, saving) or _is_for_next_try(change, at)
+
+
+def may_be_written_unseen(controller: Controller, change: Event, at: Site) -> bool:
+    return _is_handed_on(controller, change) or _has_hidden_write(controller, change, at)
+
+
+def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
+    """Whether it only brings memory up to date with what was just written by way of another buffer."""
+    for site in at.stack[::-1]:
+        earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
+        if earlier:
+            writes = [it for it in events_under(earlier[-1]) if it.kind & kind]
+            return bool(writes) and all(it.object is not change.object for it in writes)
+    return False
+
+
+def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
+    """Whether it follows a failure to read its buffer, or to save it in a call that sends nothing else."""
+    for call in filter(None, map(at.frame.sites.get, failed_calls(at))):
+        sends_only_that = call.holds & (WRITES | Kind.CREATE | Kind.DELETE) == saving
+        events = events_under(call) if sends_only_that else call.events
+        if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
+            return True
+    return False
+
+
+def may_be_set_again(controller: Controller, change: Event, copy: Site, write: Site) -> bool:
+    """Whether its field can get another value between the copy of a patch's base and the patch."""
+    between = (it for it in write.frame.active if copy.frame is write.frame and copy.index < it.index < write.index)
+    later = (it for site in between for it in events_under(site) if it.kind == Kind.STATUS_CHANGE)
+    return changed_part(controller, change)[0] in {changed_part(controller, it)[0] for it in later} - {""}
+
+
+def may_be_restored(controller: Controller, change: Event, call: Site) -> bool:
+    """Whether a call is followed by one that may put a change back: a callback, an option or an old value."""
+    for at in range(call.index + 1, len(call.frame.code)):
+        site = call.frame.sites.get(at)
+        if site and site.holds & WRITES:
+            break
+        if site and (site.holds & change.kind & Kind.FINALIZER or _may_restore(controller, site, change.object)):
+            return True
+    return False
+
+
+def _may_restore(controller: Controller, site: Site, buffer: Value | None) -> bool:
+    if site.known or not (site.is_call or site.holds & Kind.STATUS_CHANGE):
+        return False
+    given = controller.values.arguments(site)
+    if not site.is_call:
+        return isinstance(site.args[0], Var) and status_owner(given[0].original) is not None
+    if any(it.main.source and status_owner(it.main.source) is buffer for it in given):
+        return True
+    if site.holds:
+        is_repeated = site.frame.shape.loop_around(site.index) is not None and site.holds & Kind.STATUS_CHANGE
+        return bool(is_repeated) or (buffer in given and (site.guessed or len(site.callees) > 1))
+    has_copy = any(it is not buffer and buffer in list(lineage(it)) for it in given)
+    return (has_copy and buffer in given) or (isinstance(site.call.callee, Var) and not site.callees)
+
+
+def _is_for_next_try(change: Event, at: Site) -> bool:
+    """Whether it follows a write of its buffer in a closure that gives an error, which a retry loop runs again."""
+    frame = at.frame
+    writes = (it for site in frame.active if always_precedes(site, at) for it in site.events)
+    is_attempt = bool(frame.function.outer and frame.function.results)
+    return is_attempt and any(it.kind & WRITES and it.object is change.object for it in writes)
+
+
+def _is_handed_on(controller: Controller, change: Event) -> bool:
+    """Whether the changed field is then given to code that cannot be read, at once or by a helper."""
+    site, field, binder = change.site, change.detail, controller.binder
+    sure = takewhile(lambda at: site.frame.shape.dominates(site.index, at), range(site.index + 1, len(site.frame.code)))
+    calls = [it for it in map(site.frame.sites.get, sure) if it and it.is_call]
+    for call in list(calls):
+        for frame in binder.targets(call) if change.object in controller.values.operands(call) else ():
+            calls += [binder.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
+    given = (value for it in calls if not (it.known or it.callees) for value in controller.values.arguments(it))
+    return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
+
+
+def _has_hidden_write(controller: Controller, change: Event, at: Site) -> bool:
+    """Whether the object then goes to a helper that was passed over, as its text shows no request, but does write."""
+    passed_over = ((site, it) for site in at.stack for it in site.frame.sites.values() if it.callees and not it.entered)
+    calls = [it for site, it in passed_over if flows(it.frame, site.index + 1, it.index)]
+    seen: set[Frame] = set()
+    for call in calls:
+        if call.is_readable and not call.entered and change.object in controller.values.operands(call):
+            for frame in set(controller.binder.targets(call)) - seen:
+                seen.add(frame)
+                calls += frame.sites.values()
+    return any(it.holds & Kind.STATUS_WRITE for it in seen)
