@@ -12,7 +12,8 @@ from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Site
 from reconlint.analysis.program import Program
-from reconlint.analysis.queries.scripts import Command, Position, Script
+from reconlint.analysis.queries.commands import Command, Position
+from reconlint.analysis.queries.scripts import Script
 from reconlint.analysis.queries.texts import is_known, is_unknown
 from reconlint.frameworks import kpt
 from reconlint.ir.declarations import Function

@@ -7,14 +7,13 @@ apart. So this keeps the current text of each variable. It takes both ways of a 
 from __future__ import annotations
 
 import posixpath
-import shlex
 from collections.abc import Hashable, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.guards import Guard, guards
-from reconlint.analysis.queries.texts import MAX_LENGTH, Texts, Unknown, commands, fill, is_known, split, starts_unknown
+from reconlint.analysis.queries.commands import Command, Position
+from reconlint.analysis.queries.string_calls import Datum, computed
+from reconlint.analysis.queries.texts import MAX_LENGTH, Texts, Unknown, commands, fill, is_known
 from reconlint.frameworks import randomness, scripting
 from reconlint.frameworks.scripting import Does
 from reconlint.ir.declarations import Field, Function
@@ -22,43 +21,9 @@ from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Raise, Return
 
-# An object is a token, and its fields are kept under that. None and False are "".
-Datum: TypeAlias = "str | list[Datum] | Function"
-
 _MAX_DEPTH = 8
 _MAX_ITEMS = 200
 _MAX_TURNS = 20
-
-
-class Position(NamedTuple):
-    """A call, as one chain of callers reaches it."""
-
-    stack: tuple[Site, ...]
-    folder: str  # the working directory
-    callback: Function | None  # it runs only if some library calls this
-
-    @property
-    def conditions(self) -> set[Guard]:
-        return {it for it in guards(*self.stack) if not it.is_success}
-
-    def excludes(self, other: Position) -> bool:
-        """Whether no run passes both."""
-        if self.callback and other.callback and self.callback is not other.callback:
-            return True
-        return not other.conditions.isdisjoint(it.opposite for it in self.conditions)
-
-    def paths(self, path: str) -> set[str]:
-        """What a path can mean here. One that starts with an unknown part may be absolute."""
-        found = {posixpath.join(self.folder, path), *([path] if starts_unknown(path) else [])}
-        return set(map(posixpath.normpath, found))
-
-
-class Command(NamedTuple):
-    """A program that is started. Library calls that remove or copy files appear as `rm` and `cp`."""
-
-    words: list[str]
-    position: Position
-    spelled: Mapping[str, Position]  # where each word of the script's literals was last met, before this
 
 
 class Script:
@@ -321,31 +286,14 @@ class Script:
         texts = list(map(self._text, operands))
         if randomness.instability(site.package, site.name):
             return self.texts.token(object(), Unknown(site.name, changing=site))
+        if (result := computed(site, operands, named, self._text, is_method=receiver is not None)) is not None:
+            return result
         match scripting.does(site.package, site.name), operands:
-            case Does.SAME, [first, *_]:
-                return list(first) if isinstance(first, list) else first
-            case Does.FORMATS, [str(template), *_]:
-                by_name = {name: self._text(it) for name, it in named.items()}
-                return fill(template, texts[1:], by_name, braces=receiver is not None)
-            case (Does.JOINS, [str(between), list(items)]) | (Does.JOINS, [list(items), str(between)]):
-                return between.join(map(self._text, items))
-            case Does.JOINS, [list(items)]:
-                return shlex.join(map(self._text, items))
-            case Does.JOINS_PATH, [_, *_]:
-                return posixpath.join(*texts)
-            case Does.SPLITS, [str(line)] | [str(line), " "]:
-                return list(split(line))
-            case Does.QUOTES, [_]:
-                return shlex.quote(texts[0])
             case Does.ADDS, [list(items), *where, added] if len(items) < _MAX_ITEMS:
                 at = int(texts[1]) if where and texts[1].isdecimal() else len(items)
                 items[at:at] = added if isinstance(added, list) and site.name == "extend" else [added]
-            case Does.LISTS, [_] if site.name == "listdir":
-                return ["*"]
             case Does.PAIRS, [mapping] if fields := self._fields(mapping):
                 return [[key, value] for key, value in fields.items()]
-            case Does.LISTS, [_, *_]:
-                return [posixpath.join(*texts) if "glob" in site.words else posixpath.join(texts[0], "*")]
             case Does.MAKES_TEMPORARY, _:
                 return self.texts.token(object(), Unknown(site.name, changing=site, temporary=site))
             case Does.CHANGES_FOLDER, [_]:
