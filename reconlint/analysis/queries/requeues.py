@@ -8,12 +8,15 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.arms import enclosing
 from reconlint.analysis.scenario import DELETING, LIVE, Exit, Situation
 from reconlint.analysis.values import Value
+from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch, Return
 
 _DELAY_TYPES = ("Duration", "int", "int32", "int64", "Result")
+_ERROR_TESTS = (Effect.TESTS_NOTFOUND, Effect.TESTS_FINAL, Effect.TESTS_OTHER, Effect.MATCHES)
 
 
 class Pairing(NamedTuple):
@@ -28,6 +31,7 @@ def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
     """Each way in which a return can give an error beside a request for another pass."""
     every = [end for it in (LIVE, DELETING) for end in controller.survey(it).requeues]
     may_succeed = {end.at for end in every if not (end.results[-1] and end.results[-1].truth)}
+    may_succeed = {it for it in may_succeed if not _returns_recognised_error(it)}
     ends = [it for it in controller.survey(situation).requeues if _may_fail(it) and not _only_builds(it.at.frame)]
     paired = {(end.at.frame, fact.origin) for end in ends for fact in end.results if fact}
     for end in {(it.at, it.results): it for it in ends}.values():
@@ -39,6 +43,21 @@ def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
             is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
             is_certain = is_made_here and end.at not in may_succeed and not _may_be_zero(controller, fact.origin)
             yield Pairing(end, fact.const, fact.origin, is_certain, _is_built_in(fact.origin, end.at))
+
+
+def _returns_recognised_error(site: Site) -> bool:
+    """Whether it returns `err` under a test such as `IsNotFound(err)`, which nil does not pass."""
+    frame, end = site.frame, site.frame.code[site.index]
+    error = end.values[-1] if isinstance(end, Return) and end.values else None
+    if not isinstance(error, Var):
+        return False
+    tests = (frame.sites.get(at - 1) for at, _, truth in enclosing(site) if truth)
+    return any(
+        test.meaning.effect in _ERROR_TESTS
+        and test.argument(0) is error
+        and frame.shape.reaching(error, test.index) == frame.shape.reaching(error, site.index)
+        for test in filter(None, tests)
+    )
 
 
 def _is_built_in(asked: Site, at: Site) -> bool:

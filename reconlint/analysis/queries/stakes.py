@@ -115,8 +115,8 @@ def is_meant_to_save(write: Event, change: Site) -> bool:
     between = [it for it in ours.frame.active if ours.index < it.index <= theirs.index]
     is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
     is_busy = is_busy or any(_asks_first(it, write) for it in write.site.stack[len(ours.stack) :])
-    has_own_cause = any(isinstance(it, Branch) for it in ours.frame.code[ours.index : theirs.index])
-    return not is_busy and not has_own_cause
+    is_conditional = any(isinstance(it, Branch) for it in ours.frame.code[ours.index : theirs.index])
+    return not is_busy and not is_conditional
 
 
 def is_verdict(controller: Controller, change: Event) -> bool:

@@ -7,29 +7,41 @@ from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.values import Role
 from reconlint.ir.declarations import Function
-from reconlint.ir.expressions import Attr, Closure, Global, Index, Var
-from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.expressions import Attr, Closure, Expr, Global, Index, Var
+from reconlint.ir.instructions import Assign, Call, Instruction
+from reconlint.project.symbols import Symbols
 
 _VIEWS = frozenset({"status", "body"})
+_MAX_FUNCTIONS = 20
 
 
 def has_real_views(controller: Controller) -> bool:
     """Whether no decorator from the project may put an object of its own in the place of `status` or `body`."""
-    names = (it.callee for it in controller.root.function.decorators if isinstance(it.callee, Global))
-    wrappers = map(controller.binder.symbols.lookup, names)
-    return not any(isinstance(it, Function) and _replaces_view(it) for it in wrappers)
+    decorators = (it.callee for it in controller.root.function.decorators)
+    functions = _functions_under(controller.binder.symbols, list(decorators))
+    dicts = {it.keywords.name for it in functions if it.keywords}
+    return not any(_replaces_view(step, dicts) for it in functions for step in it.body)
 
 
-def _replaces_view(function: Function) -> bool:
-    """Whether it, or a function within it, has `kwargs["status"] = ...` or `handler(status=...)`."""
-    for step in function.body:
-        into = step.target if isinstance(step, Assign) else None
-        if isinstance(into, Index) and into.base is function.keywords and getattr(into.key, "value", "") in _VIEWS:
-            return True
-        if isinstance(step, Call) and isinstance(step.callee, Var) and not _VIEWS.isdisjoint(step.keywords):
-            return True
-        if any(isinstance(it, Closure) and _replaces_view(it.function) for it in expressions_in(step)):
-            return True
+def _functions_under(symbols: Symbols, exprs: list[Expr]) -> list[Function]:
+    """The project's functions that these name, then the ones that those hold or name."""
+    found: list[Function] = []
+    for expr in exprs:
+        named = symbols.lookup(expr) if isinstance(expr, Global) else None
+        function = expr.function if isinstance(expr, Closure) else named
+        if isinstance(function, Function) and function not in found and len(found) < _MAX_FUNCTIONS:
+            found.append(function)
+            exprs += [it for step in function.body for it in expressions_in(step)]
+    return found
+
+
+def _replaces_view(step: Instruction, dicts: set[str]) -> bool:
+    """`handler(status=...)`, or `kwargs["status"] = ...` for one of these names of the arguments' dict."""
+    if isinstance(step, Call):
+        return isinstance(step.callee, Var) and not _VIEWS.isdisjoint(step.keywords)
+    into = step.target if isinstance(step, Assign) else None
+    if isinstance(into, Index) and isinstance(into.base, Var):
+        return into.base.name in dicts and getattr(into.key, "value", "") in _VIEWS
     return False
 
 

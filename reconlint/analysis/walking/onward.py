@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
-from reconlint.analysis.facts import SOMETHING, Outcome
+from reconlint.analysis.facts import SOMETHING
 from reconlint.analysis.frames import Site
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.walking.supposition import Supposition, _Rest
-from reconlint.analysis.walking.walker import Run
+from reconlint.analysis.walking.supposition import Supposition
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Assign, Call
 
@@ -22,14 +21,6 @@ class Onward(Supposition):
             state.set(var, SOMETHING)
         run.push(_run_up(site), state)
         return [Ending(it.end, self.walk.judge.python, it.touched, it.trail) for it in self._rests(run, site.index)]
-
-    def _finish(self, run: Run, site: Site, outcomes: Iterable[Outcome]) -> list[_Rest]:
-        """A supposed failure repeats when its call is made again, but here that runs the next of a list of steps."""
-        if site.call.mode == "defer" or len(site.targets or ()) < 2:
-            return super()._finish(run, site, outcomes)
-        for outcome in outcomes:
-            self.walk.invoker.resume(run, site, outcome)
-        return self._rests(run, site.index)
 
 
 def _run_up(site: Site) -> int:
