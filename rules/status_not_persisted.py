@@ -37,7 +37,7 @@ Reports status that is changed in memory to tell how a pass ends, when the pass 
 
 A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
 read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
-finding, whose trace lists them.
+finding, which counts them.
 
 With `--strict` it also reports:
 
@@ -135,7 +135,7 @@ def place_of_cure(loss: Loss) -> Function:
 
 
 def as_one_habit(reports: list[Report]) -> list[Report]:
-    """Many losses in one function are one finding, whose trace lists the others."""
+    """Many losses in one function are one finding, whose trace goes on to the others."""
     places = {place_of(it.at[0]): it for it in reports if not it.strict}
     if len(places) < MANY:
         return reports
