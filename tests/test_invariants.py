@@ -26,36 +26,6 @@ REWRITES = [
     "extract_helpers",
 ]
 
-# Known faults: in these fixtures, moving some blocks into a helper loses a finding or changes its rule.
-CHANGED_BY_HELPERS = {
-    "deletion-error-without-status/arms.go",
-    "deletion-error-without-status/handlers.py",
-    "deletion-error-without-status/steps.go",
-    "error-as-notfound/callers.go",
-    "error-as-notfound/handlers.py",
-    "error-as-notfound/reconcilers.go",
-    "finalizer-after-failed-cleanup/handlers.py",
-    "finalizer-after-failed-cleanup/lost.go",
-    "finalizer-after-failed-cleanup/releases.py",
-    "finalizer-after-failed-cleanup/side_steps.go",
-    "finalizer-after-partial-create/no_id.go",
-    "finalizer-never-removed/handlers.py",
-    "finalizer-unreachable/doubts.go",
-    "notfound-as-error/workqueues.go",
-    "notfound-as-unknown/loops.py",
-    "notfound-as-unknown/waits.go",
-    "notfound-blocks-cleanup/cluster.go",
-    "notfound-blocks-cleanup/external.go",
-    "notfound-fallthrough/clients.py",
-    "notfound-fallthrough/handlers.py",
-    "notfound-fallthrough/other_objects.go",
-    "notfound-fallthrough/own_object.go",
-    "unstable-identity/reports.go",
-}
-KNOWN_FAULTS = {
-    **{("extract_helpers", it): "a rule looks at one function at a time here" for it in CHANGED_BY_HELPERS},
-}
-
 
 def name_of(fixture):
     return fixture.relative_to(FIXTURES).as_posix()
@@ -101,14 +71,12 @@ def differences(before, after, texts):
 @pytest.mark.parametrize(
     ("rewrite", "fixture"), [pytest.param(it, one, id=f"{it}-{name_of(one)}") for it in REWRITES for one in sample(it)]
 )
-def test_a_rewrite_changes_no_finding(rewrite, fixture, tmp_path, request):
+def test_a_rewrite_changes_no_finding(rewrite, fixture, tmp_path):
     before = findings(copy(fixture, tmp_path))
 
     texts = rewritten(tmp_path, rewrite, random.Random(f"{SEED} {name_of(fixture)}"))
 
     after = findings(tmp_path)
-    if reason := KNOWN_FAULTS.get((rewrite, name_of(fixture))):
-        request.applymarker(pytest.mark.xfail(reason=reason))
     assert differences(before, after, texts) == ([], [])
     assert len(after) <= len(before)
 
