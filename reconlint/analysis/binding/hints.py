@@ -27,7 +27,7 @@ _ACTS = re.compile(
 )
 _LOG_CALL = re.compile(rf"(?:\.V\([^()]*\))?\.(?:{'|'.join(sorted(LOG_METHODS))})\(")
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
-_LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)\(")
+_LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)(?(1)[(),]|\()")
 _RECEIVER = re.compile(r"func\s*\(\s*(\w+)")
 
 
@@ -61,7 +61,7 @@ def gives_outcome(function: Function) -> bool:
 
 
 def local_calls(function: Function) -> set[tuple[str, bool]]:
-    """The names that it calls unqualified or on its receiver, and whether each is a method."""
+    """The functions that it calls, and the methods of its receiver that it calls or hands on. True marks a method."""
     receiver = _RECEIVER.match(function.text)
     calls = _LOCAL_CALL.findall(_after_name(function))
     return {(name, bool(base)) for base, name in calls if not base or (receiver and base == receiver[1])}
