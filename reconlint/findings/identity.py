@@ -62,10 +62,12 @@ def match(findings: Sequence[Finding], known: Iterable[Identity]) -> tuple[set[i
         if identity in waiting[identity.bug]:
             waiting[identity.bug].remove(identity)
             paired.add(index)
-    for index, identity in enumerate(identities):
-        if index not in paired and waiting[identity.bug]:
-            waiting[identity.bug].pop(0)
-            paired.add(index)
+    # What was accepted as a default finding is no news in the strict tier, where a later release may put it.
+    for bugs in ([it.bug for it in identities], [it.bug._replace(tier="default") for it in identities]):
+        for index, bug in enumerate(bugs):
+            if index not in paired and waiting[bug]:
+                waiting[bug].pop(0)
+                paired.add(index)
     return paired, [identity for copies in waiting.values() for identity in copies]
 
 

@@ -57,3 +57,7 @@ def test_the_new_copy_is_told_from_the_old_by_its_trace():
 def test_a_known_strict_finding_does_not_excuse_a_default_one():
     known = identify(finding(tier="strict"))
     assert match([finding()], [known]) == (set(), [known])
+
+
+def test_a_known_default_finding_excuses_itself_in_the_strict_tier():
+    assert match([finding(tier="strict")], [identify(finding())]) == ({0}, [])

@@ -178,6 +178,14 @@ def test_a_baseline_is_versioned_sorted_and_stable(two_bugs):
     assert (two_bugs.root / BASELINE).read_bytes() == before
 
 
+def test_a_baseline_of_the_first_release_still_holds(project):
+    entry = {"path": GO_PATH, "function": "WidgetReconciler.Reconcile", "rule": RULE, "tier": "default"}
+    digests = {"code": "da15a59c162738c3483c", "trace": "ebd66cc6c7a0f10165ec"}
+    project.write(BASELINE, json.dumps({"version": 1, "entries": [entry | digests]}))
+    project.write(GO_PATH, GO_BUG)
+    assert (len(found()), found("--baseline", BASELINE)) == (1, [])
+
+
 def test_a_stale_entry_is_mentioned_only_by_a_run_that_covers_it(two_bugs):
     two_bugs.write(GO_PATH, GO_FIXED)
     result = cli("check", "--baseline", BASELINE)
