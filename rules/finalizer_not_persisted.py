@@ -7,8 +7,10 @@ from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.excused import needs_no_write
 from reconlint.analysis.queries.fates import Fate
+from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed
 from reconlint.analysis.queries.unsaved import Loss, lost_finalizers
+from reconlint.analysis.queries.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DELETING
 from reconlint.ir.events import Kind
@@ -23,9 +25,10 @@ reaching the API server:
 - a read or a status write replaces the object before it is written;
 - the base of the patch is copied after the change, so that the patch is empty.
 
-With `--strict` it also reports a pass whose outcome cannot be told from the source. Where a complete pass does save the
-change, an early return is strict too if it asks for another pass, follows an error, or comes straight after the
-finalizer is added. So is a removal from a live object, where the deletion path has a removal of its own.
+With `--strict` it also reports a pass whose outcome cannot be told from the source. A removal is strict if the object
+or a copy of it is written further on, since the code then usually tests whether to write, or if the object being
+reconciled is still live, since that does not stay Terminating. An addition that a complete pass saves is strict if the
+early return asks for another pass, follows an error, or comes straight after it.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
 when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
@@ -74,27 +77,36 @@ def check(controller: Controller) -> Iterator[Report]:
         was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
-        if not needs_no_write(unsaved.change, unsaved.at, Kind.WRITE):
-            yield report(loss, strict=not (unsaved.write or is_lasting(loss)) or is_early(controller, unsaved.change))
+        if not is_excused(loss):
+            yield report(loss, strict=not is_lasting(controller, loss))
 
 
-def is_early(controller: Controller, change: Event) -> bool:
-    """Whether a live object's finalizer is removed, although the deletion path has a removal of its own."""
-    if change.kind == Kind.FINALIZER_ADD or not controller.is_own(change.object):
-        return False
-    removals = [it for it in controller.events(Kind.FINALIZER_REMOVE, DELETING) if controller.is_own(it.object)]
-    return bool(removals) and not controller.reaches(change.site, DELETING)
+def is_excused(loss: Loss) -> bool:
+    change, at, _, _, by, write, *_ = loss.unsaved
+    if by and by.kind == Kind.READ and change.object and change.object.source and not change.object.source.is_buffer:
+        return True  # a copy of something that was never stored is only made ready for this read
+    return needs_no_write(change, at, Kind.WRITE) or (not write and passes_flag(at, loss.ending.leaves, Kind.WRITE))
 
 
-def is_lasting(loss: Loss) -> bool:
-    """Where other ways through the pass do save the change, one that fails, comes back or is idle is harmless."""
+def is_lasting(controller: Controller, loss: Loss) -> bool:
     unsaved, ending = loss.unsaved, loss.ending
-    if loss.always or not may_succeed(ending):
-        return may_succeed(ending)
-    if gives_up(ending):
+    change = unsaved.change
+    is_removal = change.kind != Kind.FINALIZER_ADD
+    if is_removal and controller.is_own(change.object) and not controller.reaches(change.site, DELETING):
         return False
-    is_idle = unsaved.change.kind == Kind.FINALIZER_ADD and leads_to_return(unsaved.at, ending.leaves)
-    return not is_idle and ending.retry not in (Retry.NOW, Retry.AFTER)
+    if unsaved.write or not may_succeed(ending):
+        return bool(unsaved.write)
+    if is_removal:
+        return not is_written_later(controller, change)
+    # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
+    comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
+    return loss.always or not (gives_up(ending) or comes_back or leads_to_return(unsaved.at, ending.leaves))
+
+
+def is_written_later(controller: Controller, change: Event) -> bool:
+    assert change.object
+    writes = (it for it in controller.events(Kind.WRITE) if it.object and it.object.original is change.object.original)
+    return any(in_order(change.site, it.site) for it in writes)
 
 
 def report(loss: Loss, strict: bool) -> Report:

@@ -6,19 +6,11 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.buffers import always_precedes, has_status_subresource
+from reconlint.analysis.queries.buffers import always_precedes, gives_result
 from reconlint.analysis.queries.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.fates import Fate
-from reconlint.analysis.queries.layout import in_order
-from reconlint.analysis.queries.stakes import (
-    has_own_cause,
-    is_verdict,
-    leads_to_return,
-    may_succeed,
-    only_clears,
-    tells_of_failure,
-)
-from reconlint.analysis.queries.unsaved import Loss, lost_status
+from reconlint.analysis.queries.stakes import is_verdict, may_succeed, only_clears, return_after, tells_of_failure
+from reconlint.analysis.queries.unsaved import Loss, has_outlived_buffer, lost_status
 from reconlint.analysis.queries.views import assigns_to_view, has_real_views
 from reconlint.analysis.queries.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, place_of, way_in
@@ -28,12 +20,13 @@ from reconlint.rule import Rule
 
 PAGE = """\
 ## What it does
-Reports status that is changed in memory to tell how a pass ends, when the pass then ends without a status write:
+Reports status that is changed in memory as the last word of a pass, which then ends without a status write, although
+the controller writes status elsewhere:
 
-- no way on from the change writes it;
-- it puts an error in a condition, phase or message, and the pass returns with no further request, or waits on the
-  deletion path;
-- it sets a condition or a phase, and the same function asks for another pass because of that.
+- the change is made because of an error, or just before a new one is returned, and the pass then returns with no
+  further request, or waits on the deletion path;
+- the change is followed at once by a `return` of the pass's result, and either no way on from there writes it, or it
+  is a condition or a phase and that `return` asks for another pass.
 
 A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
 read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
@@ -41,11 +34,10 @@ finding, which counts them.
 
 With `--strict` it also reports:
 
-- progress, or a cleared field, that a complete pass would save;
+- progress, or a cleared field. A later step or a later pass usually saves it, in a way that the source may not show;
 - the last change to an object that nothing holds any longer;
 - a change ahead of a patch's base, if the same field may be set again after it;
-- a controller that never writes status, if it is handed its object, since another may run it as a step, or if it goes
-  on to write some object and nothing shows a status subresource.
+- a controller in which no status write is seen, since that more often means that the write is out of sight.
 
 It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
 cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
@@ -158,33 +150,22 @@ def may_be_saved(controller: Controller, loss: Loss) -> bool:
 
 
 def is_lasting(controller: Controller, loss: Loss) -> bool:
-    """Whether the change was to tell of how this pass ends. Other changes are progress, which a later pass saves."""
+    """Whether the change is the pass's last word. Other changes are progress, which a later step or pass saves."""
     unsaved, ending = loss.unsaved, loss.ending
     change, at = unsaved.change, unsaved.at
     if controller.python:  # any line on the way may have raised
         return loss.always
-    if not controller.frame.holds & Kind.STATUS_WRITE and not is_its_to_write(controller, loss):
+    if not controller.frame.holds & Kind.STATUS_WRITE or only_clears(change):
         return False
-    if loss.deleting and ending.succeeds and ending.retry is Retry.NONE and not tells_of_failure(change, at):
-        return False  # nothing holds the object any longer
-    if loss.always:
-        return True
-    if only_clears(change) or not is_verdict(controller, change):
+    if not (loss.always or is_verdict(controller, change)):
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE
     if tells_of_failure(change, at):
         return not unsaved.worked or (loss.deleting and waits)
-    is_last_word = waits and not unsaved.worked and leads_to_return(at, ending.leaves)
-    return is_last_word and not has_own_cause(controller, at, ending.leaves)
-
-
-def is_its_to_write(controller: Controller, loss: Loss) -> bool:
-    """For a pass that never writes status: whether there is no caller, and no other write, that may stand for it."""
-    change = loss.unsaved.change
-    if controller.first_read is None or change.object is None:
-        return False
-    writes = (it for it in controller.events(Kind.WRITE) if not it.external)
-    return has_status_subresource(controller, change.object) or not any(in_order(change.site, it.site) for it in writes)
+    if loss.deleting and ending.succeeds and not waits:
+        return False  # nothing holds the object any longer
+    ends_pass = not unsaved.worked and (gives_result(at.frame) or at.frame is controller.frame)
+    return bool(return_after(at)) and (ends_pass or has_outlived_buffer(unsaved)) and (loss.always or waits)
 
 
 def read_only(change: Event) -> Report:

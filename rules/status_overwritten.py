@@ -8,8 +8,8 @@ from reconlint.analysis.queries.excused import mirrors_a_write
 from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.stakes import (
     cannot_avoid,
+    follows_create,
     is_meant_to_save,
-    loses_first_value,
     only_clears,
 )
 from reconlint.analysis.queries.unsaved import Loss, lost_status
@@ -26,12 +26,12 @@ Reports unsaved status that is lost to another call on the same object:
 - a plain `Update` or `Patch` is used to save it: it follows at once, and has no other cause.
 
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
-a status write to the same kind. A call that only some passes make must come within a few requests of the change.
+a status write to the same kind. Every pass that goes on from the change must make the call, unless what is lost is the
+ID of something just created.
 
 With `--strict` it also reports losses that the next pass usually makes good: the call runs only now and then, such as
-to add a finalizer, or the pass ends after it with no status write. Such a call is still reported by default if it loses
-what is set only once: the first value of an empty status, or the ID of something just created. A lost change that only
-clears a field or removes a condition is strict too.
+to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write. So it
+does a change that only clears a field or removes a condition, and a plain write of an object that was never read.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -84,22 +84,22 @@ def check(controller: Controller) -> Iterator[Report]:
         if is_catching_up or not has_status_subresource(controller, change.object):
             continue
         if unsaved.write:
-            yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(controller, loss))
+            yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(loss))
         elif unsaved.retried:
             continue
         elif by.kind == Kind.WRITE and is_meant_to_save(by, unsaved.at):
-            yield report(loss, misused=True, strict=False)
+            yield report(loss, misused=True, strict=not change.object.is_buffer)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
 
 
-def is_lasting(controller: Controller, loss: Loss) -> bool:
+def is_lasting(loss: Loss) -> bool:
     """Whether the next pass cannot be counted on to set the status again, and save it."""
     change, at, _, _, by, write, *_ = loss.unsaved
     assert by and write
     if cannot_avoid(at, by.site, write.site):
         return not only_clears(change)
-    return loses_first_value(controller, change, by)
+    return follows_create(change.site)
 
 
 def report(loss: Loss, misused: bool, strict: bool) -> Report:

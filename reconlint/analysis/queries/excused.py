@@ -99,12 +99,14 @@ def _is_handed_on(controller: Controller, change: Event) -> bool:
 
 def _has_hidden_write(controller: Controller, change: Event, at: Site) -> bool:
     """Whether the object then goes to a helper that was passed over, as its text shows no request, but does write."""
-    passed_over = ((site, it) for site in at.stack for it in site.frame.sites.values() if it.callees and not it.entered)
-    calls = [it for site, it in passed_over if flows(it.frame, site.index + 1, it.index)]
+    later = ((site, it) for site in at.stack for it in site.frame.sites.values() if it.callees)
+    calls = [it for site, it in later if flows(it.frame, site.index + 1, it.index)]
     seen: set[Frame] = set()
     for call in calls:
-        if call.is_readable and not call.entered and change.object in controller.values.operands(call):
+        if call.is_readable and change.object in controller.values.operands(call):
             for frame in set(controller.binder.targets(call)) - seen:
+                if not call.entered and frame.holds & Kind.STATUS_WRITE:
+                    return True
                 seen.add(frame)
                 calls += frame.sites.values()
-    return any(it.holds & Kind.STATUS_WRITE for it in seen)
+    return False

@@ -51,13 +51,10 @@ class Horizon:
         return any(self.requests(frame, since.index, it.index) <= NEAR for it in ahead)
 
     def _meets_lasting_hazard(self, buffer: Value, since: Site) -> bool:
-        """Whether each pass from here has its buffer replaced, or one does before an empty status is first saved."""
+        """Whether each pass from here has its buffer replaced."""
         frame = since.frame
         for site, is_sure in self._hazards(buffer).get(frame, {}).items():
-            is_ahead = flows(frame, since.index + 1, site.index)
-            if is_ahead and is_sure and not can_skip(site, since.index):
-                return True
-            if is_ahead and stakes.follows_first_value(self.controller, site):
+            if is_sure and flows(frame, since.index + 1, site.index) and not can_skip(site, since.index):
                 return True
         return frame.caller is not None and self._is_doomed(buffer, frame.caller)
 

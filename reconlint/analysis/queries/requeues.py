@@ -16,6 +16,8 @@ from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch, Return
 
 _DELAY_TYPES = ("Duration", "int", "int32", "int64", "Result")
+_UNITS = ("Millisecond", "Second", "Minute", "Hour")
+_CONVERSION_DEPTH = 4
 _ERROR_TESTS = (Effect.TESTS_NOTFOUND, Effect.TESTS_FINAL, Effect.TESTS_OTHER, Effect.MATCHES)
 
 
@@ -69,18 +71,25 @@ def _is_built_in(asked: Site, at: Site) -> bool:
 
 
 def _may_be_zero(controller: Controller, asked: Site) -> bool:
-    """Whether the delay is a variable that is zero on some paths, which may be just those with the error."""
-    instruction = asked.frame.code[asked.index]
-    given = instruction.values if isinstance(instruction, Return) else asked.args
-    results = (controller.values.argument(asked, it) for it in given)
-    delays = filter(None, (controller.values.entry(it.main, "RequeueAfter") for it in results))
-    return any(_is_zero(option) for delay in delays for option in delay.options or (delay,))
+    """Whether the delay is no real duration on some paths, which may be just those with the error."""
+    instruction, values = asked.frame.code[asked.index], controller.values
+    given = [
+        values.argument(asked, it) for it in (instruction.values if isinstance(instruction, Return) else asked.args)
+    ]
+    delays = given if asked.name == "RequeueAfter" else [values.entry(it.main, "RequeueAfter") for it in given]
+    return any(_lacks_unit(controller, it) for delay in filter(None, delays) for it in delay.options or (delay,))
 
 
-def _is_zero(delay: Value) -> bool:
-    """`0`, a conversion of it, or a variable that is only declared."""
-    converted = delay.origin.args if delay.origin else ()
-    return delay.const == 0 or bool(delay.literal) or [getattr(it, "value", None) for it in converted] == [0]
+def _lacks_unit(controller: Controller, delay: Value) -> bool:
+    """A bare number, a variable that is only declared, or a conversion of something that shows no unit of time."""
+    if not (delay.origin and (delay.origin.package, delay.origin.name) == ("time", "Duration")):
+        return isinstance(delay.const, int | float) or bool(delay.literal)
+    parts = controller.values.arguments(delay.origin)
+    for _ in range(_CONVERSION_DEPTH):
+        if any(it.name and it.name.package == "time" and it.name.name in _UNITS for it in parts):
+            return False
+        parts = [part for it in parts for part in controller.values.parts(it)]
+    return True
 
 
 def _may_fail(end: Exit) -> bool:

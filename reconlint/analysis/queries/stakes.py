@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from itertools import takewhile
-
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, tested_error
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
@@ -15,17 +12,15 @@ from reconlint.analysis.queries.buffers import (
     events_under,
     gives_result,
     is_setter,
-    status_field,
 )
-from reconlint.analysis.queries.layout import flows, in_order, runs_deferred
-from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
 from reconlint.frameworks.subresources import VERDICTS
 from reconlint.frameworks.words import REMOVES, words
-from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Const, Op, Var
-from reconlint.ir.instructions import Branch
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Const, Op
+from reconlint.ir.instructions import Branch, Return
 
 
 def cannot_avoid(change: Site, call: Site, write: Site | None = None) -> bool:
@@ -42,8 +37,9 @@ def cannot_avoid(change: Site, call: Site, write: Site | None = None) -> bool:
 
 
 def tells_of_failure(change: Event, at: Site) -> bool:
-    """Whether the change, or the call of its setter, is made because of an error."""
-    return bool(errors_at(at) or errors_at(change.site))
+    """Whether the change is made because of an error, or just before a new one is returned."""
+    in_setters = change.site.stack[len(at.stack) :]
+    return any(map(errors_at, (change.site, *at.stack[-2:]))) or any(map(_precedes_new_error, (at, *in_setters)))
 
 
 def is_in_error_arm_of(site: Site, change: Site) -> bool:
@@ -51,35 +47,12 @@ def is_in_error_arm_of(site: Site, change: Site) -> bool:
     return always_precedes(change, site) and bool(errors_at(change))
 
 
-def has_own_cause(controller: Controller, change: Site, leaves: list[Event]) -> bool:
-    """Whether the return that follows a change depends on the object's spec or metadata, or on a later call."""
-    frame = change.frame
-    end = next((it.site for it in leaves if it.site.frame is frame), change)
-    tested = ((at, it) for at, branch, _ in deciding(end, change.index) for it in with_parts(branch.test))
-    for value in (controller.values.of(frame, it, at) for at, it in tested if isinstance(it, Var | Attr)):
-        if value.field in ("Spec", "Annotations", "Labels") and value.root.is_buffer:
-            return True
-        call = value.origin
-        if call and always_precedes(change, call) and not any(map(status_owner, controller.values.operands(call))):
-            return True
-    return False
-
-
-def loses_first_value(controller: Controller, change: Event, call: Event) -> bool:
-    """Whether a call loses what later passes do not set: a new thing's ID, or an empty status's first value."""
-    return follows_create(change.site) or any(follows_first_value(controller, it) for it in call.site.stack)
-
-
-@lru_cache(maxsize=64)
-def follows_first_value(controller: Controller, site: Site) -> bool:
-    """Whether an empty field has been given a value since the last status write, and is filled after the site."""
-    frame = site.frame
-    later = [it for it in frame.active if it.holds & Kind.STATUS_CHANGE and flows(frame, site.index + 1, it.index)]
-    earlier = [it for it in frame.active if flows(frame, it.index + 1, site.index)] if later else []
-    unsaved = takewhile(lambda it: not it.holds & Kind.STATUS_WRITE or runs_deferred(it), reversed(earlier))
-    empty = {_empty_field(controller, it) for it in unsaved if it.holds & Kind.STATUS_CHANGE} - {None}
-    changes = (it for call in later for it in events_under(call) if it.kind == Kind.STATUS_CHANGE)
-    return bool(empty) and any(changed_part(controller, it)[0] in {"", *empty} for it in changes)
+def return_after(site: Site) -> int | None:
+    """The return that follows a site with no test on the way."""
+    frame, at = site.frame, site.index
+    while not isinstance(frame.code[at], Branch) and (onward := frame.shape.onward(at)):
+        at = onward[0]
+    return at if isinstance(frame.code[at], Return) else None
 
 
 def is_lazy_default(controller: Controller, change: Event) -> bool:
@@ -88,7 +61,7 @@ def is_lazy_default(controller: Controller, change: Event) -> bool:
     is_getter = is_setter(frame) and any(
         it.type and it.type.name not in ("bool", "error") for it in frame.function.results
     )
-    return is_getter and not change.site.is_call and _empty_field(controller, change.site) is not None
+    return is_getter and not change.site.is_call and _fills_empty_field(controller, change.site)
 
 
 def leads_to_return(site: Site, leaves: list[Event]) -> bool:
@@ -137,9 +110,7 @@ def only_clears(change: Event) -> bool:
 
 def may_succeed(ending: Ending) -> bool:
     """The root returns no error, or whatever its last request gives."""
-    last = ending.exit.frame.sites.get(ending.exit.index - 1)
-    is_request = last is not None and any(it.kind & Kind.FALLIBLE for it in last.events)
-    return ending.succeeds or (is_request and not ending.fails)
+    return ending.succeeds or (not ending.fails and _returns_request(ending.exit.frame, ending.exit.index))
 
 
 def follows_create(site: Site) -> bool:
@@ -147,22 +118,39 @@ def follows_create(site: Site) -> bool:
     return any(it.kind == Kind.CREATE and it.external for it in _last_request(site))
 
 
+def _precedes_new_error(site: Site) -> bool:
+    end = return_after(site)
+    last = site.frame.sites.get(end - 1) if end else None
+    return last is not None and last.meaning.effect is Effect.NEW_ERROR
+
+
+def _returns_request(frame: Frame, at: int) -> bool:
+    """Whether a return gives the outcome of a request, made there or as the last act of a helper."""
+    last = frame.sites.get(at - 1)
+    if last is None or not last.holds & Kind.FALLIBLE:
+        return False
+    ends = ((it, end) for it in last.targets or () for end, one in enumerate(it.code) if isinstance(one, Return))
+    return any(it.kind & Kind.FALLIBLE for it in last.events) or any(_returns_request(*it) for it in ends)
+
+
 def _last_request(site: Site) -> tuple[Event, ...]:
-    """The events of the last call that can fail on every way through its function to a site."""
-    requests = [it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site)]
-    return requests[-1].events if requests else ()
+    """The events of the last call that can fail on every way to a site."""
+    for one in reversed(site.stack):
+        if requests := [it for it in one.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, one)]:
+            return requests[-1].events
+    return ()
 
 
-def _empty_field(controller: Controller, site: Site) -> str | None:
-    """The field, if a site lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
+def _fills_empty_field(controller: Controller, site: Site) -> bool:
+    """Whether a site lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
     for at, branch, truth in deciding(site):
         if isinstance(test := branch.test, Op) and test.op == ("==" if truth else "!="):
             tested, zero = test.args
             tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
             is_zero = isinstance(zero, Const) and not zero.value
-            if is_zero and status_owner(value := controller.values.of(site.frame, tested, at)):
-                return status_field(value.main)
-    return None
+            if is_zero and status_owner(controller.values.of(site.frame, tested, at)):
+                return True
+    return False
 
 
 def _asks_first(site: Site, write: Event) -> bool:

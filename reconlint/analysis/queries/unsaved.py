@@ -14,6 +14,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries import arms, stakes
 from reconlint.analysis.queries.bearing import Bearing
+from reconlint.analysis.queries.excused import cannot_be_written
 from reconlint.analysis.queries.fates import Fate, Fates, Unsaved
 from reconlint.analysis.queries.horizon import NEAR, Horizon
 from reconlint.analysis.queries.owed import SENDS, Owed, is_gone
@@ -100,7 +101,9 @@ class _Tracker:
                 mark = ending.mark
                 is_lost = isinstance(mark, Unsaved) and mark.fate is not Fate.TRIED
                 if is_lost and not is_gone(controller, change, ending, self.deleting):
-                    yield ending
+                    callers = (it.site for it in ending.steps(Kind.BACK))
+                    if not any(cannot_be_written(change, it, self.saving) for it in callers):
+                        yield ending
 
     def step(self, unsaved: Unsaved | Event, moment: Moment) -> Unsaved | Stop:
         """Until the change has been made, the mark is its event."""
@@ -111,7 +114,7 @@ class _Tracker:
         if after and after.at is not unsaved.at and not self._speaks_for_setter(after):
             return DROP
         is_plainly_unsaved = after and after.fate is Fate.IN_MEMORY and not after.remote
-        if not is_plainly_unsaved and not _has_outlived_buffer(unsaved):
+        if not is_plainly_unsaved and not has_outlived_buffer(unsaved):
             self.maybe_saved.add((unsaved.change.place, unsaved.at.place))
         if after is None or (after.remote and not self.controller.strict):
             return DROP
@@ -179,7 +182,7 @@ def _gives_way(unsaved: Unsaved, frame: Frame) -> bool:
     return is_later and unsaved.fate is Fate.IN_MEMORY and not may_lose
 
 
-def _has_outlived_buffer(unsaved: Unsaved) -> bool:
+def has_outlived_buffer(unsaved: Unsaved) -> bool:
     """Whether the closure that made the buffer has returned. When it runs again, it has another one."""
     maker = unsaved.change.object.frame if unsaved.change.object else None
     return maker is not None and maker.outer is not None and all(it.frame is not maker for it in unsaved.since.stack)
