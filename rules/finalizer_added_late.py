@@ -21,6 +21,7 @@ external, or a Kubernetes object with no owner reference that the deletion path 
 
 By default it reports an add that follows the create or sits in a `defer`. `--strict` adds:
 
+- in Go, a Kubernetes object. Those are often shared, or made on a later pass than the one that adds the finalizer;
 - a finalizer that is added in memory first, but saved only by a later or deferred write;
 - an external thing that the deletion path is not seen to delete;
 - a thing that is also deleted by the pass that finds the own object gone;
@@ -94,12 +95,13 @@ def check(controller: Controller) -> Iterator[Report]:
     for create, add, (before, after), ending in guard.late:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
+        is_plain = (before, after) == first and (create.external or controller.python)
         yield Report(
             f"{create_name(create)} runs before the finalizer is added; {COST}",
             "add the finalizer and save it before creating anything",
             (after, label),
             trace if after is add.site else [*trace, (add, "here")],
-            strict=(before, after) != first or is_deleted_when_gone(controller, create),
+            strict=not is_plain or is_deleted_when_gone(controller, create),
             ending=ending,
             fault=after,
         )

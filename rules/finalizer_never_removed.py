@@ -27,12 +27,16 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 - a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
   no requeue, the finalizer still in place.
 
-`--strict` adds the same branches where they rest on a test of the error that cannot be read.
+`--strict` adds the same branches:
+
+- where the finalizer is removed in several places. The author has then thought of the early way out, and the branch
+  is often a mere precaution;
+- where they follow NotFound in a function that no known reconciler calls, which may be a one-off tool;
+- where they rest on a test of the error that cannot be read.
 
 It is silent when the pass waits for dependents or users to go, when it asks to be run again, when the branch fills
 in the status field that it tested, and when other code in the repository removes the name. So it is when an object
 that takes the branch never gets the finalizer: the add depends on the same policy, or comes with the recorded ID.
-A nil test after a look-up whose error already lets the finalizer go is taken for a precaution.
 kopf and knative remove their finalizers themselves.
 
 ## Why it is bad
@@ -102,7 +106,8 @@ def check(controller: Controller) -> Iterator[Report]:
         absent = release.blocked_by_absence(call)
         if absent and absent.recognised and ends_for_good(absent):
             trace = [(call, "it is already gone, so this gives NotFound"), *way_back(absent, "that comes back here")]
-            yield kept(release, f"{name_of(call.site)} finds nothing to delete", trace, absent)
+            report = kept(release, f"{name_of(call.site)} finds nothing to delete", trace, absent)
+            yield report._replace(strict=report.strict or controller.is_open)
 
 
 def kept(release: Release, why: str, trace: list[Note], ending: Ending) -> Report:
@@ -113,7 +118,7 @@ def kept(release: Release, why: str, trace: list[Note], ending: Ending) -> Repor
         "remove the finalizer on this branch too",
         at,
         [*trace, at, (release.removals[-1], "so this is never reached")],
-        strict=ending.guessed,
+        strict=ending.guessed or len(release.removals) > 1,
         ending=ending,
     )
 

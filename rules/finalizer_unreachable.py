@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.detours import detours, is_adopted_after_add
+from reconlint.analysis.queries.detours import detours
 from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.prerequisites import Prerequisite, prerequisites
@@ -20,26 +20,29 @@ comes first.
 
 By default it reports:
 
-- a parent or other object that the own object names, when NotFound from it ends every way to the removal;
-- a cluster-api owner that is demanded ahead of the deletion test, although the finalizer is added before that;
-- a check ahead of the deletion test that lists other objects, such as policies, and so can turn against an object
-  that has passed it before;
-- a status field that only a successful create writes, when the deletion path fails, crashes or waits without it,
-  unless the finalizer is added after that field is written.
+- a parent or other object that the own object names, when it is read ahead of the deletion test, nothing in the
+  repository holds it, and NotFound from it ends every way to the removal. In Python, so is one that the deletion path
+  reads outside any loop;
+- a check ahead of the deletion test that lists other objects, such as policies, and whose refusal is put in the
+  status. It can turn against an object that has passed it before;
+- a status field that only a successful create writes, when the deletion path crashes without it, unless the finalizer
+  is added after that field is written.
 
 With `--strict` it also reports:
 
-- a credential, or a ConfigMap that sets up a client, when the deletion path has cleanup to do. The object does get
-  stuck, but going on would leak what the finalizer protects, so waiting is often the author's choice;
-- Go cleanup that singles out NotFound and still returns an error, for the same reason;
-- prerequisites that are likely to last: those that the operator's settings name, that this controller holds with a
-  finalizer, whose own finalizer or deletion webhook waits for objects of this kind, or that Kubernetes or cluster-api
-  deletes last. In Go, so is one that the cleanup reads through a client that hides its kind;
-- reads that the next pass may skip: of a name from a list, in a cleanup loop, in a special case, while the object has
-  no owner yet, or in a kopf handler that has other causes too;
+- other reads on the deletion path. The object does get stuck, but going on may leak what the finalizer protects, so
+  waiting is often the author's choice;
+- a credential, or a ConfigMap that sets up a client, when the deletion path has cleanup to do, for the same reason;
+- a prerequisite that has a finalizer of its own in this repository. Such a finalizer often waits for the dependents,
+  in more ways than can be recognised;
+- other prerequisites that are likely to last: those that the operator's settings name, whose deletion webhook looks
+  for objects of this kind, or that Kubernetes or cluster-api deletes last;
+- in Go, a read through a client that hides the kind, unless the code singles out NotFound and returns no error for it;
+- reads that the next pass may skip: of a name from a list, while the object has no owner yet, or in a kopf handler
+  that has other causes too;
 - reads after a step that lets some deleting objects go, by policy or after a deadline;
-- any other missing owner reference, since most objects are created with theirs;
-- other validation, and "up to date" shortcuts ahead of the deletion test;
+- a test for a missing owner or an empty field, since an object that has the finalizer usually has these too;
+- other validation, and "up to date" shortcuts ahead of the deletion test, which a deleting object may never take;
 - any finding, when other code in the repository removes the same finalizer.
 
 It is silent on pause checks, on objects of another instance or class, on get-or-create, and when an earlier read of
@@ -111,6 +114,7 @@ def delete(uid, **_):
 STUCK = "a deleting object never reaches its finalizer's removal, and stays Terminating"
 TEST_FIRST = "test for deletion before this"
 SHORTCUTS = {
+    Reason.NOT_RECORDED: "if this field was never filled in",
     Reason.NO_OWNER: "without its owner",
     Reason.INVALID: "if it fails this validation",
     Reason.REFUSED: "once the objects that this check lists refuse it",
@@ -159,24 +163,22 @@ def remedy_for(found: Prerequisite, kind: str) -> str:
 
 def shortcuts(release: Release) -> Iterator[Report]:
     controller = release.controller
-    wanted = {Reason.NOT_RECORDED, *(SHORTCUTS if controller.strict else [Reason.NO_OWNER, Reason.REFUSED])}
+    wanted = set(SHORTCUTS) if controller.strict else {Reason.REFUSED}
     for branch, reason, ending, deletion_only in detours(release, wanted.__contains__):
         if reason is Reason.NOT_RECORDED:
             if deletion_only and ends_for_good(ending):
                 continue  # finalizer-never-removed
-            when, remedy = "if this field was never filled in", "let the deletion path do without this field"
-            strict = not deletion_only
-        elif deletion_only and reason is Reason.NO_OWNER:
-            when, remedy, strict = SHORTCUTS[reason], "let the deletion path do without the owner", True
-        elif deletion_only:
-            continue
+            remedy = "let the deletion path do without this field"
+        elif not deletion_only:
+            remedy = TEST_FIRST
+        elif reason is Reason.NO_OWNER:
+            remedy = "let the deletion path do without the owner"
         else:
-            when, remedy = SHORTCUTS[reason], TEST_FIRST
-            is_adopted = reason is Reason.NO_OWNER and is_adopted_after_add(controller, branch)
-            strict = not (is_adopted or (reason is Reason.REFUSED and not controller.is_open))
+            continue
         at: Note = (branch, "a deleting object can take this branch")
         trace = [at, (ending.exit, "every pass ends here"), *never_reached(release)]
-        yield Report(f"{when}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)
+        strict = reason is not Reason.REFUSED or controller.is_open
+        yield Report(f"{SHORTCUTS[reason]}, {STUCK}", remedy, at, trace, strict=strict, ending=ending)
 
 
 def missing_fields(release: Release) -> Iterator[Report]:

@@ -26,8 +26,6 @@ COLLECTOR_FINALIZERS = _set("foregroundDeletion orphan")  # the garbage collecto
 LASTING_KINDS = _set("CustomResourceDefinition PartialObjectMetadata Namespace PersistentVolume")
 # cluster-api deletes a Cluster or Machine only after the objects that it owns have gone.
 OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"
-# cluster-api also makes itself the owner of objects that users create, some time after their first pass.
-ADOPTING_OWNERS = r"sigs\.k8s\.io/cluster-api/(exp/)?util"
 
 
 def says_owner(said: set[str]) -> bool:

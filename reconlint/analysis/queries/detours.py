@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
@@ -12,8 +11,7 @@ from reconlint.analysis.queries.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.layout import flows, leads_to
 from reconlint.analysis.queries.reasons import Question, Reason
 from reconlint.analysis.queries.release import REMOVAL, Release
-from reconlint.analysis.scenario import DROP, FINALIZING, NEW, Ending, Moment, Situation, Stop, Watch
-from reconlint.frameworks import conditions
+from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
 from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Branch
 
@@ -50,27 +48,6 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
         only = site not in shared or release.is_named_for_deletion(site.frame)
         if not _acts_on_the_way(controller, site, ending.mark[1]):
             yield Detour(site, reasons[ending.mark], ending, only)
-
-
-def is_adopted_after_add(controller: Controller, test: Site) -> bool:
-    """Whether the object has its finalizer by this test of its owner, and can still be without one.
-
-    Most objects are born with their owner. That is not so where a framework adopts what a user has made.
-    """
-    getter = Question(controller, test, True).subject.origin
-    if not getter or not re.fullmatch(conditions.ADOPTING_OWNERS, getter.package):
-        return False
-    if not any(controller.is_own(it.main.root) for it in controller.values.arguments(getter)):
-        return False
-
-    def step(mark: None, moment: Moment) -> Stop | None:
-        if moment.kind == Kind.FINALIZER_ADD:
-            return DROP
-        return Stop() if moment.event.site is test else None
-
-    adds = {it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)}
-    endings = controller.follow(NEW, Watch(Kind.FINALIZER_ADD | Kind.BRANCH, step, adds.__contains__))
-    return bool(adds) and not any(it.stopped for it in endings)
 
 
 def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:

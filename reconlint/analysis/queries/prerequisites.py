@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.elsewhere import is_kept_for
+from reconlint.analysis.queries.elsewhere import may_be_held
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.handlers import registrations
 from reconlint.analysis.queries.kinds import UNKNOWN_KIND, is_credential, kind_of
@@ -21,8 +21,7 @@ from reconlint.analysis.values import Value, same_type, status_owner
 from reconlint.frameworks.conditions import LASTING_KINDS, OUTLIVING_OWNERS, says_owner
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Attr, Global, Op, Var
-from reconlint.ir.instructions import Return
+from reconlint.ir.expressions import Attr, Global, Op
 
 _MOST_PARENTS = 2  # between the own object and one that it needs
 _MOST_CONDITIONS = 12  # few deletions come to a read that lies behind more
@@ -50,17 +49,14 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             continue
         ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
         if ending and not _is_settled_earlier(release, read):
-            is_chosen = deletion_only and _insists(controller, ending)
-            doubtful = doubtful or is_chosen or ending.guessed or _is_kept_elsewhere(controller, read)
+            is_unclear = _hides_kind(controller, read) and not (ending.recognised and not ending.fails)
+            doubtful = doubtful or is_unclear or ending.guessed or _is_kept_elsewhere(controller, read)
             yield Prerequisite(read, ending, deletion_only, doubtful, opens_cleanup)
 
 
-def _insists(controller: Controller, ending: Ending) -> bool:
-    """Go code that singles out NotFound, and still makes an error of it, has chosen to wait."""
-    if controller.python or not ending.recognised:
-        return False
-    returns = (it.site.frame.code[it.site.index] for it in ending.leaves[:1])
-    return ending.fails or any(isinstance(it, Return) and it.values and type(it.values[-1]) is Var for it in returns)
+def _hides_kind(controller: Controller, read: Event) -> bool:
+    """Then there is no telling whether something holds it, unless the code itself expects it to be missing."""
+    return not controller.python and kind_of(controller, read) == UNKNOWN_KIND
 
 
 def _follows_create(controller: Controller, read: Event) -> bool:
@@ -112,15 +108,12 @@ def _has_cleanup(release: Release) -> bool:
 
 def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     controller = release.controller
+    # Cleanup often waits on purpose for what it reads. In Python, a delete handler is all that there is to judge.
+    if deletion_only and (not controller.python or any(_is_in_loop(it) for it in read.site.stack)):
+        return True
     given = operands(controller, read)
     steps = 0 if deletion_only else _MOST_PARENTS
     if not _is_referred_to(controller, read, given, steps) or _is_kept(controller, read, given):
-        return True
-    is_unknown = not controller.python and kind_of(controller, read) == UNKNOWN_KIND
-    if is_unknown and any(map(controller.on_deletion_path, read.site.stack)):
-        return True  # cleanup needs it, and there is no telling whether something holds it
-    # The next pass may not come this way: a list has changed, or an earlier step has let the object go.
-    if deletion_only and any(_is_in_cleanup_loop(release, it) for it in read.site.stack):
         return True
     if any(_may_release_first(controller, it, read) for it in release.removals):
         return True
@@ -129,9 +122,7 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     conditions = guards(*read.site.stack)
     if sum(not it.is_success for it in conditions) > _MOST_CONDITIONS:
         return True
-    return any(
-        _is_mode(controller, it) or _awaits_owner(controller, it) or _is_special_case(release, it) for it in conditions
-    )
+    return any(_is_mode(controller, it) or _awaits_owner(controller, it) for it in conditions)
 
 
 def _may_release_first(controller: Controller, removal: Event, read: Event) -> bool:
@@ -153,9 +144,8 @@ def _meets_error(controller: Controller, guard: Guard) -> bool:
     return guard.opposite.is_success or bool(asks_which and guard.holds)
 
 
-def _is_in_cleanup_loop(release: Release, site: Site) -> bool:
-    is_step = len(site.targets or ()) > 1  # a loop over a fixed list of steps
-    return site.frame.shape.loop_around(site.index) is not None and not is_step and release.is_deletion_only(site)
+def _is_in_loop(site: Site) -> bool:
+    return site.frame.shape.loop_around(site.index) is not None
 
 
 def _is_mode(controller: Controller, guard: Guard) -> bool:
@@ -176,23 +166,13 @@ def _awaits_owner(controller: Controller, guard: Guard) -> bool:
     return says_owner(set(words(subject.origin.name if subject.origin else subject.field)))
 
 
-def _is_special_case(release: Release, guard: Guard) -> bool:
-    """Whether cleanup takes this way only if one of the project's own predicates says so, and else goes on."""
-    frame, test = guard.frame, guard.test
-    if not isinstance(test, Var) or not guard.holds:
-        return False
-    calls = filter(None, (frame.sites.get(at) for at in frame.shape.reaching(test, guard.at)))
-    is_optional = frame not in release.ways or release.is_ahead(frame, guard.other_way)
-    return is_optional and any(it.is_readable and not it.holds and release.is_deletion_only(it) for it in calls)
-
-
 def _is_referred_to(controller: Controller, read: Event, given: list[Value], steps: int) -> bool:
     """Whether the own object names it, or a parent that is so many steps away does.
 
     What the operator's settings name outlives any one object, and what a list or a status names was just seen.
     """
     if read.detail and controller.binder.ownership.names_own(read.detail):
-        return controller.python or kind_of(controller, read) != UNKNOWN_KIND  # else it may be the own object again
+        return not _hides_kind(controller, read)  # else it may be the own object again
     if any(it.origin and it.origin.holds & Kind.LIST and not it.is_buffer for it in given):
         return False
     namers = _namers(given)
@@ -230,6 +210,5 @@ def _is_kept_elsewhere(controller: Controller, read: Event) -> bool:
     parent = type_of(read.object) if read.object else None
     if controller.python or not (own and parent and parent.package):
         return False
-    dependents = {of.name for it in (own, *_namers(operands(controller, read))) if (of := type_of(it))}
-    changes = (it for it in controller.events(Kind.STATUS_CHANGE, DELETING) if it.object is read.object)
-    return is_kept_for(controller, parent, dependents, {it.detail.field for it in changes if it.detail})
+    dependent = type_of(own)
+    return may_be_held(controller, parent, dependent.name if dependent else "")

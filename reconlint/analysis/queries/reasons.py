@@ -10,7 +10,6 @@ from reconlint.analysis.frames import Site
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import in_order, leads_to
 from reconlint.analysis.queries.origins import origins
-from reconlint.analysis.queries.release import REMOVAL
 from reconlint.analysis.scenario import LIVE
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
@@ -28,7 +27,7 @@ class Reason(Enum):
     NO_OWNER = auto()
     RETAINED = auto()
     INVALID = auto()
-    REFUSED = auto()  # a check against policy objects in the cluster fails
+    REFUSED = auto()  # a check against policy objects in the cluster fails, and the status says so
     UP_TO_DATE = auto()
 
 
@@ -38,6 +37,7 @@ class Question:
     def __init__(self, controller: Controller, site: Site, side: bool) -> None:
         self.controller = controller
         self.site = site
+        self.side = side
         branch = site.frame.code[site.index]
         assert isinstance(branch, Branch)
         test: Expr = branch.test
@@ -73,7 +73,7 @@ class Question:
             return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
         call = self._call()
         if call and conditions.VALIDATES.intersection(call.words):
-            refusal = Reason.REFUSED if self._lists_policies(call) else Reason.INVALID
+            refusal = Reason.REFUSED if self._lists_policies(call) and self._is_recorded() else Reason.INVALID
             return refusal if self.empty != self._is_error() else None
         if self._is_error():
             return None
@@ -88,6 +88,12 @@ class Question:
         """Whether its answer rests on whatever objects are there now, so that it can change with no edit."""
         lists = self.controller.events(Kind.LIST) if check.holds & Kind.LIST else ()
         return any(not it.external and leads_to(check, it.site) for it in lists)
+
+    def _is_recorded(self) -> bool:
+        """Whether this side alone changes the status, as it would for a verdict and not for a passing failure."""
+        frame, at = self.site.frame, self.site.index
+        changes = (it for it in frame.active if it.holds & Kind.STATUS_CHANGE)
+        return any(it.at == at and it.holds == self.side for change in changes for it in guards(change))
 
     def _lacks_owner(self, said: set[str]) -> bool:
         if self.compared or not (self.is_nil_test or self.controller.python):
@@ -111,13 +117,7 @@ class Question:
             may_be_empty = is_recorded and not (self._was_asked_before() or is_set_before_add(controller, self.field))
             return Reason.NOT_RECORDED if may_be_empty else None
         is_answer = (is_identifier or isinstance(self.expr, Var)) and self._is_looked_up()
-        return Reason.NOTHING_THERE if is_answer and not self._is_defensive() else None
-
-    def _is_defensive(self) -> bool:
-        """Whether the look-up tells of absence by an error, on which the finalizer has been let go already."""
-        call = self._call()
-        removals = (it for it in self.site.frame.active if it.holds & REMOVAL and it.index < self.site.index)
-        return any(call and call.index < it.index for it in removals)
+        return Reason.NOTHING_THERE if is_answer else None
 
     def _is_written_when_live(self) -> bool:
         """A status field that this controller never fills is one that it waits for."""
