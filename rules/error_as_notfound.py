@@ -19,12 +19,13 @@ PAGE = """\
 Finds a read from the API server whose every failure is taken to mean that the object does not exist. It supposes
 that the read times out, and reports when the error is lost and, because of it:
 
-- something is deleted or overwritten, or a finalizer is removed;
+- something is deleted or made afresh, or a finalizer is removed. In Go that must be done by the failure's own branch,
+  which then returns;
 - the delete that would have followed is skipped;
 - a wait for a deletion ends;
 - the function succeeds without its work: it logs that the object is absent, or it is a reconciler that could not
   read its own object;
-- a getter or an `exists` function answers that there is none.
+- a getter or an `exists` function answers that there is none. In Go it must make the read itself.
 
 In Python it also reports an `except` that tests for 404 and lets every other status vanish. The code need not be
 part of a controller.
@@ -36,9 +37,12 @@ part of a controller.
   returns the same error under other conditions;
 - a change that can also follow a successful read, or a skipped delete of something other than what was read, unless a
   log line says that the object is absent;
+- in Go, an update or patch that follows the failure, and any change after which the code goes on as it does after a
+  success. Such a change is mostly wanted whatever the read gives;
+- a skipped delete after a second look at the object being reconciled, which the cache has just given;
 - an answer of "there is none" after which the pass fails or is requeued, so that it is asked again;
-- an `exists` function that only takes a credential or a setting from the cluster, and then asks another service,
-  unless it runs on the deletion path;
+- an `exists` function that goes on to ask another service, or in Go leaves the read to a helper, unless it runs on
+  the deletion path. What it reads is often just a credential or a setting;
 - a Python read that only checks ahead for a 404, when other errors go the way of a success;
 - reads from services other than Kubernetes, whose errors are not known;
 - a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
@@ -137,7 +141,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
-        return harm_of_answer(controller, call, ending, answer)
+        return harm_of_answer(controller, read, call, ending, answer)
     return harm_of_silence(controller, read, call, ending) if misreadings.is_forgotten(ending) else None
 
 
@@ -145,16 +149,20 @@ def harm_of_deed(controller: Controller, read: Event, call: Site, ending: Ending
     loss: lookups.Loss = ending.mark
     if ending.fails or not misreadings.assumes_absence(controller, call, loss):
         return None
-    is_shown = loss.claim or (
-        misreadings.needs_failure(call, loss) and not misreadings.is_chosen(controller, read, call)
-    )
+    is_answer = misreadings.needs_failure(call, loss)
+    if controller.python:
+        is_answer = is_answer or bool(loss.claim)
+    else:
+        is_answer = is_answer and deed.kind != Kind.WRITE and misreadings.never_rejoins(loss)
+    is_shown = is_answer and (loss.claim or not misreadings.is_chosen(controller, read, call))
     strict = not is_shown or misreadings.only_create_follows(call, ending)
     return Harm(DEEDS[deed.kind], (deed, "this runs as if it did not exist"), strict)
 
 
-def harm_of_answer(controller: Controller, call: Site, ending: Ending, answer: Event) -> Harm:
+def harm_of_answer(controller: Controller, read: Event, call: Site, ending: Ending, answer: Event) -> Harm:
     comes_back = not misreadings.is_forgotten(ending) and (ending.fails or not controller.is_open)
-    is_probe = misreadings.asks_elsewhere(controller, call) and not controller.on_deletion_path(call)
+    is_indirect = misreadings.asks_elsewhere(call) or not (controller.python or call is read.site)
+    is_probe = is_indirect and not controller.on_deletion_path(call)
     strict = comes_back or is_probe or is_tried_again(call) or misreadings.only_create_follows(call, ending)
     return Harm("the answer is that there is none", (answer, "this answers for every error"), strict)
 
@@ -164,11 +172,12 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     for wait in deletion_waits(controller):
         if wait.call is read and wait.is_ended_by(ending):
             return Harm("the wait ends", (wait.at, "this ends as if it had been deleted"))
-    if is_tried_again(call):
+    if is_tried_again(call) or misreadings.is_told_apart(call):
         return None
     if skipped := misreadings.skipped_cleanup(controller, read, ending):
         is_shown = claim or misreadings.deletes_same(controller, skipped, read)
-        strict = not is_shown or misreadings.makes_room(controller, skipped, read)
+        is_cached = not (controller.python or is_first) and controller.is_own(read.object)
+        strict = not is_shown or is_cached or misreadings.makes_room(controller, skipped, read)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)

@@ -20,15 +20,18 @@ PAGE = """\
 Finds a read whose NotFound is logged or discarded, after which the code uses the result as if it had been read.
 
 By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
-hands it back. If the result is passed on untested, the finding is at that call. It also reports the empty own object
-when that is written, or names what is created or deleted.
+hands it back. Nothing but tests of errors may stand between the call and the use.
+If the result is passed on, the finding is at that call. It also reports the empty own object when that is written, or
+names what is created or deleted, in the file that reads it.
 
 `--strict` adds:
 
 - another empty object that is written or aims a delete, and a save in a `defer` or behind a test of the empty
   object's fields;
+- the empty own object when it is read in one file and acted on in another. Such a pass has nearly always been
+  stopped on the way, by a flag, a step's result or a blank field;
 - a NotFound branch that returns on some conditions only;
-- a use behind a branch that may hang on an earlier test for nil, or on a check that cannot be read;
+- a use behind any other condition, since that often stands for "it was found";
 - a second look-up of an object that the same pass, or an `exists` function in it, has already found;
 - in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
 - in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
@@ -123,7 +126,8 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
     # The test belongs in the function that made the call, and not in a helper that trusts its arguments.
     entered = way_to(call, use)
     at = (entered[0], f"the {nothing} result is passed on") if entered else (use, f"the {nothing} result is used here")
-    is_unsure = may_be_guarded(call.site, use) or (call is not read and may_be_there(controller, read, call.site))
+    is_unsure = may_be_guarded(call.site, use, ending)
+    is_unsure = is_unsure or (call is not read and may_be_there(controller, read, call.site))
     return Report(
         f"when the object that {name_of(call.site)} reads is gone, the {nothing} result is still used, which {crash}",
         "return, or supply a default, when the object is not found",
@@ -138,12 +142,13 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
 def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
     is_written = act.kind & WRITES and act.object and read.object and act.object.original is read.object.original
     cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
+    is_near = act.site.frame.function.source is read.site.frame.function.source
     return Report(
         f"after NotFound the pass goes on, and the empty object {cost}",
         "return when the object is not found, or fill in its name and namespace first",
         (act, "the object is still empty here"),
         story(read, ending, act),
-        strict=ending.guessed or ending.mark or not is_own,
+        strict=ending.guessed or ending.mark or not (is_own and is_near),
         ending=ending,
         fault=read,
     )

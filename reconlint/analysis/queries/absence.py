@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import deciding
 from reconlint.analysis.queries.call_trees import logged_text
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
@@ -55,6 +56,8 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         return _leave(mark, mark.branch.site, moment)
     if mark.left or not moment.in_not_found or moment.deferred:
         return mark
+    if event.kind == Kind.BRANCH:  # a further condition, such as a count of attempts, chooses what becomes of it
+        return mark._replace(busy=True)
     if moment.failed:
         return DROP
     if event.kind & RESOLVES or (event.kind == Kind.STEP and _supplies_default(event, mark.branch.site)):
@@ -76,11 +79,12 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
     if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
         return mark if mark.deed or site.frame.holds & _ASKING or _runs_off_its_end(site) else Handling()
-    outright = moment.in_not_found and site.frame.shape.dominates(branch.index, site.index)
-    return mark._replace(left=moment.event, outright=outright)
+    is_in_arm = moment.in_not_found or any(at == branch.index for at, _, _ in deciding(site, branch.index))
+    return mark._replace(left=moment.event, outright=is_in_arm and site.frame.shape.dominates(branch.index, site.index))
 
 
-_FAILING = Watch(Kind.TEST | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS, _step, start=Handling(), until=Until.DROPPED)
+_WATCHED = Kind.TEST | Kind.BRANCH | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS
+_FAILING = Watch(_WATCHED, _step, start=Handling(), until=Until.DROPPED)
 
 
 def handlings(controller: Controller, call: Event) -> list[Ending]:
@@ -202,7 +206,8 @@ def _supplies_default(step: Event, branch: Site) -> bool:
         return False
     if isinstance(instruction, Assign) and isinstance(instruction.value, Const) and instruction.value.value is None:
         return False
-    source = next((it for it in reversed(site.frame.active) if it.index < branch.index), None)
+    earlier = (it for at in reversed(branch.stack) for it in reversed(at.frame.active) if it.index < at.index)
+    source = next(earlier, None)
     if not source or not source.is_call or not source.holds & Kind.READ:
         return False
     if isinstance(instruction, Assign) and not isinstance(instruction.target, Var):

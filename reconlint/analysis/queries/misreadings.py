@@ -66,18 +66,10 @@ def _is_plain_no(frame: Frame, end: Return) -> bool:
     return is_no and not has_message and all(isinstance(it, Const) or (type(it) is Var and it.name) for it in others)
 
 
-def asks_elsewhere(controller: Controller, call: Site) -> bool:
+def asks_elsewhere(call: Site) -> bool:
     """Whether the answer may be about something else than what the call fetches, such as credentials for a probe."""
     later = (it for site in call.frame.active if site.index > call.index for it in events_under(site))
-    if any(it.kind & Kind.FALLIBLE and (it.external or it.kind == Kind.REMOTE) for it in later):
-        return True
-    return not controller.python and _gives_no_object(call)
-
-
-def _gives_no_object(call: Site) -> bool:
-    """Whether it is a helper that keeps the object, and gives only some text from it."""
-    results = [var.type for frame in call.targets or () for var in frame.function.results[:-1]]
-    return bool(results) and all(it and it.name in ("string", "[]") for it in results)
+    return any(it.kind & Kind.FALLIBLE and (it.external or it.kind == Kind.REMOTE) for it in later)
 
 
 def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
@@ -105,6 +97,22 @@ def needs_failure(call: Site, loss: Loss) -> bool:
         return False
     ways = (instruction.yes.index, instruction.no.index) if isinstance(instruction, Branch) else (fork.index + 1,)
     return any(fork.frame.shape.meeting(way, outer.index) != outer.index for way in ways)
+
+
+def never_rejoins(loss: Loss) -> bool:
+    """Whether failure and success, once parted, each run to a return of their own."""
+    branch = loss.fork.frame.code[loss.fork.index] if loss.fork else None
+    if not (loss.fork and isinstance(branch, Branch)):
+        return False
+    return loss.fork.frame.shape.meeting(branch.yes.index, branch.no.index) >= len(loss.fork.frame.code)
+
+
+def is_told_apart(call: Site) -> bool:
+    """Whether its function tests the call's error for NotFound, on this path or another."""
+    frame, errors = call.frame, call.call.results[-1:]
+    tests = (it for it in frame.sites.values() if it.meaning.effect is Effect.TESTS_NOTFOUND)
+    asked = ((error, it.index) for it in tests for error in errors if error in it.call.args)
+    return any(call.index in frame.shape.reaching(error, at) for error, at in asked)
 
 
 def is_chosen(controller: Controller, read: Event, call: Site) -> bool:

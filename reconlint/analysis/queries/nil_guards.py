@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import deciding, errors_at
+from reconlint.analysis.queries.arms import deciding, tested_error
 from reconlint.analysis.queries.call_trees import step_towards
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
-from reconlint.ir.events import Kind
+from reconlint.analysis.scenario import Ending
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Return
+from reconlint.ir.instructions import Assign, Call, Return
 
 _ERRORS_OF_NONE = ("AttributeError", "TypeError")
 
@@ -34,22 +37,24 @@ def is_provided_for(controller: Controller, read: Event, back: Site, use: Event)
     return any(_stores_outcome(controller, back.frame, at) or _is_kept_in_map(back, at) for at in between)
 
 
-def may_be_guarded(back: Site, use: Event) -> bool:
-    """Whether the result is looked at, and a branch that may hang on what was seen can lead past the use."""
-    frame, results = back.frame, back.call.results[:1]
-    step = step_towards(use, frame)
-    if not step:
-        return False
-    guards = {at: branch for at, branch, _ in deciding(step, back.index)}
-    for at in range(back.index + 1, step.index):
-        if _tests_for_nil(frame.code[at], results):
-            if not frame.shape.dominates(at, step.index) or _is_noted_for(frame, at, guards, results):
-                return True
-        elif answers := _unread_answers(frame, at, results):
-            tested = with_parts(*(it.test for it in guards.values()))
-            if any(it in tested and it not in errors_at(step) for it in answers):
+def may_be_guarded(back: Site, use: Event, ending: Ending) -> bool:
+    """Whether any branch between the call and the use, other than a test of an error, can lead past the use."""
+    decided = {it.site for it in ending.steps(Kind.TEST)}
+    for site in dropwhile(lambda it: it.frame is not back.frame, use.site.stack):
+        frame = site.frame
+        for at, _, _ in deciding(site, back.index if frame is back.frame else 0):
+            if not (frame.sites.get(at) in decided or at in frame.shape.loops or _is_about_error(frame, at, back)):
                 return True
     return False
+
+
+def _is_about_error(frame: Frame, at: int, back: Site) -> bool:
+    """Whether a branch only tests an error, and not one from a call that was given the result and may refuse nil."""
+    if error := tested_error(frame, at):
+        makers = (frame.code[it] for it in frame.shape.reaching(error, at) if it > back.index)
+        return not any(arg in back.call.results[:1] for it in makers if isinstance(it, Call) for arg in it.args)
+    test = frame.sites.get(at - 1)
+    return test is not None and test.meaning.effect is Effect.TESTS_NOTFOUND
 
 
 def _catches_none(use: Site) -> bool:
@@ -72,35 +77,6 @@ def _is_kept_in_map(back: Site, at: int) -> bool:
     """The map's keys then say what was found."""
     step = back.frame.code[at]
     return isinstance(step, Assign) and isinstance(step.target, Index) and step.value in back.call.results[:1]
-
-
-def _tests_for_nil(step: Instruction, results: tuple[Var, ...]) -> bool:
-    if isinstance(step, Branch) and step.test in results:
-        return True
-    return any(isinstance(it, Op) and it.op in ("==", "!=") and it.args[0] in results for it in expressions_in(step))
-
-
-def _is_noted_for(frame: Frame, test: int, guards: dict[int, Branch], results: tuple[Var, ...]) -> bool:
-    """Whether a later guard belongs to the same condition as a test for nil, or reads what has been set since."""
-    first = frame.code[test]
-    for at, guard in guards.items():
-        parts = with_parts(guard.test)
-        if at <= test or any(it in results for it in parts):
-            continue
-        names = {it.name for it in parts if isinstance(it, Var | Attr) and it.name}
-        targets = (it.target for it in frame.code[test:at] if isinstance(it, Assign))
-        is_same_condition = isinstance(first, Branch) and first.arms == guard.arms
-        if is_same_condition or any(isinstance(it, Var | Attr) and it.name in names for it in targets):
-            return True
-    return False
-
-
-def _unread_answers(frame: Frame, at: int, results: tuple[Var, ...]) -> tuple[Var, ...]:
-    """What a call gives, if it is handed the result and cannot be read. It may be the test for nil."""
-    call, site = frame.code[at], frame.sites.get(at)
-    if not isinstance(call, Call) or (site and site.is_readable):
-        return ()
-    return call.results if any(it in results for it in call.args) else ()
 
 
 def _is_later_operand(site: Site) -> bool:
