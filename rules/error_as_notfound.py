@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import lookups, misreadings
+from reconlint.analysis.queries.absence import is_timed_retry
 from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
@@ -141,7 +142,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
-        return harm_of_answer(controller, read, call, ending, answer)
+        return None if is_timed_retry(ending) else harm_of_answer(controller, read, call, ending, answer)
     return harm_of_silence(controller, read, call, ending) if misreadings.is_forgotten(ending) else None
 
 

@@ -31,7 +31,7 @@ It is silent when:
 
 - the branch overwrites the error (`err = ...`; an inner `err := ...` leaves the old one in place);
 - the return, a caller, the queue's worker or a wrapper given to `Complete` filters NotFound out;
-- the branch only lets another object's NotFound go under some condition, such as an option;
+- the branch only lets another object's NotFound go under some condition, such as an option or a count of attempts;
 - the read is a second look at the object being reconciled;
 - a missing dependency is logged or recorded in status, and then returned so that it is retried.
 

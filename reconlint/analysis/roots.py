@@ -49,7 +49,8 @@ _GO_OPEN = re.compile(
 )
 # A read whose error is returned at once, and a delete that passes over NotFound, leave nothing to find in a function.
 _HARMLESS = re.compile(
-    rb"\.Get\([^,\n]*,.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
+    rb"\.Get\([^,\n]*,.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b(?!.*\b[a-z]\w*\()"  # not through a local helper
+    rb"[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
     rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
 )
 _GO_OPEN_HINTS = (b"k8s.io/",)
