@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.buffers import changed_part
 from reconlint.analysis.queries.cleanup import Cleanup, on_the_way
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Moment, Stop, Watch
@@ -23,7 +24,7 @@ _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 def shows_trouble_in_status(controller: Controller) -> bool:
     """Whether the controller records conditions, or why something failed. Under kopf, that is in another handler."""
     fields = _status_fields(controller)
-    if "Conditions" in fields:
+    if "Conditions" in fields and _may_fill_conditions(controller):
         return True
     if any(map(marks_completion, fields)):  # its reason is that of the finished operation
         return False
@@ -75,6 +76,13 @@ def _only_when_deleting(controller: Controller, branch: Site) -> bool:
 def _finds_failed_job(site: Site, truth: bool) -> bool:
     test = getattr(site.frame.code[site.index], "test", None)
     return isinstance(test, Op) and test.op == ("==" if truth else "!=") and Global(JOBS, JOB_FAILED) in test.args
+
+
+def _may_fill_conditions(controller: Controller) -> bool:
+    """A scaffolded type has conditions whether or not anything sets them."""
+    if any("ondition" in it.function.text for it in controller.frames):
+        return True
+    return any(not changed_part(controller, it)[0] for it in controller.events(Kind.STATUS_CHANGE))
 
 
 def _status_fields(controller: Controller) -> list[str]:
