@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Test
+from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.already_gone import (
     absence_errors,
@@ -36,6 +36,9 @@ from the delete itself, or from reading the object that the step then deletes.
 A call to an external system counts when the repository shows that it reports absence as an error: the client's own
 code makes a not-found error. `--strict` adds those where only another delete through the same client expects one, a
 Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
+
+A read counts by default only in the plain form: the function that reads the object goes on to delete it, and passes on
+the read's own error. A shared getter, or an error made in its place, is often dealt with further up: those are strict.
 
 It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on a step that
 runs only once another object has been found and deleted; on collection deletes; on clients that absorb a 404; and when
@@ -130,7 +133,8 @@ def check(controller: Controller) -> Iterator[Report]:
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
             is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))
             ending = min(endings, key=lambda it: (it.guessed, not it.returns_failure))
-            yield report(call, cause, removal, ending, strict or (ending.guessed and not is_tested))
+            is_replaced = call.kind == Kind.READ and ending.error is not None and ending.error.link == Link.REPLACED
+            yield report(call, cause, removal, ending, strict or is_replaced or (ending.guessed and not is_tested))
 
 
 def suspects(
@@ -139,7 +143,9 @@ def suspects(
     """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
     for read, deleted in pairs:
         if not is_looked_up_first(controller, read):
-            yield read.call, [(deleted, "an earlier try may have deleted the object here")], is_unseen(read.call)
+            is_apart = all(it.frame is not read.call.site.frame for it in deleted.site.stack)
+            cause: Note = (deleted, "an earlier try may have deleted the object here")
+            yield read.call, [cause], is_apart or is_unseen(read.call)
     for delete in deletes:
         for outer, made in absence_errors(delete):
             if not is_looked_up_first(controller, outer):

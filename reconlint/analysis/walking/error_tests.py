@@ -47,7 +47,10 @@ class ErrorTests:
             if is_sentinel and isinstance(other, Global) and not self.walk.may_be_sentinel:
                 return Fact(False, False, test=Test.NOT_FOUND)
             return self.is_not_found(error)
-        if not names or (self.walk.may_be_sentinel and not any(it.isdigit() or says_specific(it) for it in names)):
+        # A phrase may be the project's own wording for the failure.
+        is_phrase = self.walk.failure is Failure.NOT_FOUND and any(" " in it for it in names)
+        may_match = self.walk.may_be_sentinel or is_phrase
+        if not names or (may_match and not any(it.isdigit() or says_specific(it) for it in names)):
             return self.is_other(Test.UNREADABLE)
         return self.is_other(Test.FINAL if any(map(says_final, names)) else Test.SPECIFIC)
 
