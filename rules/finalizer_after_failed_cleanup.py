@@ -7,9 +7,10 @@ from reconlint.analysis.frames import Place
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.backstops import (
     is_checked_afterwards,
-    is_collected,
+    is_kept_in_rebuilt_list,
     is_side_step,
     keeps_another_finalizer,
+    may_be_collected,
 )
 from reconlint.analysis.queries.cleanup import (
     Cleanup,
@@ -35,7 +36,16 @@ overwritten, tested the wrong way round, or lost in a helper.
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
 decorator with `retries=`, `timeout=` or `errors=`.
 
-`--strict` adds the cases that show signs of intent:
+By default, the step must be the last thing that could delete its target:
+
+1. The target is outside Kubernetes, or where no owner reference can reach it: it is not seen to lie in the own object's
+   namespace, nor to be of a kind on which the controller sets owners. Other objects are often collected anyway, or were
+   never made.
+2. No other delete is insisted on. Where the pass keeps the finalizer for another delete, or the function passes on the
+   failure of a later one, this is a side step, such as emptying a bucket before deleting it. An error that is
+   overwritten or never taken is reported all the same.
+
+`--strict` drops both conditions, and adds the cases that show signs of intent:
 
 - an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, expects it to fail, or says that it must not block
@@ -43,21 +53,17 @@ decorator with `retries=`, `timeout=` or `errors=`.
 - a log line that says that it carries on, or shows only at a raised verbosity;
 - an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
 - a helper that is named for trying, forcing or retrying;
-- a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer;
-- a side step: the same pass keeps the finalizer when another delete fails, or the same function goes on to a delete
-  whose failure it passes on. An error that is shadowed, overwritten or never taken is still reported by default.
+- a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer.
 
 It also adds those where something else may do the work, or where there may be none to do:
 
-- a Kubernetes object that may have an owner reference: the controller sets one on that kind, or it lies in the own
-  object's namespace. PersistentVolumeClaims, and what a controller that sets no owners creates, stay in the default;
 - a second delete or a retry loop as a fallback, or a pass that goes on to wait, or to look for what is left;
 - a step that is deferred, that is not seen to delete anything outside the process, or that can run after the
   finalizer has been removed;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 
 It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, on a
-delete of the object itself, and where the failure keeps one finalizer while another goes.
+delete of the object itself, and where the failure keeps the step's own finalizer, whatever becomes of the others.
 
 ## Why it is bad
 
@@ -140,7 +146,7 @@ def check(controller: Controller) -> Iterator[Report]:
     is_sure = is_surely_deleting(controller)
     for cleanup in cleanup_steps(controller) if is_sure or controller.strict else ():
         is_minor = (
-            not is_sure or is_collected(controller, cleanup.call) or may_not_be_external(controller, cleanup.call)
+            not is_sure or may_be_collected(controller, cleanup.call) or may_not_be_external(controller, cleanup.call)
         )
         if controller.strict or not is_minor:
             yield from judge(controller, cleanup, is_minor)
@@ -155,7 +161,8 @@ def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[
         yield removed_first(cleanup, released[0])
     elif released:
         worst = next((it for it in released if not is_deliberate(it, outcomes)), None)
-        if not keeps_another_finalizer(controller, cleanup, worst or released[0], outcomes):
+        is_kept = any(is_kept_in_rebuilt_list(controller, it) for it in cleanup.way)
+        if not is_kept and not keeps_another_finalizer(controller, cleanup, worst or released[0], outcomes):
             strict = is_minor or worst is None or may_be_harmless(controller, cleanup, worst, outcomes)
             yield passed_over(controller, cleanup, worst or released[0], strict)
     elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):

@@ -8,9 +8,6 @@ from reconlint.frameworks.words import LOG_LEVELS, LOGGERS, words
 
 JOBS = "k8s.io/api/batch/v1"
 JOB_FAILED = "JobFailed"
-# A StatefulSet makes claims with no owner.
-OUTLIVE_THEIR_MAKER = ("PersistentVolumeClaim",)
-SETS_OWNER = re.compile(rb"(?im)^[^#\n]*(?:owner_?ref|\badopt\(|set_owner)")
 
 _BEST_EFFORT = re.compile(
     r"(?i)non[- ]?(fatal|critical|blocking)|not (fatal|critical)|best[- ]?effort|\bignor|\bskip|anyway|regardless"

@@ -9,33 +9,29 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.lost_errors import is_for_one_error, where_lost
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import ELEMENT, Role, Value
-from reconlint.frameworks.intent import OUTLIVE_THEIR_MAKER, SETS_OWNER
+from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner
 from reconlint.frameworks.kopf import TEMPORARY
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Type
-from reconlint.ir.instructions import Catch, Raise
-from reconlint.project.files import Files
+from reconlint.ir.expressions import Op, Type
+from reconlint.ir.instructions import Assign, Catch, Raise
 
 _SEARCH_LIMIT = 40
 
 
-def is_collected(controller: Controller, delete: Event) -> bool:
-    """Whether the object may well have an owner reference, so that Kubernetes deletes it in any case."""
+def may_be_collected(controller: Controller, delete: Event) -> bool:
+    """Whether the object is in the cluster, and an owner reference can reach it, so that it may go in any case."""
     if delete.external:
         return False
     if controller.python:
-        return _is_given_own_namespace(controller, delete) and _sets_owners(controller.binder.program.files)
+        return _is_given_own_namespace(controller, delete)
     kind = controller.values.type_of(delete.object) if delete.object else None
-    owned = _kinds(controller, Kind.OWNED)
-    if kind and _key(kind) in owned:
+    if kind and _key(kind) in _owned_kinds(controller):
         return True
-    if kind and (kind.name in OUTLIVE_THEIR_MAKER or (not owned and _key(kind) in _kinds(controller, Kind.CREATE))):
-        return False
     return any(_is_own_namespace(controller, it) for it in _addresses(controller, delete))
 
 
@@ -71,12 +67,27 @@ def keeps_another_finalizer(
     return any(in_order(cleanup.call.site, it.site) and in_order(it.site, removed.site) for it in skipped)
 
 
+def is_kept_in_rebuilt_list(controller: Controller, lost: Site) -> bool:
+    """Whether a loop over the finalizers puts the current one into a new list when this call has failed."""
+    frame = lost.frame
+    for at, it in enumerate(frame.code[lost.index :], lost.index):
+        if isinstance(it, Assign) and isinstance(it.value, Op) and it.value.op == "append":
+            kept = controller.values.of(frame, it.value.args[-1], at).main
+            is_finalizer = kept.field == ELEMENT and kept.parent and finalizers_owner(kept.parent)
+            if is_finalizer and lost.index in failed_calls(Site(frame, at)):
+                return True
+    return False
+
+
 def _clears_the_way(controller: Controller, call: Event, later: Event) -> bool:
-    """Whether a function goes on from one delete to another, and passes on the second one's failure."""
+    """Whether a function goes on from one external delete to another, and passes on the second one's failure."""
     pair = in_order(call.site, later.site) if call.external and later.external else None
-    if not pair or not (callers := pair.first.stack[:-1]):
+    if not pair:
         return False
-    released = [it for it in aftermath(controller, later) if it.released]
+    outcomes = aftermath(controller, later)
+    if not controller.python and any(it.returns_error and not it.released for it in outcomes):
+        return True
+    released, callers = [it for it in outcomes if it.released], pair.first.stack[:-1]
     return bool(released) and all(where_lost(it.ending, it.mark.carried) in callers for it in released)
 
 
@@ -120,11 +131,10 @@ def _is_in_handler(site: Site) -> bool:
     return is_raise and any(isinstance(it, Catch) and frame.shape.dominates(at, site.index) for at, it in earlier)
 
 
-@lru_cache(maxsize=2)
-def _kinds(controller: Controller, kind: int) -> set[tuple[str, str] | None]:
-    """The types of the API objects to which this happens; None for one that is unknown."""
-    objects = (it.object for it in controller.events(kind) if not it.external)
-    return {_key(of) if it and (of := controller.values.type_of(it)) else None for it in objects}
+@lru_cache(maxsize=1)
+def _owned_kinds(controller: Controller) -> set[tuple[str, str]]:
+    objects = (it.object for it in controller.events(Kind.OWNED) if it.object)
+    return {_key(of) for it in objects if (of := controller.values.type_of(it))}
 
 
 def _key(of: Type) -> tuple[str, str]:
@@ -166,9 +176,3 @@ def _is_own_namespace(controller: Controller, value: Value) -> bool:
 def _is_given_own_namespace(controller: Controller, delete: Event) -> bool:
     given = (value.main for value in controller.values.arguments(delete.site))
     return any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given)
-
-
-@lru_cache(maxsize=1)
-def _sets_owners(files: Files) -> bool:
-    """Python has no types by which to tell which objects get them."""
-    return any(SETS_OWNER.search(files.read(path)) for path in files.paths if path.endswith(".py"))

@@ -7,7 +7,7 @@ from reconlint.analysis.queries.aftermath import Outcome
 from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.cleanup import Cleanup
 from reconlint.analysis.queries.layout import is_deferred
-from reconlint.analysis.queries.lost_errors import is_for_one_error, is_overwritten, is_unheard, where_lost
+from reconlint.analysis.queries.lost_errors import is_for_one_error, is_slip, is_unheard, where_lost
 from reconlint.analysis.queries.remarks import remarks_on, remarks_on_function
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import ATTEMPTS, owns_up
@@ -29,7 +29,7 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     exits = {it.mark.left for it in outcomes if it.released}
     held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
     is_accident = any(_hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
-    return (ending.singled or not is_accident) and not (is_unheard(lost, mark.carried) or is_overwritten(lost))
+    return (ending.singled or not is_accident) and not is_slip(lost, mark.carried)
 
 
 def is_declared_optional(cleanup: Cleanup, lost: Site, carried: Event | None = None) -> bool:

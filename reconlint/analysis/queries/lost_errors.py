@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.layout import flows
@@ -58,18 +60,30 @@ def is_overwritten(site: Site) -> bool:
     """Whether a later call's error can take the place of its own before anything has read that."""
     if not site.call.results or (var := site.call.results[-1]).name in ("", "_"):
         return False
-    frame, start = site.frame, site.index + 1
+    return site.frame.function.source.language == "go" and _is_assigned_first(site.frame, var, site.index + 1)
+
+
+def _is_assigned_first(frame: Frame, var: Var, start: int) -> bool:
     for at, instruction in enumerate(frame.code[start:], start):
         if var in expressions_in(instruction):
-            return False
+            site = frame.sites.get(at)
+            return site is not None and any(_is_assigned_first(*it, 0) for it in _parameters_for(site, var))
         if isinstance(instruction, Call) and var in instruction.results and flows(frame, start, at):
-            return frame.function.source.language == "go"
+            return True
     return False
+
+
+def _parameters_for(site: Site, var: Var) -> Iterator[tuple[Frame, Var]]:
+    """Where a helper that is given the variable holds it."""
+    for target in site.targets or () if site.entered and not site.callback else ():
+        if target.caller is site:  # which also ends a recursion
+            pairs = zip(reversed(site.args), reversed(target.function.params), strict=False)
+            yield from ((target, param) for arg, param in pairs if arg is var)
 
 
 def is_slip(site: Site, carried: Event | None) -> bool:
     """Whether the failure is lost here in a way that nobody would choose."""
-    return is_overwritten(site) or is_shadowed(site) or is_unheard(site, carried)
+    return is_overwritten(site) or is_unheard(site, carried)
 
 
 def is_for_one_error(ending: Ending) -> bool:
