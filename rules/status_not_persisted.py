@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.buffers import always_precedes, gives_result
 from reconlint.analysis.queries.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.fates import Fate
@@ -121,9 +121,10 @@ def check(controller: Controller) -> Iterator[Report]:
 
 
 def place_of_cure(loss: Loss) -> Function:
-    """The function in which a deferred write would do: the change's own if that makes requests, or else its caller."""
-    frame = loss.unsaved.change.site.frame
-    return (frame if frame.holds & Kind.FALLIBLE else loss.unsaved.at.frame).function
+    """The function in which a deferred write would do: the nearest one around the change that makes requests."""
+    change, at, *_ = loss.unsaved
+    frames = (it.frame for it in (change.site, *reversed(at.stack)))
+    return next((it for it in frames if it.holds & Kind.FALLIBLE), at.frame).function
 
 
 def as_one_habit(reports: list[Report]) -> list[Report]:
@@ -131,13 +132,20 @@ def as_one_habit(reports: list[Report]) -> list[Report]:
     places = {place_of(it.at[0]): it for it in reports if not it.strict}
     if len(places) < MANY:
         return reports
-    first, *others = (places[it] for it in sorted(places, key=lambda place: place.region))
+    first, *others = sorted(places.values(), key=way_to)
     habit = first._replace(
         message=first.message.replace(";", f", here and in {len(others)} other places;"),
         help="write the status in a defer",
         trace=[*first.trace, *((it.at[0], "this change is lost too") for it in others)],
     )
     return [habit, *(it for it in reports if place_of(it.at[0]) not in places)]
+
+
+def way_to(report: Report) -> list[int]:
+    """Orders changes as the pass meets them, wherever their helpers are written."""
+    at = report.at[0]
+    assert isinstance(at, Site)
+    return [it.index for it in at.stack]
 
 
 def may_be_saved(controller: Controller, loss: Loss) -> bool:

@@ -122,7 +122,8 @@ def _wipes(command: Command, files: set[str], init: Position, is_earlier: bool) 
     if "rm" not in words[:2]:
         return False
     removed = {path for word in words[words.index("rm") + 1 :] if word for path in position.paths(word)}
-    if any("*" in path for path in removed) and kpt.DEFAULT_FILE in position.stack[-1].frame.function.text:
+    is_named = any(kpt.DEFAULT_FILE in it.frame.function.text for it in position.stack)
+    if is_named and any("*" in path for path in removed):
         # A loop over the folder's entries may well spare the inventory.
         removed = removed if position.conditions <= init.conditions else set()
     if not any(fnmatchcase(file, path + below) for file in files for path in removed for below in ("", "/*")):

@@ -21,7 +21,7 @@ from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Raise, Return
 
-_MAX_DEPTH = 8
+_MAX_DEPTH = 16
 _MAX_ITEMS = 200
 _MAX_TURNS = 20
 

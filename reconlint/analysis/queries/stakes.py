@@ -18,8 +18,9 @@ from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
 from reconlint.frameworks.subresources import VERDICTS
 from reconlint.frameworks.words import REMOVES, words
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Op
+from reconlint.ir.expressions import NIL, Const, Op
 from reconlint.ir.instructions import Branch, Return
 
 
@@ -39,7 +40,7 @@ def cannot_avoid(change: Site, call: Site, write: Site | None = None) -> bool:
 def tells_of_failure(change: Event, at: Site) -> bool:
     """Whether the change is made because of an error, or just before a new one is returned."""
     in_setters = change.site.stack[len(at.stack) :]
-    return any(map(errors_at, (change.site, *at.stack[-2:]))) or any(map(_precedes_new_error, (at, *in_setters)))
+    return any(map(errors_at, (change.site, *at.stack))) or any(map(_precedes_new_error, (at, *in_setters)))
 
 
 def is_in_error_arm_of(site: Site, change: Site) -> bool:
@@ -121,7 +122,15 @@ def follows_create(site: Site) -> bool:
 def _precedes_new_error(site: Site) -> bool:
     end = return_after(site)
     last = site.frame.sites.get(end - 1) if end else None
-    return last is not None and last.meaning.effect is Effect.NEW_ERROR
+    if last is None or last.holds & Kind.FALLIBLE:
+        return False
+    return last.meaning.effect is Effect.NEW_ERROR or any(_only_makes_error(it.function) for it, _ in last.callees)
+
+
+def _only_makes_error(function: Function | None) -> bool:
+    if function is None or [it.type and it.type.name for it in function.results] != ["error"]:
+        return False
+    return not any(isinstance(it, Branch) or (isinstance(it, Return) and NIL in it.values) for it in function.body)
 
 
 def _returns_request(frame: Frame, at: int) -> bool:
