@@ -185,7 +185,7 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
         note = (claim, "this says that it is absent, and success is returned")
         strict = is_cached or controller.root.handler in ("timer", "daemon")
         return Harm("the work is skipped", note, strict or misreadings.is_chosen(controller, read, call))
-    if ending.returned and is_first:
+    if is_first and misreadings.ends_pass(read, ending):
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
     return None
 

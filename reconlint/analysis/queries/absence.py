@@ -64,7 +64,7 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         return mark if mark.deed and mark.deed.kind != Kind.STEP else mark._replace(deed=event)
     if event.kind & _RECORDS:
         return mark._replace(records=True, busy=True)
-    if site.meaning.effect is Effect.OBSERVES and says_nothing_to_do(site.strings):
+    if may_log(site) and says_nothing_to_do(logged_text(site)):
         return mark._replace(skips=mark.skips or event)
     return mark if is_operand(site) else mark._replace(busy=True)
 
@@ -74,7 +74,7 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
     if mark.left and mark.left.site.frame is branch.frame:
         return mark
     if site.frame is not branch.frame:
-        if moment.uses and moment.in_not_found:
+        if moment.uses and moment.in_not_found and site.frame.holds & Kind.FALLIBLE:
             return DROP  # some of the branch's own work has failed
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
     if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
@@ -190,6 +190,11 @@ def _targets(site: Site) -> tuple[Expr, ...]:
     if isinstance(instruction, Assign):
         return (instruction.target,)
     return instruction.results if isinstance(instruction, Call) else ()
+
+
+def may_log(site: Site) -> bool:
+    """Whether it is a log call, or a helper that gives nothing back and makes no request."""
+    return site.meaning.effect is Effect.OBSERVES or (site.is_readable and not (site.call.results or site.holds))
 
 
 def is_operand(site: Site) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.absence import is_operand
+from reconlint.analysis.queries.absence import is_operand, may_log
 from reconlint.analysis.queries.call_trees import callers, is_tail_call, logged_text, names_of
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, packs_into_result
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
@@ -53,7 +53,7 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
     if not moment.follows or moment.deferred or mark.deed:
         return mark
     if event.kind == Kind.STEP:
-        return _after_log(mark, event) if _may_log(site) and not mark.claim else mark
+        return _after_log(mark, event) if may_log(site) and not mark.claim else mark
     if event.kind == Kind.WRITE and event.external:
         return mark
     records = event.kind & (Kind.STATUS_WRITE | Kind.WARNING) or (event.kind == Kind.WRITE and moment.uses)
@@ -212,16 +212,11 @@ def _in_same_except(site: Site, test: Site) -> bool:
     return catch < site.index < end and code[site.index].anchor >= 0
 
 
-def _may_log(site: Site) -> bool:
-    """Whether it is a log call, or a helper that gives nothing back and makes no request."""
-    return site.meaning.effect is Effect.OBSERVES or (site.is_readable and not (site.call.results or site.holds))
-
-
 def _passes_on(site: Site) -> bool:
     """Whether a call that is given the error reports it other than in a log, or takes it apart to classify it."""
     if packs_into_result(site):
         return True
-    if not site.is_call or site.holds & CHANGES or site.meaning.effect is not Effect.UNKNOWN or _may_log(site):
+    if not site.is_call or site.holds & CHANGES or site.meaning.effect is not Effect.UNKNOWN or may_log(site):
         return False
     named = [it for it in site.call.results if it.name]
     return not site.call.results or bool(named and site.args and not site.known and not site.instance)

@@ -17,7 +17,7 @@ from reconlint.frameworks.waiting import names_existence, says_absent, says_any_
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
-from reconlint.ir.instructions import Branch, Jump, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Jump, Raise, Return
 from reconlint.ir.shape import NEVER
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
@@ -31,6 +31,12 @@ def is_forgotten(ending: Ending) -> bool:
             if isinstance(value, Compose) and value.type and value.type.name == "Result" and value.entries:
                 return False
     return ending.settled or (ending.succeeds and ending.retry is Retry.NONE)
+
+
+def ends_pass(read: Event, ending: Ending) -> bool:
+    """Whether the root returns, or a helper does whose answer the root returns as its own."""
+    is_left = any(it.site.frame is read.site.frame for it in ending.leaves)
+    return ending.returned or (is_left and all(map(is_tail_call, read.site.stack[:-1])))
 
 
 def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
@@ -173,7 +179,16 @@ def is_early_check(call: Site, test: Event) -> bool:
     """Whether a read only looks ahead for a 404, which ends the function. Other errors go the way of a success."""
     frame, branch = test.site.frame, test.site.frame.code[test.site.index]
     is_alone = not call.call.results and isinstance(call.frame.code[call.index + 1], Jump)
-    return is_alone and isinstance(branch, Branch) and frame.shape.meeting(*(it.index for it in branch.arms)) == NEVER
+    if not is_alone or not isinstance(branch, Branch):
+        return False
+    arms = [it.index for it in branch.arms]
+    meeting = frame.shape.meeting(*arms)
+    return meeting == NEVER or any(_only_raises(frame.sites.get(at)) for at in range(min(arms), meeting))
+
+
+def _only_raises(site: Site | None) -> bool:
+    bodies = [it.function.body for it, _ in site.callees if it.function] if site else []
+    return any(type(next((it for it in body if type(it) not in (Assign, Call)), None)) is Raise for body in bodies)
 
 
 def makes_room(controller: Controller, delete: Site, read: Event) -> bool:

@@ -124,6 +124,9 @@ class _Search:
                         for callee, _ in self._site(part, at).callees:
                             if callee.function and any(is_error_type(it.type) for it in callee.function.params):
                                 yield from self._calls(callee.function, depth - 1)
+                    elif depth == 1 and not call.results:  # such a helper may leave the requeue to another
+                        helpers = (it.function for it, _ in self._site(part, at).callees if it.function)
+                        yield from (name for it in helpers for name in self._calls(it, 0))
 
     def _site(self, function: Function, at: int) -> Site:
         return self.binder.calls.site(self.binder.free_frame(function), at)
