@@ -21,7 +21,7 @@ _SETTINGS = tuple(f"/{name}" for name in SETTINGS_FILES)
 _WANTED = (*_SOURCES, *_SETTINGS, "/pyvenv.cfg")
 _FOREIGN_FOLDERS = ("vendor", "testdata", "node_modules", "site-packages", ".git")
 _SKIPPED = re.compile(
-    rf"/(?:{'|'.join(map(re.escape, _FOREIGN_FOLDERS))}|tests?|e2e)/"
+    rf"/(?:{'|'.join(map(re.escape, _FOREIGN_FOLDERS))}|tests?|e2e|envtest)/"
     r"|(?:_test\.(?:go|py)|/test_[^/]*\.py|/conftest\.py)$"
 )
 _UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)

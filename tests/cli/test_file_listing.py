@@ -18,7 +18,16 @@ def tree(request, project):
     return project
 
 
-SKIPPED = ["a_test.go", "vendor/x/a.go", "pkg/testdata/a.go", "test/e2e/a.go", "test_a.py", "env/lib/a.py", "a.txt"]
+SKIPPED = [
+    "a_test.go",
+    "vendor/x/a.go",
+    "pkg/testdata/a.go",
+    "test/e2e/a.go",
+    "envtest/a.go",
+    "test_a.py",
+    "env/lib/a.py",
+    "a.txt",
+]
 
 
 def test_tests_and_foreign_code_are_not_listed(tree):

@@ -64,7 +64,7 @@ def apart(edits, chance):
 def meaningless_names(chance):
     """Gives each name another, the same each time, so that shadowing is kept."""
     names = {}
-    prefix = chance.choice(["v", "é"])
+    prefix = chance.choice(["n", "é"])  # not "v", since `v1` would hide an import
     return lambda name: names.setdefault(name, f"{prefix}{len(names)}")
 
 

@@ -27,7 +27,7 @@ _ACTS = re.compile(
 )
 _LOG_CALL = re.compile(rf"(?:\.V\([^()]*\))?\.(?:{'|'.join(sorted(LOG_METHODS))})\(")
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
-_LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)(?(1)[(),]|\()")
+_LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)(?(1)\s*[(),]|\()")
 _RECEIVER = re.compile(r"func\s*\(\s*(\w+)")
 
 
