@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries import lookups, misreadings
 from reconlint.analysis.queries.absence import is_timed_retry
-from reconlint.analysis.queries.subjects import noun
+from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -192,7 +192,7 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
 
 def report(controller: Controller, read: Event, call: Site, ending: Ending, harm: Harm) -> Report:
     loss: lookups.Loss = ending.mark
-    start = (read, f"this can fail while the {noun(controller, read)} exists")
+    start = (read, f"this can fail while the {kind_of(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
     is_meant = loss.excused or misreadings.is_said_to_be_meant(call, loss.deed)

@@ -6,8 +6,8 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.absence import Handling, announces_retry, handlings
+from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.registrations import misses_deletions
-from reconlint.analysis.queries.subjects import noun
 from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
@@ -107,7 +107,7 @@ def is_retried(ending: Ending) -> bool:
 
 
 def report(controller: Controller, read: Event, ending: Ending, how: str, cost: str, strict: bool = False) -> Report:
-    kind = noun(controller, read)
+    kind = kind_of(controller, read)
     trace: list[Note] = [(read, f"once the {kind} is deleted, {name_of(read.site)} gives NotFound")]
     if isinstance(ending.mark, Handling) and ending.mark.branch:
         trace.append((ending.mark.branch, "this recognises it"))

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.subjects import noun
+from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
@@ -99,7 +99,7 @@ def check_wait(controller: Controller, wait: Wait) -> Iterator[Report]:
     stuck = [it for it in endings if it.fails or (it.stopped and not (wait.is_loop and it.mark))]
     if len(stuck) < len(endings) or any(it.recognised for it in endings) or not controller.situation_of(call.site):
         return
-    kind, ending = noun(controller, call), next(iter(stuck), None)
+    kind, ending = kind_of(controller, call), next(iter(stuck), None)
     fails = bool(ending and ending.returns_failure)
     trace: list[Note] = [(wait.delete, f"the {kind} is deleted here")] if wait.delete else []
     gone = (call, f"once it is gone, {name_of(call.site)} gives NotFound")

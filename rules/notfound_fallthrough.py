@@ -6,7 +6,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.absence import Handling, examined_calls, handlings, is_timed_retry
-from reconlint.analysis.queries.subjects import noun
+from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -127,7 +127,7 @@ def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
     endings = still_returned(handled)
     retries = retries_not_found(controller) if endings else Retries.NEVER
     if retries is not Retries.NEVER:
-        cost = f"a deleted {noun(controller, read)} is {retries.cost}"
+        cost = f"a deleted {kind_of(controller, read)} is {retries.cost}"
         for ending in endings:
             if ending.mark.falls_through and not ending.is_terminal:
                 yield report(controller, read, ending, cost)
@@ -177,7 +177,7 @@ def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Re
     assert mark.branch and mark.left
     leaves = "raised" if controller.python else "returned"
     trace: list[Note] = [
-        (call, f"the {noun(controller, call)} is gone, so {name_of(call.site)} gives NotFound"),
+        (call, f"the {kind_of(controller, call)} is gone, so {name_of(call.site)} gives NotFound"),
         (mark.branch, "this branch deals with it" + ("" if mark.outright else ", and does not return")),
     ]
     if mark.deed:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import deciding
 from reconlint.analysis.queries.call_trees import logged_text
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
@@ -79,7 +79,7 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
     if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
         return mark if mark.deed or site.frame.holds & _ASKING or _runs_off_its_end(site) else Handling()
-    is_in_arm = moment.in_not_found or any(at == branch.index for at, _, _ in deciding(site, branch.index))
+    is_in_arm = moment.in_not_found or any(it.at == branch.index for it in deciding(site, branch.index))
     return mark._replace(left=moment.event, outright=is_in_arm and site.frame.shape.dominates(branch.index, site.index))
 
 

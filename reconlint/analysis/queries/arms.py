@@ -1,40 +1,28 @@
-"""The branches of its own function under which a site lies."""
+"""The tests of errors in a function, and the sites that lie in their arms."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from functools import lru_cache
 
 from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.layout import reachable
+from reconlint.analysis.queries.guards import deciding, enclosing
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import NIL, Const, Op, Var
+from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch
-from reconlint.ir.shape import Shape
 
-_Fork = tuple[int, Branch, int, int]
 _error_variables = lru_cache(maxsize=128)(error_variables)
-
-
-def deciding(site: Site, start: int = 0) -> list[tuple[int, Branch, bool]]:
-    """Each branch from `start` on at which only one answer leads to the site: its index, itself and that answer."""
-    return _deciding(_branches(site.frame.shape), site, start)
-
-
-def enclosing(site: Site) -> list[tuple[int, Branch, bool]]:
-    """The deciding branches that every way to the site passes."""
-    return [it for it in deciding(site) if site.frame.shape.dominates(it[0], site.index)]
 
 
 @lru_cache(maxsize=256)
 def errors_at(site: Site) -> list[Var]:
     """The errors in whose `if err != nil` a site lies."""
     frame, found = site.frame, []
-    for at, branch, truth in _deciding(_nil_tests(frame.shape), site, 0):
-        is_not_nil = isinstance(branch.test, Op) and branch.test.op == ("!=" if truth else "==")
-        if is_not_nil and frame.shape.dominates(at, site.index) and (var := tested_error(frame, at)):
-            found += [] if any(at < it < site.index for it in frame.shape.definitions.get(var, ())) else [var]
+    for guard in enclosing(site):
+        is_not_nil = isinstance(guard.test, Op) and guard.test.op == ("!=" if guard.holds else "==")
+        if is_not_nil and (var := tested_error(frame, guard.at)):
+            is_set_since = any(guard.at < it < site.index for it in frame.shape.definitions.get(var, ()))
+            found += [] if is_set_since else [var]
     return found
 
 
@@ -45,7 +33,7 @@ def failed_calls(site: Site) -> list[int]:
 
 def can_skip(site: Site, start: int) -> bool:
     """Whether a branch from `start` on, on something other than an error, can lead past a site."""
-    return any(not tested_error(site.frame, at) for at, _, _ in deciding(site, start))
+    return any(not tested_error(site.frame, it.at) for it in deciding(site, start))
 
 
 def tested_error(frame: Frame, at: int) -> Var | None:
@@ -73,24 +61,3 @@ def _gives_error(site: Site) -> bool:
     """A request does, and so does a helper that makes one, unless it declares another last result."""
     declared = [it.function.results[-1].type for it in site.targets or () if it.function.results and not site.callback]
     return site.is_call and bool(site.holds & Kind.FALLIBLE) and all(not it or is_error_type(it) for it in declared)
-
-
-def _deciding(forks: list[_Fork], site: Site, start: int) -> list[tuple[int, Branch, bool]]:
-    between, bit = forks[bisect_left(forks, (start,)) : bisect_left(forks, (site.index,))], 1 << site.index
-    return [(at, branch, bool(yes & bit)) for at, branch, yes, differ in between if differ & bit]
-
-
-@lru_cache(maxsize=128)
-def _nil_tests(shape: Shape) -> list[_Fork]:
-    return [it for it in _branches(shape) if isinstance(test := it[1].test, Op) and NIL in test.args]
-
-
-@lru_cache(maxsize=128)
-def _branches(shape: Shape) -> list[_Fork]:
-    """Each branch, with a bit for each instruction that "yes" leads to, and for each that only one answer does."""
-    onward = reachable(shape)
-    return [
-        (at, it, onward[it.yes.index], onward[it.yes.index] ^ onward[it.no.index])
-        for at, it in enumerate(shape.code)
-        if type(it) is Branch
-    ]

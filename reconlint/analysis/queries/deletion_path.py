@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.arms import enclosing
+from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.scenario import DELETING
 from reconlint.frameworks.intent import names_deletion_phase
 from reconlint.ir.events import Kind
@@ -65,7 +65,7 @@ def _is_in_deletion_phase(controller: Controller, site: Site) -> bool:
     """`case PhaseTerminating:` stands for the deletion in a state machine, if the finalizer goes in that arm."""
     if not site.frame.holds & REMOVALS or not controller.survey(DELETING).tested_deletion:
         return False
-    arms = [it for it in enclosing(site) if _compares_with_deletion_phase(it[1].test, it[2])]
+    arms = [it for it in enclosing(site) if _compares_with_deletion_phase(it.test, it.holds)]
     removals = (it for it in site.frame.active if arms and it.holds & REMOVALS and it.index >= site.index)
     return any(arms[-1] in enclosing(it) for it in removals)
 

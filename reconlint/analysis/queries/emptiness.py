@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.arms import deciding
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.nil_results import gives_signal, is_signal
 from reconlint.analysis.queries.origins import operands
@@ -83,7 +83,8 @@ def _asks_about(controller: Controller, branch: Site, buffer: Value) -> bool:
 
 def _is_behind_spec(controller: Controller, act: Event, buffer: Value) -> bool:
     """The same for the helpers on the way to a request, which a walk skims when they lie deep."""
-    branches = (Site(site.frame, at) for site in act.site.stack[1:] for at, it, _ in deciding(site) if _reads_spec(it))
+    guards = (it for site in act.site.stack[1:] for it in deciding(site))
+    branches = (Site(it.frame, it.at) for it in guards if _reads_spec(it.branch))
     return any(_asks_about(controller, it, buffer) for it in branches)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from reconlint.analysis.queries.layout import reachable
 from reconlint.ir.expressions import Const, Expr, Op, Var
 from reconlint.ir.instructions import Branch, Call
 from reconlint.ir.shape import Shape
+
+# A branch, with a bit for each instruction that "yes" leads to, and for each that only one answer does.
+_Fork = tuple[int, int, int]
 
 
 class Guard(NamedTuple):
@@ -49,20 +53,30 @@ class Guard(NamedTuple):
 
 
 def guards(*sites: Site) -> list[Guard]:
-    """For each site, the branches of its function of which only one way leads to it, short of going round a loop."""
-    return list(dict.fromkeys(it for site in sites for it in _guards(site.frame, site.index)))
+    """For each site, the branches of its function of which only one way leads to it, also by way of an exception."""
+    return list(dict.fromkeys(it for site in sites for it in _among(_forks(site.frame.shape, True), site, 0)))
 
 
-def _guards(frame: Frame, goal: int) -> list[Guard]:
-    return [Guard(frame, at, bool(yes >> goal & 1)) for at, yes, no in _forks(frame.shape) if (yes ^ no) >> goal & 1]
+def deciding(site: Site, start: int = 0) -> list[Guard]:
+    """Its guards from `start` on, if nothing raises."""
+    return _among(_forks(site.frame.shape, False), site, start)
 
 
-@lru_cache(maxsize=128)
-def _forks(shape: Shape) -> list[tuple[int, int, int]]:
-    """Each branch, with what can follow on its two ways."""
-    after = reachable(shape, with_handlers=True)
+def enclosing(site: Site) -> list[Guard]:
+    """The deciding branches that every way to the site passes."""
+    return [it for it in deciding(site) if site.frame.shape.dominates(it.at, site.index)]
+
+
+def _among(forks: list[_Fork], site: Site, start: int) -> list[Guard]:
+    between, bit = forks[bisect_left(forks, (start,)) : bisect_left(forks, (site.index,))], 1 << site.index
+    return [Guard(site.frame, at, bool(yes & bit)) for at, yes, only_one in between if only_one & bit]
+
+
+@lru_cache(maxsize=256)
+def _forks(shape: Shape, with_handlers: bool) -> list[_Fork]:
+    after = reachable(shape, with_handlers)
     return [
-        (at, after[it.yes.index] if it.yes.index > at else 0, after[it.no.index] if it.no.index > at else 0)
+        (at, after[it.yes.index], after[it.yes.index] ^ after[it.no.index])
         for at, it in enumerate(shape.code)
         if type(it) is Branch
     ]

@@ -1,4 +1,4 @@
-"""Names the kind of object that a call reads, with or without its type."""
+"""Names the kind of object that a call is about, with or without its type."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.frameworks.conditions import CREDENTIALS, LOGS_IN
+from reconlint.frameworks.waiting import thing_words
 from reconlint.frameworks.words import words
 
 UNKNOWN_KIND = "object"
@@ -16,9 +17,8 @@ _LISTER = re.compile(r"(\w+)Lister")
 
 
 def kind_of(controller: Controller, read: Event) -> str:
-    of = controller.values.type_of(read.object) if read.object else None
-    if of and of.package and of.name not in ("Object", "Unstructured"):
-        return of.name
+    if declared := _declared_kind(controller, read):
+        return declared
     receiver = read.site.receiver
     maker = receiver.origin if receiver else None
     if maker and _PLURAL.fullmatch(maker.name):
@@ -28,12 +28,24 @@ def kind_of(controller: Controller, read: Event) -> str:
     return "Secret" if "secret" in read.site.words else UNKNOWN_KIND
 
 
+def kind_words(controller: Controller, call: Event) -> set[str]:
+    """The words that name the kind: in the object's type, else in the method or its client."""
+    maker = call.site.receiver.origin if call.site.receiver else None
+    spoken = call.site.name if len(call.site.words) > 1 or not maker else maker.name
+    return thing_words(_declared_kind(controller, call) or spoken)
+
+
 def is_credential(controller: Controller, read: Event) -> bool:
     """A ConfigMap is one when it is read to set up a client."""
     kind = kind_of(controller, read)
     if kind == "ConfigMap":
         return any(LOGS_IN.intersection(it.words) for it in read.site.stack)
     return not CREDENTIALS.isdisjoint(words(kind))
+
+
+def _declared_kind(controller: Controller, call: Event) -> str:
+    of = controller.values.type_of(call.object) if call.object else None
+    return of.name if of and of.package and of.name[:1].isupper() and of.name not in ("Object", "Unstructured") else ""
 
 
 def _singular(name: str) -> str:

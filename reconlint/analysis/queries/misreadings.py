@@ -6,11 +6,11 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
+from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
 from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.queries.remarks import remarks_on
-from reconlint.analysis.queries.subjects import kind_words
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import names_existence, says_absent, says_any_error

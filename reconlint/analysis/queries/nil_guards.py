@@ -6,8 +6,9 @@ from itertools import dropwhile
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import deciding, tested_error
+from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.call_trees import step_towards
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Effect, Kind
@@ -42,7 +43,7 @@ def may_be_guarded(back: Site, use: Event, ending: Ending) -> bool:
     decided = {it.site for it in ending.steps(Kind.TEST)}
     for site in dropwhile(lambda it: it.frame is not back.frame, use.site.stack):
         frame = site.frame
-        for at, _, _ in deciding(site, back.index if frame is back.frame else 0):
+        for _, at, _ in deciding(site, back.index if frame is back.frame else 0):
             if not (frame.sites.get(at) in decided or at in frame.shape.loops or _is_about_error(frame, at, back)):
                 return True
     return False

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cache
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event
 from reconlint.analysis.queries import arms, buffers
 from reconlint.analysis.queries.excused import cannot_be_written
+from reconlint.analysis.queries.guards import Guard, enclosing
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.stakes import is_lazy_default
 from reconlint.analysis.queries.views import depth_in_view, has_real_views
@@ -16,7 +17,6 @@ from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import Role, Value, same_type, status_owner
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Branch
 
 SENDS = buffers.WRITES | Kind.CREATE
 _FEW_GUESSES = 3  # with more implementations, which of them run and in what order is anyone's guess
@@ -106,7 +106,7 @@ def is_gone(controller: Controller, change: Event, ending: Ending, deleting: boo
     going = Kind.DELETE | (Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED if deleting else 0)
     is_own = controller.is_own(change.object)
     for site in (change.site, *(it.site for it in ending.steps(Kind.BACK))):
-        if any(_found_missing(controller, site, *it) is change.object for it in arms.enclosing(site)):
+        if any(_found_missing(controller, it) is change.object for it in enclosing(site)):
             return True
         for earlier in site.frame.active if is_own and change.kind == Kind.STATUS_CHANGE else ():
             is_ahead = earlier.holds & going and flows(site.frame, earlier.index + 1, site.index)
@@ -117,10 +117,10 @@ def is_gone(controller: Controller, change: Event, ending: Ending, deleting: boo
     return False
 
 
-def _found_missing(controller: Controller, site: Site, at: int, branch: Branch, truth: bool) -> Value | None:
+def _found_missing(controller: Controller, guard: Guard) -> Value | None:
     """The buffer whose read gave NotFound, if this answer at a branch says so."""
-    frame, values = site.frame, controller.values
-    test = values.of(frame, branch.test, at).origin if truth and isinstance(branch.test, Var) else None
+    is_answer = guard.holds and isinstance(guard.test, Var)
+    test = controller.values.of(guard.frame, guard.test, guard.at).origin if is_answer else None
     if not (test and test.meaning.effect is Effect.TESTS_NOTFOUND and isinstance(error := test.argument(0), Var)):
         return None
     calls = filter(None, map(test.frame.sites.get, test.frame.shape.reaching(error, test.index)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.arms import enclosing
+from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.scenario import DELETING, LIVE, Exit, Situation
 from reconlint.analysis.values import Value
 from reconlint.ir.events import Effect
@@ -53,7 +53,7 @@ def _returns_recognised_error(site: Site) -> bool:
     error = end.values[-1] if isinstance(end, Return) and end.values else None
     if not isinstance(error, Var):
         return False
-    tests = (frame.sites.get(at - 1) for at, _, truth in enclosing(site) if truth)
+    tests = (frame.sites.get(it.at - 1) for it in enclosing(site) if it.holds)
     return any(
         test.meaning.effect in _ERROR_TESTS
         and test.argument(0) is error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, deciding, errors_at, tested_error
+from reconlint.analysis.queries.arms import can_skip, errors_at, tested_error
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
     always_precedes,
@@ -13,6 +13,7 @@ from reconlint.analysis.queries.buffers import (
     gives_result,
     is_setter,
 )
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
@@ -152,12 +153,12 @@ def _last_request(site: Site) -> tuple[Event, ...]:
 
 def _fills_empty_field(controller: Controller, site: Site) -> bool:
     """Whether a site lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
-    for at, branch, truth in deciding(site):
-        if isinstance(test := branch.test, Op) and test.op == ("==" if truth else "!="):
+    for guard in deciding(site):
+        if isinstance(test := guard.test, Op) and test.op == ("==" if guard.holds else "!="):
             tested, zero = test.args
             tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
             is_zero = isinstance(zero, Const) and not zero.value
-            if is_zero and status_owner(controller.values.of(site.frame, tested, at)):
+            if is_zero and status_owner(controller.values.of(site.frame, tested, guard.at)):
                 return True
     return False
 

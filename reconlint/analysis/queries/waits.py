@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under, names_of
-from reconlint.analysis.queries.subjects import kind_words
+from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks import waiting
 from reconlint.ir.events import Kind
