@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.aftermath import Outcome, aftermath
-from reconlint.analysis.queries.cleanup import (
+from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.deletion.cleanup import (
     Cleanup,
     cleanup_steps,
     fault_of,
@@ -15,7 +15,7 @@ from reconlint.analysis.queries.cleanup import (
     other_ways,
     releasing_steps,
 )
-from reconlint.analysis.queries.deletion_status import (
+from reconlint.analysis.queries.deletion.deletion_status import (
     may_be_told_elsewhere,
     shows_trouble_in_status,
     untold_job_failures,

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries import lookups, misreadings
-from reconlint.analysis.queries.absence import is_timed_retry
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.waits import deletion_waits, is_tried_again
+from reconlint.analysis.queries.notfound import lookups, misreadings
+from reconlint.analysis.queries.notfound.absence import is_timed_retry
+from reconlint.analysis.queries.notfound.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind

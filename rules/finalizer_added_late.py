@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.finalizers.likeness import create_name, undoes
+from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.queries.layout import in_order, is_deferred
-from reconlint.analysis.queries.likeness import create_name, undoes
-from reconlint.analysis.queries.protection import protection
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, LIVE, NEW, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.protection import protection
+from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DELETING, DROP, Moment, Situation, Stop, Watch
 from reconlint.ir.events import Kind

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place
-from reconlint.analysis.queries.aftermath import Outcome, aftermath
-from reconlint.analysis.queries.backstops import (
+from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.deletion.backstops import (
     is_checked_afterwards,
     is_kept_in_rebuilt_list,
     is_side_step,
     keeps_another_finalizer,
     may_be_collected,
 )
-from reconlint.analysis.queries.cleanup import (
+from reconlint.analysis.queries.deletion.cleanup import (
     Cleanup,
     cleanup_steps,
     fault_of,
@@ -21,9 +21,9 @@ from reconlint.analysis.queries.cleanup import (
     may_not_be_external,
     releasing_steps,
 )
-from reconlint.analysis.queries.excuses import is_declared_optional, is_deliberate
+from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate
+from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
 from reconlint.analysis.queries.handlers import gives_up
-from reconlint.analysis.queries.lost_errors import is_slip, where_lost
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
 

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.likeness import create_name
-from reconlint.analysis.queries.lost_ids import Leak, leaks
-from reconlint.analysis.queries.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.queries.release import REMOVAL
+from reconlint.analysis.queries.finalizers.likeness import create_name
+from reconlint.analysis.queries.finalizers.lost_ids import Leak, leaks
+from reconlint.analysis.queries.finalizers.partial_creates import Exposure, rollbacks, withholdings
+from reconlint.analysis.queries.finalizers.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule

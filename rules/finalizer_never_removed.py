@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.detours import detours
-from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
-from reconlint.analysis.queries.reasons import Reason
-from reconlint.analysis.queries.release import (
+from reconlint.analysis.queries.finalizers.detours import detours
+from reconlint.analysis.queries.finalizers.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.finalizers.reasons import Reason
+from reconlint.analysis.queries.finalizers.release import (
     Release,
     ends_for_good,
     finalizer_name,

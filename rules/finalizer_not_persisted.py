@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.excused import needs_no_write
-from reconlint.analysis.queries.fates import Fate
 from reconlint.analysis.queries.layout import in_order
-from reconlint.analysis.queries.stakes import gives_up, leads_to_return, may_succeed
-from reconlint.analysis.queries.unsaved import Loss, lost_finalizers
-from reconlint.analysis.queries.write_guards import passes_flag
+from reconlint.analysis.queries.saving.excused import needs_no_write
+from reconlint.analysis.queries.saving.fates import Fate
+from reconlint.analysis.queries.saving.stakes import gives_up, leads_to_return, may_succeed
+from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
+from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DELETING
 from reconlint.ir.events import Kind

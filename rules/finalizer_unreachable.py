@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.detours import detours
-from reconlint.analysis.queries.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.finalizers.detours import detours
+from reconlint.analysis.queries.finalizers.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.finalizers.prerequisites import Prerequisite, prerequisites
+from reconlint.analysis.queries.finalizers.reasons import Reason, is_set_before_add
+from reconlint.analysis.queries.finalizers.release import Release, ends_for_good, release_of
+from reconlint.analysis.queries.finalizers.subscripts import unguarded_status_fields
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.prerequisites import Prerequisite, prerequisites
-from reconlint.analysis.queries.reasons import Reason, is_set_before_add
-from reconlint.analysis.queries.release import Release, ends_for_good, release_of
-from reconlint.analysis.queries.subscripts import unguarded_status_fields
 from reconlint.analysis.report import Note, Report, way_back
 from reconlint.rule import Rule
 

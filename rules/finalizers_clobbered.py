@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.finalizers.protection import protection
+from reconlint.analysis.queries.finalizers.questions import counted, emptiness
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.origins import ancestors
-from reconlint.analysis.queries.protection import protection
-from reconlint.analysis.queries.questions import counted, emptiness
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DROP, LIVE, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import ELEMENT, finalizers_owner

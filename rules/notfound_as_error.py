@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.absence import Handling, announces_retry, handlings
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.registrations import misses_deletions
-from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
+from reconlint.analysis.queries.notfound.absence import Handling, announces_retry, handlings
+from reconlint.analysis.queries.notfound.registrations import misses_deletions
+from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
 from reconlint.ir.events import Kind

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
+from reconlint.analysis.queries.notfound.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Failure, Moment, Stop, Until, Watch

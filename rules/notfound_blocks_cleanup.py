@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.already_gone import (
+from reconlint.analysis.queries.deletion.already_gone import (
     absence_errors,
     deleted_after,
     is_finalize_hook,
@@ -14,7 +14,7 @@ from reconlint.analysis.queries.already_gone import (
     is_unseen,
     tolerant_sibling,
 )
-from reconlint.analysis.queries.cleanup import (
+from reconlint.analysis.queries.deletion.cleanup import (
     Cleanup,
     cleanup_steps,
     holds_finalizer,

@@ -6,10 +6,10 @@ from itertools import dropwhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.emptiness import WRITES, blank_buffer, watch_for_acts
-from reconlint.analysis.queries.nil_guards import may_be_guarded
-from reconlint.analysis.queries.nil_results import dereferences, last_call, reads_leaving_nil
-from reconlint.analysis.queries.presence import may_be_there
+from reconlint.analysis.queries.notfound.emptiness import WRITES, blank_buffer, watch_for_acts
+from reconlint.analysis.queries.notfound.nil_guards import may_be_guarded
+from reconlint.analysis.queries.notfound.nil_results import dereferences, last_call, reads_leaving_nil
+from reconlint.analysis.queries.notfound.presence import may_be_there
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import NEW, Ending, Failure
 from reconlint.ir.events import Kind

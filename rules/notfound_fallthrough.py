@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.absence import Handling, examined_calls, handlings, is_timed_retry
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.workers import Retries, keyed_read, retries_not_found
+from reconlint.analysis.queries.notfound.absence import Handling, examined_calls, handlings, is_timed_retry
+from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind

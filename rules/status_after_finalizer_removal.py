@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.write_guards import guards, tests_finalizers
+from reconlint.analysis.queries.saving.write_guards import guards, tests_finalizers
 from reconlint.analysis.report import Note, Report
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind

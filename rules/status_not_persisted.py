@@ -7,12 +7,18 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.buffers import always_precedes, gives_result
-from reconlint.analysis.queries.excused import may_be_set_again, may_be_written_unseen, needs_no_write
-from reconlint.analysis.queries.fates import Fate
-from reconlint.analysis.queries.stakes import is_verdict, may_succeed, only_clears, return_after, tells_of_failure
-from reconlint.analysis.queries.unsaved import Loss, has_outlived_buffer, lost_status
-from reconlint.analysis.queries.views import assigns_to_view, has_real_views
-from reconlint.analysis.queries.write_guards import passes_flag
+from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
+from reconlint.analysis.queries.saving.fates import Fate
+from reconlint.analysis.queries.saving.stakes import (
+    is_verdict,
+    may_succeed,
+    only_clears,
+    return_after,
+    tells_of_failure,
+)
+from reconlint.analysis.queries.saving.unsaved import Loss, has_outlived_buffer, lost_status
+from reconlint.analysis.queries.saving.views import assigns_to_view, has_real_views
+from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, place_of, way_in
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.buffers import has_status_subresource
-from reconlint.analysis.queries.excused import mirrors_a_write
-from reconlint.analysis.queries.fates import Fate
-from reconlint.analysis.queries.stakes import (
+from reconlint.analysis.queries.saving.excused import mirrors_a_write
+from reconlint.analysis.queries.saving.fates import Fate
+from reconlint.analysis.queries.saving.stakes import (
     cannot_avoid,
     follows_create,
     is_meant_to_save,
     only_clears,
 )
-from reconlint.analysis.queries.unsaved import Loss, lost_status
+from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule

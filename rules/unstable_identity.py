@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.handlers import registrations
+from reconlint.analysis.queries.identity.provenance import GENERATED, Provenance, Source
+from reconlint.analysis.queries.identity.repetition import Repetition, Safeguard
 from reconlint.analysis.queries.layout import in_order
-from reconlint.analysis.queries.provenance import GENERATED, Provenance, Source
-from reconlint.analysis.queries.repetition import Repetition, Safeguard
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import LIVE, Failure
 from reconlint.ir.events import Kind

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.inventories import Init, inits
+from reconlint.analysis.queries.identity.inventories import Init, inits
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
 

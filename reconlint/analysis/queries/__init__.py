@@ -1,1 +1,1 @@
-"""Questions that rules ask of a controller, each answered from its events and by walks."""
+"""Questions that rules ask of a controller. Those here serve several families of rule; each folder serves one."""

@@ -1,0 +1,1 @@
+"""The cleanup steps of a deletion, and what becomes of their failures."""

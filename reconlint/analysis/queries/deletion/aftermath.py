@@ -1,0 +1,191 @@
+"""What becomes of a failed cleanup step: whether the object tells of it, and whether its finalizer goes."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Link
+from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.deletion.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
+from reconlint.analysis.queries.deletion.deletion_path import REMOVALS
+from reconlint.analysis.queries.deletion.reactions import does_more_than_log, is_verbose_log, returns_closure
+from reconlint.analysis.roots import Framework
+from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
+from reconlint.analysis.values import Role
+from reconlint.frameworks.intent import posts_event, says_best_effort
+from reconlint.ir.events import RESULT, Kind
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Raise, Return
+
+_REPORTS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING | Kind.ESCAPE
+
+
+class Mark(NamedTuple):
+    status: bool = False  # a status change follows from the failure
+    warning: bool = False  # so does an event
+    handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
+    noted: bool = False  # more is done about it than logging, to an effect that cannot be followed
+    status_saved: bool = False  # status is written later in the pass, for whatever reason
+    excused: bool = False  # a log line says that the step can be done without, or another try stands in for it
+    left: Event | None = None  # the last return or raise that the failure led to
+    carried: Event | None = None  # the last one that passed the error on
+    removal: Event | None = None  # of the own finalizer, after the failure
+    saved: bool = False  # the object is written after that
+    early: bool = False  # the removal came before the call instead
+
+
+class Outcome(NamedTuple):
+    """One way in which the pass ends after the failure."""
+
+    ending: Ending
+    mark: Mark
+    released: bool  # the finalizer goes
+
+    @property
+    def returns_error(self) -> bool:
+        """The failure, or an error raised in its place, reaches the framework."""
+        return self.ending.error is not None and self.ending.error.link in Link.ERRORS
+
+
+def aftermath(controller: Controller, call: Event) -> list[Outcome]:
+    """The ways in which the deletion pass ends when this call fails with something other than NotFound."""
+    return _aftermaths(controller).of(call)
+
+
+class _Aftermaths:
+    """One controller's answers, which its rules share."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self._watch = Watch(REMOVALS | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, self._is_watched)
+        self._outcomes: dict[Event, list[Outcome]] = {}
+
+    def of(self, call: Event) -> list[Outcome]:
+        if call not in self._outcomes:
+            watch = self._watch._replace(start=self._start(call))
+            endings = self.controller.suppose(call, Failure.OTHER, watch, DELETING)
+            self._outcomes[call] = [self._outcome(call, it) for it in endings]
+        return self._outcomes[call]
+
+    def _outcome(self, call: Event, ending: Ending) -> Outcome:
+        controller, site = self.controller, call.site
+        mark: Mark = ending.mark
+        # An implementation that cannot be read may put its own failure into the object that it is given, or returns.
+        returns_object = call.kind == Kind.DELETE and call.meaning.subject == RESULT
+        if returns_object or (
+            mark.status_saved and not site.entered and any(map(controller.is_own, controller.values.arguments(site)))
+        ):
+            mark = mark._replace(handed_on=True)
+        if _leaves_on_a_later_try(ending):
+            mark = mark._replace(excused=True)
+        return Outcome(ending, mark, _is_released(controller, ending) and not _was_removed(call, mark))
+
+    def _start(self, call: Event) -> Mark:
+        """How things stand when the call is made: the last finalizer may be removed already."""
+        if self.controller.root.deleting or not call.external or removal_after(self.controller, call.site):
+            return Mark()
+        marks = [it for it in self._marks_before.get(call, ()) if it.removal]
+        if not marks:
+            return Mark()
+        return Mark(removal=marks[0].removal, saved=all(it.saved for it in marks), early=True)
+
+    @cached_property
+    def _marks_before(self) -> dict[Event, list[Mark]]:
+        controller = self.controller
+        steps = cleanup_steps(controller) + (releasing_steps(controller) if controller.strict else [])
+        found: dict[Event, list[Mark]] = {it.call: [] for it in steps if it.call.external}
+        removals = own_removals(controller)
+
+        def step(mark: Mark, moment: Moment) -> Mark:
+            if moment.event not in found:
+                return _step(mark, moment)
+            found[moment.event].append(mark)
+            return mark
+
+        def only(event: Event) -> bool:
+            return event in found or event in removals or (event.kind == Kind.WRITE and controller.is_own(event.object))
+
+        controller.follow(FINALIZING, Watch(REMOVALS | Kind.WRITE | Kind.DELETE | Kind.REMOTE, step, only, Mark()))
+        return found
+
+    def _is_watched(self, event: Event) -> bool:
+        if event.kind & (REMOVALS | Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
+            return self.controller.is_own(event.object)
+        return event.object is None or event.object.root.original.role is not Role.OTHER
+
+
+_aftermaths = lru_cache(maxsize=1)(_Aftermaths)
+
+
+def _leaves_on_a_later_try(ending: Ending) -> bool:
+    """A retry loop goes round again, and returns before it comes to the call: a look-up found nothing left."""
+    calls = (ending.witness[0], *ending.steps(Kind.BACK))
+    leaves = ending.leaves
+    return any(it.site.frame is call.site.frame and it.site.index < call.site.index for it in leaves for call in calls)
+
+
+def _was_removed(call: Event, mark: Mark) -> bool:
+    """A loop strips each object's finalizers and then deletes it: the removal that follows is the next object's."""
+    if not mark.removal or mark.early:
+        return False
+    places = {site.frame: site.index for site in mark.removal.site.stack}
+    shared = next(site for site in reversed(call.site.stack) if site.frame in places)
+    return places[shared.frame] < shared.index and shared.frame.shape.loop_around(shared.index) is not None
+
+
+def _is_released(controller: Controller, ending: Ending) -> bool:
+    if controller.root.deleting:  # the framework keeps the finalizer only while a retry is due
+        return ending.succeeds or (ending.is_terminal and controller.framework is Framework.KOPF)
+    mark: Mark = ending.mark
+    return mark.removal is not None and (mark.saved or not (ending.fails or mark.early))
+
+
+def _step(mark: Mark, moment: Moment) -> Mark:
+    event = moment.event
+    if event.kind & REMOVALS:
+        return mark if mark.removal else mark._replace(removal=event, saved=event.meaning.saved)
+    if event.kind == Kind.WRITE:
+        return mark._replace(saved=True) if mark.removal and not moment.failed else mark
+    if event.kind == Kind.STATUS_WRITE:
+        return mark._replace(status_saved=True)
+    if not (moment.follows or moment.uses):
+        return mark
+    if event.kind == Kind.STATUS_CHANGE:
+        return mark._replace(status=True)
+    if event.kind == Kind.WARNING:
+        return mark._replace(warning=True)
+    if event.kind == Kind.ESCAPE:
+        return mark._replace(handed_on=True) if moment.uses else mark
+    return _after_leave(mark, moment) if event.kind == Kind.LEAVE else _after_call(mark, moment)
+
+
+def _after_leave(mark: Mark, moment: Moment) -> Mark:
+    event, frame = moment.event, moment.event.site.frame
+    if moment.deferred or (mark.removal and not mark.early):
+        return mark
+    # A helper that only inspects or logs the error is not one that the failure passes through.
+    if not (frame.holds & (Kind.FALLIBLE | Kind.WAIT) or isinstance(frame.code[event.site.index], Raise)):
+        return mark
+    return mark._replace(left=event, carried=event if moment.uses or _answers_false(event) else mark.carried)
+
+
+def _after_call(mark: Mark, moment: Moment) -> Mark:
+    site = moment.event.site
+    if posts_event(site.name):
+        return mark._replace(warning=True)
+    if not (mark.noted or mark.removal) and does_more_than_log(site, moment.uses):
+        mark = mark._replace(noted=True)
+    if moment.uses and site.callees and site.call.results and returns_closure(site):
+        return mark._replace(handed_on=True)
+    is_excuse = says_best_effort(site.strings) or (moment.uses and is_verbose_log(site))
+    is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
+    return mark._replace(excused=True) if is_excuse or is_fallback else mark
+
+
+def _answers_false(leave: Event) -> bool:
+    """A function whose only result is a flag reports its failure by that."""
+    instruction = leave.site.frame.code[leave.site.index]
+    values = instruction.values if isinstance(instruction, Return) else ()
+    return len(values) == 1 and isinstance(values[0], Const) and values[0].value is False

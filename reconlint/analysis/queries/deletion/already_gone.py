@@ -1,0 +1,164 @@
+"""Whether a cleanup step can meet NotFound on every try."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Frame, Place, Site
+from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
+from reconlint.analysis.queries.deletion.deletion_path import REMOVALS, with_callers
+from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
+from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
+from reconlint.frameworks.words import says_not_found, verb, words
+from reconlint.ir.declarations import Function
+from reconlint.ir.events import Kind, Meaning
+from reconlint.ir.expressions import Attr, Compose, Const, Expr, Global, Op, Var
+from reconlint.ir.instructions import Branch, Call, Raise, Return
+
+
+def is_finalize_hook(controller: Controller) -> bool:
+    """Whether it is a Python handler that a home-made framework runs while the object waits to be finalized."""
+    function = controller.root.function
+    return controller.python and controller.is_open and words(function.name)[:2] == ("on", "finalize")
+
+
+def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
+    """Whether a read or list comes first, so that the next try finds nothing to delete."""
+    is_looped = any(site.frame.shape.loop_around(site.index) is not None for site in cleanup.way)
+    looks, call = _looks(controller), cleanup.call
+    earlier = (read for site in cleanup.way for at, read in looks.get(site.frame, {}).values() if at < site.index)
+    return any(
+        read.external == call.external
+        and ((read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, call))
+        for read in earlier
+    )
+
+
+def is_skipped_next_time(controller: Controller, call: Event, pairs: list[tuple[Cleanup, Event]]) -> bool:
+    """Whether the call is made only once another object has been found and deleted. `pairs` are `deleted_after`'s."""
+    reads = (read.call for read, deleted in pairs if read.call is not call and in_order(deleted.site, call.site))
+    return any(_skips_when_absent(controller, read, call) for read in reads)
+
+
+def is_unseen(call: Event) -> bool:
+    """Only its name says that it is an API call. A wrapper that cannot be read may well absorb NotFound."""
+    return call.meaning.guessed and not call.site.callees and not KUBERNETES_LIBRARY.search(call.site.package)
+
+
+def deleted_after(controller: Controller, deletes: list[Cleanup]) -> list[tuple[Cleanup, Event]]:
+    """Each read of an API object that a step deletes, with that delete."""
+    in_cluster = [it.call for it in deletes if not it.call.external]
+    by_object = {it.object.original: it for it in reversed(in_cluster) if it.object}
+    by_client = {(it.site.frame, _client_name(it)): it for it in in_cluster if not it.object}
+
+    def delete_of(read: Event) -> Event | None:
+        if read.object and read.object.original in by_object:
+            return by_object[read.object.original]
+        delete = by_client.get((read.site.frame, _client_name(read)))
+        return delete if delete and read.site.index < delete.site.index else None
+
+    reads = deletion_calls(controller, Kind.READ) if in_cluster else []
+    return [(it, delete) for it in reads if not it.call.external and (delete := delete_of(it.call))]
+
+
+def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
+    """Calls on the way to an external delete whose body makes a not-found error of its own, with where it does."""
+    way = cleanup.way if cleanup.call.external else ()
+    depth = 0  # of the last call that is named for deleting
+    for below, site in enumerate(way[:-1], 1):
+        depth = below if verb(site.name) == "delete" else 0 if verb(site.name) else depth
+        if depth and (made := _makes_not_found(way[below].frame)):
+            call = Event(Kind.DELETE, way[depth - 1], meaning=Meaning(Kind.DELETE, external=True))
+            yield Cleanup(call, way[:depth], call.site), made
+
+
+def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
+    """Another function that deletes by the same means, and expects to be told that the thing is gone."""
+    symbols, function = controller.binder.symbols, call.site.frame.function
+    senders = [callee.function for callee, _ in call.site.callees if callee.function]
+    others = [it for sender in senders for it in symbols.users(sender)] or symbols.functions(function.source.path)
+    for other in others:
+        if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
+            return Place(other, other.anchor)
+    return None
+
+
+@lru_cache(maxsize=1)
+def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Event]]]:
+    """For each function, where it first reads each sort of thing, itself or through a helper."""
+    found: dict[Frame, dict[Hashable, tuple[int, Event]]] = {}
+    for read in controller.events(Kind.READ | Kind.LIST, DELETING):
+        if controller.is_own(read.object):
+            continue
+        site = read.site
+        sort = (read.kind, (site.frame, site.package, site.name) if read.external else _kind_name(controller, read))
+        for caller in with_callers(controller, site):
+            firsts = found.setdefault(caller.frame, {})
+            if sort not in firsts or caller.index < firsts[sort][0]:
+                firsts[sort] = caller.index, read
+    return found
+
+
+def _skips_when_absent(controller: Controller, read: Event, call: Event) -> bool:
+    goals = {read, call, *own_removals(controller)}
+    watch = Watch(Kind.READ | call.kind | REMOVALS, lambda mark, moment: Stop(), goals.__contains__)
+    endings = controller.suppose(read, Failure.NOT_FOUND, watch, DELETING)
+    return all(it.stopped is not call for it in endings) and any(it.stopped or it.succeeds for it in endings)
+
+
+def _expects_absence(function: Function, like: Site) -> bool:
+    calls = [it.callee for it in function.body if isinstance(it, Call)]
+    if not any(isinstance(it, Attr) and _is_alike(it, like) for it in calls):
+        return False
+    tests = [arg for it in function.body if isinstance(it, Branch) and isinstance(it.test, Op) for arg in it.test.args]
+    said = (str(it.value) if isinstance(it, Const) else getattr(it, "name", "") for it in (*calls, *tests))
+    return any(map(says_not_found, said))
+
+
+def _is_alike(callee: Attr, like: Site) -> bool:
+    """The same sender, or another delete of the same client."""
+    if like.callees:
+        return callee.name == like.name
+    client = getattr(getattr(like.call.callee, "base", None), "name", "")
+    return verb(callee.name) == "delete" and bool(client) and getattr(callee.base, "name", "") == client
+
+
+def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
+    if read.external:
+        nouns = set(read.site.words[1:]) & set(delete.site.words[1:])
+        return read.site.frame is delete.site.frame or bool(nouns and read.site.package == delete.site.package)
+    names = {_kind_name(controller, read), _kind_name(controller, delete)}
+    return len(names) == 1 or "Object" in names
+
+
+def _kind_name(controller: Controller, event: Event) -> str:
+    kind = controller.values.type_of(event.object) if event.object else None
+    return kind.name.removesuffix("List") if kind else "Object"
+
+
+@lru_cache(maxsize=64)
+def _makes_not_found(frame: Frame) -> Site | None:
+    for at, instruction in enumerate(frame.code):
+        if isinstance(instruction, Raise) and _is_not_found(frame, instruction.value, at):
+            return Site(frame, at)
+        if isinstance(instruction, Return) and any(_is_not_found(frame, it, at) for it in instruction.values[-1:]):
+            return Site(frame, at)
+    return None
+
+
+def _is_not_found(frame: Frame, expr: Expr, at: int) -> bool:
+    if isinstance(expr, Var) and not expr.name:
+        maker = frame.code[frame.shape.reaching(expr, at)[0]]
+        return isinstance(maker, Call) and isinstance(maker.callee, Global) and _is_not_found(frame, maker.callee, at)
+    name = expr.name if isinstance(expr, Global) else expr.type.name if isinstance(expr, Compose) and expr.type else ""
+    return says_not_found(name) and not verb(name) and not {"ignore", "on", "if", "handle"}.intersection(words(name))
+
+
+def _client_name(event: Event) -> str:
+    """`Secrets` in `core.Secrets(ns).Get`; `namespaced_secret` in `read_namespaced_secret`."""
+    site = event.site
+    maker = site.receiver.origin if site.receiver else None
+    return site.name.partition("_")[2] or (maker.name if maker else "")

@@ -1,0 +1,178 @@
+"""What may make up for a cleanup step that fails: the garbage collector, another step, or another finalizer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.arms import failed_calls
+from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
+from reconlint.analysis.queries.deletion.lost_errors import is_for_one_error, where_lost
+from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.scenario import Ending
+from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner
+from reconlint.frameworks.kopf import TEMPORARY
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Op, Type
+from reconlint.ir.instructions import Assign, Catch, Raise
+
+_SEARCH_LIMIT = 40
+
+
+def may_be_collected(controller: Controller, delete: Event) -> bool:
+    """Whether the object is in the cluster, and an owner reference can reach it, so that it may go in any case."""
+    if delete.external:
+        return False
+    if controller.python:
+        return _is_given_own_namespace(controller, delete)
+    kind = controller.values.type_of(delete.object) if delete.object else None
+    if kind and _key(kind) in _owned_kinds(controller):
+        return True
+    return any(_is_own_namespace(controller, it) for it in _addresses(controller, delete))
+
+
+def is_checked_afterwards(controller: Controller, delete: Event, outcomes: list[Outcome]) -> bool:
+    """Whether the pass may go on to keep the finalizer, waiting or looking for what is left."""
+    kept = [it.ending for it in outcomes if not (it.released or it.mark.removal or it.returns_error)]
+    is_listed = delete.object is not None and delete.object.field == ELEMENT
+    if any(_is_waiting(it) or (is_listed and it.succeeds) for it in kept):
+        return True
+    # In Python any later call may raise, so only a wait shows that the look is a check.
+    looks = _external_looks(controller) if kept and delete.external and not controller.python else ()
+    return any(_names_same_thing(delete.site, it) and in_order(delete.site, it) for it in looks)
+
+
+def is_side_step(controller: Controller, cleanup: Cleanup) -> bool:
+    """Whether the pass insists on another delete, or on this one elsewhere. Its author has chosen what matters."""
+    call, site = cleanup.call, cleanup.call.site
+    if any(_clears_the_way(controller, call, it.call) for it in cleanup_steps(controller)):
+        return True
+    others = (it.call.site for it in _insisted_on(controller) if it.call.external or not call.external)
+    return any((call.external and it.name == site.name) or in_order(site, it) or in_order(it, site) for it in others)
+
+
+def keeps_another_finalizer(
+    controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]
+) -> bool:
+    """Whether the failure skips the removal of the step's own finalizer, and a later one goes instead."""
+    removed = outcome.mark.removal
+    if removed is None:
+        return False
+    reached = {it.mark.removal for it in outcomes}
+    skipped = (it for it in own_removals(controller) if it not in reached and _name(it) != _name(removed))
+    return any(in_order(cleanup.call.site, it.site) and in_order(it.site, removed.site) for it in skipped)
+
+
+def is_kept_in_rebuilt_list(controller: Controller, lost: Site) -> bool:
+    """Whether a loop over the finalizers puts the current one into a new list when this call has failed."""
+    frame = lost.frame
+    for at, it in enumerate(frame.code[lost.index :], lost.index):
+        if isinstance(it, Assign) and isinstance(it.value, Op) and it.value.op == "append":
+            kept = controller.values.of(frame, it.value.args[-1], at).main
+            is_finalizer = kept.field == ELEMENT and kept.parent and finalizers_owner(kept.parent)
+            if is_finalizer and lost.index in failed_calls(Site(frame, at)):
+                return True
+    return False
+
+
+def _clears_the_way(controller: Controller, call: Event, later: Event) -> bool:
+    """Whether a function goes on from one external delete to another, and passes on the second one's failure."""
+    pair = in_order(call.site, later.site) if call.external and later.external else None
+    if not pair:
+        return False
+    outcomes = aftermath(controller, later)
+    if not controller.python and any(it.returns_error and not it.released for it in outcomes):
+        return True
+    released, callers = [it for it in outcomes if it.released], pair.first.stack[:-1]
+    return bool(released) and all(where_lost(it.ending, it.mark.carried) in callers for it in released)
+
+
+def _name(removal: Event) -> object:
+    name = removal.detail
+    return name and (name.text or name.name)
+
+
+@lru_cache(maxsize=1)
+def _insisted_on(controller: Controller) -> list[Cleanup]:
+    def insists(outcomes: list[Outcome]) -> bool:
+        # An uncaught exception is no choice, nor is a handler for one particular error.
+        held = (it for it in outcomes if not it.released)
+        holds = any(not controller.python or (it.mark.left and not is_for_one_error(it.ending)) for it in held)
+        return holds and all(it.ending.singled or it.ending.guessed for it in outcomes if it.released)
+
+    return [it for it in cleanup_steps(controller) if insists(aftermath(controller, it.call))]
+
+
+@lru_cache(maxsize=1)
+def _external_looks(controller: Controller) -> list[Site]:
+    return [it.call.site for it in deletion_calls(controller, Kind.READ | Kind.LIST) if it.call.external]
+
+
+def _names_same_thing(delete: Site, look: Site) -> bool:
+    return len(delete.words) == 1 or not set(delete.words[1:]).isdisjoint(look.words)
+
+
+def _is_waiting(ending: Ending) -> bool:
+    """Whether it asks to come back, and not because something else has failed."""
+    names = ending.error.const if ending.error else None
+    if isinstance(names, tuple):
+        return TEMPORARY in names and not any(_is_in_handler(it.site) for it in ending.leaves)
+    return not ending.fails and ending.retry is not Retry.NONE
+
+
+def _is_in_handler(site: Site) -> bool:
+    frame = site.frame
+    earlier = enumerate(frame.code[: site.index])
+    is_raise = isinstance(frame.code[site.index], Raise)
+    return is_raise and any(isinstance(it, Catch) and frame.shape.dominates(at, site.index) for at, it in earlier)
+
+
+@lru_cache(maxsize=1)
+def _owned_kinds(controller: Controller) -> set[tuple[str, str]]:
+    objects = (it.object for it in controller.events(Kind.OWNED) if it.object)
+    return {_key(of) for it in objects if (of := controller.values.type_of(it))}
+
+
+def _key(of: Type) -> tuple[str, str]:
+    return of.package, of.name
+
+
+@lru_cache(maxsize=1)
+def _look_ups(controller: Controller) -> dict[Value, Site]:
+    """The read or list that fills each buffer."""
+    return {it.object.original: it.site for it in controller.events(Kind.READ | Kind.LIST) if it.object}
+
+
+def _addresses(controller: Controller, delete: Event) -> Iterator[Value]:
+    """The values that say where the deleted object is: in the call, in its literal, or in the look-up that found it."""
+    values = controller.values
+    found = _operands(controller, delete.site)
+    if delete.object and (look := _look_ups(controller).get(delete.object.root.original)):
+        found += _operands(controller, look)
+    for value in found:
+        yield value
+        if len(found) < _SEARCH_LIMIT and not value.parent and not controller.is_own(value):
+            found += [it for it in values.parts(value) if it not in found]
+
+
+def _operands(controller: Controller, site: Site) -> list[Value]:
+    """Its arguments, and those of `Secrets(namespace)` in a typed client's call."""
+    maker = site.receiver.origin if site.receiver else None
+    return [value for it in (site, maker) if it for value in controller.values.arguments(it)]
+
+
+def _is_own_namespace(controller: Controller, value: Value) -> bool:
+    if value.role is Role.KEY or (value.root.role is Role.KEY and value.field in ("Namespace", "NamespacedName")):
+        return True
+    if value.origin and value.origin.name == "GetNamespace":
+        return controller.is_own(value.origin.receiver)
+    return value.field == "Namespace" and controller.is_own(value.parent)
+
+
+def _is_given_own_namespace(controller: Controller, delete: Event) -> bool:
+    given = (value.main for value in controller.values.arguments(delete.site))
+    return any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given)

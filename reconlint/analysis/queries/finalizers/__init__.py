@@ -1,0 +1,1 @@
+"""What a finalizer protects, and the ways to its removal."""

@@ -1,0 +1,84 @@
+"""Finds the branches by which a deleting object leaves the way to its finalizer's removal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.deletion.cleanup import removes_own_finalizer
+from reconlint.analysis.queries.finalizers.reasons import Question, Reason
+from reconlint.analysis.queries.finalizers.release import REMOVAL, Release
+from reconlint.analysis.queries.layout import flows, leads_to
+from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
+from reconlint.ir.events import Kind
+from reconlint.ir.instructions import Branch
+
+
+class Detour(NamedTuple):
+    branch: Site
+    reason: Reason
+    ending: Ending
+    deletion_only: bool  # the branch is on the deletion path, not ahead of it
+
+
+def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Detour]:
+    controller = release.controller
+    reasons = {
+        (site, side): reason
+        for frame in release.ways
+        for site, side in _forks(release, frame)
+        if (reason := Question(controller, site, side).reason()) and wanted(reason)
+    }
+    if not reasons:
+        return
+
+    def leave(mark: Hashable, moment: Moment) -> Hashable:
+        if moment.kind == Kind.BRANCH:
+            fork = moment.event.site, not moment.failed
+            return mark or (fork if fork in reasons else None)
+        return DROP
+
+    watch = Watch(Kind.BRANCH | REMOVAL, leave, release.removals.__contains__)
+    endings = [it for it in controller.follow(FINALIZING, watch) if it.mark]
+    shared = _run_when_live(controller) if endings else set()
+    for ending in endings:
+        site = ending.mark[0]
+        only = site not in shared or release.is_named_for_deletion(site.frame)
+        if not _acts_on_the_way(controller, site, ending.mark[1]):
+            yield Detour(site, reasons[ending.mark], ending, only)
+
+
+def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:
+    """Each branch with a removal ahead on one side only, and the truth that takes the other side."""
+    for at, branch in enumerate(frame.code):
+        if isinstance(branch, Branch) and release.is_ahead(frame, at):
+            for side, label in ((True, branch.yes), (False, branch.no)):
+                if not release.is_ahead(frame, label.index):
+                    yield release.controller.binder.calls.site(frame, at), side
+
+
+def _run_when_live(controller: Controller) -> set[Site]:
+    seen: set[Site] = set()
+
+    def note(mark: None, moment: Moment) -> None:
+        seen.add(moment.event.site)
+
+    watch = Watch(Kind.BRANCH | REMOVAL, note, lambda event: removes_own_finalizer(controller, event))
+    controller.follow(Situation(deleting=False, has_finalizer=True), watch)
+    return seen
+
+
+def _acts_on_the_way(controller: Controller, site: Site, side: bool) -> bool:
+    """Whether the side that leaves starts something that can change the next pass's answer."""
+    frame = site.frame
+    branch = frame.code[site.index]
+    assert isinstance(branch, Branch)
+    start = (branch.yes if side else branch.no).index
+    steps = [it for it in frame.active if flows(frame, start, it.index)]
+    if any(it.holds & (Kind.CREATE | Kind.DELETE) for it in steps):
+        return True
+    tested = Question(controller, site, side).field
+    fills = (it for it in controller.events(Kind.STATUS_CHANGE) if tested and it.detail and it.detail.field == tested)
+    return any(leads_to(step, it.site) for it in fills for step in steps)

@@ -1,0 +1,210 @@
+"""Which created things need the finalizer, and which of them can come to exist before it is saved."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.finalizers import siblings
+from reconlint.analysis.queries.finalizers.likeness import undoes
+from reconlint.analysis.queries.finalizers.release import is_in_spec, is_same_kind
+from reconlint.analysis.queries.guards import guards
+from reconlint.analysis.queries.kinds import kind_of
+from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_written_before, leads_to
+from reconlint.analysis.queries.origins import ancestors, origins
+from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
+from reconlint.analysis.values import Role, Value, owner, status_owner
+from reconlint.frameworks.things import SAVES, is_attachment
+from reconlint.frameworks.words import verb
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Global
+
+_OWNER = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
+
+
+class Late(NamedTuple):
+    """A thing is created, and only then is the finalizer added."""
+
+    create: Event
+    add: Event
+    calls: Pair  # both, as the innermost function that they share sees them
+    ending: Ending
+
+
+class Protection:
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self.values = controller.values
+
+    def changes(self, kinds: int) -> list[Event]:
+        """Changes to the own object's finalizers. One that is queued for later names no object."""
+        found = self.controller.events(kinds)
+        return [it for it in found if it.object is None or (self.controller.is_own(it.object) and not is_in_spec(it))]
+
+    def saves(self, event: Event) -> bool:
+        """Whether it may send the own object's metadata to the server."""
+        if event.kind == Kind.ESCAPE:
+            return not SAVES.isdisjoint(event.site.words)
+        if event.kind != Kind.WRITE:
+            return False
+        if event.external:
+            return any(map(self.controller.is_own, self.values.arguments(event.site)))
+        written = owner(event.object).original if event.object else None
+        return not written or self.controller.is_own(written) or not (written.role is Role.OTHER or written.literal)
+
+    def is_saved_by_framework(self, change: Event) -> bool:
+        return bool(change.object and change.object.original.role is Role.PATCH)
+
+    def minds_deletion(self, add: Event) -> bool:
+        """Whether a helper that is known by its table or its name leaves a deleting object alone."""
+        texts = (callee.function.text for callee, _ in add.site.callees if callee.function)
+        return add.meaning.absorbs or any("deletion" in text.lower() for text in texts)
+
+    @property
+    def is_kept_by_framework(self) -> bool:
+        """A delete handler makes the framework save a finalizer of its own before any other handler runs."""
+        roots = siblings.handlers(self.controller, deleting=True)
+        return any(not (root.decorator and root.decorator.keywords.get("optional")) for root in roots)
+
+    def creates(self, before: Collection[Event] | None = None) -> list[Event]:
+        """The calls that make something which only the finalizer gets deleted; if given, ahead of one of these."""
+        creates = self._live_creates()
+        return [it for it in creates if (before is None or _precedes(it, before)) and self._needs_finalizer(it)]
+
+    @cached_property
+    def cleanups(self) -> list[tuple[Controller, Event]]:
+        """What the deletion path deletes, here or in the framework's delete handler."""
+        halves = [self.controller, *siblings.bind(self.controller, siblings.handlers(self.controller, deleting=True))]
+        if self.controller.is_open and self.controller.python:
+            halves += siblings.bind(self.controller, siblings.methods(self.controller, "inalizer", called=True))
+        return [
+            (half, event)
+            for half in halves
+            for event in half.events(Kind.DELETE | Kind.REMOTE, DELETING)
+            if half.on_deletion_path(event.site)
+        ]
+
+    def is_cleaned_up(self, create: Event) -> bool:
+        """Whether the deletion path is seen to delete this very kind of thing, or is not seen at all."""
+        if create.external and not self.cleanups:
+            return True
+        return any(undoes(half, delete, self.controller, create) for half, delete in self.cleanups)
+
+    @cached_property
+    def late(self) -> list[Late]:
+        """One for each place that adds the finalizer too late, with the most telling create before it."""
+        adds = set(self.changes(Kind.FINALIZER_ADD))
+        is_added_before = cache(self._is_added_before)
+        unprotected = (it for it in self._live_creates() if adds and not any(map(is_added_before, it.site.stack)))
+        creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
+        creates = [it for it in creates if not self._is_for_another(it)]
+
+        def step(create: Event | None, moment: Moment) -> Event | Stop | None:
+            if moment.kind == Kind.FINALIZER_ADD:
+                return Stop(create) if create else DROP
+            return create if create or moment.failed else moment.event
+
+        found: dict[Site, Late] = {}
+        for group in sorted({self.is_cleaned_up(it) for it in creates}, reverse=True):
+            watched = adds | {it for it in creates if self.is_cleaned_up(it) is group}
+            for ending in self.controller.follow(
+                NEW, Watch(Kind.CREATE | Kind.FINALIZER_ADD, step, watched.__contains__)
+            ):
+                create, add = ending.mark, ending.stopped
+                calls = in_order(create.site, add.site) if add else None
+                if add and calls:
+                    found.setdefault(calls.first, Late(create, add, calls, ending))
+        return list(found.values())
+
+    def _live_creates(self) -> list[Event]:
+        return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
+
+    def _is_for_another(self, create: Event) -> bool:
+        """In an open root, a kind that is first read after the create is not what the thing was made for."""
+        controller = self.controller
+        reads = controller.events(Kind.READ) if controller.is_open else []
+        kinds = {kind_of(controller, it) for it in reads if it.object is controller.binder.ownership.own}
+        earlier = (it for it in reads if is_written_before(it.site, create.site))
+        return bool(kinds) and not any(kind_of(controller, it) in kinds for it in earlier)
+
+    def _is_added_before(self, call: Site) -> bool:
+        """Whether an add stands ahead of it in its function, with no test or one that a new object may pass."""
+        adds = self.changes(Kind.FINALIZER_ADD)
+        earlier = (it for it in call.frame.active if it.holds & Kind.FINALIZER_ADD and it.index < call.index)
+        adding = (it for it in earlier if not is_deferred(it) and any(leads_to(it, add.site) for add in adds))
+        return any(self._may_always_add(Pair(it, call)) for it in adding)
+
+    def _may_always_add(self, calls: Pair) -> bool:
+        own = set(guards(calls.first)).difference(guards(calls.second))
+        return not own or any(self._may_mean_new(self.values.of(it.frame, it.test, it.at)) for it in own)
+
+    def _may_mean_new(self, test: Value) -> bool:
+        """Whether a test may pick out a new object: by its finalizers, by a flag or by its status."""
+        parts = ancestors(self.values, test)
+        is_flag = any(isinstance(it.const, bool) for it in test.options)
+        names = (it.origin.name if it.origin else it.field for it in parts)
+        asks_status = any(self.controller.is_own(status_owner(it)) for it in parts)
+        return is_flag or asks_status or any("finalizer" in name.lower() for name in names)
+
+    def _needs_finalizer(self, create: Event) -> bool:
+        controller = self.controller
+        if any(isinstance(it, Global) and it.name == "DryRunAll" for it in create.site.args):
+            return False
+        if not create.external:
+            is_other = not controller.is_own(create.object) and self.is_cleaned_up(create)
+            return is_other and not (is_owned(controller, create) or self._is_shared(create) or self._was_read(create))
+        # What a getter makes on its way, such as a client or a session, is not what the object stands for.
+        if is_attachment(create.site.name) or any(verb(it.name) == "read" for it in create.site.stack[:-1]):
+            return False
+        sees_deletion = any(controller.on_deletion_path(it.site) for it in self.changes(Kind.FINALIZER_REMOVE))
+        return not sees_deletion or any(event.external for _, event in self.cleanups)
+
+    def _is_shared(self, create: Event) -> bool:
+        """Whether it has one fixed name and nothing of the own object in its key, as a default for all objects has."""
+        metadata = self.values.entry(create.object, "ObjectMeta") if create.object else None
+        name = self.values.entry(metadata, "Name") if metadata else None
+        if not (metadata and name and name.text):
+            return False
+        namespace = self.values.entry(metadata, "Namespace")
+        roots = (it.root for it in origins(self.controller, namespace)) if namespace else ()
+        return not any(self.controller.is_own(it) or it.role is Role.KEY for it in roots)
+
+    def _was_read(self, create: Event) -> bool:
+        """A create-or-update of an object that has just been read only updates it."""
+        reads = self.controller.events(Kind.READ) if create.meaning.effect is Effect.MUTATES else ()
+        earlier = (it for it in reads if is_written_before(it.site, create.site))
+        return any(is_same_kind(self.controller, it, create) for it in earlier)
+
+
+@lru_cache(maxsize=1)
+def protection(controller: Controller) -> Protection:
+    """The rules take turns at one controller, and share what is found."""
+    return Protection(controller)
+
+
+def is_owned(controller: Controller, create: Event) -> bool:
+    """Whether the created object has an owner reference, so that the garbage collector deletes it with the own one."""
+    made = [create.object] if create.object else controller.values.arguments(create.site)
+    parts = [part for value in made for part in ancestors(controller.values, value.original)]
+    adoptions = [it.site for it in controller.events(Kind.OWNED) if it.object and it.object.original in parts]
+    if adoptions:
+        return not all(_names_other_owner(controller, it) for it in adoptions)
+    # Builders that hold no event are never bound, so only their text can tell.
+    functions = {create.site.frame.function, *(part.frame.function for part in parts if part.frame)}
+    for site in (*(part.origin for part in parts if part.origin), create.site):
+        functions.update(callee.function for callee, _ in site.callees if callee.function)
+    return any(_OWNER.search(it.text) for it in functions)
+
+
+def _names_other_owner(controller: Controller, adoption: Site) -> bool:
+    named = adoption.keyword("owner")
+    holder = controller.values.argument(adoption, named).main.root if named else None
+    return bool(holder and holder.is_buffer and not controller.is_own(holder))
+
+
+def _precedes(create: Event, changes: Collection[Event]) -> bool:
+    return any(in_order(create.site, it.site) for it in changes)

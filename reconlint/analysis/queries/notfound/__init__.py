@@ -1,0 +1,1 @@
+"""What becomes of a read's NotFound, and of its other failures."""

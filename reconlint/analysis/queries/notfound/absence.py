@@ -1,0 +1,223 @@
+"""Follows NotFound to the branch that recognises it, and sees what that branch does about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Test
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.call_trees import logged_text
+from reconlint.analysis.queries.guards import deciding
+from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.frameworks import kopf
+from reconlint.frameworks.waiting import names_wrapping, says_looks_again, says_nothing_to_do
+from reconlint.frameworks.words import says_not_found
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Const, Expr, Global, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
+
+RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
+_ASKING = Kind.READ | Kind.DELETE
+_MOST_WRAPPERS = 3  # between a call and the test of its error
+_MOST_WRAPPED = 3  # requests in one of those
+_RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
+
+
+class Handling(NamedTuple):
+    branch: Event | None = None  # the test that recognised NotFound
+    deed: Event | None = None  # what made up for the absence: a create, a cleanup, a finalizer's removal or a default
+    skips: Event | None = None  # a log line which says that there is nothing to do
+    busy: bool = False  # the branch does anything else
+    records: bool = False  # it tells the user, in status or an event
+    left: Event | None = None  # the first return or raise of the error
+    outright: bool = False  # that return is the branch's own, and not the one that other errors take
+    unread: bool = False  # the error has been through a function that cannot be read, and may filter it
+
+    @property
+    def falls_through(self) -> bool:
+        return bool(self.branch and self.left and not self.outright)
+
+
+def _step(mark: Handling, moment: Moment) -> Handling | Stop:
+    event, site = moment.event, moment.event.site
+    if event.kind == Kind.TEST:
+        if event.test != Test.NOT_FOUND or moment.failed or mark.deed:
+            return mark
+        is_new = (moment.in_not_found or _has_empty_arm(site)) and not (mark.branch and not mark.left)
+        return Handling(event, unread=mark.unread) if is_new else mark
+    if event.kind == Kind.STEP and moment.uses and not mark.unread and _may_filter(site):
+        mark = mark._replace(unread=True)
+    if not mark.branch:
+        return mark
+    if event.kind == Kind.LEAVE:
+        return _leave(mark, mark.branch.site, moment)
+    if mark.left or not moment.in_not_found or moment.deferred:
+        return mark
+    if event.kind == Kind.BRANCH:  # a further condition, such as a count of attempts, chooses what becomes of it
+        return mark._replace(busy=True)
+    if moment.failed:
+        return DROP
+    if event.kind & RESOLVES or (event.kind == Kind.STEP and _supplies_default(event, mark.branch.site)):
+        return mark if mark.deed and mark.deed.kind != Kind.STEP else mark._replace(deed=event)
+    if event.kind & _RECORDS:
+        return mark._replace(records=True, busy=True)
+    if may_log(site) and says_nothing_to_do(logged_text(site)):
+        return mark._replace(skips=mark.skips or event)
+    return mark if is_operand(site) else mark._replace(busy=True)
+
+
+def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
+    site = moment.event.site
+    if mark.left and mark.left.site.frame is branch.frame:
+        return mark
+    if site.frame is not branch.frame:
+        if moment.uses and moment.in_not_found and site.frame.holds & Kind.FALLIBLE:
+            return DROP  # some of the branch's own work has failed
+        return mark._replace(left=mark.left or moment.event) if moment.uses else mark
+    if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
+        return mark if mark.deed or site.frame.holds & _ASKING or _runs_off_its_end(site) else Handling()
+    is_in_arm = moment.in_not_found or any(it.at == branch.index for it in deciding(site, branch.index))
+    return mark._replace(left=moment.event, outright=is_in_arm and site.frame.shape.dominates(branch.index, site.index))
+
+
+_WATCHED = Kind.TEST | Kind.BRANCH | Kind.STEP | Kind.LEAVE | RESOLVES | _RECORDS
+_FAILING = Watch(_WATCHED, _step, start=Handling(), until=Until.DROPPED)
+
+
+def handlings(controller: Controller, call: Event) -> list[Ending]:
+    """The ways in which NotFound from this call can end. Each mark is a Handling."""
+    return controller.suppose(call, Failure.NOT_FOUND, _FAILING)
+
+
+def examined_calls(controller: Controller) -> list[Event]:
+    """The reads and deletes whose error may meet a NotFound branch that goes on. Most are only handed up."""
+    calls = [it for it in controller.events(_ASKING) if not it.meaning.absorbs]
+    if controller.python or not calls:
+        return calls
+    layer = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(controller, frame)}
+    sites = set(layer)
+    for _ in range(_MOST_WRAPPERS):
+        layer = {inner for site in layer for inner in _wrapped_by(site)}
+        sites |= layer
+    return [call for call in calls if call.site in sites]
+
+
+def _wrapped_by(site: Site) -> Iterator[Site]:
+    """The requests of a small helper. NotFound from a larger job does not say which object is missing."""
+    for frame in site.targets or () if site.entered else ():
+        requests = [it for it in frame.active if it.holds & Kind.FALLIBLE]
+        yield from requests if len(requests) <= _MOST_WRAPPED else ()
+
+
+def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
+    """The calls whose error goes to a predicate or a helper that knows NotFound."""
+    for site in frame.active:
+        if not (site.holds & _ASKING and site.is_call and site.call.results):
+            continue
+        error = site.call.results[-1]
+        if fate_of_error(controller, site) is Fate.RETURNED:
+            continue
+        for at in range(site.index + 1, min(error.last + 1, len(frame.code))):
+            call = frame.code[at]
+            is_given = type(call) is Call and error in call.args and site.index in frame.shape.reaching(error, at)
+            if is_given and _may_go_on_after(controller.binder.calls.site(frame, at), error):
+                yield site
+                break
+
+
+def _may_go_on_after(test: Site, error: Var) -> bool:
+    """Whether a call may recognise NotFound, short of `if IsNotFound(err) { return nil }`."""
+    call, frame = test.call, test.frame
+    if runs_test_for_not_found(test) and not says_not_found(test.name):
+        return True
+    if call.args[0] is not error or (type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name)):
+        return False
+    branch = frame.code[test.index + 1]
+    if type(branch) is not Branch:
+        return bool(call.results and call.results[0].name and len(call.args) == 1)
+    if not says_not_found(test.name) or branch.test not in call.results:
+        return True
+    after = frame.code[branch.yes.index]
+    returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
+    return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
+
+
+def announces_retry(controller: Controller, read: Event) -> bool:
+    """Whether a log line in the NotFound branch says that the pass will be repeated."""
+
+    def step(mark: None, moment: Moment) -> Stop | None:
+        return Stop() if moment.in_not_found and says_looks_again(logged_text(moment.event.site)) else None
+
+    return any(it.stopped for it in controller.suppose(read, Failure.NOT_FOUND, Watch(Kind.STEP, step)))
+
+
+def is_timed_retry(ending: Ending) -> bool:
+    """Whether the error is the framework's own way to say "come back later"."""
+    names = ending.error.const if ending.error else None
+    return isinstance(names, tuple) and kopf.TEMPORARY in names
+
+
+def _may_filter(site: Site) -> bool:
+    """Whether an unreadable call's result is returned as the error, and its name does not promise one."""
+    if not site.is_call or site.known or site.callees or site.meaning.effect is not Effect.UNKNOWN:
+        return False
+    after = site.frame.code[site.index + 1]
+    is_returned = isinstance(after, Return) and bool(after.values) and after.values[-1] in site.call.results
+    return is_returned and not names_wrapping(site.name)
+
+
+def _runs_off_its_end(leave: Site) -> bool:
+    """Whether the function ends here with no answer, so that its caller cannot tell which way it went."""
+    end = leave.frame.code[-1]
+    is_silent = isinstance(end, Return) and all(isinstance(it, Const) and it.value is None for it in end.values)
+    is_void = not leave.frame.function.results or leave.frame.function.source.language == "python"
+    return leave.index == len(leave.frame.code) - 1 and is_silent and is_void
+
+
+def _has_empty_arm(site: Site) -> bool:
+    branch = site.frame.code[site.index]
+    if not isinstance(branch, Branch):
+        return False
+    first, second = sorted(arm.index for arm in branch.arms)
+    return first == second or (site.frame.shape.onward(first) == (second,) and type(site.frame.code[first]) is Jump)
+
+
+def _targets(site: Site) -> tuple[Expr, ...]:
+    instruction = site.frame.code[site.index]
+    if isinstance(instruction, Assign):
+        return (instruction.target,)
+    return instruction.results if isinstance(instruction, Call) else ()
+
+
+def may_log(site: Site) -> bool:
+    """Whether it is a log call, or a helper that gives nothing back and makes no request."""
+    return site.meaning.effect is Effect.OBSERVES or (site.is_readable and not (site.call.results or site.holds))
+
+
+def is_operand(site: Site) -> bool:
+    """It only works out part of a larger expression, such as a log line's argument."""
+    targets = _targets(site)
+    return bool(targets) and all(isinstance(it, Var) and not it.name for it in targets)
+
+
+def _supplies_default(step: Event, branch: Site) -> bool:
+    """Whether it gives a value to the variable that the failed call should have set."""
+    site, targets = step.site, _targets(step.site)
+    instruction = site.frame.code[site.index]
+    if site.frame is not branch.frame or not targets:
+        return False
+    if isinstance(instruction, Assign) and isinstance(instruction.value, Const) and instruction.value.value is None:
+        return False
+    earlier = (it for at in reversed(branch.stack) for it in reversed(at.frame.active) if it.index < at.index)
+    source = next(earlier, None)
+    if not source or not source.is_call or not source.holds & Kind.READ:
+        return False
+    if isinstance(instruction, Assign) and not isinstance(instruction.target, Var):
+        is_key = getattr(instruction.target, "name", "") in ("Name", "Namespace", "TypeMeta", "ObjectMeta")
+        return not is_key and any(it.object is step.object is not None for it in source.events)
+    results = source.call.results
+    fetched = results[:1] if source.call.handler or len(results) > 1 else ()
+    return targets[0] in fetched and isinstance(targets[0], Var) and targets[0].name not in ("", "_")

@@ -1,0 +1,110 @@
+"""Follows the buffer that NotFound leaves empty, to where it is taken for a real object."""
+
+from __future__ import annotations
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.guards import deciding
+from reconlint.analysis.queries.mentions import expressions_in
+from reconlint.analysis.queries.notfound.nil_results import gives_signal, is_signal
+from reconlint.analysis.queries.origins import operands
+from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
+from reconlint.analysis.values import Value
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Attr, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Return
+
+WRITES = Kind.WRITE | Kind.STATUS_WRITE
+_ACTS = WRITES | Kind.CREATE | Kind.DELETE
+_NAMING = ("Name", "GenerateName", "ObjectMeta", "SetName", "SetGenerateName")
+
+
+def blank_buffer(controller: Controller, read: Event) -> Value | None:
+    """The buffer that the read fills, unless the code gives it a name."""
+    buffer = read.object.original if read.object and read.meaning.refreshes and not controller.python else None
+    if not buffer or (buffer.literal and buffer.literal.entries) or (buffer.origin and buffer.origin.args):
+        return None
+    if any(name in _NAMING for name, *_ in buffer.stores or ()):
+        return None
+    return None if any(_names(it, buffer) for it in read.site.frame.sites.values()) else buffer
+
+
+def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
+    """Stops at a request that writes the buffer or is aimed by it. Gives up once the buffer is filled.
+
+    The mark says that the request may not be made: it is deferred, or stands behind a test of the buffer's spec.
+    """
+    is_own = read is controller.first_read
+
+    def is_buffer(value: Value | None) -> bool:
+        return value is not None and value.original is buffer
+
+    def step(is_guarded: bool, moment: Moment) -> bool | Stop:
+        event = moment.event
+        if event.kind == Kind.BRANCH:
+            return is_guarded or _asks_about(controller, event.site, buffer)
+        if event.kind == Kind.LEAVE:  # another object is followed only in the function that reads it
+            is_reader = event.site.frame is read.site.frame
+            return DROP if is_reader and (not is_own or _tells_caller(event.site)) else is_guarded
+        if event.kind == Kind.STEP:
+            return DROP if _fills(controller, event, buffer) else is_guarded
+        if event.kind & (Kind.READ | Kind.CREATE | Kind.COPY) and is_buffer(event.object):
+            return DROP if event.kind != Kind.COPY or event.object is buffer else is_guarded
+        if not event.kind & _ACTS or (event.kind == Kind.CREATE and not is_own):  # zero values may be the defaults
+            return is_guarded
+        if is_buffer(event.object) or any(it.parent and is_buffer(it.root) for it in operands(controller, event)):
+            is_unsure = is_guarded or moment.deferred or _is_behind_spec(controller, event, buffer)
+            return DROP if moment.failed else Stop(is_unsure)
+        return is_guarded
+
+    def matters(event: Event) -> bool:
+        return is_buffer(event.object) or bool(event.kind & _ACTS and (is_own or event.site.frame is read.site.frame))
+
+    return Watch(Kind.STEP | Kind.BRANCH | Kind.LEAVE | Kind.READ | Kind.COPY | _ACTS, step, matters, start=False)
+
+
+def _tells_caller(leave: Site) -> bool:
+    """Whether a helper returns something whose meaning the walk may not know: a `found` flag, or a step's result."""
+    frame, end = leave.frame, leave.frame.code[leave.index]
+    if not frame.caller or not isinstance(end, Return):
+        return False
+    for slot, value in zip(frame.function.results, end.values, strict=False):
+        name = slot.type.name if slot.type else ""
+        if (name == "bool" and type(value) is Var) or (name != "error" and is_signal(leave, value)):
+            return True
+    return gives_signal(leave)
+
+
+def _asks_about(controller: Controller, branch: Site, buffer: Value) -> bool:
+    """Whether a branch tests a field of the buffer, whose zero value the walk does not know."""
+    fields = (it for it in expressions_in(branch.frame.code[branch.index]) if isinstance(it, Attr))
+    return any(controller.values.argument(branch, it).root.original is buffer for it in fields)
+
+
+def _is_behind_spec(controller: Controller, act: Event, buffer: Value) -> bool:
+    """The same for the helpers on the way to a request, which a walk skims when they lie deep."""
+    guards = (it for site in act.site.stack[1:] for it in deciding(site))
+    branches = (Site(it.frame, it.at) for it in guards if _reads_spec(it.branch))
+    return any(_asks_about(controller, it, buffer) for it in branches)
+
+
+def _reads_spec(branch: Branch) -> bool:
+    return any(isinstance(it, Attr) and it.name == "Spec" for it in expressions_in(branch))
+
+
+def _names(site: Site, buffer: Value) -> bool:
+    return site.name in _NAMING and site.receiver is not None and site.receiver.within(buffer)
+
+
+def _fills(controller: Controller, step: Event, buffer: Value) -> bool:
+    site = step.site
+    instruction = site.frame.code[site.index]
+    if isinstance(instruction, Call):
+        if _names(site, buffer):
+            return True
+        targets = instruction.results
+    elif isinstance(instruction, Assign) and isinstance(instruction.target, Var):
+        targets = (instruction.target,)
+    else:
+        return _names(site, buffer)
+    return any(it.name and controller.values.argument(site, it).original is buffer for it in targets)

@@ -1,0 +1,249 @@
+"""Sees what is done, answered or left out once a read's timeout has been lost."""
+
+from __future__ import annotations
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.facts import Retry
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
+from reconlint.analysis.queries.kinds import kind_words
+from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
+from reconlint.analysis.queries.remarks import remarks_on
+from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.frameworks.intent import owns_up
+from reconlint.frameworks.waiting import names_existence, says_absent, says_any_error
+from reconlint.frameworks.words import verb
+from reconlint.ir.events import Effect, Kind
+from reconlint.ir.expressions import Compose, Const, Global, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Jump, Raise, Return
+from reconlint.ir.shape import NEVER
+
+_UNTIL_SETTLED = Watch(until=Until.SETTLED)
+
+
+def is_forgotten(ending: Ending) -> bool:
+    """Whether nothing is left of the failure: no error, and no requeue from any return on the way."""
+    for leave in ending.leaves:
+        instruction = leave.site.frame.code[leave.site.index]
+        for value in instruction.values if isinstance(instruction, Return) else ():
+            if isinstance(value, Compose) and value.type and value.type.name == "Result" and value.entries:
+                return False
+    return ending.settled or (ending.succeeds and ending.retry is Retry.NONE)
+
+
+def ends_pass(read: Event, ending: Ending) -> bool:
+    """Whether the root returns, or a helper does whose answer the root returns as its own."""
+    is_left = any(it.site.frame is read.site.frame for it in ending.leaves)
+    return ending.returned or (is_left and all(map(is_tail_call, read.site.stack[:-1])))
+
+
+def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
+    """Whether the site's function returns at once, telling its caller that all went well."""
+    can_fail = controller.python or any(it.type and it.type.name == "error" for it in site.frame.function.results)
+    return can_fail and any(leave.site.frame is site.frame for leave in ending.leaves)
+
+
+def answers_nothing(call: Site, ending: Ending) -> Event | None:
+    """The return by which `secretExists` or `getSecret` says "there is none"."""
+    frame = call.frame
+    leave = next((it for it in ending.leaves if it.site.frame is frame), None)
+    instruction = frame.code[leave.site.index] if leave else None
+    if frame.holds & CHANGES or not isinstance(instruction, Return) or not instruction.values:
+        return None
+    if any(site.meaning.effect is Effect.TESTS_NOTFOUND for site in frame.sites.values()):
+        return None
+    if any(map(names_existence, names_of(frame))):
+        return leave if _is_plain_no(frame, instruction) else None
+    is_none = all(isinstance(it, Const) and it.value is None for it in instruction.values)
+    return leave if is_none and _names_getter(frame) and _gives_back(call) else None
+
+
+def _is_plain_no(frame: Frame, end: Return) -> bool:
+    """Whether it returns false or `err == nil`, with nothing beside it that could tell of the failure."""
+    answer, *others = end.values
+    if isinstance(answer, Const):
+        is_no = answer.value is False or (answer.value is None and frame.function.source.language == "python")
+    else:
+        is_no = not any(isinstance(it, Global | Compose) for it in with_parts(answer))  # a reason, or a message
+    beside = zip(frame.function.results[1:], others, strict=False)
+    has_message = any(slot.type and slot.type.name == "string" and not isinstance(it, Const) for slot, it in beside)
+    return is_no and not has_message and all(isinstance(it, Const) or (type(it) is Var and it.name) for it in others)
+
+
+def asks_elsewhere(call: Site) -> bool:
+    """Whether the answer may be about something else than what the call fetches, such as credentials for a probe."""
+    later = (it for site in call.frame.active if site.index > call.index for it in events_under(site))
+    return any(it.kind & Kind.FALLIBLE and (it.external or it.kind == Kind.REMOTE) for it in later)
+
+
+def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
+    """Whether the deed stands in for the missing object, and is not some far-off effect of a failure."""
+    assert loss.deed
+    deed, frame = loss.deed, call.frame
+    outer = step_towards(deed, frame)
+    head = frame.shape.loop_around(call.index)
+    if head is not None and not (outer and outer.index <= frame.shape.loops[head]):
+        return False  # one element's failure seldom decides what follows the loop
+    if not (outer or answers_for_lookup(frame)):
+        return False
+    if loss.claim or deed.kind == Kind.CREATE:
+        return True
+    replaces_other = outer is not None and not controller.is_own(deed.object)
+    return _only_looks(call) and (deed.kind != Kind.WRITE or replaces_other)
+
+
+def needs_failure(call: Site, loss: Loss) -> bool:
+    """Whether the deed lies on just one side of the place where failure and success part."""
+    assert loss.deed
+    fork = loss.fork or call
+    outer, instruction = step_towards(loss.deed, fork.frame), fork.frame.code[fork.index]
+    if not outer:
+        return False
+    ways = (instruction.yes.index, instruction.no.index) if isinstance(instruction, Branch) else (fork.index + 1,)
+    return any(fork.frame.shape.meeting(way, outer.index) != outer.index for way in ways)
+
+
+def never_rejoins(loss: Loss) -> bool:
+    """Whether failure and success, once parted, each run to a return of their own."""
+    branch = loss.fork.frame.code[loss.fork.index] if loss.fork else None
+    if not (loss.fork and isinstance(branch, Branch)):
+        return False
+    return loss.fork.frame.shape.meeting(branch.yes.index, branch.no.index) >= len(loss.fork.frame.code)
+
+
+def is_told_apart(call: Site) -> bool:
+    """Whether its function tests the call's error for NotFound, on this path or another."""
+    frame, errors = call.frame, call.call.results[-1:]
+    tests = (it for it in frame.sites.values() if it.meaning.effect is Effect.TESTS_NOTFOUND)
+    asked = ((error, it.index) for it in tests for error in errors if error in it.call.args)
+    return any(call.index in frame.shape.reaching(error, at) for error, at in asked)
+
+
+def is_chosen(controller: Controller, read: Event, call: Site) -> bool:
+    """Whether the call's function returns the same failure under other conditions, and so knows it for an error."""
+
+    def until_returned(mark: None, moment: Moment) -> Stop | None:
+        return (Stop() if moment.uses else DROP) if moment.event.site.frame is call.frame else None
+
+    watch = Watch(Kind.LEAVE, until_returned, until=Until.DROPPED)
+    return any(it.stopped and not it.singled for it in controller.suppose(read, Failure.OTHER, watch))
+
+
+def only_create_follows(call: Site, ending: Ending) -> bool:
+    """Whether the missing object is next created, and no more than that. The server refuses a duplicate."""
+    if deed := ending.mark.deed:
+        return bool(deed.meaning.kind == Kind.CREATE)
+    backs = [it.site for it in ending.steps(Kind.BACK)]
+    start = next((at for at, it in enumerate(backs) if call.frame in (it.targets or ())), len(backs))
+    asker = next((it for it in backs[start:] if not is_tail_call(it)), None)
+    return asker is not None and _create_after(asker) is not None
+
+
+def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
+    """The delete that would have come next, had the read succeeded."""
+    for site in route(read, ending):
+        if not is_lookup(site) or site.words[:1] == ("is",):
+            return None
+        after = _next_change(site)
+        if after is None:
+            continue
+        is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
+        if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
+            return None
+        situation = controller.situation_of(read.site)
+        if not (situation and controller.reaches(after, situation)):
+            return None  # a success would not have led there either
+        if any(after in passed for passed in ending.touched) or _is_best_effort(controller, site, after):
+            return None
+        is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
+        is_wanted = deletes_same(controller, after, read) or (is_cleanup and read is not controller.first_read)
+        return after if is_wanted else None
+    return None
+
+
+def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
+    """Whether the call deletes the object that the read fetches, or one of its kind where clients go by name."""
+    if site.holds & CHANGES != Kind.DELETE:
+        return False  # a larger job
+    for delete in (it for it in events_under(site) if it.kind == Kind.DELETE):
+        if delete.object and read.object and delete.object.original is read.object.original:
+            return True
+        if not delete.external and (kind := kind_words(controller, read)) and kind == kind_words(controller, delete):
+            return True
+    return False
+
+
+def is_early_check(call: Site, test: Event) -> bool:
+    """Whether a read only looks ahead for a 404, which ends the function. Other errors go the way of a success."""
+    frame, branch = test.site.frame, test.site.frame.code[test.site.index]
+    is_alone = not call.call.results and isinstance(call.frame.code[call.index + 1], Jump)
+    if not is_alone or not isinstance(branch, Branch):
+        return False
+    arms = [it.index for it in branch.arms]
+    meeting = frame.shape.meeting(*arms)
+    return meeting == NEVER or any(_only_raises(frame.sites.get(at)) for at in range(min(arms), meeting))
+
+
+def _only_raises(site: Site | None) -> bool:
+    bodies = [it.function.body for it, _ in site.callees if it.function] if site else []
+    return any(type(next((it for it in body if type(it) not in (Assign, Call)), None)) is Raise for body in bodies)
+
+
+def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
+    """Whether the next change creates an object of the kind that was read. The server refuses a duplicate."""
+    create = _create_after(delete)
+    return create is not None and kind_words(controller, create) == kind_words(controller, read)
+
+
+def is_said_to_be_meant(call: Site, deed: Event | None) -> bool:
+    """Whether a comment on the call, in its error's arm or on the deed says that any failure may go that way."""
+    step = step_towards(deed, call.frame) if deed else None
+    remarks = remarks_on(call) + (remarks_on(step) if step and step.is_call else "")
+    return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
+
+
+def _names_getter(frame: Frame) -> bool:
+    return any(verb(name) == "read" for name in names_of(frame))
+
+
+def _gives_back(call: Site) -> bool:
+    """Whether its function returns what it fetches, and makes no other request."""
+    frame = call.frame
+    if sum(bool(site.holds & Kind.FALLIBLE) for site in frame.active) > 1:
+        return False
+    if not call.call.handler:
+        return len(frame.function.results) == 2
+    return any(isinstance(it, Return) and it.values == call.call.results for it in frame.code[call.index :])
+
+
+def _only_looks(site: Site) -> bool:
+    """Whether the call, and the rest of its `try` block, change nothing: a failure can then only be a look-up's."""
+    handler = site.call.handler
+    block = [it for it in site.frame.active if it.is_call and it.call.handler is handler] if handler else [site]
+    return not any(it.holds & CHANGES for it in block)
+
+
+def _next_change(site: Site) -> Site | None:
+    return next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
+
+
+def _create_after(site: Site) -> Event | None:
+    """The next change, if that creates an object and can follow the site."""
+    after = _next_change(site)
+    if not after or not flows(site.frame, site.index, after.index):
+        return None
+    change = next((it for it in events_under(after) if it.kind & CHANGES), None)
+    return change if change and change.meaning.kind == Kind.CREATE and not change.external else None
+
+
+def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:
+    """Whether its own failure is passed over too."""
+    if controller.python:
+        return delete.is_call and delete.call.handler is read.call.handler is not None
+    if delete.call.results and all(it.name == "_" for it in delete.call.results):
+        return True
+    deletes = [it for it in events_under(delete) if it.kind == Kind.DELETE]
+    endings = [it for event in deletes[:1] for it in controller.suppose(event, Failure.OTHER, _UNTIL_SETTLED)]
+    return bool(endings) and all(map(is_forgotten, endings))

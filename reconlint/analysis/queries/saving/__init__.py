@@ -1,0 +1,1 @@
+"""Whether a change to status or finalizers reaches the API server."""
