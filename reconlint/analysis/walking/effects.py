@@ -25,6 +25,7 @@ from reconlint.analysis.facts import (
 from reconlint.analysis.frames import Site
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import DELETION_STAMP, owner
+from reconlint.analysis.walking.error_tests import is_wrapped_in
 from reconlint.frameworks.words import ASKS, says_error, says_final, says_not_found, says_specific
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Op, Var
@@ -147,6 +148,8 @@ class Effects:
         name = wanted.name if wanted else ""
         if says_not_found(name):
             return self.judge.errors.is_not_found(error)
+        if is_wrapped_in(error, [name]):
+            return Fact(True, True, Link.DECIDED, Test.FAILED)
         if says_specific(name):
             return self.judge.errors.is_other(Test.FINAL if says_final(name) else Test.SPECIFIC)
         if self.walk.failure is Failure.NOT_FOUND:  # a library's general error type, whose code is tested next

@@ -9,8 +9,9 @@ from reconlint.analysis.frames import Frame
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import Value
 from reconlint.frameworks.python_clients import GENERAL_ERRORS
-from reconlint.frameworks.words import says_final, says_not_found, says_specific
-from reconlint.ir.expressions import Expr, Global
+from reconlint.frameworks.words import says_error, says_final, says_not_found, says_specific
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Expr, Global, Type
 
 if TYPE_CHECKING:
     from reconlint.analysis.walking.walker import Walk
@@ -54,12 +55,21 @@ class ErrorTests:
             return self.is_other(Test.UNREADABLE)
         return self.is_other(Test.FINAL if any(map(says_final, names)) else Test.SPECIFIC)
 
+    def wrapper(self, of: Type, error: Fact) -> Fact | None:
+        """A Go struct that is given the failure, if it is an error itself. Tests see through one that has `Unwrap`."""
+        unwraps = isinstance(self.values.symbols.member(of, "Unwrap"), Function)
+        if not (unwraps or says_error(of.name)):
+            return None
+        return Fact(True, (of.name,), error.link if unwraps else Link.HIDDEN)
+
     def has_type(self, error: Fact, names: list[str]) -> Fact | None:
         """A Go type switch or assertion."""
         if error.link not in Link.ERRORS:
             return None
         if any(map(says_not_found, names)):
             return self.is_not_found(error)
+        if is_wrapped_in(error, names):
+            return Fact(True, True, Link.DECIDED, Test.FAILED)
         if self.walk.failure is not Failure.NOT_FOUND:
             return self.is_other(Test.UNREADABLE)
         # NotFound has its library's general error type, whose code is tested next.
@@ -134,6 +144,10 @@ class ErrorTests:
             and self.walk.may_be_sentinel
             and name.endswith(("ClientException", "ClientError", "ApiError", "APIError"))
         )
+
+
+def is_wrapped_in(error: Fact, types: list[str]) -> bool:
+    return any(error.const == (name,) for name in types)
 
 
 def _names_not_found(const: object) -> bool:

@@ -123,8 +123,10 @@ class Judge:
         if state.flags & Flag.FAILED and literal.entries:
             facts = [self.fact(value, frame, at, state) for _, value in literal.entries]
             errors = [it for it in facts if it and it.link in Link.ERRORS]
-            if errors and (is_list or (of and says_error(of.name))):
-                return Fact(True, link=errors[0].link if is_list else Link.HIDDEN)
+            if errors and is_list:
+                return Fact(True, link=errors[0].link)
+            if errors and of and (wrapper := self.errors.wrapper(of, errors[0])):
+                return wrapper
             if mention(facts):
                 return Fact(True, link=Link.MENTION)
         if is_list:
