@@ -48,7 +48,7 @@ part of a controller.
 - reads from services other than Kubernetes, whose errors are not known;
 - a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
   seldom fails in any other way, and maintainers mostly leave such code as it is;
-- a kopf timer or daemon that only skips work, since it runs again.
+- a kopf timer or daemon that only skips work or carries on, since it runs again.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
 recorded in status; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
@@ -138,7 +138,9 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
         if ending.singled or ending.fails or read.external or is_tried_again(call):
             return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
-        return Harm("the code carries on", note, misreadings.is_early_check(call, loss.tested))
+        return Harm(
+            "the code carries on", note, runs_again(controller) or misreadings.is_early_check(call, loss.tested)
+        )
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
@@ -183,11 +185,15 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)
         note = (claim, "this says that it is absent, and success is returned")
-        strict = is_cached or controller.root.handler in ("timer", "daemon")
+        strict = is_cached or runs_again(controller)
         return Harm("the work is skipped", note, strict or misreadings.is_chosen(controller, read, call))
     if is_first and misreadings.ends_pass(read, ending):
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
     return None
+
+
+def runs_again(controller: Controller) -> bool:
+    return controller.root.handler in ("timer", "daemon")
 
 
 def report(controller: Controller, read: Event, call: Site, ending: Ending, harm: Harm) -> Report:

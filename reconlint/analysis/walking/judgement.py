@@ -79,7 +79,8 @@ class Judge:
             value = self.values.of(frame, name, at)
             if value.literal and value.frame:
                 return self.fact(value.literal, value.frame, value.at, State())
-        is_sentinel = not self.python and (says_error(name.name) or says_not_found(name.name))
+        is_error = type(instruction) is Return and instruction.values[-1:] == (name,) and _gives_error(frame)
+        is_sentinel = not self.python and (is_error or says_error(name.name) or says_not_found(name.name))
         return Fact(True if is_sentinel else None, name)
 
     def _part(self, base: Expr, name: str, frame: Frame, at: int, state: State, derefs: bool) -> Fact | None:
@@ -275,3 +276,8 @@ class Judge:
         if self.python:
             return self.errors.is_caught(error, [self.values.of(frame, arg, at) for arg in args[1:]])
         return self.errors.has_type(error, [arg.name for arg in args[1:] if isinstance(arg, Global)])
+
+
+def _gives_error(frame: Frame) -> bool:
+    last = frame.function.results[-1].type
+    return last is not None and last.name == "error"
