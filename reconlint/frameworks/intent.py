@@ -30,6 +30,7 @@ _OWNS_UP = re.compile(
 )
 _RETRY = re.compile(r"(?i)queue|retry|reschedul|RateLimited|AddAfter")
 _ABOUT_TROUBLE = frozenset("condition conditions mark err error errors failure reason message msg degraded".split())
+_IDENTIFIERS = frozenset("id ids uid uuid arn ref".split())
 _ABOUT_STATUS = re.compile(
     r"(?i)condition|status(?!_?code)|phase|^mark|reason|^(set|record|report)_?(err|fail|state|message)"
 )
@@ -69,6 +70,10 @@ def posts_event(name: str) -> bool:
 def can_show_trouble(name: str) -> bool:
     """Whether a status field or setter of this name can say what is wrong. A bare phase or state cannot."""
     return not _ABOUT_TROUBLE.isdisjoint(words(name))
+
+
+def names_identifier(name: str) -> bool:
+    return not _IDENTIFIERS.isdisjoint(words(name)[-1:])
 
 
 def marks_completion(field: str) -> bool:

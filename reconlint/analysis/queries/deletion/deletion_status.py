@@ -12,7 +12,7 @@ from reconlint.analysis.queries.deletion.cleanup import Cleanup, on_the_way
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value
-from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble, marks_completion
+from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble, marks_completion, names_identifier
 from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
@@ -111,6 +111,8 @@ def _resource(root: Root) -> set[object]:
 
 
 def _names(controller: Controller, change: Event) -> Iterator[str]:
+    if change.detail and names_identifier(change.detail.field):
+        return
     yield change.site.name
     if not change.site.is_call:  # `status.Detail = err.Error()`
         yield from (it.origin.name for it in controller.values.arguments(change.site) if it.origin)
