@@ -22,6 +22,7 @@ from reconlint.analysis.queries.deletion.cleanup import (
     releasing_steps,
 )
 from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate
+from reconlint.analysis.queries.deletion.habits import is_policy
 from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
 from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.report import Note, Report, name_of
@@ -36,16 +37,21 @@ overwritten, tested the wrong way round, or lost in a helper.
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
 decorator with `retries=`, `timeout=` or `errors=`.
 
-By default, the step must be the last thing that could delete its target:
+By default, the step must be the last thing that could delete its target, and its loss must look like an oversight:
 
 1. The target is outside Kubernetes, or where no owner reference can reach it: it is not seen to lie in the own object's
-   namespace, nor to be of a kind on which the controller sets owners. Other objects are often collected anyway, or were
-   never made.
+   namespace, nor to be of a kind on which the controller sets owners. In Python, that is any built-in kind created in
+   a module that adopts objects, unless the spec chooses the namespace. Other objects are often collected anyway,
+   and the target of a `kubectl delete` may be one of them.
 2. No other delete is insisted on. Where the pass keeps the finalizer for another delete, or the function passes on the
-   failure of a later one, this is a side step, such as emptying a bucket before deleting it. An error that is
-   overwritten or never taken is reported all the same.
+   failure of a later one, this is a side step, such as emptying a bucket before deleting it.
+3. Passing over failures is not the code's policy. In Go, no caller only logs the helper's errors as well, and an
+   external delete is the only one passed over and runs only on deletion. In Python, the handler is not a catch-all
+   `except: pass`, and a helper that returns `False` for this delete does not raise for an earlier one.
 
-`--strict` drops both conditions, and adds the cases that show signs of intent:
+An error that is overwritten or never taken needs only the first condition.
+
+`--strict` drops all three conditions, and adds the cases that show signs of intent:
 
 - an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, expects it to fail, or says that it must not block
@@ -175,7 +181,9 @@ def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, 
     lost = where_lost(outcome.ending, outcome.mark.carried)
     if is_declared_optional(cleanup, lost, outcome.mark.carried):
         return True
-    return not is_slip(lost, outcome.mark.carried) and is_side_step(controller, cleanup)
+    if is_slip(lost, outcome.mark.carried):
+        return False
+    return is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost)
 
 
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:

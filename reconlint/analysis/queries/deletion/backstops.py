@@ -9,6 +9,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.arms import failed_calls
+from reconlint.analysis.queries.deletion.adoption import deletes_adopted_kind
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.lost_errors import is_for_one_error, where_lost
@@ -25,10 +26,12 @@ _SEARCH_LIMIT = 40
 
 def may_be_collected(controller: Controller, delete: Event) -> bool:
     """Whether the object is in the cluster, and an owner reference can reach it, so that it may go in any case."""
+    if any(_is_kubectl_delete(controller, it) for it in delete.site.stack):
+        return True
     if delete.external:
         return False
     if controller.python:
-        return _is_given_own_namespace(controller, delete)
+        return _is_given_own_namespace(controller, delete) or _may_be_adopted(controller, delete)
     kind = controller.values.type_of(delete.object) if delete.object else None
     if kind and _key(kind) in _owned_kinds(controller):
         return True
@@ -77,6 +80,14 @@ def is_kept_in_rebuilt_list(controller: Controller, lost: Site) -> bool:
             if is_finalizer and lost.index in failed_calls(Site(frame, at)):
                 return True
     return False
+
+
+def _is_kubectl_delete(controller: Controller, site: Site) -> bool:
+    """Its target is in the cluster, and a command line does not show what owns that."""
+    values = controller.values
+    parts = (part for it in values.arguments(site) for part in (it, *values.parts(it)))
+    said = {*site.words, *site.strings.split(), *(it.text for it in parts)}
+    return {"kubectl", "delete"} <= said and "exec" not in said
 
 
 def _clears_the_way(controller: Controller, call: Event, later: Event) -> bool:
@@ -176,3 +187,10 @@ def _is_own_namespace(controller: Controller, value: Value) -> bool:
 def _is_given_own_namespace(controller: Controller, delete: Event) -> bool:
     given = (value.main for value in controller.values.arguments(delete.site))
     return any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given)
+
+
+def _may_be_adopted(controller: Controller, delete: Event) -> bool:
+    """An owner reference cannot reach a namespace that the spec chooses."""
+    places = controller.values.arguments(delete.site)[1:]
+    is_chosen = any(it.main.parent and it.main.parent.field == "spec" for it in places)
+    return not is_chosen and deletes_adopted_kind(controller.binder.program, delete.site)

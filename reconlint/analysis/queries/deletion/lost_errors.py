@@ -38,7 +38,7 @@ def is_unheard(site: Site, carried: Event | None) -> bool:
     """Whether the callee returned word of its failure, and this call does not so much as take the result."""
     if carried is None or site.call.results or not isinstance(carried.site.frame.code[carried.site.index], Return):
         return False
-    return _returns_from(site, carried.site.frame)
+    return not site.callback and _returns_from(site, carried.site.frame)  # a library, such as errgroup, takes it
 
 
 def _returns_from(site: Site, frame: Frame) -> bool:

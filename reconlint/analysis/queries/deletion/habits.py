@@ -1,0 +1,82 @@
+"""The signs, in the code around it, that a cleanup step's failure is passed over as a policy and not by oversight."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.arms import tested_error
+from reconlint.analysis.queries.deletion.aftermath import aftermath
+from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps
+from reconlint.analysis.queries.deletion.lost_errors import where_lost
+from reconlint.analysis.queries.layout import flows, in_order, leads_to
+from reconlint.analysis.scenario import LIVE
+from reconlint.ir.expressions import Op
+from reconlint.ir.instructions import Branch, Call, Instruction, Jump
+
+
+def is_policy(controller: Controller, cleanup: Cleanup, lost: Site) -> bool:
+    """Whether the failure is lost by more than one forgotten `return` or `raise`."""
+    if controller.python:
+        return any(map(_is_hushed, lost.stack)) or _raises_for_another(controller, cleanup, lost)
+    if any(map(_is_only_logged, lost.stack[:-1])):
+        return True
+    return cleanup.call.external and (_is_one_of_several(controller, lost) or _also_runs_live(controller, lost))
+
+
+def _is_hushed(site: Site) -> bool:
+    """`except: pass`, or `except Exception: pass`"""
+    if not site.call.handler:
+        return False
+    code = site.frame.code
+    first = code[site.call.handler.index + 1]
+    if isinstance(first, Branch) and isinstance(first.test, Op):
+        caught = {getattr(it, "name", "") for it in first.test.args[1:]}
+        first = first if caught.isdisjoint(("Exception", "BaseException")) else code[first.yes.index]
+    return isinstance(first, Jump) and first.anchor >= 0
+
+
+def _raises_for_another(controller: Controller, cleanup: Cleanup, lost: Site) -> bool:
+    """Whether the helper that only returns word of this failure raises for an earlier delete."""
+    others = (it.call for it in cleanup_steps(controller) if it.call.site is not lost and it.call is not cleanup.call)
+    inside = (it for it in others if leads_to(lost, it.site) and in_order(it.site, cleanup.call.site))
+    return any(it.returns_error and not it.released for call in inside for it in aftermath(controller, call))
+
+
+def _is_only_logged(site: Site) -> bool:
+    """`if err := f(); err != nil { log(err) }`: passing the failure up to here would change nothing."""
+    frame, at = site.frame, site.index + 1
+    branch = frame.code[at]
+    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tested_error(frame, at)):
+        return False
+    failure, success = (branch.no, branch.yes) if branch.test.op == "==" else (branch.yes, branch.no)
+    meeting = frame.shape.meeting(failure.index, success.index)
+    own, other = (_steps(frame, it.index, meeting) for it in (failure, success))
+    is_log = all(isinstance(it, Call) and not any(var.name for var in it.results) for it in own)
+    return bool(own) and is_log and not other
+
+
+def _steps(frame: Frame, start: int, end: int) -> list[Instruction]:
+    """What an arm does before it meets the other one."""
+    on_the_way = (at for at in range(start, min(end, len(frame.code))) if flows(frame, start, at))
+    return [frame.code[at] for at in on_the_way if not isinstance(frame.code[at], Jump)]
+
+
+def _is_one_of_several(controller: Controller, lost: Site) -> bool:
+    others = (it for it in _passed_over(controller) if it is not lost)
+    return any(in_order(lost, it) or in_order(it, lost) for it in others)
+
+
+@lru_cache(maxsize=1)
+def _passed_over(controller: Controller) -> set[Site]:
+    """Where the failures of external deletes are lost, whatever the error."""
+    calls = (it.call for it in cleanup_steps(controller) if it.call.external)
+    released = (it for call in calls for it in aftermath(controller, call) if it.released and not it.ending.singled)
+    return {where_lost(it.ending, it.mark.carried) for it in released}
+
+
+def _also_runs_live(controller: Controller, lost: Site) -> bool:
+    """Code that scaling down shares, say, was not written for the finalizer, and does without the step there too."""
+    twins = (it.sites.get(lost.index) for it in controller.frames if it.function is lost.frame.function)
+    return any(it and controller.reaches(it, LIVE) for it in twins)
