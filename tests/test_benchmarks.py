@@ -31,6 +31,7 @@ def commits(tmp_path):
     project.write("vendor/example.com/lib/lib.go", "package lib\n")
     project.write("handlers.py", HANDLERS)
     project.write("step/step.go", LONE_STEP)
+    project.write("stage/stage.go", LONE_STEP.replace("package step\n", 'package stage\nimport "k8s.io/api"\n'))
     found = {}
     for name, text in (("bug", GO_BUG), ("moved", PADDING + GO_BUG), ("fixed", GO_FIXED)):
         project.write(GO_PATH, text)
@@ -99,7 +100,7 @@ def test_a_run_is_compared_sampled_and_rated(commits, options, tmp_path, capsys)
     old, new, labels = (str(tmp_path / name) for name in ("old.json", "new.json", "labels.tsv"))
     code, printed = run(commits["bug"], old)
     assert code == 0
-    assert "| `Reconcile` methods | 2 | 1 | 0 | 1 |\n| kopf handlers | 1 | 1 | 0 | 0 |" in printed
+    assert "| `Reconcile` methods | 3 | 1 | 1 | 1 |\n| kopf handlers | 1 | 1 | 0 | 0 |" in printed
     assert f"- {REPOSITORY} step/step.go:5" in printed
 
     saved = json.loads((tmp_path / "old.json").read_text())

@@ -44,7 +44,7 @@ _GO_ROOT = re.compile(
 _GO_ROOT_HINTS = (b"controller-runtime", b"Kind(", b"ReadStatus(", b"SplitMetaNamespaceKey(", b"ObjectName")
 _GO_OPEN = re.compile(
     rb"\.Status\.[\w.]+\s*=[^=](?s:.{0,600}?)\.Update\((?<!Status\(\)\.Update\()|"
-    rb"inalizer|NotFound|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
+    rb"inalizer|NotFound|Reconcile(?<=\) Reconcile)\(|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
     rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
 )
 # A read whose error is returned at once, and a delete that passes over NotFound, leave nothing to find in a function.
