@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, gives_result
 from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
@@ -47,8 +48,8 @@ With `--strict` it also reports:
 
 It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
 cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
-read or write of that object has failed, when the same pass deletes it or removes its finalizer, and for a getter that
-fills in an empty field.
+read or write of that object or the setter itself has failed, when the same pass deletes it or removes its finalizer,
+and for a getter that fills in an empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -155,11 +156,13 @@ def way_to(report: Report) -> list[int]:
 
 
 def may_be_saved(controller: Controller, loss: Loss) -> bool:
-    change, at, *_ = loss.unsaved
+    """Also true where the setter itself fails, and so changes nothing."""
+    (change, at, *_), leaves = loss.unsaved, loss.ending.leaves
     return (
-        passes_flag(at, loss.ending.leaves, Kind.STATUS_WRITE)
+        passes_flag(at, leaves, Kind.STATUS_WRITE)
         or needs_no_write(change, at, Kind.STATUS_WRITE)
         or may_be_written_unseen(controller, change, at)
+        or any(it.site.frame is change.site.frame and change.site.index in failed_calls(it.site) for it in leaves)
     )
 
 
