@@ -223,7 +223,7 @@ class Calls:
             return
         if name in LOG_LEVELS and (self.lineage(receiver) & LOGGERS or not site.call.results):
             site.meaning, site.known = _OBSERVES, True
-        elif site.package == "?" and name not in CONTAINER_METHODS and not receiver.literal:
+        elif site.package == "?" and not (name in CONTAINER_METHODS or name.startswith("__") or receiver.literal):
             self._guess(site, None, name)
 
     def _guess(self, site: Site, interface: Type | None, name: str) -> None:
