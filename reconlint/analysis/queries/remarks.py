@@ -31,7 +31,10 @@ def remarks_on_function(function: Function) -> str:
     source = function.source
     line = source.region(function.anchor).line
     if source.language != "python":
-        return _comments(source, line, line)
+        lines, first = source.lines(), line
+        while first > 1 and not lines[first - 2].strip():  # blank lines may set the comment off
+            first -= 1
+        return _comments(source, first, line)
     first = min((source.region(it.anchor).line for it in function.body[:_NEAR] if it.anchor >= 0), default=line)
     found = _DOCSTRING.search("\n".join(source.lines()[line - 1 : first - 1]))
     return " ".join(found[2].split()) if found else ""
