@@ -66,7 +66,7 @@ def late_base(write: Event, change: Site) -> Site | None:
     maker = write.site.receiver.origin if write.site.receiver else None
     if not (maker and maker.known and subresources.PATCH_HELPER.fullmatch(maker.name)):
         return None
-    return maker if maker.frame is change.frame and change.index < maker.index else None
+    return maker if any(it.frame is change.frame and change.index < it.index for it in maker.stack) else None
 
 
 def status_field(value: Value | None) -> str:
