@@ -32,10 +32,6 @@ class Guard(NamedTuple):
         return self.branch.test
 
     @property
-    def other_way(self) -> int:
-        return (self.branch.no if self.holds else self.branch.yes).index
-
-    @property
     def opposite(self) -> Guard:
         return self._replace(holds=not self.holds)
 
