@@ -6,7 +6,6 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.finalizers.likeness import create_name
 from reconlint.analysis.queries.finalizers.lost_ids import Leak, leaks
 from reconlint.analysis.queries.finalizers.partial_creates import Exposure, rollbacks, withholdings
-from reconlint.analysis.queries.finalizers.release import REMOVAL
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -128,7 +127,7 @@ def check(controller: Controller) -> Iterator[Report]:
     if holds & Kind.CREATE and holds & Kind.FINALIZER:
         yield from map(rolled_back, rollbacks(controller))
         yield from map(withheld, withholdings(controller))
-    if holds & Kind.DELETE and (holds & REMOVAL or controller.root.deleting):
+    if holds & Kind.DELETE and (holds & Kind.REMOVAL or controller.root.deleting):
         yield from map(without_id, leaks(controller))
 
 

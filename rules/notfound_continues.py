@@ -6,7 +6,7 @@ from itertools import dropwhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.notfound.emptiness import WRITES, blank_buffer, watch_for_acts
+from reconlint.analysis.queries.notfound.emptiness import blank_buffer, watch_for_acts
 from reconlint.analysis.queries.notfound.nil_guards import may_be_guarded
 from reconlint.analysis.queries.notfound.nil_results import dereferences, last_call, reads_leaving_nil
 from reconlint.analysis.queries.notfound.presence import may_be_there
@@ -140,7 +140,9 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
 
 
 def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
-    is_written = act.kind & WRITES and act.object and read.object and act.object.original is read.object.original
+    is_written = (
+        act.kind & Kind.ANY_WRITE and act.object and read.object and act.object.original is read.object.original
+    )
     cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
     is_near = act.site.frame.function.source is read.site.frame.function.source
     return Report(

@@ -65,6 +65,7 @@ TRUE = Fact(True, True)
 FALSE = Fact(False, False)
 SOMETHING = Fact(True)
 MENTION = Fact(link=Link.MENTION)
+SAYS_FAILED = Fact(True, True, Link.DECIDED, Test.FAILED)  # a test that holds, and tells no more than `err != nil`
 
 
 def negate(fact: Fact | None) -> Fact | None:

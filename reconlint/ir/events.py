@@ -36,7 +36,9 @@ class Kind:
     BACK = 1 << 22  # a helper, or the failure that it met, comes back to its caller
 
     FALLIBLE = READ | LIST | CREATE | DELETE | WRITE | STATUS_WRITE | REMOTE
-    FINALIZER = FINALIZER_ADD | FINALIZER_REMOVE | FINALIZERS_REPLACED
+    ANY_WRITE = WRITE | STATUS_WRITE
+    REMOVAL = FINALIZER_REMOVE | FINALIZERS_REPLACED
+    FINALIZER = FINALIZER_ADD | REMOVAL
 
 
 class Effect(Enum):

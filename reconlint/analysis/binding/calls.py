@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.binding import clients, results
@@ -15,6 +16,7 @@ from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, v
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Meaning
 from reconlint.ir.expressions import Attr, Expr, Type
+from reconlint.ir.instructions import Call
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding.binder import Binder
@@ -41,6 +43,10 @@ class Calls:
             if site.is_call:
                 self._resolve(site, site.call.callee)
         return site
+
+    def made_by(self, frame: Frame) -> Iterator[Site]:
+        """Every call of a frame, bound or not. Each is resolved only when it is asked for."""
+        return (self.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call))
 
     def subject(self, site: Site, where: int) -> Value | None:
         if where == RECEIVER:

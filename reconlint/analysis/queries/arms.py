@@ -9,7 +9,7 @@ from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.guards import deciding, enclosing
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op, Var
-from reconlint.ir.instructions import Branch
+from reconlint.ir.instructions import Branch, Label
 
 _error_variables = lru_cache(maxsize=128)(error_variables)
 
@@ -49,6 +49,15 @@ def tested_error(frame: Frame, at: int) -> Var | None:
     made = frame.sites.get(frame.shape.reaching(var, at)[0])
     is_failure = made is not None and _gives_error(made) and made.call.results[-1] is var
     return var if is_failure or is_error_type(var.type) or var in _error_variables(frame.function) else None
+
+
+def arms_after(site: Site) -> tuple[Label, Label] | None:
+    """Where success and failure go, if a call is followed at once by the test of an error."""
+    frame, at = site.frame, site.index + 1
+    branch = frame.code[at]
+    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tested_error(frame, at)):
+        return None
+    return (branch.yes, branch.no) if branch.test.op == "==" else (branch.no, branch.yes)
 
 
 def singles_out_error(frame: Frame, at: int) -> bool:

@@ -20,7 +20,6 @@ from reconlint.ir.expressions import Type
 from reconlint.ir.instructions import Assign, Branch, Call
 
 OTHER_WORK = Kind.CREATE | Kind.DELETE | Kind.REMOTE
-WRITES = Kind.WRITE | Kind.STATUS_WRITE
 
 
 def lineage(buffer: Value | None) -> Iterator[Value]:
@@ -93,7 +92,7 @@ def changed_part(controller: Controller, change: Event) -> tuple[str, object]:
 
 def is_setter(frame: Frame) -> bool:
     """A helper that writes nothing. It is its caller that has to save the change."""
-    return not frame.holds & (WRITES | Kind.CREATE | Kind.DELETE) and not gives_result(frame)
+    return not frame.holds & (Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE) and not gives_result(frame)
 
 
 def has_unread_finalizers(buffer: Value) -> bool:
@@ -118,7 +117,7 @@ def next_write(change: Event) -> Event | None:
         if not (isinstance(instruction, Assign | Call) or is_own_result):
             break
         if other and other.holds & ~(change.kind | Kind.WARNING):
-            return next((it for it in other.events if it.kind & WRITES and it.object is change.object), None)
+            return next((it for it in other.events if it.kind & Kind.ANY_WRITE and it.object is change.object), None)
     return None
 
 
@@ -129,16 +128,6 @@ def has_deferred(site: Site, kind: int) -> bool:
         for it in site.stack
         for at in it.frame.shape.defers
     )
-
-
-def events_under(site: Site) -> Iterator[Event]:
-    sites, seen = [site], set()
-    for one in sites:
-        yield from one.events
-        for frame in one.targets or () if one.entered else ():
-            if frame not in seen:
-                seen.add(frame)
-                sites += frame.active
 
 
 def runs_again(change: Site, read: Event) -> bool:

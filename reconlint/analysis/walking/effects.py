@@ -10,6 +10,7 @@ from reconlint.analysis.facts import (
     FALSE,
     MENTION,
     NIL,
+    SAYS_FAILED,
     SOMETHING,
     TRUE,
     Fact,
@@ -149,12 +150,12 @@ class Effects:
         if says_not_found(name):
             return self.judge.errors.is_not_found(error)
         if is_wrapped_in(error, [name]):
-            return Fact(True, True, Link.DECIDED, Test.FAILED)
+            return SAYS_FAILED
         if says_specific(name):
             return self.judge.errors.is_other(Test.FINAL if says_final(name) else Test.SPECIFIC)
         if self.walk.failure is Failure.NOT_FOUND:  # a library's general error type, whose code is tested next
             is_general = self.walk.may_be_sentinel or "Status" in name
-            return Fact(True, True, Link.DECIDED, Test.FAILED) if is_general and error.link == Link.ERROR else FALSE
+            return SAYS_FAILED if is_general and error.link == Link.ERROR else FALSE
         return self.judge.errors.is_other(Test.SPECIFIC)
 
     def _unknown(self, site: Site, receiver: Fact | None, args: list[Fact | None], state: State) -> Fact | None:

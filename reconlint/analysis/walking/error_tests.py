@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.facts import FALSE, Fact, Link, Test
+from reconlint.analysis.facts import FALSE, SAYS_FAILED, Fact, Link, Test
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import Value
@@ -69,12 +69,12 @@ class ErrorTests:
         if any(map(says_not_found, names)):
             return self.is_not_found(error)
         if is_wrapped_in(error, names):
-            return Fact(True, True, Link.DECIDED, Test.FAILED)
+            return SAYS_FAILED
         if self.walk.failure is not Failure.NOT_FOUND:
             return self.is_other(Test.UNREADABLE)
         # NotFound has its library's general error type, whose code is tested next.
         is_general = any("Status" in it or (self.walk.may_be_sentinel and not says_specific(it)) for it in names)
-        return Fact(True, True, Link.DECIDED, Test.FAILED) if is_general and error.link == Link.ERROR else FALSE
+        return SAYS_FAILED if is_general and error.link == Link.ERROR else FALSE
 
     def is_caught(self, error: Fact, classes: list[Value]) -> Fact | None:
         """Python's `except` and `isinstance`. A yes for one class decides it, and else an open answer."""

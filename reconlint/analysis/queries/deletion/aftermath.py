@@ -9,7 +9,6 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
-from reconlint.analysis.queries.deletion.deletion_path import REMOVALS
 from reconlint.analysis.queries.deletion.reactions import does_more_than_log, is_verbose_log, returns_closure
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
@@ -59,7 +58,7 @@ class _Aftermaths:
 
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
-        self._watch = Watch(REMOVALS | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, self._is_watched)
+        self._watch = Watch(Kind.REMOVAL | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, self._is_watched)
         self._outcomes: dict[Event, list[Outcome]] = {}
 
     def of(self, call: Event) -> list[Outcome]:
@@ -107,11 +106,11 @@ class _Aftermaths:
         def only(event: Event) -> bool:
             return event in found or event in removals or (event.kind == Kind.WRITE and controller.is_own(event.object))
 
-        controller.follow(FINALIZING, Watch(REMOVALS | Kind.WRITE | Kind.DELETE | Kind.REMOTE, step, only, Mark()))
+        controller.follow(FINALIZING, Watch(Kind.REMOVAL | Kind.WRITE | Kind.DELETE | Kind.REMOTE, step, only, Mark()))
         return found
 
     def _is_watched(self, event: Event) -> bool:
-        if event.kind & (REMOVALS | Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
+        if event.kind & (Kind.REMOVAL | Kind.WRITE | Kind.STATUS_WRITE | Kind.ESCAPE):
             return self.controller.is_own(event.object)
         return event.object is None or event.object.root.original.role is not Role.OTHER
 
@@ -144,7 +143,7 @@ def _is_released(controller: Controller, ending: Ending) -> bool:
 
 def _step(mark: Mark, moment: Moment) -> Mark:
     event = moment.event
-    if event.kind & REMOVALS:
+    if event.kind & Kind.REMOVAL:
         return mark if mark.removal else mark._replace(removal=event, saved=event.meaning.saved)
     if event.kind == Kind.WRITE:
         return mark._replace(saved=True) if mark.removal and not moment.failed else mark

@@ -8,7 +8,7 @@ from functools import lru_cache
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
-from reconlint.analysis.queries.deletion.deletion_path import REMOVALS, with_callers
+from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
@@ -104,7 +104,7 @@ def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Even
 
 def _skips_when_absent(controller: Controller, read: Event, call: Event) -> bool:
     goals = {read, call, *own_removals(controller)}
-    watch = Watch(Kind.READ | call.kind | REMOVALS, lambda mark, moment: Stop(), goals.__contains__)
+    watch = Watch(Kind.READ | call.kind | Kind.REMOVAL, lambda mark, moment: Stop(), goals.__contains__)
     endings = controller.suppose(read, Failure.NOT_FOUND, watch, DELETING)
     return all(it.stopped is not call for it in endings) and any(it.stopped or it.succeeds for it in endings)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.deletion.deletion_path import REMOVALS, deletion_way, precedes, with_callers
+from reconlint.analysis.queries.deletion.deletion_path import deletion_way, precedes, with_callers
 from reconlint.analysis.queries.handlers import addresses_own_resource
 from reconlint.analysis.scenario import DELETING
 from reconlint.analysis.values import Value
@@ -29,7 +29,7 @@ class Cleanup(NamedTuple):
     @property
     def part(self) -> Site | Frame:
         """What its step shares with others that are one thing to fix: behind an interface, the implementation."""
-        stands_alone = self.step is self.way[0] or self.step.frame.holds & REMOVALS
+        stands_alone = self.step is self.way[0] or self.step.frame.holds & Kind.REMOVAL
         return self.step if stands_alone else self.step.frame
 
     @property
@@ -85,7 +85,7 @@ def holds_finalizer(controller: Controller) -> bool:
     if controller.root.deleting:
         optional = controller.root.decorator.keywords.get("optional") if controller.root.decorator else None
         return not getattr(optional, "value", False)
-    return any(removes_own_finalizer(controller, it) for it in controller.events(REMOVALS))
+    return any(removes_own_finalizer(controller, it) for it in controller.events(Kind.REMOVAL))
 
 
 def is_surely_deleting(controller: Controller) -> bool:
@@ -136,7 +136,7 @@ def may_not_be_external(controller: Controller, call: Event) -> bool:
 
 
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:
-    return bool(event.kind & REMOVALS) and controller.is_own(event.object)
+    return bool(event.kind & Kind.REMOVAL) and controller.is_own(event.object)
 
 
 def removal_after(controller: Controller, site: Site) -> Event | None:
@@ -147,7 +147,7 @@ def removal_after(controller: Controller, site: Site) -> Event | None:
 
 @lru_cache(maxsize=1)
 def own_removals(controller: Controller) -> list[Event]:
-    return [it for it in controller.events(REMOVALS, DELETING) if controller.is_own(it.object)]
+    return [it for it in controller.events(Kind.REMOVAL, DELETING) if controller.is_own(it.object)]
 
 
 def _is_cluster_client(controller: Controller, value: Value) -> bool:
@@ -161,7 +161,7 @@ def _only_looks_up(site: Site) -> bool:
 
 
 def _step(controller: Controller, way: tuple[Site, ...]) -> Site:
-    inner = [at + 1 for at, site in enumerate(way[:-1]) if site.holds & REMOVALS or _dispatches(controller, site)]
+    inner = [at + 1 for at, site in enumerate(way[:-1]) if site.holds & Kind.REMOVAL or _dispatches(controller, site)]
     return way[max(inner, default=0)]
 
 

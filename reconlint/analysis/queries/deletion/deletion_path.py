@@ -12,8 +12,6 @@ from reconlint.frameworks.intent import names_deletion_phase
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Global, Op
 
-REMOVALS = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
-
 
 def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
     """One chain of calls by which deletion leads to a site; empty if there is none.
@@ -63,10 +61,10 @@ def _is_for_deletion(controller: Controller, site: Site) -> bool:
 
 def _is_in_deletion_phase(controller: Controller, site: Site) -> bool:
     """`case PhaseTerminating:` stands for the deletion in a state machine, if the finalizer goes in that arm."""
-    if not site.frame.holds & REMOVALS or not controller.survey(DELETING).tested_deletion:
+    if not site.frame.holds & Kind.REMOVAL or not controller.survey(DELETING).tested_deletion:
         return False
     arms = [it for it in enclosing(site) if _compares_with_deletion_phase(it.test, it.holds)]
-    removals = (it for it in site.frame.active if arms and it.holds & REMOVALS and it.index >= site.index)
+    removals = (it for it in site.frame.active if arms and it.holds & Kind.REMOVAL and it.index >= site.index)
     return any(arms[-1] in enclosing(it) for it in removals)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import tested_error
+from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import Outcome
 from reconlint.analysis.queries.deletion.cleanup import Cleanup
 from reconlint.analysis.queries.deletion.lost_errors import is_for_one_error, is_slip, is_unheard, where_lost
@@ -55,11 +55,10 @@ def _is_discarded(site: Site) -> bool:
 
 def _heeds_only_success(site: Site) -> bool:
     """`if err := f(); err == nil { ... }`, with no arm for the failure."""
-    frame, at = site.frame, site.index + 1
-    branch = frame.code[at]
-    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tested_error(frame, at)):
+    frame, arms = site.frame, arms_after(site)
+    if arms is None:
         return False
-    success, failure = (branch.yes, branch.no) if branch.test.op == "==" else (branch.no, branch.yes)
+    success, failure = arms
     return (
         _past_jumps(frame, failure) == frame.shape.meeting(success.index, failure.index) != _past_jumps(frame, success)
     )

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.arms import tested_error
+from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps
 from reconlint.analysis.queries.deletion.lost_errors import where_lost
@@ -46,11 +46,10 @@ def _raises_for_another(controller: Controller, cleanup: Cleanup, lost: Site) ->
 
 def _is_only_logged(site: Site) -> bool:
     """`if err := f(); err != nil { log(err) }`: passing the failure up to here would change nothing."""
-    frame, at = site.frame, site.index + 1
-    branch = frame.code[at]
-    if not (isinstance(branch, Branch) and isinstance(branch.test, Op) and tested_error(frame, at)):
+    frame, arms = site.frame, arms_after(site)
+    if arms is None:
         return False
-    failure, success = (branch.no, branch.yes) if branch.test.op == "==" else (branch.yes, branch.no)
+    success, failure = arms
     meeting = frame.shape.meeting(failure.index, success.index)
     own, other = (_steps(frame, it.index, meeting) for it in (failure, success))
     is_log = all(isinstance(it, Call) and not any(var.name for var in it.results) for it in own)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.scenario import Ending
@@ -29,9 +30,8 @@ def where_lost(ending: Ending, carried: Event | None) -> Site:
 
 
 def _is_returned(site: Site) -> bool:
-    """`return f()`"""
-    after = site.frame.code[site.index + 1]
-    return isinstance(after, Return) and bool(site.call.results) and after.values == site.call.results
+    """`return f()`, where `f` gives something."""
+    return is_tail_call(site) and bool(site.call.results)
 
 
 def is_unheard(site: Site, carried: Event | None) -> bool:

@@ -9,7 +9,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.deletion.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.finalizers.reasons import Question, Reason
-from reconlint.analysis.queries.finalizers.release import REMOVAL, Release
+from reconlint.analysis.queries.finalizers.release import Release
 from reconlint.analysis.queries.layout import flows, leads_to
 from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
 from reconlint.ir.events import Kind
@@ -40,7 +40,7 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
             return mark or (fork if fork in reasons else None)
         return DROP
 
-    watch = Watch(Kind.BRANCH | REMOVAL, leave, release.removals.__contains__)
+    watch = Watch(Kind.BRANCH | Kind.REMOVAL, leave, release.removals.__contains__)
     endings = [it for it in controller.follow(FINALIZING, watch) if it.mark]
     shared = _run_when_live(controller) if endings else set()
     for ending in endings:
@@ -65,7 +65,7 @@ def _run_when_live(controller: Controller) -> set[Site]:
     def note(mark: None, moment: Moment) -> None:
         seen.add(moment.event.site)
 
-    watch = Watch(Kind.BRANCH | REMOVAL, note, lambda event: removes_own_finalizer(controller, event))
+    watch = Watch(Kind.BRANCH | Kind.REMOVAL, note, lambda event: removes_own_finalizer(controller, event))
     controller.follow(Situation(deleting=False, has_finalizer=True), watch)
     return seen
 

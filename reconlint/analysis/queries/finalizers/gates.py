@@ -11,7 +11,6 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.finalizers.likeness import things
 from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.queries.finalizers.questions import emptiness
-from reconlint.analysis.queries.finalizers.release import REMOVAL
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.origins import ancestors
@@ -72,7 +71,7 @@ def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...],
 
 def release_without(controller: Controller, gate: Gate) -> Ending | None:
     """A way on from the empty ID to the finalizer's removal that does not look for the thing."""
-    removals = set(protection(controller).changes(REMOVAL))
+    removals = set(protection(controller).changes(Kind.REMOVAL))
     sought = nouns(gate.path[-1]) or frozenset(it for delete in gate.skipped for it in things(delete))
     places = {it.external for it in gate.skipped}
 
@@ -85,11 +84,11 @@ def release_without(controller: Controller, gate: Gate) -> Ending | None:
         return DROP if is_empty else False
 
     def matters(event: Event) -> bool:
-        if event.kind & REMOVAL:
+        if event.kind & Kind.REMOVAL:
             return event in removals
         return event in gate.skipped or (event.external in places and bool(sought & things(event)))
 
-    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | REMOVAL, step, matters, False))
+    endings = controller.follow(FINALIZING, Watch(Kind.BRANCH | LOOKS_UP | Kind.REMOVAL, step, matters, False))
     return next((it for it in endings if it.stopped or (it.mark and controller.root.deleting and it.succeeds)), None)
 
 

@@ -12,7 +12,6 @@ from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.gates import recorded_field
 from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.queries.finalizers.questions import asks_only_origin, tests_result
-from reconlint.analysis.queries.finalizers.release import REMOVAL
 from reconlint.analysis.queries.layout import Pair, in_order, is_nested, leads_to
 from reconlint.analysis.scenario import DROP, LIVE, NEW, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.things import says_id
@@ -42,11 +41,11 @@ class _Asked(NamedTuple):
 def rollbacks(controller: Controller) -> Iterator[Exposure]:
     """Removals that follow from a failed create, with nothing on the way to show that nothing was made."""
     guard = protection(controller)
-    removals = {it for it in guard.changes(REMOVAL) if controller.reaches(it.site, LIVE)}
+    removals = {it for it in guard.changes(Kind.REMOVAL) if controller.reaches(it.site, LIVE)}
     watch = Watch(
-        Kind.TEST | Kind.BRANCH | Kind.READ | Kind.LIST | Kind.DELETE | REMOVAL,
+        Kind.TEST | Kind.BRANCH | Kind.READ | Kind.LIST | Kind.DELETE | Kind.REMOVAL,
         partial(_seek_evidence, controller),
-        lambda event: event in removals or not event.kind & REMOVAL,
+        lambda event: event in removals or not event.kind & Kind.REMOVAL,
         _Asked(),
         Until.SETTLED,
     )
@@ -82,7 +81,7 @@ def _has_no_result(controller: Controller, calls: Pair, removal: Event) -> bool:
 
 def _seek_evidence(controller: Controller, asked: _Asked, moment: Moment) -> _Asked | Stop:
     event = moment.event
-    if event.kind & REMOVAL:
+    if event.kind & Kind.REMOVAL:
         return Stop(asked) if moment.follows else DROP
     if event.kind == Kind.BRANCH:  # the create may have recorded an ID before it failed
         field = recorded_field(controller, event.site) if moment.follows else None

@@ -16,13 +16,13 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
 from reconlint.ir.instructions import Return
 
-REMOVAL = Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED
-
 
 class Release:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
-        own = [it for it in controller.events(REMOVAL) if removes_own_finalizer(controller, it) and not is_in_spec(it)]
+        own = [
+            it for it in controller.events(Kind.REMOVAL) if removes_own_finalizer(controller, it) and not is_in_spec(it)
+        ]
         self.removals = [it for it in own if controller.reaches(it.site, DELETING) and _has_subject(controller)]
         root = controller.root
         optional = root.decorator.keywords.get("optional") if root.decorator else None
@@ -30,7 +30,7 @@ class Release:
         self.by_framework = bool(root.deleting) and not (isinstance(optional, Const) and optional.value)
         limits = ("retries", "timeout", "errors")
         self.gives_up = bool(root.decorator and any(it in root.decorator.keywords for it in limits))
-        self._watch = Watch(REMOVAL | Kind.CREATE | Kind.LEAVE, self._step, only=self._moves_on)
+        self._watch = Watch(Kind.REMOVAL | Kind.CREATE | Kind.LEAVE, self._step, only=self._moves_on)
         self._short_watch = self._watch._replace(until=Until.SETTLED)
 
     def __bool__(self) -> bool:

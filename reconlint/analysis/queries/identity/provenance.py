@@ -231,8 +231,7 @@ def called_by(controller: Controller, site: Site) -> Iterator[Function]:
             and not site.entered
             and controller.binder.program.size(function) <= _WRAPPER_SIZE
         ):
-            frame = controller.binder.free_frame(function)
-            inner = (controller.binder.calls.site(frame, at) for at, it in enumerate(frame.code) if type(it) is Call)
+            inner = controller.binder.calls.made_by(controller.binder.free_frame(function))
             yield from (callee.function for it in inner for callee, _ in it.callees if callee.function)
 
 

@@ -14,8 +14,7 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
 
-WRITES = Kind.WRITE | Kind.STATUS_WRITE
-_ACTS = WRITES | Kind.CREATE | Kind.DELETE
+_ACTS = Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE
 _NAMING = ("Name", "GenerateName", "ObjectMeta", "SetName", "SetGenerateName")
 
 

@@ -169,7 +169,7 @@ def _is_request(controller: Controller, read: Event) -> bool:
         return True
     calls = controller.binder.calls
     first = calls.subject(read.site, 0)  # a Go getter that takes no context only parses what it has
-    return first is not None and calls.home(first)[0] == "context"
+    return first is not None and calls.is_context(first)
 
 
 def _is_external_read(controller: Controller, call: Event) -> bool:

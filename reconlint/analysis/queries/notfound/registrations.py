@@ -16,7 +16,7 @@ from reconlint.frameworks import watches
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Const
-from reconlint.ir.instructions import Call, Return
+from reconlint.ir.instructions import Return
 
 _DEEPEST = 8
 
@@ -90,8 +90,7 @@ def _registrations(controller: Controller) -> list[Function]:
 
 
 def _calls(controller: Controller, function: Function) -> list[Site]:
-    frame, calls = controller.binder.free_frame(function), controller.binder.calls
-    return [calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
+    return list(controller.binder.calls.made_by(controller.binder.free_frame(function)))
 
 
 def _drops_deletes(controller: Controller, calls: list[Site]) -> bool:

@@ -7,12 +7,12 @@ from itertools import takewhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
-from reconlint.analysis.queries.buffers import WRITES, always_precedes, changed_part, events_under, lineage
+from reconlint.analysis.queries.buffers import always_precedes, changed_part, lineage
+from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.values import Value, status_owner
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Call
 
 
 def needs_no_write(change: Event, at: Site, saving: int) -> bool:
@@ -37,7 +37,7 @@ def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
 def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
     """Whether it follows a failure to read its buffer, or to save it in a call that sends nothing else."""
     for call in filter(None, map(at.frame.sites.get, failed_calls(at))):
-        sends_only_that = call.holds & (WRITES | Kind.CREATE | Kind.DELETE) == saving
+        sends_only_that = call.holds & (Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE) == saving
         events = events_under(call) if sends_only_that else call.events
         if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
             return True
@@ -55,7 +55,7 @@ def may_be_restored(controller: Controller, change: Event, call: Site) -> bool:
     """Whether a call is followed by one that may put a change back: a callback, an option or an old value."""
     for at in range(call.index + 1, len(call.frame.code)):
         site = call.frame.sites.get(at)
-        if site and site.holds & WRITES:
+        if site and site.holds & Kind.ANY_WRITE:
             break
         if site and (site.holds & change.kind & Kind.FINALIZER or _may_restore(controller, site, change.object)):
             return True
@@ -82,7 +82,7 @@ def _is_for_next_try(change: Event, at: Site) -> bool:
     frame = at.frame
     writes = (it for site in frame.active if always_precedes(site, at) for it in site.events)
     is_attempt = bool(frame.function.outer and frame.function.results)
-    return is_attempt and any(it.kind & WRITES and it.object is change.object for it in writes)
+    return is_attempt and any(it.kind & Kind.ANY_WRITE and it.object is change.object for it in writes)
 
 
 def _is_handed_on(controller: Controller, change: Event) -> bool:
@@ -92,7 +92,7 @@ def _is_handed_on(controller: Controller, change: Event) -> bool:
     calls = [it for it in map(site.frame.sites.get, sure) if it and it.is_call]
     for call in list(calls):
         for frame in binder.targets(call) if change.object in controller.values.operands(call) else ():
-            calls += [binder.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call)]
+            calls += binder.calls.made_by(frame)
     given = (value for it in calls if not (it.known or it.callees) for value in controller.values.arguments(it))
     return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
 

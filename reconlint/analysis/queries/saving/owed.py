@@ -7,6 +7,7 @@ from functools import cache
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries import arms, buffers
+from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import Guard, enclosing
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.saving.excused import cannot_be_written
@@ -18,7 +19,7 @@ from reconlint.analysis.values import Role, Value, same_type, status_owner
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
 
-SENDS = buffers.WRITES | Kind.CREATE
+SENDS = Kind.ANY_WRITE | Kind.CREATE
 _FEW_GUESSES = 3  # with more implementations, which of them run and in what order is anyone's guess
 
 
@@ -103,7 +104,7 @@ class Owed:
 
 def is_gone(controller: Controller, change: Event, ending: Ending, deleting: bool) -> bool:
     """Whether the changed object was not found, or the pass has already deleted it or let it go."""
-    going = Kind.DELETE | (Kind.FINALIZER_REMOVE | Kind.FINALIZERS_REPLACED if deleting else 0)
+    going = Kind.DELETE | (Kind.REMOVAL if deleting else 0)
     is_own = controller.is_own(change.object)
     for site in (change.site, *(it.site for it in ending.steps(Kind.BACK))):
         if any(_found_missing(controller, it) is change.object for it in enclosing(site)):
@@ -111,7 +112,7 @@ def is_gone(controller: Controller, change: Event, ending: Ending, deleting: boo
         for earlier in site.frame.active if is_own and change.kind == Kind.STATUS_CHANGE else ():
             is_ahead = earlier.holds & going and flows(site.frame, earlier.index + 1, site.index)
             if is_ahead and max(arms.failed_calls(site), default=-1) < earlier.index:
-                events = buffers.events_under(earlier) if deleting else earlier.events
+                events = events_under(earlier) if deleting else earlier.events
                 if any(it.kind & going and not it.external and controller.is_own(it.object) for it in events):
                     return True
     return False

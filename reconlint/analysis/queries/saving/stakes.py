@@ -9,10 +9,10 @@ from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
     always_precedes,
     changed_part,
-    events_under,
     gives_result,
     is_setter,
 )
+from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import Ending

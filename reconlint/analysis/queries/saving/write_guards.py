@@ -7,7 +7,7 @@ from functools import lru_cache
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import singles_out_error, tested_error
-from reconlint.analysis.queries.buffers import OTHER_WORK, WRITES
+from reconlint.analysis.queries.buffers import OTHER_WORK
 from reconlint.analysis.values import finalizers_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
@@ -62,7 +62,7 @@ def _only_ahead(frame: Frame, at: int, truth: bool, kind: int) -> tuple[int, int
     One sort of error may be let past a write on further conditions, so there the other way does not count.
     """
     branch = frame.code[at]
-    if not frame.holds & (WRITES | Kind.ESCAPE) or not isinstance(branch, Branch):
+    if not frame.holds & (Kind.ANY_WRITE | Kind.ESCAPE) or not isinstance(branch, Branch):
         return 0, 0
     taken, other = (branch.yes, branch.no) if truth else (branch.no, branch.yes)
     following, saves, other_work = _next_work(frame, kind)
@@ -91,5 +91,5 @@ def _next_work(frame: Frame, kind: int) -> tuple[list[int], int, int]:
 
 def _may_save(site: Site) -> bool:
     """A call that is named as a write but shows none, such as an asynchronous updater."""
-    is_unexplained = not site.holds & (WRITES | Kind.STATUS_CHANGE) or site.holds & Kind.ESCAPE
+    is_unexplained = not site.holds & (Kind.ANY_WRITE | Kind.STATUS_CHANGE) or site.holds & Kind.ESCAPE
     return bool(is_unexplained) and not site.known and site.is_call and bool(subresources.SAVES.match(site.name))
