@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.values import Value
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.expressions import Var
 
 _Key = TypeVar("_Key")
@@ -71,6 +71,8 @@ SAYS_FAILED = Fact(True, True, Link.DECIDED, Test.FAILED)  # a test that holds, 
 def negate(fact: Fact | None) -> Fact | None:
     if fact is None:
         return None
+    if not (fact.link or fact.test):
+        return None if fact.truth is None else FALSE if fact.truth else TRUE
     if fact.link == Link.MENTION:
         return Fact(link=Link.DECIDED, test=Test.UNREADABLE, const=False)
     test = Test.FAILED if fact.link in Link.ERRORS else Test.RESULT if fact.link == Link.RESULT else fact.test
@@ -154,7 +156,8 @@ class State:
         elif fact is not None:
             self.locals = {**self.locals, var: fact}
         elif var in self.locals:
-            self.locals = {key: it for key, it in self.locals.items() if key is not var}
+            self.locals = self.locals.copy()
+            del self.locals[var]
 
     def share(self, key: Var | tuple[Value, str], fact: Fact | None) -> None:
         if fact is not None:
@@ -181,7 +184,8 @@ class State:
             self.arms = (*self.arms, Arm(at, end, not_found))
 
     def linked(self) -> frozenset[tuple[object, Fact]]:
-        return frozenset([item for item in (*self.locals.items(), *self.shared.items()) if item[1].link])
+        known = self.locals | self.shared if self.shared else self.locals
+        return frozenset([item for item in known.items() if item[1].link])
 
     def key(self) -> Hashable:
         """States with equal keys merge. Nothing else may keep paths apart, or their number explodes."""
@@ -193,10 +197,10 @@ class State:
         """Keeps what both know. Returns whether anything was lost."""
         defers = self.defers
         changed = False
-        if self.locals is not other.locals:
+        if self.locals != other.locals:
             common = _common(self.locals, other.locals)
             changed, self.locals = common != self.locals, common
-        if self.shared is not other.shared:
+        if self.shared != other.shared:
             shared = _common(self.shared, other.shared)
             changed, self.shared = changed or shared != self.shared, shared
         if self.defers != other.defers:
@@ -204,20 +208,26 @@ class State:
         return changed or self.defers != defers
 
 
-class Operands(NamedTuple):
+class Operands:
     """What is known about a call's receiver and arguments."""
 
-    receiver: Fact | None
-    args: list[Fact | None]
-    known: list[Fact]  # all of those that are not None
+    __slots__ = ("args", "known", "receiver")
+
+    def __init__(self, receiver: Fact | None, args: list[Fact | None]) -> None:
+        self.receiver = receiver
+        self.args = args
+        self.known: list[Fact] = [*filter(None, (receiver, *args))]
 
 
-class Outcome(NamedTuple):
+class Outcome:
     """One way in which a call can end."""
 
-    state: State
-    results: Results = ()
-    raised: Fact | None = None
+    __slots__ = ("raised", "results", "state")
+
+    def __init__(self, state: State, results: Results = (), raised: Fact | None = None) -> None:
+        self.state = state
+        self.results = results
+        self.raised = raised
 
 
 def _common(one: dict[_Key, Fact], other: dict[_Key, Fact]) -> dict[_Key, Fact]:

@@ -14,10 +14,10 @@ from reconlint.ir.expressions import Closure, Const, Expr, Op, Var
 from reconlint.ir.instructions import Call
 from reconlint.ir.shape import Shape
 from reconlint.ir.source import Anchor, Region
-from reconlint.lazy import cached_property
 
 # Unreadable calls that test for deletion, or fill their receiver.
 _TELLING = re.compile(r"GetDeletionTimestamp|get$|(?i:add|append|insert|push|store|set|extend|put)")
+_NO_EVENTS: Mapping[tuple[int, Value | None, str], Event] = {}
 
 
 class Place(NamedTuple):
@@ -69,30 +69,34 @@ class Frame:
 class Site:
     """One instruction of one frame. Most fields describe a call."""
 
-    call: Call
-    name = ""  # of the function or method called
-    package = "?"  # where the callee comes from, as far as that can be traced
-    receiver: Value | None = None
-    args: tuple[Expr, ...] = ()
-    keywords: tuple[str, ...] = ()
-    meaning: Meaning = INERT
-    known = False  # a table or the vocabulary gave the meaning
-    signature: Signature | None = None
-    callees: tuple[tuple[Value, Value | None], ...] = ()  # readable functions that it may run, with their receivers
-    guessed = False  # the callees are implementations found by name
-    callback = False  # the callees are arguments, which an unreadable function runs
-    closures: tuple[Expr, ...] = ()  # the arguments that are functions
-    instance: Value | None = None  # what a constructor makes
-    targets: tuple[Frame, ...] | None = None  # the callees' frames, once entered
-    entered = False  # the targets can hold events, so they are part of the controller
-    events: tuple[Event, ...] = ()
-    holds = 0
-    _passing: Mapping[tuple[int, Value | None, str], Event] = {}
+    __slots__ = (
+        "_idle _passing args call callback callees closures entered events frame guessed holds index instance is_call"
+        " keywords known meaning name package receiver results signature targets"
+    ).split()
 
     def __init__(self, frame: Frame, index: int) -> None:
         self.frame = frame
         self.index = index
+        self.name = ""  # of the function or method called
+        self.package = "?"  # where the callee comes from, as far as that can be traced
+        self.receiver: Value | None = None
+        self.args: tuple[Expr, ...] = ()
+        self.keywords: tuple[str, ...] = ()
+        self.meaning = INERT
+        self.known = False  # a table or the vocabulary gave the meaning
+        self.signature: Signature | None = None
+        self.callees: tuple[tuple[Value, Value | None], ...] = ()  # readable functions that it may run, with receivers
+        self.guessed = False  # the callees are implementations found by name
+        self.callback = False  # the callees are arguments, which an unreadable function runs
+        self.closures: tuple[Expr, ...] = ()  # the arguments that are functions
+        self.instance: Value | None = None  # what a constructor makes
+        self.targets: tuple[Frame, ...] | None = None  # the callees' frames, once entered
+        self.entered = False  # the targets can hold events, so they are part of the controller
+        self.events: tuple[Event, ...] = ()
+        self.holds = 0
         self.results: dict[int, Value] = {}
+        self._passing: Mapping[tuple[int, Value | None, str], Event] = _NO_EVENTS
+        self._idle: bool | None = None
         instruction = frame.code[index]
         self.is_call = type(instruction) is Call
         if type(instruction) is Call:
@@ -103,14 +107,22 @@ class Site:
         """Whether the function that it calls is in the project."""
         return bool(self.callees) and not self.callback
 
-    @cached_property
+    @property
     def shares(self) -> bool:
         """Whether a closure may run, which can see the caller's variables."""
-        return bool(self.closures) or any(callee.frame for callee, _ in self.callees)
+        for callee, _ in self.callees:
+            if callee.frame:
+                return True
+        return bool(self.closures)
 
-    @cached_property
+    @property
     def is_idle(self) -> bool:
         """Whether, short of a failure, the walker can learn nothing from this call."""
+        if self._idle is None:
+            self._idle = self._tells_nothing()
+        return self._idle
+
+    def _tells_nothing(self) -> bool:
         effect = self.meaning.effect
         if self.events or effect is not Effect.UNKNOWN:
             return not self.events and effect is Effect.OBSERVES
@@ -147,9 +159,11 @@ class Site:
     def passing(self, kind: int, subject: Value | None = None, test: str = "") -> Event:
         """An event that the walker makes up. It is the same object each time, so that marks which hold it merge."""
         key = (kind, subject, test)
-        if key not in self._passing:
-            self._passing = {**self._passing, key: Event(kind, self, subject, test=test)}
-        return self._passing[key]
+        event = self._passing.get(key)
+        if event is None:
+            event = Event(kind, self, subject, test=test)
+            self._passing = {**self._passing, key: event}
+        return event
 
     def keyword(self, name: str) -> Expr | None:
         if name not in self.keywords:
@@ -163,7 +177,7 @@ class Site:
 class Event:
     """Something that a rule can watch for."""
 
-    __slots__ = ("detail", "kind", "meaning", "object", "site", "test")
+    __slots__ = ("detail", "external", "kind", "meaning", "object", "site", "test")
 
     def __init__(
         self,
@@ -179,11 +193,8 @@ class Event:
         self.object = subject.main if subject else None
         self.detail = detail  # a read's key, a finalizer's name, a write's patch, a copy's source, a changed field
         self.meaning = meaning
+        self.external = meaning.external
         self.test = test  # for TEST: what the branch found out, one of facts.Test
-
-    @property
-    def external(self) -> bool:
-        return self.meaning.external
 
     @property
     def place(self) -> Place:

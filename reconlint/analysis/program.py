@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 
 from reconlint.analysis.binding import hints
-from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.roots import Root, runs_kpt
 from reconlint.frameworks.catalogue import TABLES
@@ -35,10 +34,6 @@ class Program:
         self.decides = cache(self._decides)
         self.plan = cache(self._plan)
         self.size = cache(self._size)
-        self._error_variables = cache(error_variables)
-
-    def holds_error(self, var: Var) -> bool:
-        return is_error_type(var.type) if var.type else var in self._error_variables(var.owner)
 
     def _size(self, function: Function) -> int:
         """About how many calls and blocks it has, logging aside. Names, comments and layout do not count."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from enum import Enum, auto
 from typing import NamedTuple
 
 from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative, kopf, kpt
 from reconlint.ir.declarations import Decorator, Function
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.expressions import Closure, Global, Type
 from reconlint.ir.instructions import Call
 from reconlint.project.files import Files

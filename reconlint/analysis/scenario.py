@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from reconlint.analysis.facts import Fact, Flag, Link, Retry, State, Trail, steps
 from reconlint.analysis.frames import Event, Site
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Kind
 
 
@@ -30,19 +30,31 @@ class Failure(Enum):
     PARTIAL = auto()  # any other error, and a result as well
 
 
-class Moment(NamedTuple):
+class Moment:
     """An event as one path meets it."""
 
-    event: Event
-    failed: bool  # this call fails on this path. For TEST and BRANCH: the test is false
-    follows: bool  # it lies on a branch that the supposed failure decided
-    uses: bool  # it is given the supposed failure, or something made from it
-    in_not_found: bool  # it lies on a branch that recognised NotFound
-    deferred: bool
+    __slots__ = ("_state", "event", "failed", "kind", "uses")
+
+    def __init__(self, event: Event, state: State, failed: bool, uses: bool) -> None:
+        self.event = event
+        self.kind = event.kind
+        self.failed = failed  # this call fails on this path. For TEST and BRANCH: the test is false
+        self.uses = uses  # it is given the supposed failure, or something made from it
+        self._state = state
 
     @property
-    def kind(self) -> int:
-        return self.event.kind
+    def follows(self) -> bool:
+        """It lies on a branch that the supposed failure decided."""
+        return self._state.follows
+
+    @property
+    def in_not_found(self) -> bool:
+        """It lies on a branch that recognised NotFound."""
+        return self._state.in_not_found
+
+    @property
+    def deferred(self) -> bool:
+        return bool(self._state.flags & Flag.DEFERRED)
 
 
 class Stop(NamedTuple):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from enum import Enum, auto
+from functools import cache
 from typing import TYPE_CHECKING
 
 from reconlint.ir.declarations import Function
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.expressions import Compose, Expr, Global, Op, Type
 
 if TYPE_CHECKING:
@@ -37,36 +38,39 @@ class Role(Enum):
 class Value:
     """Values are compared by identity: one Value of an API object is one buffer."""
 
-    type: Type | None = None  # ask Values.type_of, which works it out on demand
-    typed = False
-    exact = False  # `type` is the concrete type
-    role: Role | None = None
-    hint = ""  # the parameter that it came in as
+    __slots__ = (
+        "at calls children const exact field frame function hint imported is_class literal main name op options origin"
+        " parent role slot source stores type typed"
+    ).split()
 
-    # At most one of these groups says where it came from.
-    const: object = ...
-    name: Global | None = None
-    imported = False  # `name` is outside the project
-    is_class = False
-    function: Function | None = None
-    literal: Compose | None = None
-    op: Op | None = None
-    frame: Frame | None = None  # where `function`, `literal` or `op` is evaluated
-    at = 0
-    parent: Value | None = None
-    field = ""
-    origin: Site | None = None
-    slot = 0
-    source: Value | None = None  # it is a copy of this
-    options: tuple[Value, ...] = ()  # it is one of these; the first stands for it
+    def __init__(self) -> None:
+        self.type: Type | None = None  # ask Values.type_of, which works it out on demand
+        self.typed = False
+        self.exact = False  # `type` is the concrete type
+        self.role: Role | None = None
+        self.hint = ""  # the parameter that it came in as
 
-    children: dict[str, Value] | None = None
-    stores: list[tuple[str, Frame, Expr, int]] | None = None  # assignments to its fields
-    calls: list[Site] | None = None  # unreadable methods called on it
+        # At most one of these groups says where it came from.
+        self.const: object = ...
+        self.name: Global | None = None
+        self.imported = False  # `name` is outside the project
+        self.is_class = False
+        self.function: Function | None = None
+        self.literal: Compose | None = None
+        self.op: Op | None = None
+        self.frame: Frame | None = None  # where `function`, `literal` or `op` is evaluated
+        self.at = 0
+        self.parent: Value | None = None
+        self.field = ""
+        self.origin: Site | None = None
+        self.slot = 0
+        self.source: Value | None = None  # it is a copy of this
+        self.options: tuple[Value, ...] = ()  # it is one of these
+        self.main = self  # or the first of its options, which stands for it
 
-    @property
-    def main(self) -> Value:
-        return self.options[0] if self.options else self
+        self.children: dict[str, Value] | None = None
+        self.stores: list[tuple[str, Frame, Expr, int]] | None = None  # assignments to its fields
+        self.calls: list[Site] | None = None  # unreadable methods called on it
 
     @property
     def root(self) -> Value:
@@ -91,7 +95,8 @@ class Value:
     @property
     def is_buffer(self) -> bool:
         """Whether it holds an object that was read from the API server."""
-        return self.original.role not in (None, Role.KEY)
+        role = (self.original if self.main.source else self.main).role
+        return role is not None and role is not Role.KEY
 
     @property
     def is_blank(self) -> bool:
@@ -127,6 +132,8 @@ def copied(source: Value) -> Value:
 
 def either(values: list[Value]) -> Value:
     """One value for several, the most telling first."""
+    if len(values) == 1 and not values[0].options:
+        return values[0]
     flat = list(dict.fromkeys(option for value in values for option in value.options or (value,)))
     known = [value for value in flat if not value.is_blank]
     if len(known) <= 1:
@@ -136,6 +143,7 @@ def either(values: list[Value]) -> Value:
             return value
     union = Value()
     union.options = tuple(sorted(known, key=lambda value: bool(value.literal and not value.literal.entries))[:40])
+    union.main = union.options[0]
     return union
 
 
@@ -165,7 +173,12 @@ def finalizers_owner(value: Value) -> Value | None:
 
 
 def is_api_type(of: Type | None) -> bool:
-    return bool(of and _API_PACKAGE.search(of.package))
+    return of is not None and _is_api_package(of.package)
+
+
+@cache
+def _is_api_package(package: str) -> bool:
+    return bool(_API_PACKAGE.search(package))
 
 
 def same_type(one: Type | None, other: Type | None) -> bool:

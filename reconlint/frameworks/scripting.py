@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from enum import Enum, auto
 from functools import cache
+
+from reconlint.ir.enums import Enum, auto
 
 
 class Does(Enum):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
 from typing import NamedTuple
+
+from reconlint.ir.enums import Enum, auto
 
 
 class Kind:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from reconlint.frameworks.words import says_error, says_not_found
 from reconlint.ir.declarations import Function
@@ -12,9 +13,16 @@ from reconlint.ir.instructions import Assign, Branch, Call, Catch, Return
 
 def is_error_type(of: Type | None) -> bool:
     """An error, or a list of them."""
-    return of is not None and (says_error(of.name) or (of.name == "[]" and any(map(is_error_type, of.args))))
+    if of is None:
+        return False
+    return any(map(is_error_type, of.args)) if of.name == "[]" else says_error(of.name)
 
 
+def holds_error(var: Var) -> bool:
+    return is_error_type(var.type) if var.type else var in error_variables(var.owner)
+
+
+@lru_cache(maxsize=4096)
 def error_variables(function: Function) -> set[Var]:
     """Among those that have no declared type."""
     is_go = function.source.language == "go"
@@ -29,22 +37,25 @@ def error_variables(function: Function) -> set[Var]:
             others.update(it.results[:-1])
             certain.update(_errors_given(it))
             if type(it.callee) is not Attr or it.callee.name != "Error":
-                others.update(_taken_apart(it.callee))
-            others.update(base for arg in it.args for base in _taken_apart(arg))
+                _add_taken_apart(others, it.callee)
+            _add_taken_apart(others, *it.args)
         elif type(it) is Branch:
             test = it.test
-            likely.update(_compared_with_nil(test))
-            others.update([test] if type(test) is Var else _taken_apart(test))
+            if type(test) is Var:
+                others.add(test)
+            else:
+                _add_compared_with_nil(likely, test)
+                _add_taken_apart(others, test)
         elif type(it) is Assign:
-            likely.update(_compared_with_nil(it.value))
-            others.update(_taken_apart(it.target), _taken_apart(it.value))
+            _add_compared_with_nil(likely, it.value)
+            _add_taken_apart(others, it.target, it.value)
             if type(it.target) is Var and type(it.value) is Var:
                 copies.append((it.target, it.value))
             elif is_error_type(_spelled_type(it.value)):
                 certain.add(it.target)
         elif type(it) is Return and is_go:
             for result, value in zip(function.results, it.values, strict=False):
-                likely.update(_compared_with_nil(value))
+                _add_compared_with_nil(likely, value)
                 (certain if is_error_type(result.type) else others).add(value)
         elif type(it) is Catch:
             certain.add(it.var)
@@ -73,22 +84,25 @@ def _errors_given(call: Call) -> Iterator[Expr]:
                 yield args[position + 1]
 
 
-def _compared_with_nil(expr: Expr) -> Iterator[Expr]:
+def _add_compared_with_nil(found: set[Expr], expr: Expr) -> None:
     if type(expr) is Op:
         if expr.op in ("==", "!=") and type(expr.args[1]) is Const and expr.args[1].value is None:
-            yield expr.args[0]
+            found.add(expr.args[0])
         for arg in expr.args:
-            yield from _compared_with_nil(arg)
+            if type(arg) is Op:
+                _add_compared_with_nil(found, arg)
 
 
-def _taken_apart(expr: Expr) -> Iterator[Expr]:
-    """The values whose fields or elements it reads."""
-    if type(expr) is Attr or type(expr) is Index:
-        yield expr.base
-        yield from _taken_apart(expr.base)
-    elif type(expr) is Op:
-        for arg in expr.args:
-            yield from [arg] if expr.op in ("deref", "len", "more") and type(arg) is Var else _taken_apart(arg)
+def _add_taken_apart(found: set[Expr], *exprs: Expr) -> None:
+    """The values whose fields or elements they read."""
+    for expr in exprs:
+        while type(expr) is Attr or type(expr) is Index:
+            expr = expr.base
+            found.add(expr)
+        if type(expr) is Op:
+            if expr.op in ("deref", "len", "more"):
+                found.update(expr.args)
+            _add_taken_apart(found, *expr.args)
 
 
 def _spelled_type(expr: Expr) -> Type | None:

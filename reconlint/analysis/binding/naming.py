@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.binding.error_variables import is_error_type
+from reconlint.analysis.binding.error_variables import holds_error, is_error_type
 from reconlint.analysis.binding.outbound import chained_verb, spells_destruction
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import finalizers_owner, is_api_type, owner, status_owner
@@ -225,7 +225,7 @@ class Naming:
                 return _is_given_as_error(site) or self._goes_to_error_parameter(site)
             of = site.frame.function.results[-1].type
             return bool(of and of.name in ("error", "Event"))
-        if last.name == "_" or self.binder.program.holds_error(last) or self._goes_to_error_parameter(site):
+        if last.name == "_" or holds_error(last) or self._goes_to_error_parameter(site):
             return True
         tests = (it.test for it in code[site.index + 1 : site.index + 4] if isinstance(it, Branch))
         return any(

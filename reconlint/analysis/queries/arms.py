@@ -11,8 +11,6 @@ from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch, Label
 
-_error_variables = lru_cache(maxsize=128)(error_variables)
-
 
 @lru_cache(maxsize=256)
 def errors_at(site: Site) -> list[Var]:
@@ -48,7 +46,7 @@ def tested_error(frame: Frame, at: int) -> Var | None:
         return None
     made = frame.sites.get(frame.shape.reaching(var, at)[0])
     is_failure = made is not None and _gives_error(made) and made.call.results[-1] is var
-    return var if is_failure or is_error_type(var.type) or var in _error_variables(frame.function) else None
+    return var if is_failure or is_error_type(var.type) or var in error_variables(frame.function) else None
 
 
 def arms_after(site: Site) -> tuple[Label, Label] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.facts import Fact, Flag, Link, Retry, State, mention
 from reconlint.frameworks.words import says_error
 from reconlint.ir.events import Kind
@@ -50,8 +51,7 @@ def set_variable(run: Run, var: Var, fact: Fact | None, state: State) -> None:
     if fact and state.flags & Flag.FAILED:
         was = state.get(var)
         is_error = not run.walk.judge.python and (
-            bool(was and was.link in Link.ERRORS)
-            or (bool(var.name or var.type) and run.walk.binder.program.holds_error(var))
+            bool(was and was.link in Link.ERRORS) or (bool(var.name or var.type) and holds_error(var))
         )
         fact = _as_error(fact, state) if is_error else _decided(fact) if state.arms else fact
     state.set(var, fact)

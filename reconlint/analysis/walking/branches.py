@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.facts import SOMETHING, Fact, Flag, Link, State, Test
+from reconlint.analysis.facts import NIL, SOMETHING, Fact, Flag, Link, State, Test
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import ELEMENT
@@ -30,8 +30,11 @@ def branch(run: Run, at: int, instruction: Branch, state: State) -> None:
     if fact is not None and fact.truth is not None:
         _take(run, at, instruction, fact.truth, fact, state)
         return
-    for truth, one in ((True, state.copy()), (False, state)):
-        _refine(test, truth, one)
+    var, if_true, if_false = _refinement(test)
+    is_open = var is not None and not ((known := state.get(var)) and known.link)
+    for truth, one, learnt in ((True, state.copy(), if_true), (False, state, if_false)):
+        if var and is_open:
+            one.set(var, learnt)
         _take(run, at, instruction, truth, fact, one)
 
 
@@ -98,22 +101,23 @@ def _enter_arm(frame: Frame, at: int, instruction: Branch, truth: bool, state: S
         state.open_arm(at, frame.shape.meeting(taken.index, other.index), not_found, taken.index)
 
 
-def _refine(test: Expr, truth: bool, state: State) -> None:
-    """Remembers which way a test of a variable went."""
+def _refinement(test: Expr) -> tuple[Var | None, Fact, Fact]:
+    """The variable that a test asks about, and what is known of it if the test holds, and if not."""
     empty: object = ...
+    is_inverted = False
     if type(test) is Op and test.op in ("==", "!=") and type(zero := test.args[1]) is Const and not zero.value:
-        operand, truth = test.args[0], truth == (test.op == "!=")
+        operand, is_inverted = test.args[0], test.op == "=="
         test, empty = (operand.args[0], ...) if type(operand) is Op and operand.op == "len" else (operand, zero.value)
-    if type(test) is Var and test.name and not ((known := state.get(test)) and known.link):
-        state.set(test, SOMETHING if truth else Fact(False, empty))
+    var, nothing = test if type(test) is Var and test.name else None, NIL if empty is None else Fact(False, empty)
+    return (var, nothing, SOMETHING) if is_inverted else (var, SOMETHING, nothing)
 
 
 def _gives_up_again(run: Run, to: int, state: State) -> bool:
     """Half of a Go function is `if err != nil { return ..., err }`. From equal states, walking one such arm will do."""
-    frame = run.frame
-    if to not in frame.error_exits:
-        frame.error_exits[to] = _error_exit(run, to)
-    found = frame.error_exits[to]
+    exits = run.frame.error_exits
+    if to not in exits:
+        exits[to] = _error_exit(run, to)
+    found = exits[to]
     if found is None or state.get(found[0]) != SOMETHING:
         return False
     key = (found[1], state.key(), state.defers, frozenset(state.shared.items()))

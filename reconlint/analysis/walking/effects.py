@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from reconlint.analysis.binding.error_variables import is_error_type
+from reconlint.analysis.binding.error_variables import holds_error, is_error_type
 from reconlint.analysis.facts import (
     FALSE,
     MENTION,
@@ -61,7 +61,7 @@ class Effects:
         if fact.link == Link.DECIDED and fact.test:  # `value, ok := errors.AsType[T](err)`
             return (*[Fact(True, link=Link.ERROR)] * (count - 1), fact)
         last = site.call.results[-1]
-        if fact.link in Link.CARRIED and last.name and not self.walk.binder.program.holds_error(last):
+        if fact.link in Link.CARRIED and last.name and not holds_error(last):
             return (MENTION,) * count
         return (*[None] * (count - 1), fact)
 
@@ -207,7 +207,7 @@ class Effects:
             linked.link in Link.ERRORS
             and not self.python
             and name != "Error"
-            and (is_error_type(of) if of else bool(last.name) and self.walk.binder.program.holds_error(last))
+            and (is_error_type(of) if of else bool(last.name) and holds_error(last))
         ):
             if not site.known and not says_error(name) and "wrap" not in site.words:
                 state.flags |= Flag.GUESSED  # it may as well have dealt with the error

@@ -32,7 +32,7 @@ class Invoker:
         if call.mode == "defer":
             state.defers = state.defers if site.index in state.defers else (*state.defers, site.index)
             return True
-        if not self.python and state.locals and _asks_nil_for_its_text(site, state):
+        if site.name == "Error" and not self.python and state.locals and _asks_nil_for_its_text(site, state):
             return False
         if not state.flags & Flag.FAILED and site.is_idle:
             if call.handler and self._can_raise(site) and run.thrown_with != (call.handler, state.locals, state.mark):
@@ -107,6 +107,8 @@ class Invoker:
 
     def _answers(self, run: Run, site: Site, operands: Operands, state: State) -> list[Outcome]:
         """From the body if that matters, else from the survey, else from what the call is known to mean."""
+        if not site.callees:
+            return [Outcome(state, self.walk.effects.results(site, operands.receiver, operands.args, state))]
         if state.flags & Flag.ASIDE and self.relevance.is_aside(site, operands.known, state):
             if not all(run.show(event, state) for event in self.relevance.skim(site)):
                 return []
@@ -151,7 +153,7 @@ class Invoker:
 def _asks_nil_for_its_text(site: Site, state: State) -> bool:
     """`err.Error()` on nil panics, so an unreadable test before it must have ruled this path out."""
     callee = site.call.callee
-    if site.name != "Error" or site.args or type(callee) is not Attr or type(callee.base) is not Var:
+    if site.args or type(callee) is not Attr or type(callee.base) is not Var:
         return False
     return state.get(callee.base) == NIL
 
@@ -162,8 +164,8 @@ def _operands(run: Run, site: Site, state: State) -> Operands:
     if site.call.mode == "defer":  # its arguments were fixed when it was deferred, unless they are pointers
         args = [run.fact(arg, at, state) if type(arg) is Op and arg.op == "address" else None for arg in site.args]
     else:
-        args = [run.fact(arg, at, state) for arg in site.args]
-    return Operands(receiver, args, [it for it in (receiver, *args) if it])
+        args = run.walk.judge.facts(site.args, run.frame, at, state)
+    return Operands(receiver, args)
 
 
 def _forget_addressed(site: Site, outcomes: list[Outcome]) -> None:

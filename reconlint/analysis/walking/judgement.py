@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.facts import (
     FALSE,
     MENTION,
-    NIL,
     SOMETHING,
     Fact,
     Flag,
@@ -52,7 +52,7 @@ class Judge:
                 self.misused = True
             return fact
         if type(expr) is Const:
-            return NIL if expr.value is None else Fact(bool(expr.value), expr.value)
+            return _constant(expr.value)
         if type(expr) is Op:
             return self._operation(expr, frame, at, state)
         if type(expr) is Attr:
@@ -66,11 +66,14 @@ class Judge:
             return self._part(expr.base, key if isinstance(key, str) else "", frame, at, state, derefs=self.python)
         return self.fact(expr.value, frame, at, state) if type(expr) is Cast else SOMETHING
 
+    def facts(self, exprs: Iterable[Expr], frame: Frame, at: int, state: State) -> list[Fact | None]:
+        return [self.fact(expr, frame, at, state) for expr in exprs]
+
     def mention(self, exprs: Iterable[Expr], frame: Frame, at: int, state: State) -> Fact | None:
         """What is known about something made from these."""
         if not state.flags & Flag.FAILED:
             return None
-        return mention([self.fact(expr, frame, at, state) for expr in exprs])
+        return mention(self.facts(exprs, frame, at, state))
 
     def _global(self, name: Global, frame: Frame, at: int) -> Fact | None:
         instruction = frame.code[at]
@@ -98,7 +101,7 @@ class Judge:
             return flag
         if not failed:
             return None
-        if any(type(key) is tuple and key[1] == name for key in state.shared):
+        if state.shared and any(type(key) is tuple and key[1] == name for key in state.shared):
             stored = state.shared.get((self.values.of(frame, base, at).main, name))
             if stored:
                 return stored
@@ -177,7 +180,7 @@ class Judge:
                 return fact
             return Fact(True, link=Link.MENTION) if mention([fact]) else SOMETHING
         if op == "append":
-            facts = [self.fact(arg, frame, at, state) for arg in args]
+            facts = self.facts(args, frame, at, state)
             linked = next((it for it in facts[::-1] if it and it.link in Link.CARRIED), None)
             spread = isinstance(args[-1], Op) and args[-1].op == "spread"
             return Fact(True, link=linked.link) if linked else combine(facts) if spread else SOMETHING
@@ -213,21 +216,17 @@ class Judge:
     def _equal(self, one: Expr, other: Expr, frame: Frame, at: int, state: State) -> Fact | None:
         if type(one) in (Const, Global) and type(other) is not Const:
             one, other = other, one
-        left, right = self.fact(one, frame, at, state), self.fact(other, frame, at, state)
+        left = self.fact(one, frame, at, state)
         if type(other) is Const and not other.value:  # nil, "", 0 or false
             if left is None:
-                is_own = (
-                    other.value is None
-                    and type(one) is Var
-                    and one.name
-                    and self.objects.is_own_variable(one, frame, at)
-                )
-                return FALSE if is_own and not state.flags & Flag.FAILED else None
+                may_be_own = other.value is None and not state.flags & Flag.FAILED
+                return FALSE if may_be_own and self.objects.is_own_variable(one, frame, at) else None
             if left.link == Link.MENTION and other.value is None:
                 return None
             if left.truth is False and self.python and left.const != other.value:
                 return None if left.const is ... else FALSE
             return negate(left)
+        right = self.fact(other, frame, at, state)
         if left is None:
             return None
         if left.link in Link.CARRIED:
@@ -276,6 +275,11 @@ class Judge:
         if self.python:
             return self.errors.is_caught(error, [self.values.of(frame, arg, at) for arg in args[1:]])
         return self.errors.has_type(error, [arg.name for arg in args[1:] if isinstance(arg, Global)])
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _constant(value: Hashable) -> Fact:
+    return Fact(bool(value), value)
 
 
 def _gives_error(frame: Frame) -> bool:

@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 
 from reconlint.analysis.facts import Flag, Link, State
-from reconlint.analysis.frames import Frame
+from reconlint.ir.shape import Shape
 
 MOST_UNMERGED = 8  # between joins, states stay apart so that a helper's results stay together
 _MOST_APART = 24
 
 
-def merge(frame: Frame, at: int, states: list[State]) -> dict[Hashable, State]:
-    shape = frame.shape
+def tidy(shape: Shape, at: int, state: State) -> None:
+    """Drops the variables and arms that end before a join."""
+    if len(state.locals) > 2 or state.flags & Flag.FAILED:
+        state.locals = {var: fact for var, fact in state.locals.items() if at <= var.last or shape.is_live(var, at)}
+    if state.arms:
+        state.arms = tuple([arm for arm in state.arms if arm.start < at < arm.end])
+
+
+def merge(shape: Shape, at: int, states: list[State]) -> dict[Hashable, State]:
     merged: dict[Hashable, State] = {}
     for state in states:
-        if len(state.locals) > 2 or state.flags & Flag.FAILED:
-            state.locals = {var: fact for var, fact in state.locals.items() if at <= var.last or shape.is_live(var, at)}
-        if state.arms:
-            state.arms = tuple(arm for arm in state.arms if arm.start < at < arm.end)
+        tidy(shape, at, state)
         first = merged.setdefault(state.key(), state)
         if first is not state:
             first.absorb(state)

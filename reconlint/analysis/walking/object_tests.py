@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import holds_error, is_error_type
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, State, negate
-from reconlint.analysis.frames import Frame
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import DELETION_STAMP, Value, finalizers_owner
+from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Expr, Op, Var
+from reconlint.ir.instructions import Call
 
 if TYPE_CHECKING:
     from reconlint.analysis.walking.walker import Walk
@@ -32,8 +35,8 @@ class ObjectTests:
 
     def kept_answer(self, test: Expr, frame: Frame, at: int) -> Fact | None:
         """A test of something that was worked out from the own object's deletionTimestamp and then kept."""
-        if type(test) is Op and test.op in ("==", "!=") and getattr(test.args[1], "value", 0) is None:
-            inner = self.kept_answer(test.args[0], frame, at) if self.python else None
+        if self.python and type(test) is Op and test.op in ("==", "!=") and getattr(test.args[1], "value", 0) is None:
+            inner = self.kept_answer(test.args[0], frame, at)
             return inner if test.op == "!=" else negate(inner)
         is_kept = type(test) is Attr or (self.python and type(test) is Var)
         return self._answer(self.values.of(frame, test, at), 4) if is_kept and self.ownership.own else None
@@ -60,12 +63,14 @@ class ObjectTests:
             return None
         return (TRUE if has else FALSE) if self.ownership.is_own(finalizers_owner(subject) or subject) else None
 
-    def is_own_variable(self, var: Var, frame: Frame, at: int) -> bool:
-        return (
-            not self.walk.binder.program.holds_error(var)
-            and self.values.of(frame, var, at).original.role is not None
-            and self.ownership.is_own(self.values.of(frame, var, at))
-        )
+    def is_own_variable(self, expr: Expr, frame: Frame, at: int) -> bool:
+        if not (self.ownership.own and type(expr) is Var and expr.name):
+            return False
+        call = frame.code[at - 1]
+        if type(call) is Call and expr in call.results[-1:] and _gives_no_object(frame.sites.get(at - 1)):
+            return False  # the usual `if err != nil`, which is not worth a look at the whole function
+        value = None if holds_error(expr) else self.values.of(frame, expr, at)
+        return value is not None and value.original.role is not None and self.ownership.is_own(value)
 
     def deleting_flag(self, holder: Value) -> Fact | None:
         """A field such as `deleting`, on a scope or a model that holds the own object."""
@@ -74,3 +79,12 @@ class ObjectTests:
             return None
         stamp = self.deleting(self.ownership.own)
         return stamp and (TRUE if stamp.truth else FALSE)
+
+
+def _gives_no_object(site: Site | None) -> bool:
+    """Whether the last result of a Go call is how it went."""
+    if site is None or site.frame.function.source.language != "go":
+        return False
+    if site.is_readable and (function := site.callees[0][0].function):
+        return bool(function.results) and is_error_type(function.results[-1].type)
+    return bool(site.meaning.kind & Kind.FALLIBLE) or len(site.call.results) > 1

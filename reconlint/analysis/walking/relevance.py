@@ -28,7 +28,7 @@ class Relevance:
 
     def enters(self, site: Site, given: list[Fact], state: State) -> bool:
         walk = self.walk
-        if not site.callees or site.meaning.effect not in _BY_BODY:
+        if site.meaning.effect not in _BY_BODY:
             return False
         if site.entered:
             if walk.surveying and not self._depends_on_caller(site, given, state):
@@ -105,6 +105,8 @@ class Relevance:
 
     def _takes_tracked(self, site: Site, state: State) -> bool:
         """Whether it is handed a struct in whose field the failure is kept, or the buffer that it left empty."""
+        if not (state.shared or self.walk.empty):
+            return False
         holders = {key[0].root for key, it in state.shared.items() if type(key) is tuple and it.link}
         if self.walk.empty and self.walk.watch.kinds & Kind.USE:
             holders.add(self.walk.empty)

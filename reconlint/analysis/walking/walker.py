@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding.binder import Binder
 
 _ZERO = {"error": NIL, "bool": FALSE, "Result": Fact(True, Retry.NONE)}
+_ASKS_AGAIN = (Retry.AFTER, Retry.NOW)
+_NOTHING: frozenset[object] = frozenset()
 
 
 class Walk:
@@ -95,10 +97,13 @@ class Run:
         while self._queue:
             at = heappop(self._queue)
             states = self._waiting.pop(at)
-            if at in shape.joins or len(states) > merging.MOST_UNMERGED:
-                merged = merging.merge(self.frame, at, states)
+            if len(states) == 1 and at not in shape.loops:
+                if at in shape.joins:
+                    merging.tidy(shape, at, states[0])
+            elif at in shape.joins or len(states) > merging.MOST_UNMERGED:
+                merged = merging.merge(shape, at, states)
                 states = self._unseen(at, merged) if at in shape.loops else list(merged.values())
-            elif len(states) > 1:
+            else:
                 states = merging.distinct(states)
             if at >= self.pause_at and not self._queue and shape.loop_around(at) is None:
                 self.paused = [(at, state) for state in states]
@@ -116,8 +121,9 @@ class Run:
         if not event.kind & watch.kinds or (event.kind < Kind.STEP and not watch.only(event)):
             return True
         walk.binder.steps += 1
-        moment = Moment(event, failed, state.follows, uses, state.in_not_found, bool(state.flags & Flag.DEFERRED))
-        mark = watch.step(state.mark, moment)
+        mark = watch.step(state.mark, Moment(event, state, failed, uses))
+        if mark is state.mark:
+            return True
         if mark is DROP:
             return False
         if isinstance(mark, Stop):
@@ -138,13 +144,13 @@ class Run:
     def leave(self, end: Exit) -> None:
         state = end.state
         place = end.at if end.stopped or self.frame.caller is None else None
-        outs = tuple(map(state.locals.get, self.frame.shape.error_pointers))
-        linked = frozenset(it for it in state.shared.items() if it[1].link) if state.shared else frozenset()
+        pointers = self.frame.shape.error_pointers
+        outs = tuple(map(state.locals.get, pointers)) if pointers else ()
+        linked = frozenset(it for it in state.shared.items() if it[1].link) if state.shared else _NOTHING
         key = (end.results, end.raised, end.stopped, end.settled, place, state.mark, state.flags, linked, outs)
-        if key in self._exits:
-            self._exits[key].state.absorb(state)
-        else:
-            self._exits[key] = end
+        first = self._exits.setdefault(key, end)
+        if first is not end:
+            first.state.absorb(state)
 
     def throw(self, at: int, state: State, error: Fact, handler: Label | None) -> None:
         """Sends an exception to its handler, or out of the frame."""
@@ -173,9 +179,9 @@ class Run:
         until = self.walk.watch.until
         if not self.outermost or until is Until.RETURN or (until is Until.SETTLED and state.follows):
             return False
-        for key, fact in state.linked():
-            is_live = type(key) is not Var or self.frame.shape.is_live(key, at)
-            if is_live and (until is Until.SETTLED or fact.link in Link.ERRORS):
+        for key, fact in (*state.locals.items(), *state.shared.items()):
+            counts = fact.link and (until is Until.SETTLED or fact.link in Link.ERRORS)
+            if counts and (type(key) is not Var or self.frame.shape.is_live(key, at)):
                 return False
         self.leave(Exit(state, self.site(at), settled=True))
         return True
@@ -197,13 +203,13 @@ class Run:
 
     def _run(self, at: int, state: State) -> None:
         """Runs one state as far as it can go alone."""
-        walk, code, shape = self.walk, self.frame.code, self.frame.shape
+        walk, code, shape, sites = self.walk, self.frame.code, self.frame.shape, self.frame.sites
         start, goes_on, self.thrown_with = at, True, None
         while goes_on:
             instruction = code[at]
             goes_on = False
             if type(instruction) is Call:
-                goes_on = walk.invoker.call(self, self.site(at), state)
+                goes_on = walk.invoker.call(self, sites.get(at) or self.site(at), state)
             elif type(instruction) is Assign:
                 goes_on = assignments.perform(self, at, instruction, state)
             elif type(instruction) is Branch:
@@ -236,15 +242,15 @@ class Run:
         return goes_on
 
     def _return(self, at: int, instruction: Return, state: State) -> None:
-        facts = [self.fact(value, at, state) for value in instruction.values]
+        facts = self.walk.judge.facts(instruction.values, self.frame, at, state)
         if not self.survives_use(at, state):
             return
-        answer = facts[0] if len(facts) == 1 else None
+        answer = facts[0] if state.arms and len(facts) == 1 else None
         if answer and isinstance(answer.const, bool) and not answer.link and any(arm.not_found for arm in state.arms):
             facts = [answer._replace(link=Link.DECIDED, test=Test.NOT_FOUND)]  # a home-made predicate
         for var, fact in zip(self.frame.function.results, facts, strict=False):
             assignments.set_variable(self, var, fact, state)
-        if self.walk.surveying and any(it and it.const in (Retry.AFTER, Retry.NOW) for it in facts):
+        if self.walk.surveying and any(it and it.const in _ASKS_AGAIN for it in facts):
             self.walk.survey.requeues.append(Exit(state.copy(), self.site(at), tuple(facts)))
         uses = bool(state.flags & Flag.FAILED) and any(it and it.link in Link.ERRORS for it in self._results(state))
         if self._note_leave(at, state, uses):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import Enum, auto
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Site
 from reconlint.analysis.queries.guards import guards
@@ -14,6 +14,7 @@ from reconlint.analysis.scenario import LIVE
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch
@@ -165,8 +166,8 @@ class Question:
         return expr
 
     def _is_error(self) -> bool:
-        of, program = self.controller.values.type_of(self.subject), self.controller.binder.program
-        return of.name == "error" if of else isinstance(self.expr, Var) and program.holds_error(self.expr)
+        of = self.controller.values.type_of(self.subject)
+        return of.name == "error" if of else isinstance(self.expr, Var) and holds_error(self.expr)
 
     def _reads_status(self) -> bool:
         made_from = origins(self.controller, *map(self._value, self.compared or (self.expr,)))

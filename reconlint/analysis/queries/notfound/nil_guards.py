@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import dropwhile
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import tested_error
@@ -71,7 +72,7 @@ def _stores_outcome(controller: Controller, frame: Frame, at: int) -> bool:
     steps = [frame.code[at], *(it for helper in helpers for it in helper.code)]
     stored = (it.value for it in steps if isinstance(it, Assign) and isinstance(it.target, Attr))
     compared = (it.args[0] for it in stored if isinstance(it, Op) and it.op in ("==", "!="))
-    return any(isinstance(it, Var) and controller.binder.program.holds_error(it) for it in compared)
+    return any(isinstance(it, Var) and holds_error(it) for it in compared)
 
 
 def _is_kept_in_map(back: Site, at: int) -> bool:

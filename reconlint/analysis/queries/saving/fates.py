@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from reconlint.analysis.queries.saving.bearing import Bearing
 from reconlint.analysis.queries.saving.excused import may_be_restored
 from reconlint.analysis.queries.saving.owed import SENDS, Owed
 from reconlint.analysis.scenario import Moment
+from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Effect, Kind
 
 
