@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from typing import NamedTuple
 
 from reconlint.analysis.binding.binder import OutOfSteps
@@ -56,9 +55,9 @@ class Coverage(NamedTuple):
         return done + self._open_roots(paths, reached | {root.function for root in roots})
 
     def _open_roots(self, paths: Sequence[str], reached: set[Function]) -> list[Analysed]:
-        candidates = open_candidates(self.program.symbols, self.program.files, paths)
+        symbols, files = self.program.symbols, self.program.files
         done = []
-        for function in _callers_first([it for it in candidates if it not in reached]):
+        for function in _callers_first([it for path in paths for it in open_candidates(symbols, files, path, reached)]):
             if function not in reached:
                 done.append(self._run(Root(function, Framework.NONE)))
                 reached |= done[-1].reached
@@ -77,11 +76,12 @@ class Coverage(NamedTuple):
         return done
 
     def _runs_chosen_code(self, controller: Controller) -> bool:
-        if self.program.runs_kpt(controller.root.function.source.path):  # its callers are read too
+        path = controller.root.function.source.path
+        if path in self.chosen or self.program.runs_kpt(path):  # a kpt command's callers are read too
             return True
         sites = (site for frame in controller.frames for site in frame.sites.values())
         callees = (callee.function for site in sites for callee, _ in site.callees)
-        return any(it and it.source.path in self.chosen for it in chain([controller.root.function], callees))
+        return any(it and it.source.path in self.chosen for it in callees)
 
 
 @contextmanager

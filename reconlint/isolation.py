@@ -24,11 +24,13 @@ T = TypeVar("T")
 Progress: TypeAlias = Callable[[int, int], None]
 # A job is given the files that crashed a parser, a function to call before each parse, and one for progress.
 Job: TypeAlias = Callable[[frozenset[str], Callable[[str], None], Progress], T]
+# None until something has crashed. Only from then on is each parse announced, since that wakes the parent.
+Crashed: TypeAlias = frozenset[str] | None
 
 
 def supervise(job: Job[T], progress: Progress | None = None) -> T:
     """The result of `job`, which must be picklable. It starts again after each crash, knowing one more bad file."""
-    crashed: frozenset[str] = frozenset()
+    crashed: Crashed = None
     while True:
         parsing = None
         with (_fork if _can_fork() else _spawn)(job, crashed) as replies:
@@ -42,9 +44,12 @@ def supervise(job: Job[T], progress: Progress | None = None) -> T:
                     parsing = value
                 elif progress:
                     progress(*value)
-        if parsing is None or parsing in crashed or len(crashed) == MAX_CRASHES:
+        if crashed is None:
+            crashed = frozenset()
+        elif parsing is None or parsing in crashed or len(crashed) == MAX_CRASHES:
             raise InternalError("the analysis process was killed or crashed, perhaps for lack of memory")
-        crashed |= {parsing}
+        else:
+            crashed |= {parsing}
 
 
 def _messages(replies: IO[bytes]) -> Iterator[tuple[str, Any]]:
@@ -59,7 +64,7 @@ def _can_fork() -> bool:
 
 
 @contextmanager
-def _fork(job: Job[T], crashed: frozenset[str]) -> Iterator[IO[bytes]]:
+def _fork(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
     if sys.platform == "win32":
         raise NotImplementedError
     replies, reply_end = os.pipe()
@@ -92,7 +97,7 @@ def _fork(job: Job[T], crashed: frozenset[str]) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _spawn(job: Job[T], crashed: frozenset[str]) -> Iterator[IO[bytes]]:
+def _spawn(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
     import subprocess
 
     # -P keeps the working directory, which holds the code under analysis, off the import path.
@@ -107,7 +112,7 @@ def _spawn(job: Job[T], crashed: frozenset[str]) -> Iterator[IO[bytes]]:
             child.kill()
 
 
-def _serve(job: Job[T], crashed: frozenset[str], reply_end: int, lifeline: int) -> NoReturn:
+def _serve(job: Job[T], crashed: Crashed, reply_end: int, lifeline: int) -> NoReturn:
     """The child's whole life. It never returns: freeing its heap would take a good share of the run."""
     replies = os.fdopen(reply_end, "wb")
 
@@ -122,9 +127,13 @@ def _serve(job: Job[T], crashed: frozenset[str], reply_end: int, lifeline: int) 
         with suppress(BrokenPipeError):
             send("error", (message, "".join(traceback.format_exception(error))))
 
+    def announce(path: str) -> None:
+        if crashed is not None:
+            send("parsing", path)
+
     def work() -> None:
         try:
-            send("result", job(crashed, lambda path: send("parsing", path), lambda *done: send("progress", done)))
+            send("result", job(crashed or frozenset(), announce, lambda *done: send("progress", done)))
         except BaseException as error:
             send_error(error)
         finally:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from reconlint.analysis.binding.binder import Binder, OutOfSteps
 from reconlint.analysis.binding.entry import root_frame
 from reconlint.analysis.facts import State
@@ -17,6 +15,7 @@ from reconlint.analysis.walking.survey import Survey
 from reconlint.analysis.walking.walker import Walk
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
+from reconlint.lazy import cached_property
 
 _NOTHING = Watch()
 
@@ -32,6 +31,7 @@ class Controller:
         self.frame = root_frame(self.binder, root)
         self.binder.bind(self.frame)
         self._surveys: dict[Situation, Survey] = {}
+        self._chosen_events: dict[tuple[int, Situation | None], list[Event]] = {}
         self._too_long: dict[Situation, OutOfSteps] = {}
         self._suppositions: dict[tuple[Situation, Watch, Failure, bool], Supposition] = {}
 
@@ -62,8 +62,11 @@ class Controller:
 
     def events(self, kinds: int, situation: Situation | None = None) -> list[Event]:
         """Its events of these kinds; with a situation, only those that can happen in it."""
-        found = [event for event in self._events if event.kind & kinds]
-        return [event for event in found if self.reaches(event.site, situation)] if situation else found
+        if (kinds, situation) not in self._chosen_events:
+            found = [event for event in self._events if event.kind & kinds]
+            found = [event for event in found if self.reaches(event.site, situation)] if situation else found
+            self._chosen_events[kinds, situation] = found
+        return self._chosen_events[kinds, situation].copy()
 
     def reaches(self, site: Site, situation: Situation) -> bool:
         return self.survey(situation).reaches(site)

@@ -57,13 +57,18 @@ class Frame:
         self.bound = False
         self.binding = False
 
-    def is_closure(self, expr: Expr) -> bool:
-        if type(expr) is not Var:
-            return type(expr) is Closure
-        if expr in self.shape.definitions:
-            return expr in self.shape.closures
-        given = self.arguments.get(expr)
-        return type(given) is Value and given.main.function is not None
+    def closures_among(self, exprs: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        found: tuple[Expr, ...] = ()
+        for expr in exprs:
+            if type(expr) is not Var:
+                is_closure = type(expr) is Closure
+            elif expr in self.shape.definitions:
+                is_closure = expr in self.shape.closures
+            else:
+                is_closure = type(given := self.arguments.get(expr)) is Value and given.main.function is not None
+            if is_closure:
+                found += (expr,)
+        return found
 
 
 class Site:

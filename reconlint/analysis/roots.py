@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative, kopf, kpt
 from reconlint.ir.declarations import Decorator, Function
-from reconlint.ir.enums import Enum, auto
 from reconlint.ir.expressions import Closure, Global, Type
 from reconlint.ir.instructions import Call
 from reconlint.project.files import Files
@@ -83,18 +83,17 @@ def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
                 yield from _go_roots(function, files)
 
 
-def open_candidates(symbols: Symbols, files: Files, paths: Iterable[str]) -> Iterator[Function]:
-    """Functions that may hold a watched event."""
-    for path in paths:
-        if runs_kpt(files, path):
-            yield from symbols.code(path)
-        elif may_matter(files, path):
-            if symbols.language == "go":
-                found = symbols.functions_mentioning(path, _GO_OPEN)
-                has_worker = b"workqueue" in files.read(path)  # which would retry a plainly returned NotFound
-                yield from (it for it in found if has_worker or _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
-            elif symbols.functions_mentioning(path, _PYTHON_OPEN):
-                yield from symbols.functions(path)  # the fault is often in a caller that has none of the words
+def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> Iterable[Function]:
+    """The functions of a file that may hold a watched event, and that no root has reached."""
+    if runs_kpt(files, path):
+        found = symbols.code(path)
+    elif symbols.language == "python":  # the fault is often in a caller that has none of the words
+        found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
+    else:
+        found = symbols.functions_mentioning(path, _GO_OPEN)
+        if b"workqueue" not in files.read(path):  # a worker would retry a plainly returned NotFound
+            return (it for it in found if it not in reached and _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
+    return (it for it in found if it not in reached)
 
 
 def _go_roots(function: Function, files: Files) -> Iterator[Root]:

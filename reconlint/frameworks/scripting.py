@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
+from enum import Enum, auto
 from functools import cache
-
-from reconlint.ir.enums import Enum, auto
 
 
 class Does(Enum):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from reconlint.ir.events import Meaning
+
+_compiled = cache(re.compile)
 
 
 class Library(NamedTuple):
@@ -22,14 +25,13 @@ class Library(NamedTuple):
 class Tables:
     def __init__(self, *libraries: Library) -> None:
         self._libraries = libraries
-        self._by_package: dict[str, list[Library]] = {}
-        self._meanings: dict[tuple[str, str], Meaning | None] = {}
+        self._of_package = cache(self._find_libraries)
+        self.meaning = cache(self._find_meaning)
 
-    def meaning(self, package: str, name: str) -> Meaning | None:
+    def _find_meaning(self, package: str, name: str) -> Meaning | None:
         """The first entry that matches."""
-        if (package, name) not in self._meanings:
-            if package not in self._by_package:
-                self._by_package[package] = [it for it in self._libraries if re.fullmatch(it.packages, package)]
-            entries = (entry for library in self._by_package[package] for entry in library.names.items())
-            self._meanings[package, name] = next((it for names, it in entries if re.fullmatch(names, name)), None)
-        return self._meanings[package, name]
+        entries = (entry for library in self._of_package(package) for entry in library.names.items())
+        return next((it for names, it in entries if _compiled(names).fullmatch(name)), None)
+
+    def _find_libraries(self, package: str) -> list[Library]:
+        return [it for it in self._libraries if _compiled(it.packages).fullmatch(package)]

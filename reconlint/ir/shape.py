@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Closure, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Raise
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Raise, Return
 
 NEVER = 1 << 30
 
@@ -78,7 +78,7 @@ class Shape:
                 return (to,)
             after = self.loops[to] + 1
             return (after,) if after < len(self.code) else ()
-        return (at + 1,) if isinstance(instruction, Assign | Call | Catch) else ()
+        return () if type(instruction) is Return or type(instruction) is Raise else (at + 1,)
 
     def _survey(self) -> None:
         definitions, edges = self.definitions, []

@@ -51,6 +51,11 @@ def is_wanted(path: str) -> bool:
     return path.endswith(_WANTED) and "/vendor/" not in path and not _SKIPPED.search(path)  # `in` is the quick exit
 
 
+def _open_at_once(path: str, flags: int) -> int:
+    """A named pipe called main.go would hang the run."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
 def _unsupervised(path: str) -> None:
     """Not a lambda, which could not be pickled for a spawned process."""
 
@@ -146,16 +151,13 @@ class Files:
             return self._refuse(path, "the parser crashed on this file")
         full = os.path.join(self.root, path)
         try:
-            # Without O_NONBLOCK, a named pipe called main.go would hang the run.
-            with open(
-                full, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
-            ) as file:
+            with open(full, "rb", buffering=0, opener=_open_at_once) as file:
                 status = os.fstat(file.fileno())
                 if not stat.S_ISREG(status.st_mode):
                     return self._refuse(path, "it is not a regular file")
                 if status.st_size > MAX_FILE_BYTES:
                     return self._refuse(path, f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
-                return file.read(status.st_size)
+                return file.readall()
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not os.path.islink(full):
                 return b""  # deleted since it was listed

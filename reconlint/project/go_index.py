@@ -43,6 +43,12 @@ class GoIndex:
     def modules(self) -> Modules:
         return Modules(self.files)
 
+    @cached_property
+    def _function_class(self) -> type[GoFunction]:
+        from reconlint.languages.go.functions import GoFunction
+
+        return GoFunction
+
     def file(self, path: str) -> GoFile:
         if path not in self._files:
             self._files[path] = GoFile(path, self.files.read(path), self.modules.package_of(path), self)
@@ -63,9 +69,7 @@ class GoIndex:
 
     def function(self, entry: Entry) -> GoFunction:
         if entry.declaration not in self._functions:
-            from reconlint.languages.go.functions import GoFunction
-
-            self._functions[entry.declaration] = GoFunction(*entry)
+            self._functions[entry.declaration] = self._function_class(*entry)
         return self._functions[entry.declaration]
 
     def initializers(self, entry: Entry) -> list[Initializer]:

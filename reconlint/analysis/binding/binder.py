@@ -94,7 +94,8 @@ class Binder:
                     frame.touches_objects |= target.touches_objects
                 frame.holds |= site.holds
                 frame.active.append(site)
-        self.meanings.name_remote_calls(frame)
+        if frame.holds & Kind.REMOTE:
+            self.meanings.name_remote_calls(frame)
         self._open[frame.function] -= 1
         self._depth -= 1
         frame.binding = False
@@ -120,10 +121,13 @@ class Binder:
             site.targets = ()
             if self._depth >= MAX_DEPTH:
                 raise OutOfSteps(f"leads through more than {MAX_DEPTH} nested calls")
-            frames = [self._frame(site, callee, receiver) for callee, receiver in site.callees]
-            for frame in filter(None, frames):
+            frames = [it for callee, receiver in site.callees if (it := self._frame(site, callee, receiver))]
+            found: tuple[Frame, ...] = ()
+            for frame in frames:
                 self.bind(frame)
-            site.targets = tuple(dict.fromkeys(frame for frame in frames if frame and not frame.binding))
+                if not frame.binding and frame not in found:
+                    found += (frame,)
+            site.targets = found
         return site.targets
 
     def pair_arguments(self, site: Site, function: Function, has_receiver: bool) -> list[tuple[Var, Expr]]:
@@ -143,7 +147,7 @@ class Binder:
                 break
             if position < count and param is not function.keywords:
                 pairs.append((param, site.args[position]))
-        for name, arg in zip(site.keywords, site.args[count:], strict=True):
+        for name, arg in zip(site.keywords, site.args[count:], strict=True) if site.keywords else ():
             named = next((param for param in params if param.name == name), None)
             if named or (name == "**" and function.keywords):
                 pairs.append((named or function.keywords or params[0], arg))
@@ -153,8 +157,9 @@ class Binder:
         """`Class.method(obj)` passes its receiver as an argument, unless it is a class method."""
         if not function.receiver or function.static or not function.params:
             return False
-        is_class_method = any(it.callee == Global("", "classmethod") for it in function.decorators)
-        return is_class_method or bool(receiver and not receiver.is_class)
+        if receiver and not receiver.is_class:
+            return True
+        return any(it.callee == Global("", "classmethod") for it in function.decorators)
 
     def _frame(self, site: Site, callee: Value, receiver: Value | None) -> Frame | None:
         function = callee.function
@@ -176,7 +181,7 @@ class Binder:
             count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not _names_method(site) else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
             given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
-        identity = tuple((param, _identity(it)) for param, it in given.items() if isinstance(it, Value))
+        identity = tuple([(param, _identity(it)) for param, it in given.items() if type(it) is Value])
         key = (function, callee.frame, identity)
         if key not in self._frames:
             if len(self._frames) >= MAX_FRAMES:

@@ -121,7 +121,7 @@ class Calls:
             self._method(site, self.values.argument(site, callee.base), callee.name)
         else:
             self._value(site, self.values.argument(site, callee))
-        site.closures = tuple(filter(site.frame.is_closure, site.args))
+        site.closures = site.frame.closures_among(site.args)
         if not site.known and not self.python and len(site.args) == 4:
             clients.recognise_upsert(site, self)
         if site.name in self.binder.vocabulary.names and (meaning := self.binder.vocabulary.meaning(site, self)):
@@ -130,7 +130,7 @@ class Calls:
             site.args = site.args[site.meaning.subject + 1 :]
             site.meaning, site.known, site.receiver, site.package = INERT, False, None, "?"
             self._resolve(site, applied)
-        elif not site.callees and site.meaning.effect is not Effect.OBSERVES:
+        elif not site.callees and (site.closures or site.meaning.effect in _RUNS_CALLBACK):
             self._find_callbacks(site)
 
     def _value(self, site: Site, callee: Value) -> None:
@@ -165,7 +165,7 @@ class Calls:
         if isinstance(member, Signature):
             site.signature = member
             owners.append((member.owner.package, member.owner.name))
-        if self._look_up_method(site, [(site.package, kind), *owners], name) or clients.recognise(site, self):
+        if self._look_up_method(site, [(site.package, kind), *owners], name):
             return
         if isinstance(member, Function):
             site.callees += self._overrides(site, receiver, member)
@@ -267,6 +267,8 @@ class Calls:
                 self.values.store(site.instance, name, site.frame, arg, site.index)
 
     def _find_callbacks(self, site: Site) -> None:
+        if site.meaning.effect is Effect.OBSERVES:
+            return
         runs = site.meaning.effect in _RUNS_CALLBACK
         given = site.args if runs else site.closures
         for arg in given[-1:] if site.meaning.effect is Effect.RETRIES else given:

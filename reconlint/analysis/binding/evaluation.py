@@ -192,7 +192,7 @@ class Values:
             home, at = home.outer, home.made_at
         places = home.shape.reaching(var, at)
         if len(places) == 1 and home is frame:
-            return self._definition(home, var, places[0])
+            return frame.defined.get((var, places[0])) or self._definition(home, var, places[0])
         value = either([self._definition(home, var, place) for place in places])
         if home is not frame and value.is_blank:  # a closure may run after later assignments
             return either([value, *(self._definition(home, var, it) for it in home.shape.definitions.get(var, ()))])

@@ -25,7 +25,7 @@ _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
 )
-_LOG_CALL = re.compile(rf"(?:\.V\([^()]*\))?\.(?:{'|'.join(sorted(LOG_METHODS))})\(")
+_LOG_CALL = re.compile(rf"\.(?:V\([^()]*\)\.)?(?:{'|'.join(sorted(LOG_METHODS))})\(")
 _READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
 _LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)(?(1)\s*[(),]|\()")
 _RECEIVER = re.compile(r"func\s*\(\s*(\w+)")
@@ -77,8 +77,9 @@ def _after_name(function: Function) -> str:
 
 
 def _may_call_out(function: Function, text: str) -> bool:
-    has_way_out = bool(_HAS_A_WAY_OUT.search(text))
-    if not has_way_out and not (function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower())):
-        return False
     results = [var.type.name for var in function.results if var.type]
-    return not function.results or "error" in results or "Event" in results or (results == ["bool"] and has_way_out)
+    if function.results and "error" not in results and "Event" not in results:
+        return results == ["bool"] and bool(_HAS_A_WAY_OUT.search(text))
+    if _HAS_A_WAY_OUT.search(text):
+        return True
+    return bool(function.receiver and _ACTS.search(" ".join(_CALLED.findall(text)).lower()))

@@ -43,17 +43,18 @@ class Meanings:
             site.meaning = self.naming.meaning(site)
         if site.meaning.kind == Kind.REMOTE and spells_destruction(self.values, site):
             site.meaning = site.meaning._replace(kind=Kind.DELETE, absorbs=True)
+        is_readable = site.is_readable
         if site.meaning.kind:
             self._emit(site)
-        elif not site.is_readable and site.words and site.words[0] in _MUTATES:
+        elif not is_readable and not _MUTATES.isdisjoint(site.words[:1]):
             self._mutate(site)
-        if site.call.mode == "go" or not (site.known or site.events or site.is_readable):
+        if site.call.mode == "go" or not (site.known or site.events or is_readable):
             self._escape(site)
 
     def name_remote_calls(self, frame: Frame) -> None:
         """In a function called `DeleteUser` that only sends requests, the last request is the delete."""
         kind = KIND_OF_VERB.get(verb(frame.function.name), 0)
-        if kind not in (Kind.CREATE, Kind.DELETE) or frame.holds & kind or not frame.holds & Kind.REMOTE:
+        if kind not in (Kind.CREATE, Kind.DELETE) or frame.holds & kind:
             return
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):
             return
@@ -88,7 +89,7 @@ class Meanings:
             subject.role = Role.OWN if self.ownership.names_own(detail) and self.ownership.own else subject.role
         if site.name == "Patch" and kinds == Kind.WRITE and subject and "finalizers" in site.frame.function.text:
             self.changes.raw_patch(site, subject)
-        site.events += tuple(Event(kind, site, subject, detail, meaning) for kind in _KINDS if kind & kinds)
+        site.events += tuple([Event(kind, site, subject, detail, meaning) for kind in _KINDS if kind & kinds])
         if kinds & Kind.READ:
             self.ownership.note_read(site.events[-1])
 

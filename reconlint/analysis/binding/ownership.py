@@ -74,6 +74,8 @@ class Ownership:
             return any(self.carries(it, depth - 1) for it in self.values.arguments(value.origin) if it.is_buffer)
         if value.exact and not self.values.class_of(value):
             return False
+        if not (value.children or value.literal or value.stores):
+            return False
         inner = [*(value.children or {}).values(), *(it for _, it in self.values.entries(value))]
         return any(self.carries(it, depth - 1) for it in inner)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache
+from sys import intern
 
 from tree_sitter import Node
 
@@ -28,7 +29,7 @@ from reconlint.ir.expressions import (
 )
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Label, Raise
 from reconlint.languages.go.file import BUILT_IN_TYPES, GoFile
-from reconlint.languages.go.lexical import is_exported, unquote
+from reconlint.languages.go.lexical import decode, is_exported, unquote
 from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind
 from reconlint.languages.go.types import (
     NAMES,
@@ -61,10 +62,10 @@ _DELETED = Op("delete", ())
 _NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+)\s*[!=]=\s*nil\b")
 
 
-@lru_cache(maxsize=8192)
-def _split_path(text: bytes) -> tuple[bytes, tuple[str, ...]]:
-    root, *fields = text.split(b".")
-    return root, tuple(map(interned_name, fields))
+@cache
+def _split_path(text: bytes) -> tuple[bytes, list[str]]:
+    root, dot, fields = text.partition(b".")
+    return root, [*map(intern, decode(fields).split("."))] if dot else []
 
 
 class ExpressionLowerer(TypeReader, ABC):
@@ -87,7 +88,11 @@ class ExpressionLowerer(TypeReader, ABC):
         form = node.kind_id
         if form in NAMES:
             start, end = node.byte_range
-            root, fields = _split_path(self.text[start:end])
+            word = self.text[start:end]
+            if type(local := self.names.get(word)) is Var:
+                self.mentioned.append(local)
+                return local
+            root, fields = _split_path(word)
             return self._path(root, fields, node)
         lower = _VALUES.get(form)
         if lower is None:
@@ -99,7 +104,7 @@ class ExpressionLowerer(TypeReader, ABC):
         self.depth -= 1
         return found
 
-    def _path(self, root: bytes, fields: tuple[str, ...], node: Node) -> Expr:
+    def _path(self, root: bytes, fields: list[str], node: Node) -> Expr:
         """`a` or `a.b.c`, which most expressions are."""
         found: Expr
         local = self.names.get(root)

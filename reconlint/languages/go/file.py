@@ -118,12 +118,16 @@ class GoFile:
                 guesses += [(rank, name, package) for rank, name in enumerate(likely_names(package))]
         return certain, {name: package for _, name, package in sorted(guesses, reverse=True)}
 
+    @cached_property
+    def _dot_imports(self) -> list[str]:
+        return [package for alias, package in self.imports if alias == "."]
+
     def _home(self, name: str) -> str:
         project = self.project
         if name in _PREDECLARED:
             return self.package if project.kind(Global(self.package, name)) else ""
-        dotted = [package for alias, package in self.imports if alias == "."]
-        if not dotted or not is_exported(name):
+        dotted = self._dot_imports if is_exported(name) else ()
+        if not dotted:
             return self.package
         for package in (self.package, *dotted):
             if project.kind(Global(package, name)):

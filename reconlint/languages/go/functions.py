@@ -33,7 +33,7 @@ class _Header(NamedTuple):
     results: tuple[Var, ...]
     rest: Var | None
     type_parameters: dict[bytes, Var | Type]
-    is_readable: bool = True
+    end: int  # where the body starts; the declaration's end if there is none, or if the header is unreadable
 
 
 def parse_declaration(file: GoFile, declaration: Declaration) -> Piece:
@@ -79,7 +79,7 @@ class GoFunction(_Declared):
 
     @cached_property
     def body(self) -> Sequence[Instruction]:
-        if self._header.is_readable and self._body_start < self.declaration.end:
+        if self._header.end < self.declaration.end:
             with self.file.reading(self.declaration):
                 piece = self._parse_body()
                 lowerer = BodyLowerer(self.file, piece, self)
@@ -89,30 +89,27 @@ class GoFunction(_Declared):
 
     def check(self) -> None:
         """Reports a syntax error in it, without lowering it."""
-        if "body" not in vars(self) and self._header.is_readable and self._body_start < self.declaration.end:
+        if "body" not in vars(self) and self._header.end < self.declaration.end:
             with self.file.reading(self.declaration):
                 self._parse_body()
 
-    @cached_property
-    def _body_start(self) -> int:
-        tokens = _BRACE.finditer(self.file.code, self.declaration.name_at, self.declaration.end)
-        return next((token.start() for token in tokens if token[1]), self.declaration.end)
-
     def _parse_body(self) -> Piece:
-        return parse(self.file, self._body_start, self.file.code[self._body_start : self.declaration.end], b"func _()")
+        start = self._header.end
+        return parse(self.file, start, self.file.code[start : self.declaration.end], b"func _()")
 
     @cached_property
     def _header(self) -> _Header:
+        if plain := plain_header(self.file, self.declaration.start, self):
+            return _Header(plain.params, plain.results, None, {}, plain.end)
         with self.file.reading(self.declaration):
-            return self._read_header()
-        return _Header((Var("", self, self.receiver),) if self.receiver else (), (), None, {}, is_readable=False)
+            return self._parse_header()
+        return _Header((Var("", self, self.receiver),) if self.receiver else (), (), None, {}, self.declaration.end)
 
-    def _read_header(self) -> _Header:
+    def _parse_header(self) -> _Header:
         file, start, name_at = self.file, self.declaration.start, self.declaration.name_at
-        if plain := plain_header(file, file.code[start : self._body_start]):
-            params, results = (tuple([Var(name, self, of) for name, of in listed]) for listed in plain)
-            return _Header(params, results, None, {})
-        before, after = file.code[start:name_at], file.code[name_at : self._body_start]
+        tokens = _BRACE.finditer(file.code, name_at, self.declaration.end)
+        end = next((token.start() for token in tokens if token[1]), self.declaration.end)
+        before, after = file.code[start:name_at], file.code[name_at:end]
         if self.receiver and _GENERIC.match(after):
             # The grammar has no generic methods: read a plain method for the receiver, and a function for the rest.
             method = parse(file, start, before + b"_()")
@@ -129,7 +126,7 @@ class GoFunction(_Declared):
         params = receiver_reader.variables(method.node, "receiver", self)
         params += reader.variables(function.node, "parameters", self)
         rest = params[-1] if reader.is_variadic(function.node) else None
-        return _Header(params, reader.variables(function.node, "result", self), rest, reader.names)
+        return _Header(params, reader.variables(function.node, "result", self), rest, reader.names, end)
 
 
 class Initializer(_Declared):

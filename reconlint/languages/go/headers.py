@@ -6,7 +6,8 @@ import re
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from reconlint.ir.expressions import Type
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Type, Var
 from reconlint.languages.go.file import GoFile
 from reconlint.languages.go.types import interned_name, interned_type, named_type, pointer_to
 
@@ -14,36 +15,38 @@ _KEYWORD = (
     rb"break|case|chan|const|continue|default|defer|else|fallthrough|for|func|go|goto|if|import|interface|map"
     rb"|package|range|return|select|struct|switch|type|var"
 )
-_HEADER = re.compile(rb"func (?:\(([^()]++)\) )?[A-Za-z_]\w*+\(([^()]*+)\) (?:\(([^()]++)\) |([^\s(),]++) )?")
+_HEADER = re.compile(rb"func (?:\(([^()]++)\) )?[A-Za-z_]\w*+\(([^()]*+)\) (?:\(([^()]++)\) |([^\s(),]++) )?(?=\{)")
 _NAME = rb"(?!(?:" + _KEYWORD + rb")\b)[A-Za-z_]\w*+"
 _PARAMETER = re.compile(rb"\s*+(?:(%s) ++)?((?:\*|\[\]|map\[\w++\])*+%s(?:\.\w++)?)" % (_NAME, _NAME))
 _LONGEST_PARAMETER = 200
 
-Parameters: TypeAlias = list[tuple[str, Type]]  # a missing name is empty
+Parameters: TypeAlias = tuple[tuple[str, bytes], ...]  # each name, which may be empty, with its type as written
 
 
 class PlainHeader(NamedTuple):
-    params: Parameters  # with the receiver
-    results: Parameters
+    params: tuple[Var, ...]  # with the receiver
+    results: tuple[Var, ...]
+    end: int  # where the body starts
 
 
-def plain_header(file: GoFile, text: bytes) -> PlainHeader | None:
+def plain_header(file: GoFile, start: int, function: Function) -> PlainHeader | None:
     """None if it takes the parser to read it, or to say what is wrong with it."""
-    header = _HEADER.fullmatch(text)
+    header = _HEADER.match(file.code, start)
     if header is None:
         return None
     receiver, params, results = _split(header[1]), _split(header[2]), _split(header[3] or header[4])
     if receiver is None or params is None or results is None:
         return None
-    return PlainHeader(
-        [(name, _type(file, written)) for name, written in receiver + params],
-        [(name, _type(file, written)) for name, written in results],
-    )
+    return PlainHeader(_variables(file, receiver + params, function), _variables(file, results, function), header.end())
+
+
+def _variables(file: GoFile, listed: Parameters, function: Function) -> tuple[Var, ...]:
+    known = file.types
+    return tuple([Var(name, function, known.get(written) or _type(file, written)) for name, written in listed])
 
 
 @cache
-def _split(listed: bytes | None) -> tuple[tuple[str, bytes], ...] | None:
-    """Each name in a list, with its type as written."""
+def _split(listed: bytes | None) -> Parameters | None:
     parts = listed.split(b",") if listed else []
     if len(parts) > 1 and not parts[-1].strip():
         parts.pop()

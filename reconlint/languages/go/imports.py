@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from reconlint.languages.go.lexical import BOM, COMMENT, GAP, WORD, decode
@@ -39,6 +40,7 @@ def quoted_paths(code: bytes) -> list[bytes]:
     return _QUOTED.findall(_section(code))
 
 
+@cache
 def likely_names(path: str) -> list[str]:
     """What a package whose source is not at hand may call itself, likeliest first."""
     *parents, last = path.split("/")

@@ -22,7 +22,7 @@ _CONTROLS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"
 
 
 def decode(text: bytes) -> str:
-    return text.decode(errors="replace")
+    return text.decode("utf-8", "replace")
 
 
 def is_exported(name: str) -> bool:
@@ -39,11 +39,11 @@ def blank(text: bytes) -> bytes:
 
 def without_comments(code: bytes) -> bytes:
     """The same length and lines, with spaces for comments."""
-    if b"//" not in code and b"/*" not in code:
+    if b"/" not in code:
         return code
     result = bytearray(code)
     for start, end in comment_spans(code):
-        result[start:end] = blank(code[start:end])
+        result[start:end] = code[start:end].translate(_BLANKS)
     return bytes(result)
 
 

@@ -129,7 +129,8 @@ class _Scanner:
     def _spec(self, kind: str, above: int, start: int, end: int) -> Declaration:
         spec = Declaration(kind, above, start, end)
         if names := _NAMES.match(self.code, start, end):
-            spec.names = tuple(map(decode, _WORD.findall(without_comments(names[0]))))
+            listed = _WORD.findall(without_comments(names[0])) if b"," in names[0] else [names[0]]
+            spec.names = tuple(map(decode, listed))
         self.found.append(spec)
         return spec
 

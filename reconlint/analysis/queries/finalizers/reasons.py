@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
@@ -14,7 +15,6 @@ from reconlint.analysis.scenario import LIVE
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
-from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch

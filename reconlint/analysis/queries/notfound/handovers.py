@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
-from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Const, Expr, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return

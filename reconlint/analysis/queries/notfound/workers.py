@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.controller import Controller
@@ -15,7 +16,6 @@ from reconlint.analysis.values import NAME
 from reconlint.frameworks import client_go, waiting
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
-from reconlint.ir.enums import Enum, auto
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Call, Instruction, Return
