@@ -48,7 +48,7 @@ class GoSymbols:
         """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
         file = self._index.file(path)
         # A block comment can split a match, but most files have none beside their licence.
-        code = without_comments(file.code) if file.code.rfind(b"/*") > 0 else file.code
+        code = without_comments(file.code) if file.code.find(b"/*", 1) > 0 else file.code
         first = pattern.search(code)
         if first is None:
             return ()
@@ -56,8 +56,8 @@ class GoSymbols:
             each
             for each in file.declarations
             if each.end > first.start()
-            and pattern.search(code, each.start, each.end)
-            and pattern.search(without_comments(code[each.start : each.end]))
+            and (match := pattern.search(code, each.start, each.end))
+            and (_is_code(code, match) or pattern.search(without_comments(code[each.start : each.end])))
         ]
         if any(each.kind == "func" for each in found):
             found += [each for each in file.declarations if each.kind in ("", "import")]
@@ -144,3 +144,8 @@ class GoSymbols:
             frontier = [entry for entry in mentioning if entry.declaration.kind != "func"]
         holders = [entry for entry in found if entry.declaration.kind in ("func", "var")]
         return [each for entry in holders for each in self._code(entry) if "func" in each.text]
+
+
+def _is_code(code: bytes, match: re.Match[bytes]) -> bool:
+    """Whether a match is plainly outside comments, given that block comments are gone."""
+    return b"//" not in code[code.rfind(b"\n", 0, match.start()) + 1 : match.end()]

@@ -57,6 +57,9 @@ class GoIndex:
         return self._files[path]
 
     def find(self, package: str, name: str, receiver: str = "") -> Entry | None:
+        return self.members_of(package).get((receiver, name))
+
+    def members_of(self, package: str) -> dict[tuple[str, str], Entry]:
         table = self._tables.get(package)
         if table is None:
             table = self._tables[package] = {}
@@ -65,7 +68,7 @@ class GoIndex:
                 for declaration in file.declarations:
                     for declared in declaration.names:
                         table.setdefault((declaration.receiver, declared), Entry(file, declaration))
-        return table.get((receiver, name))
+        return table
 
     def function(self, entry: Entry) -> GoFunction:
         if entry.declaration not in self._functions:

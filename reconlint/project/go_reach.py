@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from reconlint.ir.expressions import Type
 from reconlint.languages.go.file import GoFile
-from reconlint.languages.go.lexical import LETTER, WORD, decode, is_exported
+from reconlint.languages.go.lexical import LETTER, WORD, is_exported
 from reconlint.project.go_index import Entry, GoIndex
 from reconlint.project.go_members import Members
 
@@ -18,6 +18,9 @@ _ONLY_WORDS = bytes(byte if byte in _LETTERS else ord(" ") for byte in range(256
 _INTERFACE = re.compile(rb"interface\s*+\{\s*+[^\s}]")
 _CALLED = re.compile(rb"(?<!" + LETTER + rb")(" + WORD + rb")\s*+\(")
 _QUALIFIER = re.compile(rb"(?<!" + LETTER + rb")(" + WORD + rb")\s*+\.\s*+\Z")
+_ASSIGNED = re.compile(rb"[ \t]*+(?:,[\w., \t*\[\]]*+|[-+|&])?=(?!=)")
+_KEYED = re.compile(rb"\s*+:(?!=)")
+_POSITIONAL = re.compile(rb"(?:\[[^\]\n]*+\])?\{\s*+(?![}/]|" + WORD + rb"\s*+:)")
 _LOOK_BEHIND = 100
 _FEW_NAMES = 12  # up to here, a search for each name beats splitting the file into words
 
@@ -27,6 +30,7 @@ class Reach:
         self._index = index
         self._members = members
         self._dependents: dict[str, list[str]] = {}
+        self._interfaces = cache(self._find_interfaces)
 
     def reaching(self, paths: Collection[str]) -> set[str]:
         files = [self._index.file(path) for path in paths if path.endswith(".go")]
@@ -79,7 +83,7 @@ class Reach:
         if name == "Reconcile" and index.find(package, "SetupWithManager", receiver):
             return own  # other packages hand it to the framework, and never call it
         audience = set(self.dependents(package))
-        for interface in self._interfaces.get((index.modules.group_of(package), name), ()):
+        for interface in self._interfaces(name).get(index.modules.group_of(package), ()):
             further = self.dependents(interface.package)
             if audience.issuperset(further):
                 continue
@@ -87,37 +91,33 @@ class Reach:
                 audience.update(further)
         return audience
 
-    @cached_property
-    def _interfaces(self) -> dict[tuple[str, str], list[Type]]:
-        """The named interfaces that seem to declare each method, in each group of modules."""
-        found: dict[tuple[str, str], list[Type]] = {}
-        for package, paths in self._index.modules.paths.items():
-            group = self._index.modules.group_of(package)
-            for path in paths:
-                if _INTERFACE.search(code := self._index.files.read(path)):
-                    for each in self._index.file(path).declarations:
-                        if each.kind == "type" and each.names and _INTERFACE.search(code, each.start, each.end):
-                            for word in set(_CALLED.findall(code, each.start, each.end)):
-                                found.setdefault((group, decode(word)), []).append(Type(package, each.names[0]))
+    def _find_interfaces(self, method: str) -> dict[str, list[Type]]:
+        """The named interfaces that seem to declare a method, in each group of modules."""
+        index, word = self._index, method.encode()
+        found: dict[str, list[Type]] = {}
+        for file in (it for it in self._with_interfaces if word in it.code):
+            for each in file.declarations:
+                code = file.code[each.start : each.end] if each.kind == "type" and each.names else b""
+                if word in code and _INTERFACE.search(code) and word in _CALLED.findall(code):
+                    group = found.setdefault(index.modules.group_of(file.package), [])
+                    group.append(Type(file.package, each.names[0]))
         return found
 
+    @cached_property
+    def _with_interfaces(self) -> list[GoFile]:
+        index = self._index
+        paths = (path for paths in index.modules.paths.values() for path in paths)
+        return [index.file(path) for path in paths if _INTERFACE.search(index.files.read(path))]
+
     def writers(self, of: Type, field: str) -> Iterator[Entry]:
-        name = re.escape(field.encode())
-        assigned = re.compile(rb"\." + name + rb"(?!" + LETTER + rb")[ \t]*+(?:,[\w., \t*\[\]]*+|[-+|&])?=(?!=)")
-        keyed = re.compile(name + rb"\s*+:(?!=)")
-        type_name = of.name.encode()
-        positional = re.compile(re.escape(type_name) + rb"(?:\[[^\]\n]*+\])?\{\s*+(?![}/]|" + WORD + rb"\s*+:)")
+        name, type_name = field.encode(), of.name.encode()
         own = self._index.modules.paths.get(of.package, [])
         for path in self.dependents(of.package) if is_exported(field) else own:
             code = self._index.files.read(path)
-            places = [match.start() for match in assigned.finditer(code)]
+            places = [at for at in _followed_by(code, name, _ASSIGNED) if code[at - 1 : at] == b"."]
             if type_name in code:
-                literals = (*keyed.finditer(code), *positional.finditer(code))
-                places += [
-                    match.start()
-                    for match in literals
-                    if code[match.start() - 1] not in _LETTERS and self._names(path, match.start(), type_name)
-                ]
+                literals = (*_followed_by(code, name, _KEYED), *_followed_by(code, type_name, _POSITIONAL))
+                places += [at for at in literals if self._names(path, at, type_name)]
             yield from filter(None, (_code_at(self._index.file(path), at) for at in sorted(places)))
 
     def _names(self, path: str, at: int, word: bytes) -> bool:
@@ -135,6 +135,10 @@ def occurrences(code: bytes, word: bytes) -> Iterator[int]:
         if (not at or code[at - 1] not in _LETTERS) and (end == len(code) or code[end] not in _LETTERS):
             yield at
         at = code.find(word, end)
+
+
+def _followed_by(code: bytes, word: bytes, rest: re.Pattern[bytes]) -> Iterator[int]:
+    return (at for at in occurrences(code, word) if rest.match(code, at + len(word)))
 
 
 def _can_mean(file: GoFile, at: int, homes: set[str]) -> bool:

@@ -56,8 +56,9 @@ class Summaries:
             hidden = {} if site.shares else before.shared
             state.shared = {key: it for key, it in hidden.items() if type(key) is Var}
             state.shared |= {key: it for key, it in inner.shared.items() if getattr(key, "owner", None) is not function}
-        for param, var in self._error_pointers(site, end.at.frame):
-            state.set(var, inner.locals.get(param))
+        if end.at.frame.shape.error_pointers:
+            for param, var in self._error_pointers(site, end.at.frame):
+                state.set(var, inner.locals.get(param))
         if self.walk.watch.kinds & Kind.BACK and not run.show(site.passing(Kind.BACK), state):
             return
         if site.call.mode == "go":
@@ -108,8 +109,6 @@ class Summaries:
     def _error_pointers(self, site: Site, frame: Frame) -> list[tuple[Var, Var]]:
         """Pairs each `*error` parameter with the variable whose address it is given."""
         pointers, function = frame.shape.error_pointers, frame.function
-        if not pointers:
-            return []
         pairs = self.binder.pair_arguments(site, function, self.binder.takes_receiver(function, site.receiver))
         addresses = [(param, arg.args[0]) for param, arg in pairs if param in pointers and isinstance(arg, Op)]
         return [(param, var) for param, var in addresses if isinstance(var, Var)]

@@ -14,7 +14,7 @@ from reconlint.languages.go.expressions import CALLS, OPERATORS, ExpressionLower
 from reconlint.languages.go.file import NUMBERS, GoFile, Unreadable
 from reconlint.languages.go.lexical import decode
 from reconlint.languages.go.syntax import Piece, kind
-from reconlint.languages.go.types import ANY, interned_name, unwrap
+from reconlint.languages.go.types import ANY, WRAPPERS, interned_name, unwrap
 
 _SPEC_LIST = kind("var_spec_list")
 _ONE = Const(1)
@@ -87,8 +87,10 @@ class AssignmentLowerer(ExpressionLowerer):
 
     def source(self, node: Node) -> Call | Expr:
         """Like `value`, but an outermost call is left for the caller to emit."""
-        node = unwrap(node)
-        return self.call(node) if node.kind_id in CALLS else self.value(node)
+        form = node.kind_id
+        if form in WRAPPERS:
+            return self.source(unwrap(node))
+        return self.call(node) if form in CALLS else self.value(node)
 
     def results(self, node: Node, count: int) -> tuple[Expr, ...]:
         """The `count` values of one expression."""
@@ -140,12 +142,9 @@ class AssignmentLowerer(ExpressionLowerer):
             self.store(target, value, anchor)
 
     def store(self, target: Expr, value: Expr, anchor: Anchor) -> None:
-        self._starts_here(target)
-        self.code.append(Assign(target, value, anchor))
-
-    def _starts_here(self, target: Expr) -> None:
         if type(target) is Var and target.first < 0:
             target.first = len(self.code)
+        self.code.append(Assign(target, value, anchor))
 
     def _snapshot(self, value: Expr, anchor: Anchor) -> Expr:
         if isinstance(value, Const) or (isinstance(value, Var) and not value.name):
@@ -155,13 +154,16 @@ class AssignmentLowerer(ExpressionLowerer):
         return copy
 
     def _receive(self, targets: list[Expr], call: Call, anchor: Anchor) -> None:
-        call.results = tuple([target if type(target) is Var else self.temporary() for target in targets])
-        for result in call.results:
-            self._starts_here(result)
-        self.code.append(call)
-        for target, result in zip(targets, call.results, strict=True):
-            if target is not result:
-                self.code.append(Assign(target, result, anchor))
+        code, at = self.code, len(self.code)
+        code.append(call)
+        for target in targets:
+            if type(target) is not Var:
+                result = Var("", self.function, None, at)
+                self.mentioned.append(result)
+                code.append(Assign(target, result, anchor))
+            elif (result := target).first < 0:
+                result.first = at
+            call.results += (result,)
 
     def short_declaration(self, node: Node) -> None:
         left, right = node.named_children

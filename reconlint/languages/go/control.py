@@ -17,7 +17,7 @@ from reconlint.languages.go.file import GoFile
 from reconlint.languages.go.lexical import decode, without_comments
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, kind
-from reconlint.languages.go.types import unwrap
+from reconlint.languages.go.types import WRAPPERS
 
 _BINARY, _UNARY = kind("binary_expression"), kind("unary_expression")
 _BLOCK, _STATEMENTS, _IF = kind("block"), kind("statement_list"), kind("if_statement")
@@ -141,9 +141,10 @@ class BodyLowerer(AssignmentLowerer):
         # Chains lean to the left, so going down that side in a loop lets them be any length.
         pending: list[tuple[Label, Node, Label, Label]] = []
         while True:
-            node = unwrap(node)
             form = node.kind_id
-            if form == _UNARY and self.text[node.start_byte] == ord("!"):
+            if form in WRAPPERS:
+                node = node.named_children[0]
+            elif form == _UNARY and self.text[node.start_byte] == ord("!"):
                 node, yes, no = node.named_children[0], no, yes
             elif form == _BINARY and (sign := self.word((parts := node.children)[1])) in (b"&&", b"||"):
                 second = Label()

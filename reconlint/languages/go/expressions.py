@@ -55,8 +55,9 @@ OPERATORS = {op.encode(): op for op in ("==", "!=", "<", "<=", ">", ">=", "+", "
 OPERATORS |= {b"&&": "and", b"||": "or"}
 
 _COMPOSITE, _LITERAL, _KEYED = kind("composite_literal"), kind("literal_value"), kind("keyed_element")
+_STRING = kind("interpreted_string_literal")
 _KEYWORDS: dict[str, Expr] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": UNKNOWN}
-_KEYWORD_KINDS = frozenset(map(kind, _KEYWORDS))
+_WORDS = NAMES | frozenset(map(kind, _KEYWORDS))
 _UNARY = {b"&": "address", b"*": "deref", b"!": "not"}
 _DELETED = Op("delete", ())
 _NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+)\s*[!=]=\s*nil\b")
@@ -86,14 +87,17 @@ class ExpressionLowerer(TypeReader, ABC):
 
     def value(self, node: Node) -> Expr:
         form = node.kind_id
-        if form in NAMES:
+        if form in _WORDS:
             start, end = node.byte_range
             word = self.text[start:end]
             if type(local := self.names.get(word)) is Var:
                 self.mentioned.append(local)
                 return local
             root, fields = _split_path(word)
-            return self._path(root, fields, node)
+            return self._path(root, fields, node) if fields else self._name(root)
+        if form == _STRING:
+            start, end = node.byte_range
+            return Const(unquote(self.text[start:end]))
         lower = _VALUES.get(form)
         if lower is None:
             return UNKNOWN
@@ -105,13 +109,13 @@ class ExpressionLowerer(TypeReader, ABC):
         return found
 
     def _path(self, root: bytes, fields: list[str], node: Node) -> Expr:
-        """`a` or `a.b.c`, which most expressions are."""
+        """`a.b.c`"""
         found: Expr
         local = self.names.get(root)
         if type(local) is Var:
             self.mentioned.append(local)
             found = local
-        elif fields and (package := self.file.qualifier(root)):
+        elif package := self.file.qualifier(root):
             found, fields = interned_global(package, fields[0]), fields[1:]
         else:
             found = self._name(root)
@@ -133,9 +137,6 @@ class ExpressionLowerer(TypeReader, ABC):
             return UNKNOWN  # as in the method expression T.M
         self.mentioned.append(local)
         return local
-
-    def _identifier(self, node: Node) -> Expr:
-        return self._name(self.word(node))
 
     def _string(self, node: Node) -> Expr:
         return Const(unquote(self.word(node)))
@@ -263,7 +264,7 @@ class ExpressionLowerer(TypeReader, ABC):
             return of.name not in ("map", "[]")
         if of.package != self.file.package and not is_exported(name):
             return False
-        if word not in self.names and not self.file.project.kind(Global(self.file.package, name)):
+        if word not in self.names and not self.file.declares(name):
             return True
         return self.file.project.underlying(of).name not in ("map", "[]")
 
@@ -349,8 +350,6 @@ _VALUES: dict[int, Callable[[ExpressionLowerer, Node], Expr]] = {
     **dict.fromkeys(SUBSCRIPTS, ExpressionLowerer._subscript),
     **dict.fromkeys(POINTERS, ExpressionLowerer._unary),
     **dict.fromkeys(CALLS, ExpressionLowerer._call_value),
-    **dict.fromkeys(_KEYWORD_KINDS, ExpressionLowerer._identifier),
-    kind("interpreted_string_literal"): ExpressionLowerer._string,
     kind("raw_string_literal"): ExpressionLowerer._string,
     kind("rune_literal"): ExpressionLowerer._rune,
     kind("int_literal"): ExpressionLowerer._integer,

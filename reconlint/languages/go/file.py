@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -47,6 +47,9 @@ class Project(Protocol):
     def package_name(self, package: str) -> str:
         """The name in its package clause; "" if it is not in the project."""
 
+    def members_of(self, package: str) -> Container[tuple[str, str]]:
+        """The receiver and the name of all that it declares. Only a method has a receiver."""
+
     def kind(self, name: Global) -> str:
         """The keyword that declares it; "" if the project does not."""
 
@@ -87,6 +90,10 @@ class GoFile:
             region = self.source.region(anchor_at(declaration.start, declaration.end))
             self.project.report(Problem(region, "the code is nested too deeply"))
 
+    def declares(self, name: str) -> bool:
+        """Whether its package does, at the top level."""
+        return ("", name) in self._package_members
+
     def global_name(self, word: bytes) -> Global:
         """What an unqualified name that is not local stands for."""
         found = self._globals.get(word)
@@ -102,7 +109,7 @@ class GoFile:
             name = decode(word)
             certain, guessed = self._import_names
             found = certain.get(name, "")
-            if not found and name in guessed and not self.project.kind(Global(self.package, name)):
+            if not found and name in guessed and not self.declares(name):
                 found = guessed[name]
             self._qualifiers[word] = found
         return found
@@ -119,13 +126,17 @@ class GoFile:
         return certain, {name: package for _, name, package in sorted(guesses, reverse=True)}
 
     @cached_property
+    def _package_members(self) -> Container[tuple[str, str]]:
+        return self.project.members_of(self.package)
+
+    @cached_property
     def _dot_imports(self) -> list[str]:
         return [package for alias, package in self.imports if alias == "."]
 
     def _home(self, name: str) -> str:
         project = self.project
         if name in _PREDECLARED:
-            return self.package if project.kind(Global(self.package, name)) else ""
+            return self.package if self.declares(name) else ""
         dotted = self._dot_imports if is_exported(name) else ()
         if not dotted:
             return self.package
