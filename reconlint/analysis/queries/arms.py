@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from reconlint.analysis.binding.error_variables import error_variables, is_error_type
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.queries.guards import deciding, enclosing
+from reconlint.analysis.queries.guards import conditions, enclosing
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Op, Var
 from reconlint.ir.instructions import Branch, Label
@@ -31,7 +31,7 @@ def failed_calls(site: Site) -> list[int]:
 
 def can_skip(site: Site, start: int) -> bool:
     """Whether a branch from `start` on, on something other than an error, can lead past a site."""
-    return any(not tested_error(site.frame, it.at) for it in deciding(site, start))
+    return any(not tested_error(site.frame, it.at) for it in conditions(site, start))
 
 
 def tested_error(frame: Frame, at: int) -> Var | None:

@@ -6,10 +6,11 @@ from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.frames import Frame, Place, Site
 from reconlint.analysis.queries.layout import reachable
 from reconlint.ir.expressions import Const, Expr, Op, Var
-from reconlint.ir.instructions import Branch, Call
+from reconlint.ir.instructions import Branch
 from reconlint.ir.shape import Shape
 
 # A branch, with a bit for each instruction that "yes" leads to, and for each that only one answer does.
@@ -42,10 +43,7 @@ class Guard(NamedTuple):
     @property
     def is_success(self) -> bool:
         """Whether it asks no more than that an earlier call returned no error."""
-        match self.test:
-            case Op(op="==" | "!=" as op, args=(Var() as var, Const(value=None))):
-                return self.holds == (op == "==") and _is_error(self.frame, var)
-        return False
+        return _way_of_success(self.test) is self.holds
 
 
 def guards(*sites: Site) -> list[Guard]:
@@ -58,9 +56,16 @@ def deciding(site: Site, start: int = 0) -> list[Guard]:
     return _among(_forks(site.frame.shape, False), site, start)
 
 
+def conditions(site: Site, start: int = 0) -> list[Guard]:
+    """Its deciding branches, less the successes of earlier calls, of which a long function has very many."""
+    others, failures = _forks_by_sort(site.frame.shape)
+    found = [Guard(site.frame, at, holds) for at, holds in failures.get(site.index, ()) if at >= start]
+    return sorted(found + _among(others, site, start), key=lambda it: it.at)
+
+
 def enclosing(site: Site) -> list[Guard]:
-    """The deciding branches that every way to the site passes."""
-    return [it for it in deciding(site) if site.frame.shape.dominates(it.at, site.index)]
+    """The conditions that every way to the site passes."""
+    return [it for it in conditions(site) if site.frame.shape.dominates(it.at, site.index)]
 
 
 def _among(forks: list[_Fork], site: Site, start: int) -> list[Guard]:
@@ -78,10 +83,30 @@ def _forks(shape: Shape, with_handlers: bool) -> list[_Fork]:
     ]
 
 
-def _is_error(frame: Frame, var: Var) -> bool:
-    if var.type:
-        return var.type.name == "error"
-    # Go's convention: the error is the last result.
-    makers = (frame.code[at] for at in frame.shape.definitions.get(var, ()))
-    is_go = frame.function.source.language == "go"
-    return is_go and any(isinstance(it, Call) and it.results[-1] is var for it in makers)
+@lru_cache(maxsize=256)
+def _forks_by_sort(shape: Shape) -> tuple[list[_Fork], dict[int, list[tuple[int, bool]]]]:
+    """The forks that test no error, and for each instruction the tests that lead there only on a failure."""
+    others: list[_Fork] = []
+    failures: dict[int, list[tuple[int, bool]]] = {}
+    for at, yes, only_one in _forks(shape, False):
+        branch = shape.code[at]
+        assert type(branch) is Branch
+        success = _way_of_success(branch.test)
+        if success is None:
+            others.append((at, yes, only_one))
+            continue
+        arm = only_one & (~yes if success else yes)
+        while arm:
+            last = arm.bit_length() - 1
+            arm ^= 1 << last
+            if last > at:
+                failures.setdefault(last, []).append((at, not success))
+    return others, failures
+
+
+def _way_of_success(test: Expr) -> bool | None:
+    """The answer which says that there is no error, if that is what the test asks."""
+    match test:
+        case Op(op="==" | "!=" as op, args=(Var() as var, Const(value=None))) if holds_error(var):
+            return op == "=="
+    return None

@@ -8,15 +8,20 @@ from reconlint.analysis.facts import Flag, Link, State
 from reconlint.ir.shape import Shape
 
 MOST_UNMERGED = 8  # between joins, states stay apart so that a helper's results stay together
+MOST_VARIABLES = 12  # past these, the dead ones go without waiting for a join
 _MOST_APART = 24
 
 
 def tidy(shape: Shape, at: int, state: State) -> None:
     """Drops the variables and arms that end before a join."""
     if len(state.locals) > 2 or state.flags & Flag.FAILED:
-        state.locals = {var: fact for var, fact in state.locals.items() if at <= var.last or shape.is_live(var, at)}
+        drop_dead_variables(shape, at, state)
     if state.arms:
         state.arms = tuple([arm for arm in state.arms if arm.start < at < arm.end])
+
+
+def drop_dead_variables(shape: Shape, at: int, state: State) -> None:
+    state.locals = {var: fact for var, fact in state.locals.items() if at <= var.last or shape.is_live(var, at)}
 
 
 def merge(shape: Shape, at: int, states: list[State]) -> dict[Hashable, State]:

@@ -109,6 +109,8 @@ class Run:
                 self.paused = [(at, state) for state in states]
                 break
             for state in states:
+                if len(state.locals) > merging.MOST_VARIABLES:
+                    merging.drop_dead_variables(shape, at, state)
                 if not (self.outermost and self.is_settled(at, state)):
                     self._run(at, state)
         return list(self._exits.values())
