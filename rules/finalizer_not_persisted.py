@@ -10,7 +10,7 @@ from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.queries.saving.excused import needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
-from reconlint.analysis.queries.saving.stakes import gives_up, leads_to_return, may_succeed
+from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
@@ -31,7 +31,7 @@ reaching the API server:
 With `--strict` it also reports a pass whose outcome cannot be told from the source. A removal is strict if the object
 or a copy of it is written further on, since the code then usually tests whether to write, or if the object being
 reconciled is still live, since that does not stay Terminating. An addition that a complete pass saves is strict if the
-early return asks for another pass, follows an error, hangs on the object's status, or comes straight after it.
+early return asks for another pass, follows an error, hangs on the object's status, or has created nothing since.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
 when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
@@ -103,7 +103,7 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return not is_written_later(controller, change)
     # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
     comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
-    is_idle = leads_to_return(unsaved.at, ending.leaves) or is_up_to_date(controller, ending.exit)
+    is_idle = not creates_before_leaving(unsaved.at, ending.leaves) or is_up_to_date(controller, ending.exit)
     return loss.always or not (gives_up(ending) or comes_back or is_idle)
 
 

@@ -7,7 +7,7 @@ from reconlint.analysis.facts import Retry
 from reconlint.analysis.queries.requeues import Pairing, pairings
 from reconlint.analysis.report import Note, Report, place_of, way_back
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import DELETING, LIVE, Ending
+from reconlint.analysis.scenario import Ending
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -57,16 +57,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 def check(controller: Controller) -> Iterator[Report]:
     if controller.framework is not Framework.CONTROLLER_RUNTIME:
         return
-    for situation in (LIVE, DELETING):
-        for pairing in pairings(controller, situation):
-            is_default = pairing.certain and pairing.retry is Retry.AFTER
-            if not (is_default or (controller.strict and (pairing.certain or pairing.retry is Retry.AFTER))):
-                continue
-            endings = controller.suppose_returned(pairing.end, situation)
-            is_default = is_default and not any(may_be_handled(pairing, it) for it in endings)
-            for ending in endings:
-                if ending.fails and keeps_result(pairing, ending):
-                    yield report(pairing, ending, strict=not is_default or ending.guessed or ending.singled)
+    for pairing in pairings(controller):
+        is_default = pairing.certain and pairing.retry is Retry.AFTER
+        if not (is_default or (controller.strict and (pairing.certain or pairing.retry is Retry.AFTER))):
+            continue
+        endings = controller.suppose_returned(pairing.end, pairing.situation)
+        is_default = is_default and not any(may_be_handled(pairing, it) for it in endings)
+        for ending in endings:
+            if ending.fails and keeps_result(pairing, ending):
+                yield report(pairing, ending, strict=not is_default or ending.guessed or ending.singled)
 
 
 def keeps_result(pairing: Pairing, ending: Ending) -> bool:

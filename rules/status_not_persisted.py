@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.arms import failed_calls
-from reconlint.analysis.queries.buffers import always_precedes, gives_result
+from reconlint.analysis.queries.buffers import always_precedes, gives_result, status_writes
 from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import (
@@ -43,13 +43,15 @@ With `--strict` it also reports:
 
 - progress, or a cleared field. A later step or a later pass usually saves it, in a way that the source may not show;
 - the last change to an object that nothing holds any longer;
-- a change ahead of a patch's base, if the same field may be set again after it;
+- a change ahead of a patch's base, if the same field may be set again after it, or if an `if changed` on the way
+  might have written it;
+- a change to another object, of a kind whose status this controller never writes: it is mostly a scratch value;
 - a controller in which no status write is seen, since that more often means that the write is out of sight.
 
 It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
 cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
 read or write of that object or the setter itself has failed, when the same pass deletes it or removes its finalizer,
-and for a getter that fills in an empty field.
+for an empty map or struct that is put in the place of nil, and for a getter that fills in an empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -174,6 +176,8 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return loss.always
     if not controller.frame.holds & Kind.STATUS_WRITE or only_clears(change):
         return False
+    if change.object and not (controller.is_own(change.object) or any(status_writes(controller, change.object))):
+        return False  # another controller's status, changed only as an input to something
     if not (loss.always or is_verdict(controller, change)):
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE
@@ -198,13 +202,15 @@ def read_only(change: Event) -> Report:
 def left_out(controller: Controller, loss: Loss) -> Report:
     at, copy, write, ending = loss.unsaved.at, loss.unsaved.by, loss.unsaved.write, loss.ending
     assert copy and write
+    may_be_idle = passes_flag(at, ending.leaves, Kind.STATUS_WRITE)
+    may_be_sent = may_be_idle or may_be_set_again(controller, loss.unsaved.change, copy.site, write.site)
     here: Note = (at, "status is changed in memory")
     return Report(
         f"status is changed before the patch's base is copied; {COST}",
         "copy the base before changing the status",
         here,
         [here, (copy, "the base has the change too"), (write, "so the patch leaves it out")],
-        loss.unsaved.remote or may_be_set_again(controller, loss.unsaved.change, copy.site, write.site),
+        loss.unsaved.remote or may_be_sent,
         ending,
         copy,
     )

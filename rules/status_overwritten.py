@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.buffers import has_status_subresource
+from reconlint.analysis.queries.buffers import has_status_subresource, is_built_in, status_writes
 from reconlint.analysis.queries.saving.excused import mirrors_a_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import (
@@ -14,6 +14,7 @@ from reconlint.analysis.queries.saving.stakes import (
 )
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.values import Value, same_type
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -32,6 +33,8 @@ ID of something just created.
 With `--strict` it also reports losses that the next pass usually makes good: the call runs only now and then, such as
 to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write. So it
 does a change that only clears a field or removes a condition, and a plain write of an object that was never read.
+Plain writes are strict too if a controller saves status with several of them and never with a status write: the
+marker is then likely to be stale, and the installed CRD to have no subresource.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -75,6 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 
 def check(controller: Controller) -> Iterator[Report]:
+    misuses: list[Loss] = []
     for loss in lost_status(controller):
         unsaved = loss.unsaved
         change, by = unsaved.change, unsaved.by
@@ -88,9 +92,22 @@ def check(controller: Controller) -> Iterator[Report]:
         elif unsaved.retried:
             continue
         elif by.kind == Kind.WRITE and is_meant_to_save(by, unsaved.at):
-            yield report(loss, misused=True, strict=not change.object.is_buffer)
+            misuses.append(loss)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
+    for loss in misuses:
+        buffer = loss.unsaved.change.object
+        assert buffer
+        yield report(loss, misused=True, strict=not buffer.is_buffer or may_work(controller, buffer, misuses))
+
+
+def may_work(controller: Controller, buffer: Value, misuses: list[Loss]) -> bool:
+    """A marker can be stale. A controller that only ever saves status by plain writes would not work if it were not."""
+    if is_built_in(controller, buffer) or any(status_writes(controller, buffer)):
+        return False
+    type_of = controller.values.type_of
+    writes = (it.unsaved.by for it in misuses)
+    return len({it.place for it in writes if it and it.object and same_type(type_of(it.object), type_of(buffer))}) > 1
 
 
 def is_lasting(loss: Loss) -> bool:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _SAVED = Meaning(saved=True)
 _OWNERS = ("OwnerReferences", "ownerReferences", "owner_references")
+_OBJECT_PARTS = ("ObjectMeta", "Spec", "Labels", "Annotations", "Namespace", *_OWNERS)
 _SEARCH_LIMIT = 60
 _LIST_PATH = "/metadata/finalizers"
 _REPLACING_TEXT = re.compile(
@@ -73,16 +74,21 @@ class Changes:
             of = self.values.type_of(holder)
             is_object = holder.is_buffer or not of or is_api_type(of) or self.values.python
             return holder if is_object and not (of and of.name.endswith("Condition")) else None
-        value: Value | None = path.parent
-        while value:
-            of = self.values.type_of(value)
-            is_status = (of and of.name.endswith("Status") and is_api_type(of)) or (
-                self.values.python and value.hint in STATUS
-            )
-            if is_status or (value.source and status_owner(value.source)):
+        value = path
+        while value.parent:
+            value, field = value.parent, value.field
+            if self._is_lone_status(value, field) or (value.source and status_owner(value.source)):
                 return value
-            value = value.parent
         return None
+
+    def _is_lone_status(self, value: Value, field: str) -> bool:
+        """Its name says so, and it is no whole object of a kind whose name ends in `Status`."""
+        of = self.values.type_of(value)
+        if not (of and of.name.endswith("Status") and is_api_type(of)):
+            return self.values.python and value.hint in STATUS
+        if declared := self.values.class_of(value):
+            return "ObjectMeta" not in (*declared.fields, *(it.name for it in declared.bases))
+        return not (value.is_buffer or field in _OBJECT_PARTS or self.values.entry(value, "ObjectMeta"))
 
     def set_finalizers(self, site: Site, holder: Value, new: Value, saved: bool = False) -> None:
         kind, name = self._compare(site, new)

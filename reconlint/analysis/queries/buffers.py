@@ -35,18 +35,29 @@ def stands_for_any_kind(of: Type) -> bool:
 
 
 def has_status_subresource(controller: Controller, buffer: Value) -> bool:
-    values = controller.values
-    of, declared = values.type_of(buffer), values.class_of(buffer)
-    if (of and subresources.KINDS.match(of.package)) or (declared and subresources.MARKER in declared.comment):
+    declared = controller.values.class_of(buffer)
+    if is_built_in(controller, buffer) or (declared and subresources.MARKER in declared.comment):
         return True
     if declared and subresources.NO_STATUS in declared.comment:
         return False
+    writes = status_writes(controller, buffer)
+    return any(not it.meaning.guessed and it.meaning.kind == Kind.STATUS_WRITE for it in writes)
+
+
+def is_built_in(controller: Controller, buffer: Value) -> bool:
+    of = controller.values.type_of(buffer)
+    return bool(of and subresources.KINDS.match(of.package))
+
+
+def status_writes(controller: Controller, buffer: Value) -> Iterator[Event]:
+    """The status writes to a buffer, to a copy of it or to another object of its kind."""
+    type_of = controller.values.type_of
+    of = type_of(buffer)
+    is_typed = of and not stands_for_any_kind(of)
     for write in controller.events(Kind.STATUS_WRITE):
-        if write.object and not write.meaning.guessed and write.meaning.kind == Kind.STATUS_WRITE:
-            is_typed = of and not stands_for_any_kind(of)
-            if write.object.original is buffer.original or (is_typed and same_type(values.type_of(write.object), of)):
-                return True
-    return False
+        other = write.object
+        if other and (other.original is buffer.original or (is_typed and same_type(type_of(other), of))):
+            yield write
 
 
 def patch_base(controller: Controller, write: Event) -> Value | None:

@@ -26,14 +26,20 @@ class Pairing(NamedTuple):
     retry: Retry
     asked: Site  # where the result was made
     certain: bool  # this return always gives both
+    situation: Situation
     is_built_in: bool  # a helper that is given the error adds a delay of its own, so the cure lies there
 
 
-def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
+def pairings(controller: Controller) -> Iterator[Pairing]:
     """Each way in which a return can give an error beside a request for another pass."""
     every = [end for it in (LIVE, DELETING) for end in controller.survey(it).requeues]
     may_succeed = {end.at for end in every if not (end.results[-1] and end.results[-1].truth)}
     may_succeed = {it for it in may_succeed if not _returns_recognised_error(it)}
+    for situation in (LIVE,) if controller.survey(DELETING) is controller.survey(LIVE) else (LIVE, DELETING):
+        yield from _pairings_in(controller, situation, may_succeed)
+
+
+def _pairings_in(controller: Controller, situation: Situation, may_succeed: set[Site]) -> Iterator[Pairing]:
     ends = [it for it in controller.survey(situation).requeues if _may_fail(it) and not _only_builds(it.at.frame)]
     paired = {(end.at.frame, fact.origin) for end in ends for fact in end.results if fact}
     for end in {(it.at, it.results): it for it in ends}.values():
@@ -44,7 +50,7 @@ def pairings(controller: Controller, situation: Situation) -> Iterator[Pairing]:
                 continue  # it only hands on what a helper paired
             is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
             is_certain = is_made_here and end.at not in may_succeed and not _may_be_zero(controller, fact.origin)
-            yield Pairing(end, fact.const, fact.origin, is_certain, _is_built_in(fact.origin, end.at))
+            yield Pairing(end, fact.const, fact.origin, is_certain, situation, _is_built_in(fact.origin, end.at))
 
 
 def _returns_recognised_error(site: Site) -> bool:

@@ -15,7 +15,7 @@ from reconlint.analysis.queries.saving.stakes import is_lazy_default
 from reconlint.analysis.queries.saving.views import depth_in_view, has_real_views
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import Role, Value, same_type, status_owner
+from reconlint.analysis.values import Role, Value, same_type
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
 
@@ -60,16 +60,9 @@ class Owed:
         if any(it.kind == Kind.COPY for it in change.site.events):  # from another buffer, and mostly to catch up
             return buffers.next_write(change) is not None and not self._is_carried_over(change, buffer)
         if change.kind == Kind.STATUS_CHANGE:
-            return not (is_lazy_default(self.controller, change) or self._is_only_named_so(change))
+            return not (is_lazy_default(self.controller, change) or _records_metrics(change))
         # `if AddFinalizer(obj.DeepCopy(), name)` only asks.
         return not (buffer.source and buffer not in self._written and change.site.is_call and change.site.call.results)
-
-    def _is_only_named_so(self, change: Event) -> bool:
-        """Whether a name misleads: that of a call which records metrics, or of a kind that ends in `Status`."""
-        if change.meaning.guessed and not {"metric", "metrics"}.isdisjoint(change.site.words):
-            return True
-        of = self.controller.values.type_of(change.object) if change.object else None
-        return bool(of and of.name.endswith("Status") and change.detail and not status_owner(change.detail))
 
     def _is_carried_over(self, change: Event, buffer: Value) -> bool:
         """Whether an object that was built here is given the status of a stored one of its kind."""
@@ -100,6 +93,11 @@ class Owed:
         if change.object and not change.object.is_buffer:  # one that was built here is not owed a write
             return not any(it.object is change.object and not it.meaning.kind & self.saving for it in self.writes)
         return buffers.has_deferred(change.site, self.saving) or bool(following and following.kind == self.saving)
+
+
+def _records_metrics(change: Event) -> bool:
+    """Such a call is often named like a setter."""
+    return change.meaning.guessed and not {"metric", "metrics"}.isdisjoint(change.site.words)
 
 
 def is_gone(controller: Controller, change: Event, ending: Ending, deleting: bool) -> bool:

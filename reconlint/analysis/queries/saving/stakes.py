@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, errors_at, tested_error
+from reconlint.analysis.queries.arms import can_skip, errors_at
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
     always_precedes,
     changed_part,
-    gives_result,
     is_setter,
 )
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import deciding
-from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.queries.layout import flows, in_order
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import status_owner
 from reconlint.frameworks.subresources import VERDICTS
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import NIL, Const, Op
+from reconlint.ir.expressions import NIL, Compose, Const, Op
 from reconlint.ir.instructions import Branch, Return
 
 
@@ -58,20 +57,23 @@ def return_after(site: Site) -> int | None:
 
 
 def is_lazy_default(controller: Controller, change: Event) -> bool:
-    """Whether it only keeps a getter from returning nil."""
-    frame = change.site.frame
+    """Whether it only puts an empty value in the place of nil, or keeps a getter from returning nil."""
+    site, frame = change.site, change.site.frame
     is_getter = is_setter(frame) and any(
         it.type and it.type.name not in ("bool", "error") for it in frame.function.results
     )
-    return is_getter and not change.site.is_call and _fills_empty_field(controller, change.site)
+    return not site.is_call and (is_getter or _assigns_empty(site)) and _fills_empty_field(controller, site)
 
 
-def leads_to_return(site: Site, leaves: list[Event]) -> bool:
-    """Whether the function of a site is left with nothing in between that can fail."""
-    frame = site.frame
-    end = next((it.site.index for it in leaves if it.site.frame is frame), site.index)
-    has_request = any(it.holds & Kind.FALLIBLE for it in frame.active if site.index < it.index < end)
-    return gives_result(frame) and not has_request and not any(tested_error(frame, at) for at in range(site.index, end))
+def creates_before_leaving(site: Site, leaves: list[Event]) -> bool:
+    """Whether the way out from a site leads past a call that may create something."""
+    starts = {it.frame: it.index for it in site.stack}
+    for leave in (it.site for it in leaves if it.site.frame in starts):
+        frame = leave.frame
+        creates = (it.index for it in frame.active if it.holds & Kind.CREATE and starts[frame] < it.index < leave.index)
+        if any(flows(frame, at + 1, leave.index) for at in creates):
+            return True
+    return False
 
 
 def gives_up(ending: Ending) -> bool:
@@ -107,7 +109,8 @@ def only_clears(change: Event) -> bool:
         return bool(REMOVES.intersection(site.words[:1]))
     if any(isinstance(it, Op) and it.op == "delete" for it in site.args):
         return True
-    return any(isinstance(it, Const) and not it.value and it.value is not False for it in site.args)
+    is_zero = any(isinstance(it, Const) and not it.value and it.value is not False for it in site.args)
+    return is_zero or _assigns_empty(site)
 
 
 def may_succeed(ending: Ending) -> bool:
@@ -118,6 +121,11 @@ def may_succeed(ending: Ending) -> bool:
 def follows_create(site: Site) -> bool:
     """Whether the last request before it created something external."""
     return any(it.kind == Kind.CREATE and it.external for it in _last_request(site))
+
+
+def _assigns_empty(site: Site) -> bool:
+    """`T{}`, `&T{}` or `make(T)`"""
+    return any(isinstance(it, Compose) and not it.entries for it in site.args)
 
 
 def _precedes_new_error(site: Site) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries import arms
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.saving import stakes
 from reconlint.analysis.queries.saving.bearing import Bearing
 from reconlint.analysis.queries.saving.excused import cannot_be_written
@@ -143,10 +144,13 @@ class _Tracker:
         saving = self.saving | (0 if self.bearing.has_subresource(unsaved.change.object) else Kind.WRITE)
         if moment.deferred and site.frame.holds & saving:
             return None
-        if moment.kind != Kind.BRANCH or not may_guard(site.frame, site.index, moment.failed, saving):
+        buffer = unsaved.change.object
+        if moment.kind != Kind.BRANCH:
+            return None if _fails_to_send(site, unsaved, saving) else after
+        if not may_guard(site.frame, site.index, moment.failed, saving, buffer):
             return after
         # The way not taken writes.
-        return None if guards(site.frame, site.index, moment.failed, saving) else self._goes_on(after)
+        return None if guards(site.frame, site.index, moment.failed, saving, buffer) else self._goes_on(after)
 
     def _move_on(self, unsaved: Unsaved, site: Site) -> Unsaved | None:
         """Notes how far a path has got from its change, and ends it at the horizon."""
@@ -159,7 +163,9 @@ class _Tracker:
         if unsaved.fate is not Fate.IN_MEMORY:
             return unsaved
         is_return = type(site.frame.code[site.index]) is Return
-        has_failed_anew = is_return and any(it > start for it in arms.failed_calls(site))
+        failed = arms.failed_calls(site) if is_return else []
+        is_later_turn = bool(failed) and is_outermost and not flows(site.frame, start, site.index)  # of a loop
+        has_failed_anew = is_later_turn or any(it > start for it in failed)
         has_asked = is_outermost and requests and not stakes.is_in_error_arm_of(site, since)
         return self._goes_on(unsaved) if unsaved.worked or has_asked or has_failed_anew else unsaved
 
@@ -174,6 +180,16 @@ class _Tracker:
 
 def _share(most: int, among: int) -> int:
     return min(most, max(_AT_LEAST, _IN_ALL // max(among, 1)))
+
+
+def _fails_to_send(leave: Site, unsaved: Unsaved, saving: int) -> bool:
+    """Whether a helper that only writes the buffer gives up with an error, as when it cannot encode its patch."""
+    frame = leave.frame
+    if frame is unsaved.since.frame or frame.holds & Kind.FALLIBLE & ~saving or not frame.holds & saving:
+        return False
+    writes = (it for site in frame.active if site.index > leave.index for it in site.events if it.kind & saving)
+    failed = filter(None, map(frame.sites.get, arms.failed_calls(leave)))
+    return any(it.object is unsaved.change.object for it in writes) and any(not it.receiver for it in failed)
 
 
 def _gives_way(unsaved: Unsaved, frame: Frame) -> bool:

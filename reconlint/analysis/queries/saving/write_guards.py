@@ -8,23 +8,24 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import singles_out_error, tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK
-from reconlint.analysis.values import finalizers_owner
+from reconlint.analysis.queries.call_trees import events_under
+from reconlint.analysis.values import Value, finalizers_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch
 
 
-def guards(frame: Frame, at: int, truth: bool, kind: int) -> bool:
+def guards(frame: Frame, at: int, truth: bool, kind: int, buffer: Value | None = None) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
     saves, other_work = _only_ahead(frame, at, truth, kind)
-    return bool(saves) and not other_work
+    return bool(saves) and not other_work & ~_upserts(frame, other_work, buffer)
 
 
-def may_guard(frame: Frame, at: int, truth: bool, kind: int) -> bool:
+def may_guard(frame: Frame, at: int, truth: bool, kind: int, buffer: Value | None = None) -> bool:
     """The same, but the helper that writes may do other work as well."""
     saves, other_work = _only_ahead(frame, at, truth, kind)
-    return bool(saves) and not other_work & ~saves
+    return bool(saves) and not other_work & ~saves & ~_upserts(frame, other_work, buffer)
 
 
 def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
@@ -54,6 +55,16 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
             return True
         found = [part for it in found for part in controller.values.parts(it)]
     return False
+
+
+def _upserts(frame: Frame, work: int, buffer: Value | None) -> int:
+    """Bits for those of these calls that create only the buffer itself, which is one more way to save it."""
+    calls = (it for it in frame.active if work >> it.index & 1 and it.holds & OTHER_WORK == Kind.CREATE)
+    return sum(
+        1 << call.index
+        for call in (calls if buffer and work else ())
+        if all(it.object is buffer for it in events_under(call) if it.kind == Kind.CREATE)
+    )
 
 
 def _only_ahead(frame: Frame, at: int, truth: bool, kind: int) -> tuple[int, int]:
