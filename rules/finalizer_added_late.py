@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.likeness import create_name, undoes
 from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.queries.layout import in_order, is_deferred
+from reconlint.analysis.queries.remarks import remarks_before
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, LIVE, NEW, Failure, Moment, Stop, Watch
+from reconlint.frameworks.intent import says_added_late
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -25,6 +27,7 @@ By default it reports an add that follows the create or sits in a `defer`. `--st
 - a finalizer that is added in memory first, but saved only by a later or deferred write;
 - an external thing that the deletion path is not seen to delete;
 - a thing that is also deleted by the pass that finds the own object gone;
+- an add that a comment holds back on purpose, as in "add the finalizer only once it is ready";
 - a controller's late adds after the first, since an earlier pass may have added the finalizer by then.
 
 It is silent when the pass that adds the finalizer returns at once, for owned objects, for an object with one fixed
@@ -101,12 +104,17 @@ def check(controller: Controller) -> Iterator[Report]:
             "add the finalizer and save it before creating anything",
             (after, label),
             trace if after is add.site else [*trace, (add, "here")],
-            strict=not is_plain or is_deleted_when_gone(controller, create),
+            strict=not is_plain or is_held_back(add, after) or is_deleted_when_gone(controller, create),
             ending=ending,
             fault=after,
         )
     if controller.strict:
         yield from saved_late(controller)
+
+
+def is_held_back(add: Event, after: Site) -> bool:
+    """Whether a comment on the way to the add says that it comes late on purpose."""
+    return any(says_added_late(remarks_before(it)) for it in {after, *add.site.stack[len(after.stack) :]})
 
 
 def is_deleted_when_gone(controller: Controller, create: Event) -> bool:

@@ -21,9 +21,10 @@ from reconlint.analysis.queries.deletion.cleanup import (
     may_not_be_external,
     releasing_steps,
 )
-from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate
+from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate, is_patient
 from reconlint.analysis.queries.deletion.habits import is_policy
 from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
+from reconlint.analysis.queries.deletion.stated_policy import is_stated_policy
 from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
@@ -45,19 +46,23 @@ By default, the step must be the last thing that could delete its target, and it
    and the target of a `kubectl delete` may be one of them.
 2. No other delete is insisted on. Where the pass keeps the finalizer for another delete, or the function passes on the
    failure of a later one, this is a side step, such as emptying a bucket before deleting it.
-3. Passing over failures is not the code's policy. In Go, no caller only logs the helper's errors as well, and an
-   external delete is the only one passed over and runs only on deletion. In Python, the handler is not a catch-all
-   `except: pass`, and a helper that returns `False` for this delete does not raise for an earlier one.
+3. Passing over failures is not the code's policy. In Go, no caller only logs the helper's errors as well, the steps
+   that prepare for it are not passed over too, and an external delete is the only one passed over and runs only on
+   deletion. In Python, the handler is not a catch-all `except: pass`, and a helper that returns `False` for this
+   delete does not raise for an earlier one.
+4. The project does not state such a policy: in the title of a test of this code, such as "removes the finalizer even
+   if the delete fails", or in a log line of the same function or folder, such as "removing the finalizer anyway".
 
 An error that is overwritten or never taken needs only the first condition.
 
-`--strict` drops all three conditions, and adds the cases that show signs of intent:
+`--strict` drops all four conditions, and adds the cases that show signs of intent:
 
 - an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, expects it to fail, or says that it must not block
   deletion;
 - a log line that says that it carries on, or shows only at a raised verbosity;
 - an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
+- a `timeout=` that is not seen to be under 15 minutes, or `retries=` of 15 or more, with no tighter limit beside it;
 - a helper that is named for trying, forcing or retrying;
 - a test that singles out errors to pass over, a deadline, or any other arm that does keep the finalizer.
 
@@ -172,7 +177,8 @@ def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[
             strict = is_minor or worst is None or may_be_harmless(controller, cleanup, worst, outcomes)
             yield passed_over(controller, cleanup, worst or released[0], strict)
     elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
-        yield given_up(cleanup, failing, limit, is_minor or is_declared_optional(cleanup, cleanup.step))
+        is_meant = is_patient(controller) or is_declared_optional(cleanup, cleanup.step)
+        yield given_up(cleanup, failing, limit, is_minor or is_meant)
 
 
 def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]) -> bool:
@@ -183,7 +189,9 @@ def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, 
         return True
     if is_slip(lost, outcome.mark.carried):
         return False
-    return is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost)
+    if is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost):
+        return True
+    return is_stated_policy(controller, cleanup)
 
 
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:

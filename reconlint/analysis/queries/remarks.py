@@ -40,6 +40,12 @@ def remarks_on_function(function: Function) -> str:
     return " ".join(found[2].split()) if found else ""
 
 
+def remarks_before(site: Site) -> str:
+    """The comments in its function, down to its own line."""
+    function = site.frame.function
+    return _comments(function.source, function.source.region(function.anchor).line, site.place.region.line)
+
+
 def _line_before(site: Site, start: int) -> int:
     """Where the last statement before this instruction begins. A comment often has a log line under it."""
     function, code = site.frame.function, site.frame.code

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+
+from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import Outcome
@@ -13,8 +16,11 @@ from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import ATTEMPTS, owns_up
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Op
+from reconlint.ir.expressions import Const, Op
 from reconlint.ir.instructions import Branch, Call, Jump, Label
+
+_LONG_TIMEOUT = 900  # seconds
+_MANY_RETRIES = 15  # a minute apart, by default
 
 
 def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
@@ -40,6 +46,19 @@ def is_declared_optional(cleanup: Cleanup, lost: Site, carried: Event | None = N
     # A result that nobody takes reaches no arm, so the comments there are about other failures.
     said = (remarks_on(it, with_arms=not is_unheard(it, carried)) for it in way)
     return any(map(owns_up, said)) or any(owns_up(remarks_on_function(it.frame.function)) for it in way)
+
+
+def is_patient(controller: Controller) -> bool:
+    """Whether kopf's limits on the handler outlast a passing outage, so that they are a chosen deadline."""
+    decorator = controller.root.decorator
+    given = decorator.keywords.items() if decorator else ()
+    limits = {key: it for key, it in given if not (isinstance(it, Const) and it.value is None)}
+    timeout, retries = (
+        controller.values.of(controller.frame, limits[it], 0).const if it in limits else math.inf
+        for it in ("timeout", "retries")
+    )
+    is_short = isinstance(timeout, int | float) and timeout < _LONG_TIMEOUT
+    return "errors" not in limits and not is_short and isinstance(retries, int | float) and retries >= _MANY_RETRIES
 
 
 def _names_an_attempt(site: Site) -> bool:

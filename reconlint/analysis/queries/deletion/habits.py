@@ -10,17 +10,18 @@ from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps
 from reconlint.analysis.queries.deletion.lost_errors import where_lost
+from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows, in_order, leads_to
 from reconlint.analysis.scenario import LIVE
 from reconlint.ir.expressions import Op
-from reconlint.ir.instructions import Branch, Call, Instruction, Jump
+from reconlint.ir.instructions import Branch, Call, Instruction, Jump, Label
 
 
 def is_policy(controller: Controller, cleanup: Cleanup, lost: Site) -> bool:
     """Whether the failure is lost by more than one forgotten `return` or `raise`."""
     if controller.python:
         return any(map(_is_hushed, lost.stack)) or _raises_for_another(controller, cleanup, lost)
-    if any(map(_is_only_logged, lost.stack[:-1])):
+    if any(map(_is_only_logged, lost.stack[:-1])) or _is_optional_throughout(lost):
         return True
     return cleanup.call.external and (_is_one_of_several(controller, lost) or _also_runs_live(controller, lost))
 
@@ -51,9 +52,19 @@ def _is_only_logged(site: Site) -> bool:
         return False
     success, failure = arms
     meeting = frame.shape.meeting(failure.index, success.index)
-    own, other = (_steps(frame, it.index, meeting) for it in (failure, success))
-    is_log = all(isinstance(it, Call) and not any(var.name for var in it.results) for it in own)
-    return bool(own) and is_log and not other
+    return _logs_and_goes_on(frame, success, failure) and not _steps(frame, success.index, meeting)
+
+
+def _is_optional_throughout(site: Site) -> bool:
+    """Whether it lies in the `else` of two calls, such as a log-in and a connect, whose failures are only logged."""
+    before = (site.frame.sites.get(it.at - 1) for it in enclosing(site) if it.is_success)
+    arms = (arms_after(it) for it in before if it and it.is_call)
+    return sum(_logs_and_goes_on(site.frame, *it) for it in arms if it) > 1
+
+
+def _logs_and_goes_on(frame: Frame, success: Label, failure: Label) -> bool:
+    steps = _steps(frame, failure.index, frame.shape.meeting(failure.index, success.index))
+    return bool(steps) and all(isinstance(it, Call) and not any(var.name for var in it.results) for it in steps)
 
 
 def _steps(frame: Frame, start: int, end: int) -> list[Instruction]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
@@ -25,12 +26,7 @@ class Detour(NamedTuple):
 
 def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Detour]:
     controller = release.controller
-    reasons = {
-        (site, side): reason
-        for frame in release.ways
-        for site, side in _forks(release, frame)
-        if (reason := Question(controller, site, side).reason()) and wanted(reason)
-    }
+    reasons = {fork: reason for fork, reason in _reasons(release).items() if wanted(reason)}
     if not reasons:
         return
 
@@ -48,6 +44,12 @@ def detours(release: Release, wanted: Callable[[Reason], bool]) -> Iterator[Deto
         only = site not in shared or release.is_named_for_deletion(site.frame)
         if not _acts_on_the_way(controller, site, ending.mark[1]):
             yield Detour(site, reasons[ending.mark], ending, only)
+
+
+@lru_cache(maxsize=1)
+def _reasons(release: Release) -> dict[tuple[Site, bool], Reason]:
+    forks = (it for frame in release.ways for it in _forks(release, frame))
+    return {it: reason for it in forks if (reason := Question(release.controller, *it).reason())}
 
 
 def _forks(release: Release, frame: Frame) -> Iterator[tuple[Site, bool]]:

@@ -6,6 +6,7 @@ These look beyond the controller, so ask them last, on the way to a finding.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from posixpath import dirname
 
@@ -14,12 +15,17 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots
-from reconlint.analysis.values import same_type
-from reconlint.ir.declarations import Function
+from reconlint.analysis.values import owner, same_type
+from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type
 
 _VETS = re.compile(rb"\)\s*ValidateDelete\b")
+_ADDS = re.compile(
+    rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer\w*\(|\.Finalizers\s*=[^=]|\bFinalizers:"
+)
+_INTERFACE = re.compile(rb"\btype (\w+) interface")
+_METHOD = re.compile(r"\.([A-Z]\w*)\(")
 
 
 def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
@@ -58,6 +64,7 @@ class _Project:
         self.paths_with = cache(self._paths_with)
         self.removers = cache(self._removers)
         self.kinds_released_by = cache(self._kinds_released_by)
+        self.kinds_held_by = cache(self._kinds_held_by)
         self.has_finalizer = cache(self._has_finalizer)
 
     def imports(self, function: Function, package: str) -> bool:
@@ -98,12 +105,45 @@ class _Project:
         ]
 
     def _has_finalizer(self, kind: Type) -> bool:
-        """Whether a controller of this kind works with finalizers."""
+        """Whether a controller of this kind works with finalizers, or any other code puts one on it."""
         roots = (it for it in self._roots_for(kind.name) if self.imports(it.function, kind.package))
         try:
-            return any(Controller(self.program, it, strict=False).frame.holds & Kind.FINALIZER for it in roots)
+            if any(Controller(self.program, it, strict=False).frame.holds & Kind.FINALIZER for it in roots):
+                return True
+            return any(self._puts_finalizer(it, kind) for it in self._adders(kind))
         except OutOfSteps:
             return True  # that root gets its own warning
+
+    def _adders(self, kind: Type) -> Iterator[Function]:
+        """The functions that may add a finalizer, in files that name the kind or an interface of its package."""
+        package, read = kind.package.partition("@")[0], self.program.files.read
+        home = (it for it in self.paths_with(b" interface") if f"/{package}".endswith(f"/{dirname(it)}"))
+        names = {kind.name.encode(), *(name for it in home for name in _INTERFACE.findall(read(it)))}
+        for path in self.paths_with(b"Finalizer"):
+            if any(it in read(path) for it in names) and package in self.symbols.imports(path):
+                yield from self.symbols.functions_mentioning(path, _ADDS)
+
+    def _puts_finalizer(self, function: Function, kind: Type) -> bool:
+        if _is_made_with_finalizer(function, kind):
+            return True
+        return any(same_type(it, kind) or self._stands_for(it, kind, function) for it in self.kinds_held_by(function))
+
+    def _kinds_held_by(self, function: Function) -> list[Type]:
+        other = Controller(self.program, Root(function, Framework.NONE), strict=False)
+        changes = (it for it in other.events(Kind.FINALIZER) if it.kind != Kind.FINALIZER_REMOVE)
+        return [of for it in changes if it.object and (of := other.values.type_of(owner(it.object)))]
+
+    def _stands_for(self, held: Type, kind: Type, function: Function) -> bool:
+        """Whether it is an interface of the project that the kind implements, going by the methods that are called."""
+        called = set(_METHOD.findall(function.text))
+        methods = (it for it in called if isinstance(self.symbols.member(held, it), Signature))
+        return any(same_type(it.receiver, kind) for name in methods for it in self.symbols.implementations(held, name))
+
+
+def _is_made_with_finalizer(function: Function, kind: Type) -> bool:
+    """`Kind{ObjectMeta: ObjectMeta{Finalizers: ...}}`"""
+    metadata = r"\s*ObjectMeta:[\w\s.]*\{(?:[^{}]|\{[^{}]*\})*?\bFinalizers:"
+    return bool(re.search(rf"\b{re.escape(kind.name)}\s*\{{{metadata}", function.text))
 
 
 @lru_cache(maxsize=1)

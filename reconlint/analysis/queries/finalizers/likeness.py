@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.report import name_of
 from reconlint.analysis.values import Value
@@ -55,12 +54,9 @@ def things(event: Event) -> frozenset[str]:
 def _kind(controller: Controller, event: Event) -> set[object]:
     """Whatever tells which kind of Kubernetes object a call acts on."""
     values, site = controller.values, event.site
-    of = values.type_of(event.object) if event.object else None
     if not controller.python:
-        if of and of.name not in ("Object", "Unstructured"):
-            return {of.name.lower()}
-        maker = site.receiver.origin if site.receiver else None
-        return {re.sub(r"(?<=ss)es$|s$", "", maker.name.lower())} if maker and len(maker.args) < 2 else set()
+        kind = kind_of(controller, event)
+        return set() if kind == UNKNOWN_KIND else {kind}
     if "custom" in site.words:
         plural = site.keyword("plural") or site.argument(3 if "namespaced" in site.words else 2)
         return {_spelling(values.argument(site, plural))} - {None} if plural else set()
@@ -81,6 +77,7 @@ def _kind(controller: Controller, event: Event) -> set[object]:
         for it in ancestors(values, value)[:8]
         if it.name and it.name.name[:1].isupper()
     }
+    of = values.type_of(event.object) if event.object else None
     return named | ({of.name} if of and of.package else set())
 
 

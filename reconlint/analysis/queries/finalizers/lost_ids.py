@@ -24,6 +24,7 @@ from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DROP, LIVE, Ending, Failure, Moment, Stop, Watch
 from reconlint.frameworks.things import says_assigned_id
 from reconlint.ir.events import Kind
+from reconlint.ir.instructions import Return
 
 _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
@@ -95,6 +96,8 @@ def _step_before_save(record: Record) -> Site | None:
     # Elsewhere the framework, or an unseen caller, may write it.
     if creator.framework is not Framework.CONTROLLER_RUNTIME or not creator.events(Kind.STATUS_WRITE, LIVE):
         return None
+    if _is_always_saved(creator, record.site):
+        return None
     watch = Watch(
         _SAVES | Kind.DELETE | Kind.CREATE,
         lambda mark, moment: DROP if moment.kind == Kind.CREATE else Stop(),
@@ -105,6 +108,30 @@ def _step_before_save(record: Record) -> Site | None:
         if endings and not any(it.stopped for it in endings):
             return step.site
     return None
+
+
+def _is_always_saved(creator: Controller, site: Site) -> bool:
+    """Whether the shape of its function, or of its only callers, shows a save on every way out. This spares a walk."""
+    callers = creator.survey(LIVE).callers
+    for one in reversed(site.stack):
+        later = (it for it in one.frame.active if it.index > one.index)
+        saves = {it.index for it in later if any(_may_save(creator, event) for event in it.events)}
+        if saves and not _can_leave(one, saves):
+            return True
+        if len(callers.get(one.frame, ())) > 1:
+            break
+    return False
+
+
+def _can_leave(site: Site, barriers: set[int]) -> bool:
+    """Whether a return, or a loop, can be reached from it without passing one of these instructions."""
+    frame, reached = site.frame, {site.index}
+    for at in range(site.index, len(frame.code)):
+        if at in reached and at not in barriers:
+            if type(frame.code[at]) is Return or frame.shape.loop_around(at) is not None:
+                return True
+            reached.update(frame.shape.onward(at))
+    return False
 
 
 def _failing_while_unsaved(record: Record) -> list[Event]:
@@ -135,11 +162,14 @@ def _may_save(creator: Controller, event: Event) -> bool:
 
 
 def _failing_after(record: Record, between: list[Site]) -> list[Event]:
-    steps = [
-        event
-        for event in record.creator.events(Kind.FALLIBLE & ~Kind.DELETE)
-        if not event.meaning.cached and any(leads_to(site, event.site) for site in between)
-    ]
+    inside = set(between)
+    frames = [it for site in between if site.entered for it in site.targets or ()]
+    for frame in frames:
+        fresh = [it for it in frame.active if it not in inside]
+        inside.update(fresh)
+        frames += [it for site in fresh if site.entered for it in site.targets or ()]
+    fallible = record.creator.events(Kind.FALLIBLE & ~Kind.DELETE)
+    steps = [it for it in fallible if it.site in inside and not it.meaning.cached]
 
     def step(created: bool, moment: Moment) -> bool | Stop:
         if moment.event is record.create:

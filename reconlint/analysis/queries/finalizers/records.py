@@ -77,9 +77,9 @@ def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: 
         return
     named = [it for it in sources or creates if nouns(field) & things(it)]
     for create in named or sources or creates:
-        calls = in_order(create.site, site)
         deletes = (it for it in gate.skipped if sources or are_named_alike(create, it))
         delete = next((it for it in deletes if undoes(deleter, it, creator, create)), None)
+        calls = in_order(create.site, site) if delete else None
         if delete and calls and (is_deferred(calls.second) or _flows(calls)):
             is_traced = bool(sources or named or is_result or nouns(create.site.name) & nouns(delete.site.name))
             yield Record(creator, create, delete, site, calls, is_result, is_traced)

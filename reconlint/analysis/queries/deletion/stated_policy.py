@@ -1,0 +1,57 @@
+"""What the project says elsewhere, in its tests and log lines, about letting an object go after a failed cleanup.
+
+These look beyond the controller, so ask them last, on the way to a finding.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from posixpath import basename, dirname
+
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Frame
+from reconlint.analysis.queries.deletion.cleanup import Cleanup
+from reconlint.frameworks.intent import tolerates_failed_cleanup
+from reconlint.ir.declarations import Function
+from reconlint.project.files import Files
+from reconlint.project.nearby_tests import Case, tests_near
+
+_SENTENCE = re.compile(r"""["']([^"\n]*inalizer[^"\n]*)["']""")
+_LONGEST_LINE = 400
+
+
+def is_stated_policy(controller: Controller, cleanup: Cleanup) -> bool:
+    files = controller.binder.program.files
+    if any(_says_so(controller, it.frame) or _is_tested(files, it.frame.function) for it in cleanup.way):
+        return True
+    return _siblings_say_so(files, dirname(cleanup.step.frame.function.source.path))
+
+
+def _says_so(controller: Controller, frame: Frame) -> bool:
+    """The function owns up to passing over another of its deletes."""
+    return any(tolerates_failed_cleanup(it.strings) for it in controller.binder.calls.made_by(frame))
+
+
+@lru_cache(maxsize=16)
+def _siblings_say_so(files: Files, folder: str) -> bool:
+    """Some code in the folder logs that the finalizer goes although a cleanup has failed."""
+    lines = (line for it in files.paths if dirname(it) == folder for line in files.read(it).splitlines())
+    texts = (it[:_LONGEST_LINE].decode(errors="replace") for it in lines if b"inalizer" in it)
+    return any(tolerates_failed_cleanup(it) for text in texts for it in _SENTENCE.findall(text))
+
+
+def _is_tested(files: Files, function: Function) -> bool:
+    """A test of this function, of its file, or of its package's finalizers insists that the failure is passed over."""
+    source = function.source
+    is_go, own_file = source.language == "go", basename(source.path).replace(".go", "_test.go")
+    calls = re.compile(rf"\b{re.escape(function.name)}\(")
+    return any(
+        (function.name and calls.search(it.body)) or it.file == own_file or (is_go and "finaliz" in it.title.lower())
+        for it in _tolerant_tests(files, dirname(source.path), source.language)
+    )
+
+
+@lru_cache(maxsize=16)
+def _tolerant_tests(files: Files, folder: str, language: str) -> list[Case]:
+    return [it for it in tests_near(files.root, folder, language) if tolerates_failed_cleanup(it.title)]
