@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event
+from reconlint.analysis.queries.buffers import is_setter
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.origins import origins
@@ -103,13 +104,15 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return not is_written_later(controller, change)
     # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
     comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
-    is_idle = not creates_before_leaving(unsaved.at, ending.leaves) or is_up_to_date(controller, ending.exit)
+    is_idle = not creates_before_leaving(unsaved.at, ending.leaves) or is_up_to_date(controller, loss)
     return loss.always or not (gives_up(ending) or comes_back or is_idle)
 
 
-def is_up_to_date(controller: Controller, leave: Site) -> bool:
+def is_up_to_date(controller: Controller, loss: Loss) -> bool:
     """A return that the own status decides follows a pass that went further, and wrote the object."""
-    tests = (controller.values.of(it.frame, it.test, it.at) for it in enclosing(leave)[-1:])
+    frames = {it.frame for it in loss.unsaved.at.stack if not is_setter(it.frame)}
+    leaves = [loss.ending.exit, *(it.site for it in loss.ending.leaves if it.site.frame in frames)]
+    tests = (controller.values.of(it.frame, it.test, it.at) for leave in leaves for it in enclosing(leave)[-1:])
     return any(controller.is_own(status_owner(it)) for it in origins(controller, *tests))
 
 

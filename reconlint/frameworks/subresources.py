@@ -10,6 +10,7 @@ KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregat
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
 SAVES = re.compile(r"(?i)update|patch|save|persist")
+ENCODES = re.compile(r"(?i)marshal|encode|patch")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
 # The fields of a status that say how things stand, as opposed to sizes, IDs and times.
 VERDICTS = frozenset(

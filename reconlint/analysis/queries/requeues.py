@@ -8,12 +8,14 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.scenario import DELETING, LIVE, Exit, Situation
 from reconlint.analysis.values import Value
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect
-from reconlint.ir.expressions import Var
-from reconlint.ir.instructions import Branch, Return
+from reconlint.ir.expressions import NIL, Var
+from reconlint.ir.instructions import Branch, Call, Return
 
 _DELAY_TYPES = ("Duration", "int", "int32", "int64", "Result")
 _UNITS = ("Millisecond", "Second", "Minute", "Hour")
@@ -50,6 +52,7 @@ def _pairings_in(controller: Controller, situation: Situation, may_succeed: set[
                 continue  # it only hands on what a helper paired
             is_made_here = fact.origin.frame is end.at.frame or _only_builds(fact.origin.frame)
             is_certain = is_made_here and end.at not in may_succeed and not _may_be_zero(controller, fact.origin)
+            is_certain = is_certain and not _follows_stub(end.at)
             yield Pairing(end, fact.const, fact.origin, is_certain, situation, _is_built_in(fact.origin, end.at))
 
 
@@ -66,6 +69,21 @@ def _returns_recognised_error(site: Site) -> bool:
         and frame.shape.reaching(error, test.index) == frame.shape.reaching(error, site.index)
         for test in filter(None, tests)
     )
+
+
+def _follows_stub(site: Site) -> bool:
+    """Whether it handles the error of a helper that, as yet, returns nothing but nil."""
+    calls = [site.frame.sites.get(at) for at in failed_calls(site)]
+    helpers = [callee.function for it in calls if it for callee, _ in it.callees]
+    return bool(calls) and all(it and it.is_readable and not it.guessed for it in calls) and all(map(_is_stub, helpers))
+
+
+def _is_stub(function: Function | None) -> bool:
+    if function is None or len(function.results) != 1:
+        return False
+    turns = [it for it in function.body if isinstance(it, Branch | Return)]
+    has_defer = any(isinstance(it, Call) and it.mode == "defer" for it in function.body)  # it may set a named result
+    return bool(turns) and not has_defer and isinstance(turns[0], Return) and turns[0].values == (NIL,)
 
 
 def _is_built_in(asked: Site, at: Site) -> bool:

@@ -24,6 +24,7 @@ from reconlint.analysis.queries.saving.write_guards import guards, may_guard
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
 from reconlint.analysis.walking.onward import Onward
 from reconlint.analysis.walking.walker import Walk
+from reconlint.frameworks.subresources import ENCODES
 from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Return
 
@@ -183,13 +184,13 @@ def _share(most: int, among: int) -> int:
 
 
 def _fails_to_send(leave: Site, unsaved: Unsaved, saving: int) -> bool:
-    """Whether a helper that only writes the buffer gives up with an error, as when it cannot encode its patch."""
+    """Whether a helper that only writes the buffer gives up because it cannot encode its patch."""
     frame = leave.frame
     if frame is unsaved.since.frame or frame.holds & Kind.FALLIBLE & ~saving or not frame.holds & saving:
         return False
     writes = (it for site in frame.active if site.index > leave.index for it in site.events if it.kind & saving)
     failed = filter(None, map(frame.sites.get, arms.failed_calls(leave)))
-    return any(it.object is unsaved.change.object for it in writes) and any(not it.receiver for it in failed)
+    return any(it.object is unsaved.change.object for it in writes) and any(ENCODES.search(it.name) for it in failed)
 
 
 def _gives_way(unsaved: Unsaved, frame: Frame) -> bool:
