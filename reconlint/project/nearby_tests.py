@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from reconlint.languages.go.lexical import without_comments
 from reconlint.project.files import MAX_FILE_BYTES
 
 _TITLE = re.compile(
-    r"^func Test(\w+)|^[ \t]*(?:async )?def test_(\w+)"
-    r'|(?:\bIt\(|\bEntry\(|\bRun\(|\b(?:[Nn]ame|desc|description):)\s*"(.{12,200}?)"',
-    re.MULTILINE,
+    r"\bfunc\s+Test(\w+)|\bdef\s+test_(\w+)"
+    r'|\b(?:(?:It|Entry|Run)\s*\(|(?:[Nn]ame|desc|description)\s*:)\s*"(.{12,200}?)"'
 )
 
 
@@ -41,6 +41,7 @@ def _read(path: Path) -> str:
     """A test that cannot be read says nothing."""
     try:
         is_usable = path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
-        return path.read_text(encoding="utf-8", errors="replace") if is_usable else ""
+        content = path.read_bytes() if is_usable else b""
     except OSError:
         return ""
+    return (without_comments(content) if path.suffix == ".go" else content).decode("utf-8-sig", "replace")

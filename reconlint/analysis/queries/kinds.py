@@ -11,6 +11,7 @@ from reconlint.frameworks.waiting import thing_words
 from reconlint.frameworks.words import words
 
 UNKNOWN_KIND = "object"
+ANY_KIND = ("Object", "Unstructured")  # types that can hold any of them
 
 _PLURAL = re.compile(r"[A-Z]\w*s")  # `Services(namespace).Get(name)`
 _LISTER = re.compile(r"(\w+)Lister")
@@ -45,7 +46,7 @@ def is_credential(controller: Controller, read: Event) -> bool:
 
 def _declared_kind(controller: Controller, call: Event) -> str:
     of = controller.values.type_of(call.object) if call.object else None
-    return of.name if of and of.package and of.name[:1].isupper() and of.name not in ("Object", "Unstructured") else ""
+    return of.name if of and of.package and of.name[:1].isupper() and of.name not in ANY_KIND else ""
 
 
 def _singular(name: str) -> str:

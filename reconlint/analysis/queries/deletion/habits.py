@@ -10,7 +10,6 @@ from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps
 from reconlint.analysis.queries.deletion.lost_errors import where_lost
-from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows, in_order, leads_to
 from reconlint.analysis.scenario import LIVE
 from reconlint.ir.expressions import Op
@@ -57,9 +56,14 @@ def _is_only_logged(site: Site) -> bool:
 
 def _is_optional_throughout(site: Site) -> bool:
     """Whether it lies in the `else` of two calls, such as a log-in and a connect, whose failures are only logged."""
-    before = (site.frame.sites.get(it.at - 1) for it in enclosing(site) if it.is_success)
-    arms = (arms_after(it) for it in before if it and it.is_call)
-    return sum(_logs_and_goes_on(site.frame, *it) for it in arms if it) > 1
+    frame = site.frame
+    tested = (arms_after(it) for it in frame.sites.values() if it.is_call and it.index < site.index)
+    around = (it for it in tested if it and _needs_success(site, *it))
+    return sum(_logs_and_goes_on(frame, *it) for it in around) > 1
+
+
+def _needs_success(site: Site, success: Label, failure: Label) -> bool:
+    return flows(site.frame, success.index, site.index) and not flows(site.frame, failure.index, site.index)
 
 
 def _logs_and_goes_on(frame: Frame, success: Label, failure: Label) -> bool:

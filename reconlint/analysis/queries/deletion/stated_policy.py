@@ -12,8 +12,12 @@ from posixpath import basename, dirname
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.queries.deletion.cleanup import Cleanup
+from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.frameworks.intent import tolerates_failed_cleanup
 from reconlint.ir.declarations import Function
+from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Instruction
 from reconlint.project.files import Files
 from reconlint.project.nearby_tests import Case, tests_near
 
@@ -29,8 +33,15 @@ def is_stated_policy(controller: Controller, cleanup: Cleanup) -> bool:
 
 
 def _says_so(controller: Controller, frame: Frame) -> bool:
-    """The function owns up to passing over another of its deletes."""
-    return any(tolerates_failed_cleanup(it.strings) for it in controller.binder.calls.made_by(frame))
+    """The function, or a helper that logs for it, owns up to passing over another of its deletes."""
+    sites = (it for it in controller.binder.calls.made_by(frame) if it.is_readable and not it.holds & Kind.FALLIBLE)
+    functions = {frame.function, *(it.function for site in sites for it, _ in site.callees if it.function)}
+    return any(tolerates_failed_cleanup(_strings(it)) for function in functions for it in function.body)
+
+
+def _strings(instruction: Instruction) -> str:
+    constants = (it.value for it in expressions_in(instruction) if isinstance(it, Const))
+    return " ".join(it for it in constants if isinstance(it, str))
 
 
 @lru_cache(maxsize=16)

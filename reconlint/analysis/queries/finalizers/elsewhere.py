@@ -14,6 +14,7 @@ from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.program import Program
+from reconlint.analysis.queries.kinds import ANY_KIND
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.values import owner, same_type
 from reconlint.ir.declarations import Function, Signature
@@ -21,11 +22,9 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type
 
 _VETS = re.compile(rb"\)\s*ValidateDelete\b")
-_ADDS = re.compile(
-    rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer\w*\(|\.Finalizers\s*=[^=]|\bFinalizers:"
-)
-_INTERFACE = re.compile(rb"\btype (\w+) interface")
-_METHOD = re.compile(r"\.([A-Z]\w*)\(")
+_ADDS = re.compile(rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer\w*\s*\(|\bFinalizers\s*(?::|=[^=])")
+_INTERFACE = re.compile(rb"\b([A-Z]\w*)(?:\s|/\*.*?\*/)+interface\b")
+_METHOD = re.compile(r"\.\s*([A-Z]\w*)\s*\(")
 
 
 def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
@@ -110,14 +109,14 @@ class _Project:
         try:
             if any(Controller(self.program, it, strict=False).frame.holds & Kind.FINALIZER for it in roots):
                 return True
-            return any(self._puts_finalizer(it, kind) for it in self._adders(kind))
+            return kind.name not in ANY_KIND and any(self._puts_finalizer(it, kind) for it in self._adders(kind))
         except OutOfSteps:
             return True  # that root gets its own warning
 
     def _adders(self, kind: Type) -> Iterator[Function]:
         """The functions that may add a finalizer, in files that name the kind or an interface of its package."""
         package, read = kind.package.partition("@")[0], self.program.files.read
-        home = (it for it in self.paths_with(b" interface") if f"/{package}".endswith(f"/{dirname(it)}"))
+        home = (it for it in self.paths_with(b"interface") if f"/{package}".endswith(f"/{dirname(it)}"))
         names = {kind.name.encode(), *(name for it in home for name in _INTERFACE.findall(read(it)))}
         for path in self.paths_with(b"Finalizer"):
             if any(it in read(path) for it in names) and package in self.symbols.imports(path):
@@ -142,7 +141,7 @@ class _Project:
 
 def _is_made_with_finalizer(function: Function, kind: Type) -> bool:
     """`Kind{ObjectMeta: ObjectMeta{Finalizers: ...}}`"""
-    metadata = r"\s*ObjectMeta:[\w\s.]*\{(?:[^{}]|\{[^{}]*\})*?\bFinalizers:"
+    metadata = r"\s*ObjectMeta\s*:[\w\s.]*\{(?:[^{}]|\{[^{}]*\})*?\bFinalizers\s*:"
     return bool(re.search(rf"\b{re.escape(kind.name)}\s*\{{{metadata}", function.text))
 
 
