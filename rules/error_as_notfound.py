@@ -33,11 +33,16 @@ part of a controller.
 
 `--strict` adds:
 
-- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate;
+- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate.
+  A `CreateOrUpdate` outside the failure's own branch counts as a create, since it reads the object again;
+- a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
+- an `except` that logs the error before it tests for 404, or whose `try` returns, so that only failures reach the
+  statements after it;
+- a skipped delete in a Python function that answers the failure with a value, which its unknown callers may act on;
 - failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), or the function
   returns the same error under other conditions;
-- a change that can also follow a successful read, or a skipped delete of something other than what was read, unless a
-  log line says that the object is absent;
+- a change that can also follow a successful read or none, or a skipped delete of something other than what was read,
+  unless a log line says that the object is absent;
 - in Go, an update or patch that follows the failure, and any change after which the code goes on as it does after a
   success. Such a change is mostly wanted whatever the read gives;
 - a skipped delete after a second look at the object being reconciled, which the cache has just given;
@@ -51,8 +56,8 @@ part of a controller.
 - a kopf timer or daemon that only skips work or carries on, since it runs again.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
-NotFound is tested and other errors are deliberately passed over.
+recorded in status; when a second read decides what is changed; when the skipped delete is itself best-effort, as when
+one `except` covers both calls; and when NotFound is tested and other errors are deliberately passed over.
 
 ## Why it is bad
 
@@ -138,9 +143,9 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
         if ending.singled or ending.fails or read.external or is_tried_again(call):
             return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
-        return Harm(
-            "the code carries on", note, runs_again(controller) or misreadings.is_early_check(call, loss.tested)
-        )
+        strict = loss.logged or runs_again(controller) or misreadings.is_early_check(call, loss.tested)
+        strict = strict or misreadings.is_dealt_with_below(call, ending)
+        return Harm("the code carries on", note, strict) if lookups.runs_on(loss.tested, ending) else None
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
@@ -151,6 +156,8 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
 def harm_of_deed(controller: Controller, read: Event, call: Site, ending: Ending, deed: Event) -> Harm | None:
     loss: lookups.Loss = ending.mark
     if ending.fails or not misreadings.assumes_absence(controller, call, loss):
+        return None
+    if misreadings.looks_again(controller, read, call, deed):
         return None
     is_answer = misreadings.needs_failure(call, loss)
     if controller.python:
@@ -181,6 +188,7 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
         is_shown = claim or misreadings.deletes_same(controller, skipped, read)
         is_cached = not (controller.python or is_first) and controller.is_own(read.object)
         strict = not is_shown or is_cached or misreadings.makes_room(controller, skipped, read)
+        strict = strict or (not claim and misreadings.tells_caller(controller, ending))
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)
@@ -188,7 +196,8 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
         strict = is_cached or runs_again(controller)
         return Harm("the work is skipped", note, strict or misreadings.is_chosen(controller, read, call))
     if is_first and misreadings.ends_pass(read, ending):
-        return Harm("the pass ends with no retry", (ending.exit, "this returns success"))
+        strict = misreadings.falls_back(controller, ending.mark, ending)
+        return Harm("the pass ends with no retry", (ending.exit, "this returns success"), strict)
     return None
 
 

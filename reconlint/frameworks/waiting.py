@@ -38,7 +38,10 @@ _HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|
 _DELIBERATE = re.compile(
     r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal|again later"
 )
-_ANY_ERROR = re.compile(r"(?i)\b(on|for|after) (any|every|all) (err|failure)|any error means|whatever the (err|fail)")
+_ANY_ERROR = re.compile(
+    r"(?i)\b(on|for|after) (any|every|all) (err|failure)|any error means|whatever the (err|fail)"
+    r"|(deleted|gone|missing|absent|found|exist),? or (is )?(un(read|avail|reach)|inaccess|not read|can.?(no)?t)"
+)
 _LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
 _DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
 _ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")

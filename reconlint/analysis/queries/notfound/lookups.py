@@ -10,6 +10,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import callers, is_tail_call, logged_text, names_of
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.notfound.absence import is_operand, may_log
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, packs_into_result
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
@@ -17,7 +18,7 @@ from reconlint.frameworks.waiting import names_existence, says_absent, says_deli
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Op
-from reconlint.ir.instructions import Branch, Catch, Jump
+from reconlint.ir.instructions import Branch, Call, Catch, Instruction, Jump, Raise
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
@@ -29,6 +30,7 @@ class Loss(NamedTuple):
     tested: Event | None = None  # an `except` found that the status is not 404
     claim: Event | None = None  # a log line says that the object is absent
     excused: bool = False  # a log line says that the failure is passed over on purpose
+    logged: bool = False  # a Python log line has been given the error
     fork: Site | None = None  # the last branch that the failure decided before the deed, unless that is an `except`
     deed: Event | None = None  # the first change made because of it
     handed_on_by: Frame | None = None  # the last function to return or re-raise it
@@ -45,7 +47,7 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
         return mark if mark.deed or _is_by_class(site) else mark._replace(fork=site)
     if event.kind == Kind.LEAVE:
         if not moment.uses:
-            return mark
+            return Stop(mark) if mark.deed and _is_far_above(site.frame, mark.fork) else mark
         # Out of a function that also changes things, it is the failure of a larger job.
         return DROP if site.frame.holds & CHANGES else Loss(handed_on_by=site.frame)
     if event.kind == Kind.NOT_YET or moment.failed or (event.kind == Kind.STEP and moment.uses and _passes_on(site)):
@@ -53,7 +55,9 @@ def _step(mark: Loss, moment: Moment) -> Loss | Stop:
     if not moment.follows or moment.deferred or mark.deed:
         return mark
     if event.kind == Kind.STEP:
-        return _after_log(mark, event) if may_log(site) and not mark.claim else mark
+        is_log = may_log(site) and not mark.claim
+        is_shown = moment.uses and site.frame.function.source.language == "python"
+        return _after_log(mark._replace(logged=True) if is_shown else mark, event) if is_log else mark
     if event.kind == Kind.WRITE and event.external:
         return mark
     records = event.kind & (Kind.STATUS_WRITE | Kind.WARNING) or (event.kind == Kind.WRITE and moment.uses)
@@ -70,7 +74,27 @@ def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
         return DROP if moment.failed else mark
     if site.frame is not clause.frame and event.kind == Kind.LEAVE and not moment.uses:
         return mark
-    return mark if event.kind == Kind.TEST or (event.kind == Kind.STEP and is_operand(site)) else DROP
+    is_asking = event.kind == Kind.STEP and is_operand(site) and type(_statement_at(site)) is Branch
+    return mark if event.kind == Kind.TEST or is_asking else DROP
+
+
+def runs_on(test: Event, ending: Ending) -> bool:
+    """Whether the `except` that holds the test is left in the ordinary way, and not for a `raise` just after it."""
+    clause, end = _in_clause(test.site), ending.exit
+    if end.frame is not clause.frame or end.index <= clause.index:
+        return True
+    return flows(end.frame, clause.index, end.index) and type(_statement_at(end)) is not Raise
+
+
+def _statement_at(site: Site) -> Instruction:
+    """The instruction that the site works out an operand for, or its own."""
+    later = site.frame.code[site.index :]
+    return next(it for it in later if not (type(it) is Call and it.results and not any(v.name for v in it.results)))
+
+
+def _is_far_above(frame: Frame, fork: Site | None) -> bool:
+    """Whether it is a caller's caller. If that returns without the error too, the deed stands."""
+    return fork is not None and any(it.frame is frame for it in fork.stack[:-2])
 
 
 def _after_log(mark: Loss, log: Event) -> Loss:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
 from reconlint.analysis.queries.kinds import kind_words
-from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.layout import flows, is_nested
 from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
 from reconlint.analysis.queries.remarks import remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
-from reconlint.frameworks.waiting import names_existence, says_absent, says_any_error
-from reconlint.frameworks.words import verb
+from reconlint.frameworks.waiting import REQUEUES, names_existence, says_absent, says_any_error
+from reconlint.frameworks.words import CLEANS, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Raise, Return
@@ -95,12 +96,15 @@ def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
 
 
 def needs_failure(call: Site, loss: Loss) -> bool:
-    """Whether the deed lies on just one side of the place where failure and success part."""
+    """Whether the deed lies on just one side of the place where failure and success part, and needs the read."""
     assert loss.deed
     fork = loss.fork or call
     outer, instruction = step_towards(loss.deed, fork.frame), fork.frame.code[fork.index]
     if not outer:
         return False
+    comes_later = call.frame is fork.frame and call.index < outer.index and not call.call.handler
+    if comes_later and not fork.frame.shape.dominates(call.index, outer.index):
+        return False  # it also runs when nothing was read
     ways = (instruction.yes.index, instruction.no.index) if isinstance(instruction, Branch) else (fork.index + 1,)
     return any(fork.frame.shape.meeting(way, outer.index) != outer.index for way in ways)
 
@@ -111,6 +115,41 @@ def never_rejoins(loss: Loss) -> bool:
     if not (loss.fork and isinstance(branch, Branch)):
         return False
     return loss.fork.frame.shape.meeting(branch.yes.index, branch.no.index) >= len(loss.fork.frame.code)
+
+
+def looks_again(controller: Controller, read: Event, call: Site, deed: Event) -> bool:
+    """Whether the same kind is read again on every way to the deed, which then rests on that second answer."""
+    step, shape = step_towards(deed, call.frame), call.frame.shape
+    between = (it for it in call.frame.active if step and call.index < it.index < step.index)
+    reads = (it for site in between if step and shape.dominates(site.index, step.index) for it in events_under(site))
+    return any(it.kind == Kind.READ and kind_words(controller, it) == kind_words(controller, read) for it in reads)
+
+
+def falls_back(controller: Controller, loss: Loss, ending: Ending) -> bool:
+    """Whether the failure's branch queues the key again, or does work other than cleanup and checks how it went."""
+    fork = loss.fork
+    leave = next((it.site for it in ending.leaves if fork and it.site.frame is fork.frame), None)
+    if not (fork and leave):
+        return False
+    frame = fork.frame
+    passed = (at for at in range(fork.index, leave.index) if frame.shape.dominates(at, leave.index))
+    calls = (controller.binder.calls.site(frame, at) for at in passed if type(frame.code[at]) is Call)
+    work = (it for it in calls if it.meaning.effect is Effect.UNKNOWN and CLEANS.isdisjoint(it.words))
+    return any(
+        it.name in REQUEUES or (verb(it.name) not in ("read", "delete") and (arms_after(it) or is_tail_call(it)))
+        for it in work
+    )
+
+
+def is_dealt_with_below(call: Site, ending: Ending) -> bool:
+    """Whether the `try` returns on success, so that the statements after it are there for its failures."""
+    end = ending.exit
+    return end.frame is call.frame and not flows(end.frame, call.index, end.index) and not _returns_none(end)
+
+
+def tells_caller(controller: Controller, ending: Ending) -> bool:
+    """Whether a Python function answers the failure with a value, which its unknown callers may act on."""
+    return controller.python and controller.is_open and any(not _returns_none(it.site) for it in ending.leaves[-1:])
 
 
 def is_told_apart(call: Site) -> bool:
@@ -134,7 +173,7 @@ def is_chosen(controller: Controller, read: Event, call: Site) -> bool:
 def only_create_follows(call: Site, ending: Ending) -> bool:
     """Whether the missing object is next created, and no more than that. The server refuses a duplicate."""
     if deed := ending.mark.deed:
-        return bool(deed.meaning.kind == Kind.CREATE)
+        return bool(deed.meaning.kind == Kind.CREATE or _only_ensures(deed, ending.mark.fork))
     backs = [it.site for it in ending.steps(Kind.BACK)]
     start = next((at for at, it in enumerate(backs) if call.frame in (it.targets or ())), len(backs))
     asker = next((it for it in backs[start:] if not is_tail_call(it)), None)
@@ -202,6 +241,17 @@ def is_said_to_be_meant(call: Site, deed: Event | None) -> bool:
     step = step_towards(deed, call.frame) if deed else None
     remarks = remarks_on(call) + (remarks_on(step) if step and step.is_call else "")
     return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
+
+
+def _only_ensures(deed: Event, fork: Site | None) -> bool:
+    """Whether the function goes on to a CreateOrUpdate, which looks for itself, with no branch made for the failure."""
+    step = step_towards(deed, fork.frame) if fork and deed.meaning.effect is Effect.MUTATES else None
+    return bool(fork and step and not is_nested(step, fork))
+
+
+def _returns_none(site: Site) -> bool:
+    end = site.frame.code[site.index]
+    return isinstance(end, Return) and all(isinstance(it, Const) and it.value is None for it in end.values)
 
 
 def _names_getter(frame: Frame) -> bool:
