@@ -6,7 +6,13 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.notfound.absence import Handling, examined_calls, handlings, is_timed_retry
+from reconlint.analysis.queries.notfound.absence import (
+    Handling,
+    examined_calls,
+    handlings,
+    is_overwritten_by_cases,
+    is_timed_retry,
+)
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -24,8 +30,12 @@ counts, even one that only logs. For another object the branch must have made up
 object, cleaned up, removed a finalizer or supplied a default. Around a delete, and anywhere in Python, a branch that
 is empty or only logs that it is skipping counts too.
 
-`--strict` adds paths that pass through a test or a helper which cannot be read, and a branch that deletes what was
-made from a missing dependency and then has a `return` of its own for the error.
+`--strict` adds:
+
+- paths that pass through a test or a helper which cannot be read;
+- paths that miss every case of a `switch` or an `else if` chain whose cases overwrite the error, since those are mostly
+  all the cases that can occur;
+- a branch that deletes what was made from a missing dependency, and then has a `return` of its own for the error.
 
 It is silent when:
 
@@ -194,7 +204,7 @@ def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Re
         f"end the NotFound branch with {success}",
         at,
         trace,
-        strict=ending.guessed or mark.unread,
+        strict=ending.guessed or mark.unread or is_overwritten_by_cases(mark),
         ending=ending,
         fault=call,
     )

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.call_trees import logged_text
-from reconlint.analysis.queries.guards import deciding
+from reconlint.analysis.queries.guards import deciding, enclosing
+from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
@@ -152,6 +157,22 @@ def announces_retry(controller: Controller, read: Event) -> bool:
         return Stop() if moment.in_not_found and says_looks_again(logged_text(moment.event.site)) else None
 
     return any(it.stopped for it in controller.suppose(read, Failure.NOT_FOUND, Watch(Kind.STEP, step)))
+
+
+def is_overwritten_by_cases(mark: Handling) -> bool:
+    """Whether several cases of one choice each set the returned error anew. They are mostly all the cases there are."""
+    assert mark.branch and mark.left
+    test, leave = mark.branch.site, mark.left.site
+    frame, start = leave.frame, test.index if test.frame is leave.frame else 0
+    tested = (tested_error(frame, it.at) for it in enclosing(leave) if it.at > start)
+    returned = (it for it in expressions_in(frame.code[leave.index]) if isinstance(it, Var) and holds_error(it))
+    places = {at for var in (*tested, *returned) if var for at in frame.shape.reaching(var, leave.index) if at > start}
+    around = set(enclosing(leave))
+    cases = [(at, set(enclosing(Site(frame, at))) - around) for at in sorted(places)]
+    return any(
+        not flows(frame, one, other) and these.isdisjoint(those)
+        for (one, these), (other, those) in combinations(cases, 2)
+    )
 
 
 def is_timed_retry(ending: Ending) -> bool:
