@@ -12,6 +12,7 @@ from reconlint.analysis.queries.deletion.already_gone import (
     is_looked_up_first,
     is_skipped_next_time,
     is_unseen,
+    leads_to_removal,
     tolerant_sibling,
 )
 from reconlint.analysis.queries.deletion.cleanup import (
@@ -39,6 +40,7 @@ Kubernetes wrapper whose source is absent, and code that is not seen to run for 
 
 A read counts by default only in the plain form: the function that reads the object goes on to delete it, and passes on
 the read's own error. A shared getter, or an error made in its place, is often dealt with further up: those are strict.
+So is a step in a branch that does not lead on to the removal, as when it runs only while the finalizer is absent.
 
 It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on a step that
 runs only once another object has been found and deleted; on collection deletes; on clients that absorb a 404; and when
@@ -130,6 +132,7 @@ def check(controller: Controller) -> Iterator[Report]:
         endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
         is_stuck = endings and all(is_blocked(it, removal) for it in endings)
         if is_stuck and not is_skipped_next_time(controller, call, pairs):
+            strict = strict or bool(removal and not controller.root.deleting and not leads_to_removal(controller, call))
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
             is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))
             ending = min(endings, key=lambda it: (it.guessed, not it.returns_failure))

@@ -9,7 +9,8 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
-from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
+from reconlint.analysis.queries.layout import in_order, reachable
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
@@ -41,6 +42,17 @@ def is_skipped_next_time(controller: Controller, call: Event, pairs: list[tuple[
     """Whether the call is made only once another object has been found and deleted. `pairs` are `deleted_after`'s."""
     reads = (read.call for read, deleted in pairs if read.call is not call and in_order(deleted.site, call.site))
     return any(_skips_when_absent(controller, read, call) for read in reads)
+
+
+def leads_to_removal(controller: Controller, call: Event) -> bool:
+    """Whether the pass that makes the call can go on to remove the finalizer. In another branch it blocks nothing."""
+    removals = [site for it in own_removals(controller) for site in with_callers(controller, it.site)]
+    return any(
+        site.index < removal.index and reachable(site.frame.shape, True)[site.index] >> removal.index & 1
+        for site in with_callers(controller, call.site)
+        for removal in removals
+        if removal.frame is site.frame
+    )
 
 
 def is_unseen(call: Event) -> bool:
@@ -94,7 +106,7 @@ def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Even
         if controller.is_own(read.object):
             continue
         site = read.site
-        sort = (read.kind, (site.frame, site.package, site.name) if read.external else _kind_name(controller, read))
+        sort = (read.kind, (site.frame, site.package, site.name) if read.external else kind_of(controller, read))
         for caller in with_callers(controller, site):
             firsts = found.setdefault(caller.frame, {})
             if sort not in firsts or caller.index < firsts[sort][0]:
@@ -130,13 +142,8 @@ def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
     if read.external:
         nouns = set(read.site.words[1:]) & set(delete.site.words[1:])
         return read.site.frame is delete.site.frame or bool(nouns and read.site.package == delete.site.package)
-    names = {_kind_name(controller, read), _kind_name(controller, delete)}
-    return len(names) == 1 or "Object" in names
-
-
-def _kind_name(controller: Controller, event: Event) -> str:
-    kind = controller.values.type_of(event.object) if event.object else None
-    return kind.name.removesuffix("List") if kind else "Object"
+    names = {kind_of(controller, it).removesuffix("List") for it in (read, delete)}
+    return len(names) == 1 or not names.isdisjoint((UNKNOWN_KIND, "Unstructured"))
 
 
 @lru_cache(maxsize=64)
