@@ -8,7 +8,7 @@ from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.notfound.emptiness import blank_buffer, watch_for_acts
 from reconlint.analysis.queries.notfound.nil_guards import may_be_guarded
-from reconlint.analysis.queries.notfound.nil_results import dereferences, last_call, reads_leaving_nil
+from reconlint.analysis.queries.notfound.nil_results import dereferences, last_call
 from reconlint.analysis.queries.notfound.presence import may_be_there
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import NEW, Ending, Failure
@@ -39,7 +39,8 @@ names what is created or deleted, in the file that reads it.
 It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
 UID, or of the same error. It is also silent when the result comes with something that may tell the caller to stop,
 such as another call's error, a `found` flag or a step's result; when the error goes to a call that cannot be read,
-and may not return; and when `AttributeError` or `TypeError` is caught.
+and may not return; and when `AttributeError` or `TypeError` is caught. In Go, a nil that is kept in a field is
+followed out of one function that returns no object, and no further.
 
 ## Why it is bad
 Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in
@@ -108,9 +109,8 @@ def create(spec, namespace, **_):
 
 def check(controller: Controller) -> Iterator[Report]:
     reads = [it for it in controller.events(Kind.READ) if not (it.external or it.meaning.absorbs)]
-    for read in reads_leaving_nil(controller, reads):
-        for ending, use in dereferences(controller, read):
-            yield dereferenced(controller, read, ending, use)
+    for read, ending, use in dereferences(controller, reads):
+        yield dereferenced(controller, read, ending, use)
     for read in reads:
         is_own = read is controller.first_read
         if (is_own or controller.strict) and (buffer := blank_buffer(controller, read)):

@@ -34,6 +34,9 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
     The mark says that the request may not be made: it is deferred, or stands behind a test of the buffer's spec.
     """
     is_own = read is controller.first_read
+    reader = read.site.frame
+    while not is_own and reader.caller and not reader.function.results:  # such a helper cannot tell how the read went
+        reader = reader.caller.frame
 
     def is_buffer(value: Value | None) -> bool:
         return value is not None and value.original is buffer
@@ -43,7 +46,7 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         if event.kind == Kind.BRANCH:
             return is_guarded or _asks_about(controller, event.site, buffer)
         if event.kind == Kind.LEAVE:  # another object is followed only in the function that reads it
-            is_reader = event.site.frame is read.site.frame
+            is_reader = event.site.frame is reader
             return DROP if is_reader and (not is_own or _tells_caller(event.site)) else is_guarded
         if event.kind == Kind.STEP:
             return DROP if _fills(controller, event, buffer) else is_guarded
@@ -57,7 +60,9 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         return is_guarded
 
     def matters(event: Event) -> bool:
-        return is_buffer(event.object) or bool(event.kind & _ACTS and (is_own or event.site.frame is read.site.frame))
+        return is_buffer(event.object) or bool(
+            event.kind & _ACTS and (is_own or event.site.frame in (reader, read.site.frame))
+        )
 
     return Watch(Kind.STEP | Kind.BRANCH | Kind.LEAVE | Kind.READ | Kind.COPY | _ACTS, step, matters, start=False)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
@@ -35,30 +36,48 @@ def _step(is_conditional: bool, moment: Moment) -> bool | Stop:
 
 
 _IN_PYTHON = Watch(Kind.USE | Kind.STEP, _step, start=False, until=Until.SETTLED)
-_IN_GO = _IN_PYTHON._replace(kinds=Kind.USE | Kind.STEP | Kind.TEST | Kind.BRANCH | Kind.LEAVE)
 
 
-def dereferences(controller: Controller, read: Event) -> Iterator[tuple[Ending, Event]]:
-    """Each path to a use, and that use. The mark says that NotFound is let through only under an unknown condition."""
-    for ending in controller.suppose(read, Failure.NOT_FOUND, _IN_PYTHON if controller.python else _IN_GO):
-        if ending.stopped and not is_provided_for(controller, read, last_call(read, ending).site, ending.stopped):
-            yield ending, ending.stopped
-
-
-def reads_leaving_nil(controller: Controller, reads: list[Event]) -> list[Event]:
-    """Those whose result, or whose helper's, NotFound could leave nil in a function that goes on."""
+def dereferences(controller: Controller, reads: list[Event]) -> Iterator[tuple[Event, Ending, Event]]:
+    """Each read, path and use. The mark says that NotFound is let through only under an unknown condition."""
     called_from = callers(controller) if reads else {}
+    watch_within = cache(_watch_within)  # walks with the same watch share their summaries
+    for read in (it for it in reads if _may_leave_nil(controller, it, called_from)):
+        watch = _IN_PYTHON if controller.python else watch_within(_horizon(read.site.frame, called_from))
+        for ending in controller.suppose(read, Failure.NOT_FOUND, watch):
+            if ending.stopped and not is_provided_for(controller, read, last_call(read, ending).site, ending.stopped):
+                yield read, ending, ending.stopped
 
-    def may_go_on(read: Event) -> bool:
-        sites = [read.site]
-        for site in sites:
-            gives_object = controller.python or _returns_object(site.frame)
-            if fate_of_error(controller, site) is not Fate.RETURNED:
-                return site is not read.site or read.meaning.cached or gives_object
-            sites += [it for it in called_from.get(site.frame, ()) if gives_object and it not in sites]
-        return False
 
-    return list(filter(may_go_on, reads))
+def _may_leave_nil(controller: Controller, read: Event, called_from: dict[Frame, list[Site]]) -> bool:
+    """Whether NotFound could leave its result, or its helper's, nil in a function that goes on."""
+    sites = [read.site]
+    for site in sites:
+        gives_object = controller.python or _returns_object(site.frame)
+        if fate_of_error(controller, site) is not Fate.RETURNED:
+            return site is not read.site or read.meaning.cached or gives_object
+        sites += [it for it in called_from.get(site.frame, ()) if gives_object and it not in sites]
+    return False
+
+
+def _horizon(reader: Frame, called_from: dict[Frame, list[Site]]) -> frozenset[Frame]:
+    """The callers whose return ends a walk. A field may carry a nil out of one function that gives no object."""
+    near, edge = [reader], [reader]
+    for _ in range(2):
+        pending, edge = edge, []
+        for frame in pending:
+            above = [it for it in dict.fromkeys(site.frame for site in called_from.get(frame, ())) if it not in near]
+            near += above
+            (pending if frame.outer or _returns_object(frame) else edge).extend(above)
+    return frozenset(it for it in pending if not (it.outer or _returns_object(it)))
+
+
+def _watch_within(horizon: frozenset[Frame]) -> Watch:
+    def step(is_conditional: bool, moment: Moment) -> bool | Stop:
+        is_past = moment.kind == Kind.LEAVE and moment.event.site.frame in horizon
+        return DROP if is_past else _step(is_conditional, moment)
+
+    return _IN_PYTHON._replace(kinds=Kind.USE | Kind.STEP | Kind.TEST | Kind.BRANCH | Kind.LEAVE, step=step)
 
 
 def last_call(read: Event, ending: Ending) -> Event:
