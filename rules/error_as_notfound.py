@@ -33,11 +33,9 @@ part of a controller.
 
 `--strict` adds:
 
-- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate.
-  A `CreateOrUpdate` outside the failure's own branch counts as a create, since it reads the object again;
+- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate;
 - a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
-- an `except` that logs the error before it tests for 404, or whose `try` returns, so that only failures reach the
-  statements after it;
+- an `except` that logs the error before it tests for 404;
 - a skipped delete in a Python function that answers the failure with a value, which its unknown callers may act on;
 - failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), or the function
   returns the same error under other conditions;
@@ -56,8 +54,9 @@ part of a controller.
 - a kopf timer or daemon that only skips work or carries on, since it runs again.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; when a second read decides what is changed; when the skipped delete is itself best-effort, as when
-one `except` covers both calls; and when NotFound is tested and other errors are deliberately passed over.
+recorded in status; when a second read decides what is changed; when a `try` returns, and the statements after it deal
+with the other statuses; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
+NotFound is tested and other errors are deliberately passed over.
 
 ## Why it is bad
 
@@ -142,10 +141,11 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
     if loss.tested:
         if ending.singled or ending.fails or read.external or is_tried_again(call):
             return None
+        if not lookups.runs_on(loss.tested, ending) or misreadings.is_dealt_with_below(call, ending):
+            return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
         strict = loss.logged or runs_again(controller) or misreadings.is_early_check(call, loss.tested)
-        strict = strict or misreadings.is_dealt_with_below(call, ending)
-        return Harm("the code carries on", note, strict) if lookups.runs_on(loss.tested, ending) else None
+        return Harm("the code carries on", note, strict)
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
@@ -210,7 +210,7 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
     start = (read, f"this can fail while the {kind_of(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
-    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, loss.deed)
+    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, ending)
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",

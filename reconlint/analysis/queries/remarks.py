@@ -26,6 +26,12 @@ def remarks_on(site: Site, with_arms: bool = True) -> str:
     return _comments(source, first, max(it.end_line for it in regions) + 1)
 
 
+def remarks_above(site: Site) -> str:
+    """The comment on a statement's line, and the block just above it."""
+    line = site.place.region.line
+    return _comments(site.frame.function.source, line, line)
+
+
 def remarks_on_function(function: Function) -> str:
     """The comment above it, or its docstring."""
     source = function.source

@@ -18,7 +18,7 @@ from reconlint.frameworks.waiting import names_existence, says_absent, says_deli
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Op
-from reconlint.ir.instructions import Branch, Call, Catch, Instruction, Jump, Raise
+from reconlint.ir.instructions import Branch, Call, Catch, Instruction, Jump
 
 CHANGES = Kind.CREATE | Kind.DELETE | Kind.WRITE | Kind.STATUS_WRITE
 _MAKES_A_CLIENT = frozenset({"client", "factory", "session", "connection"})
@@ -79,11 +79,9 @@ def _step_in_except(mark: Loss, test: Site, moment: Moment) -> Loss | Stop:
 
 
 def runs_on(test: Event, ending: Ending) -> bool:
-    """Whether the `except` that holds the test is left in the ordinary way, and not for a `raise` just after it."""
+    """Whether the `except` that holds the test is left in the ordinary way, and not for an outer handler."""
     clause, end = _in_clause(test.site), ending.exit
-    if end.frame is not clause.frame or end.index <= clause.index:
-        return True
-    return flows(end.frame, clause.index, end.index) and type(_statement_at(end)) is not Raise
+    return end.frame is not clause.frame or end.index <= clause.index or flows(end.frame, clause.index, end.index)
 
 
 def _statement_at(site: Site) -> Instruction:

@@ -8,10 +8,10 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
 from reconlint.analysis.queries.kinds import kind_words
-from reconlint.analysis.queries.layout import flows, is_nested
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
-from reconlint.analysis.queries.remarks import remarks_on
+from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_existence, says_absent, says_any_error
@@ -136,7 +136,7 @@ def falls_back(controller: Controller, loss: Loss, ending: Ending) -> bool:
     calls = (controller.binder.calls.site(frame, at) for at in passed if type(frame.code[at]) is Call)
     work = (it for it in calls if it.meaning.effect is Effect.UNKNOWN and CLEANS.isdisjoint(it.words))
     return any(
-        it.name in REQUEUES or (verb(it.name) not in ("read", "delete") and (arms_after(it) or is_tail_call(it)))
+        _requeues(it) or (verb(it.name) not in ("read", "delete") and (arms_after(it) or is_tail_call(it)))
         for it in work
     )
 
@@ -173,7 +173,7 @@ def is_chosen(controller: Controller, read: Event, call: Site) -> bool:
 def only_create_follows(call: Site, ending: Ending) -> bool:
     """Whether the missing object is next created, and no more than that. The server refuses a duplicate."""
     if deed := ending.mark.deed:
-        return bool(deed.meaning.kind == Kind.CREATE or _only_ensures(deed, ending.mark.fork))
+        return bool(deed.meaning.kind == Kind.CREATE)
     backs = [it.site for it in ending.steps(Kind.BACK)]
     start = next((at for at, it in enumerate(backs) if call.frame in (it.targets or ())), len(backs))
     asker = next((it for it in backs[start:] if not is_tail_call(it)), None)
@@ -236,17 +236,17 @@ def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
     return create is not None and kind_words(controller, create) == kind_words(controller, read)
 
 
-def is_said_to_be_meant(call: Site, deed: Event | None) -> bool:
+def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
     """Whether a comment on the call, in its error's arm or on the deed says that any failure may go that way."""
-    step = step_towards(deed, call.frame) if deed else None
+    step = step_towards(ending.mark.deed, call.frame) if ending.mark.deed else None
+    on_return = "".join(remarks_above(it.site) for it in ending.leaves if it.site.frame is call.frame)
     remarks = remarks_on(call) + (remarks_on(step) if step and step.is_call else "")
-    return says_any_error(remarks) or (owns_up(remarks) and not says_absent(remarks))
+    return says_any_error(remarks + on_return) or (owns_up(remarks) and not says_absent(remarks))
 
 
-def _only_ensures(deed: Event, fork: Site | None) -> bool:
-    """Whether the function goes on to a CreateOrUpdate, which looks for itself, with no branch made for the failure."""
-    step = step_towards(deed, fork.frame) if fork and deed.meaning.effect is Effect.MUTATES else None
-    return bool(fork and step and not is_nested(step, fork))
+def _requeues(site: Site) -> bool:
+    inner = (it for helper, _ in site.callees if helper.function for it in helper.function.body if type(it) is Call)
+    return site.name in REQUEUES or any(getattr(it.callee, "name", "") in REQUEUES for it in inner)
 
 
 def _returns_none(site: Site) -> bool:
