@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.facts import Fact, Flag, Link, State, mention
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.frameworks.words import LOG_LEVELS
 from reconlint.ir.events import Effect, Kind
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Relevance:
 
     def enters(self, site: Site, given: list[Fact], state: State) -> bool:
         walk = self.walk
-        if site.meaning.effect not in _BY_BODY:
+        if site.meaning.effect not in _BY_BODY or (walk.watch.kinds & Kind.USE and _only_logs(site, given)):
             return False
         if site.entered:
             if walk.surveying and not self._depends_on_caller(site, given, state):
@@ -111,3 +112,9 @@ class Relevance:
         if self.walk.empty and self.walk.watch.kinds & Kind.USE:
             holders.add(self.walk.empty)
         return bool(holders) and any(it.main.root in holders for it in self.binder.values.operands(site))
+
+
+def _only_logs(site: Site, given: list[Fact]) -> bool:
+    """Whether it is the project's own `log.Error(...)`, and is given no nil that it could dereference."""
+    is_log = not site.call.results and site.name.lower() in LOG_LEVELS
+    return is_log and not any(it.link and it.const is None for it in given)
