@@ -12,7 +12,7 @@ from typing import NamedTuple
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
-from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates
+from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates
 from reconlint.collect import Candidate, candidate
 from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
@@ -57,9 +57,9 @@ class Coverage(NamedTuple):
     def _open_roots(self, paths: Sequence[str], reached: set[Function]) -> list[Analysed]:
         symbols, files = self.program.symbols, self.program.files
         done = []
-        for function in _callers_first([it for path in paths for it in open_candidates(symbols, files, path, reached)]):
-            if function not in reached:
-                done.append(self._run(Root(function, Framework.NONE)))
+        for root in _callers_first([it for path in paths for it in open_candidates(symbols, files, path, reached)]):
+            if root.function not in reached:
+                done.append(self._run(root))
                 reached |= done[-1].reached
         return [one for one in done if one.root.function not in reached]
 
@@ -104,7 +104,8 @@ def _giving_up(done: Analysed, work: str) -> Iterator[None]:
         done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
 
 
-def _callers_first(functions: list[Function]) -> list[Function]:
+def _callers_first(roots: list[Root]) -> list[Root]:
     """Starting with those that no other mentions saves analysing a helper once alone and once in its caller."""
+    functions = [it.function for it in roots]
     mentions = Counter(name for it in functions for name in set(_WORD.findall(it.text)) - {it.name})
-    return sorted(functions, key=lambda it: mentions[it.name] > 0)
+    return sorted(roots, key=lambda it: mentions[it.function.name] > 0)

@@ -30,6 +30,7 @@ class Root(NamedTuple):
     deleting: bool | None = None  # whether the framework calls it only for objects that are, or are not, being deleted
     handler: str = ""  # kopf: "create", "delete", "timer"...
     decorator: Decorator | None = None
+    has_finalizer: bool = False  # a helper changes one, even if the function itself never says the word
 
 
 _ANY = Type("", "any")
@@ -53,6 +54,7 @@ _HARMLESS = re.compile(
     rb"[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
     rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
 )
+_CHANGES_FINALIZER = re.compile(r"(?:Add|Remove)Finalizer\s*\(")
 _GO_OPEN_HINTS = (b"k8s.io/",)
 _PYTHON_OPEN = re.compile(rb"inalizer|INALIZER|ot[fF]ound|DoesNotExist|404\b(?<!\w404)|_namespaced_|_cluster_custom_")
 _PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
@@ -83,17 +85,26 @@ def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Ite
                 yield from _go_roots(function, files)
 
 
-def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> Iterable[Function]:
+def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
     """The functions of a file that may hold a watched event, and that no root has reached."""
     if runs_kpt(files, path):
         found = symbols.code(path)
     elif symbols.language == "python":  # the fault is often in a caller that has none of the words
         found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
     else:
-        found = symbols.functions_mentioning(path, _GO_OPEN)
-        if b"workqueue" not in files.read(path):  # a worker would retry a plainly returned NotFound
-            return (it for it in found if it not in reached and _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode())))
-    return (it for it in found if it not in reached)
+        return _open_go_roots(symbols, files, path, reached)
+    return [Root(it, Framework.NONE) for it in found if it not in reached]
+
+
+def _open_go_roots(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
+    found = [it for it in symbols.functions_mentioning(path, _GO_OPEN) if it not in reached]
+    if b"workqueue" not in files.read(path):  # a worker would retry a plainly returned NotFound
+        found = [it for it in found if _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode()))]
+    # The other half of a finalizer's fault may lie in the caller of the helper that changes it.
+    helpers = b"|".join(it.name.encode() for it in found if _CHANGES_FINALIZER.search(it.text))
+    callers = symbols.functions_mentioning(path, re.compile(rb"(?:%s)\s*\(" % helpers)) if helpers else ()
+    functions = dict.fromkeys((*found, *callers))
+    return [Root(it, Framework.NONE, has_finalizer=it in callers) for it in functions if it not in reached]
 
 
 def _go_roots(function: Function, files: Files) -> Iterator[Root]:

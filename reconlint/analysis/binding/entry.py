@@ -20,7 +20,7 @@ def root_frame(binder: Binder, root: Root) -> Frame:
         _kopf_arguments(binder, frame)
     elif root.framework in (Framework.NONE, Framework.STATUS_READER):
         ownership.claimable = root.framework is Framework.NONE
-        binder.narrow = "inalizer" not in function.text
+        binder.narrow = not root.has_finalizer and "inalizer" not in function.text
         given = function.params[1:] if function.receiver and not function.static else function.params
         given = tuple(param for param in given if param not in (function.rest, function.keywords))
         if binder.values.python and len(given) == 1 and "finalize" in words(function.name):
