@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.buffers import is_setter
-from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import in_order
-from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.queries.saving.excused import needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed
@@ -16,7 +13,6 @@ from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DELETING
-from reconlint.analysis.values import status_owner
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -31,8 +27,9 @@ reaching the API server:
 
 With `--strict` it also reports a pass whose outcome cannot be told from the source. A removal is strict if the object
 or a copy of it is written further on, since the code then usually tests whether to write, or if the object being
-reconciled is still live, since that does not stay Terminating. An addition that a complete pass saves is strict if the
-early return asks for another pass, follows an error, hangs on the object's status, or has created nothing since.
+reconciled is still live, since that does not stay Terminating. An addition that a complete pass saves is strict, unless
+the early return follows a create and neither an error nor a wish for another pass. A change to another object is strict
+if any write follows, as the object may get there in a list or a wrapper.
 
 It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
 when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
@@ -100,25 +97,19 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return False
     if unsaved.write or not may_succeed(ending):
         return bool(unsaved.write)
-    if is_removal:
+    if is_removal or not controller.is_own(change.object):
         return not is_written_later(controller, change)
     # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
     comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
-    is_idle = not creates_before_leaving(unsaved.at, ending.leaves) or is_up_to_date(controller, loss)
-    return loss.always or not (gives_up(ending) or comes_back or is_idle)
-
-
-def is_up_to_date(controller: Controller, loss: Loss) -> bool:
-    """A return that the own status decides follows a pass that went further, and wrote the object."""
-    frames = {it.frame for it in loss.unsaved.at.stack if not is_setter(it.frame)}
-    leaves = [loss.ending.exit, *(it.site for it in loss.ending.leaves if it.site.frame in frames)]
-    tests = (controller.values.of(it.frame, it.test, it.at) for leave in leaves for it in enclosing(leave)[-1:])
-    return any(controller.is_own(status_owner(it)) for it in origins(controller, *tests))
+    return loss.always or (creates_before_leaving(unsaved.at, ending.leaves) and not (gives_up(ending) or comes_back))
 
 
 def is_written_later(controller: Controller, change: Event) -> bool:
+    """An object other than the own one may reach any write, by way of a list or a wrapper."""
     assert change.object
-    writes = (it for it in controller.events(Kind.WRITE) if it.object and it.object.original is change.object.original)
+    writes = controller.events(Kind.WRITE)
+    if controller.is_own(change.object):
+        writes = [it for it in writes if it.object and it.object.original is change.object.original]
     return any(in_order(change.site, it.site) for it in writes)
 
 

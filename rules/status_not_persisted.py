@@ -11,6 +11,7 @@ from reconlint.analysis.queries.buffers import always_precedes, gives_result, st
 from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import (
+    follows_failed_write,
     is_verdict,
     may_succeed,
     only_clears,
@@ -45,6 +46,7 @@ With `--strict` it also reports:
 - the last change to an object that nothing holds any longer;
 - a change ahead of a patch's base, if the same field may be set again after it, or if an `if changed` on the way
   might have written it;
+- a note that a write to the object itself has failed, since a status write would mostly fail as well;
 - a change to another object, of a kind whose status this controller never writes: it is mostly a scratch value;
 - a controller in which no status write is seen, since that more often means that the write is out of sight.
 
@@ -182,7 +184,7 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE
     if tells_of_failure(change, at):
-        return not unsaved.worked or (loss.deleting and waits)
+        return (not unsaved.worked or (loss.deleting and waits)) and not follows_failed_write(controller, change, at)
     if loss.deleting and ending.succeeds and not waits:
         return False  # nothing holds the object any longer
     ends_pass = not unsaved.worked and (gives_result(at.frame) or at.frame is controller.frame)

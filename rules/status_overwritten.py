@@ -8,13 +8,14 @@ from reconlint.analysis.queries.saving.excused import mirrors_a_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import (
     cannot_avoid,
+    comes_straight_after,
     follows_create,
-    is_meant_to_save,
+    has_other_purpose,
     only_clears,
 )
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.values import Value, same_type
+from reconlint.analysis.values import same_type
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -24,17 +25,18 @@ Reports unsaved status that is lost to another call on the same object:
 
 - a `Get`, or a plain `Update`, `Patch` or `Create`, replaces the object before its status is written. This includes
   reading into the same object after a conflict, and trying the write again;
-- a plain `Update` or `Patch` is used to save it: it follows at once, and has no other cause.
+- a plain `Update` or `Patch` is used to save it: it follows at once, and either has no change to spec or metadata to
+  carry, or is the only way in which the controller saves that status.
 
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
-a status write to the same kind. Every pass that goes on from the change must make the call, unless what is lost is the
-ID of something just created.
+a status write to the same kind. Every pass that goes on from the change to a status write must make the call first,
+unless what is lost is the ID of something just created.
 
-With `--strict` it also reports losses that the next pass usually makes good: the call runs only now and then, such as
-to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write. So it
-does a change that only clears a field or removes a condition, and a plain write of an object that was never read.
-Plain writes are strict too if a controller saves status with several of them and never with a status write: the
-marker is then likely to be stale, and the installed CRD to have no subresource.
+With `--strict` it also reports losses that another pass usually makes good: the call runs only now and then, such as
+to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write; or
+a plain write is there for spec or metadata, and status is written elsewhere. So it does a change that only clears a
+field or removes a condition, and a plain write of an object that was never read. Plain writes are strict too if a
+controller saves status with several of them and never with a status write: the marker is then likely to be stale.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -91,23 +93,27 @@ def check(controller: Controller) -> Iterator[Report]:
             yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(loss))
         elif unsaved.retried:
             continue
-        elif by.kind == Kind.WRITE and is_meant_to_save(by, unsaved.at):
+        elif by.kind == Kind.WRITE and comes_straight_after(by, unsaved.at):
             misuses.append(loss)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
     for loss in misuses:
-        buffer = loss.unsaved.change.object
-        assert buffer
-        yield report(loss, misused=True, strict=not buffer.is_buffer or may_work(controller, buffer, misuses))
+        yield report(loss, misused=True, strict=not is_sure_misuse(controller, loss, misuses))
 
 
-def may_work(controller: Controller, buffer: Value, misuses: list[Loss]) -> bool:
-    """A marker can be stale. A controller that only ever saves status by plain writes would not work if it were not."""
-    if is_built_in(controller, buffer) or any(status_writes(controller, buffer)):
+def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> bool:
+    """Whether a plain write is what the change depends on, and is sure to ignore it."""
+    buffer, write = loss.unsaved.change.object, loss.unsaved.by
+    assert buffer and write
+    if not buffer.is_buffer:
         return False
+    if controller.is_open or any(status_writes(controller, buffer)):
+        return not has_other_purpose(write)
+    # A marker can be stale. A controller that saves all its status by plain writes would not work if it were not.
     type_of = controller.values.type_of
     writes = (it.unsaved.by for it in misuses)
-    return len({it.place for it in writes if it and it.object and same_type(type_of(it.object), type_of(buffer))}) > 1
+    places = {it.place for it in writes if it and it.object and same_type(type_of(it.object), type_of(buffer))}
+    return is_built_in(controller, buffer) or len(places) <= 1
 
 
 def is_lasting(loss: Loss) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, errors_at
+from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
     always_precedes,
@@ -15,7 +17,7 @@ from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.layout import flows, in_order
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import status_owner
+from reconlint.analysis.values import STATUS, Value, same_type, status_owner
 from reconlint.frameworks.subresources import VERDICTS
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.declarations import Function
@@ -24,13 +26,14 @@ from reconlint.ir.expressions import NIL, Compose, Const, Op
 from reconlint.ir.instructions import Branch, Return
 
 
-def cannot_avoid(change: Site, call: Site, write: Site | None = None) -> bool:
-    """Whether each pass that goes on from a change, to the write if one is given, makes the call on its way."""
-    starts = {it.frame: it.index for it in change.stack}
-    writes = {it.frame: it.index for it in write.stack} if write else {}
+def cannot_avoid(change: Site, call: Site, write: Site) -> bool:
+    """Whether each pass that goes on from a change to a status write, this one or another, makes the call first."""
+    starts, ends = ({it.frame: it.index for it in site.stack} for site in (change, write))
     for site in reversed(call.stack):
-        frame = site.frame
-        if not frame.shape.dominates(site.index, writes.get(frame, -1)) and can_skip(site, starts.get(frame, 0)):
+        frame, start = site.frame, starts.get(site.frame, 0)
+        others = (it.index for it in frame.active if it.holds & Kind.STATUS_WRITE and it is not site)
+        writes = [ends.get(frame, -1), *(at for at in others if flows(frame, start + 1, at))]
+        if not all(frame.shape.dominates(site.index, at) for at in writes) and can_skip(site, start):
             return False
         if frame in starts:
             break
@@ -41,6 +44,15 @@ def tells_of_failure(change: Event, at: Site) -> bool:
     """Whether the change is made because of an error, or just before a new one is returned."""
     in_setters = change.site.stack[len(at.stack) :]
     return any(map(errors_at, (change.site, *at.stack))) or any(map(_precedes_new_error, (at, *in_setters)))
+
+
+def follows_failed_write(controller: Controller, change: Event, at: Site) -> bool:
+    """Whether the error at a change comes from a call that does nothing but store that kind of object."""
+    type_of, calls = controller.values.type_of, filter(None, map(at.frame.sites.get, failed_calls(at)))
+    requests = [it for call in calls for it in events_under(call) if it.kind & Kind.FALLIBLE]
+    return any(it.kind & Kind.ANY_WRITE for it in requests) and all(
+        it.object and change.object and same_type(type_of(it.object), type_of(change.object)) for it in requests
+    )
 
 
 def is_in_error_arm_of(site: Site, change: Site) -> bool:
@@ -81,19 +93,28 @@ def gives_up(ending: Ending) -> bool:
     return any(errors_at(it.site) for it in ending.leaves)
 
 
-def is_meant_to_save(write: Event, change: Site) -> bool:
-    """Whether a write comes straight after a change of status, with nothing else for it to save."""
+def comes_straight_after(write: Event, change: Site) -> bool:
+    """Whether a write follows a change with no test, and no other work, between them."""
     if write.site.callback and write.site in change.stack:
         return True
     pair = in_order(change, write.site)
-    if pair is None or any(it.kind == Kind.STATUS_WRITE and it.object is write.object for it in _last_request(change)):
+    if pair is None:
         return False
     ours, theirs = pair
     between = [it for it in ours.frame.active if ours.index < it.index <= theirs.index]
     is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
-    is_busy = is_busy or any(_asks_first(it, write) for it in write.site.stack[len(ours.stack) :])
     is_conditional = any(isinstance(it, Branch) for it in ours.frame.code[ours.index : theirs.index])
     return not is_busy and not is_conditional
+
+
+def has_other_purpose(write: Event) -> bool:
+    """Whether the functions that lead to a plain write give it more to carry, by editing spec or metadata."""
+    ends = {it.frame: it.index for it in write.site.stack}
+    return any(
+        not any(it.holds & Kind.WRITE for it in frame.active if at < it.index < ends[frame])
+        for frame, at in _edits(write.object)
+        if frame in ends and flows(frame, at, ends[frame])
+    )
 
 
 def is_verdict(controller: Controller, change: Event) -> bool:
@@ -171,8 +192,10 @@ def _fills_empty_field(controller: Controller, site: Site) -> bool:
     return False
 
 
-def _asks_first(site: Site, write: Event) -> bool:
-    """Whether its function has made requests about other things before it."""
-    earlier = (it for it in site.frame.active if it.holds & Kind.FALLIBLE and always_precedes(it, site))
-    events = (it for call in earlier for it in events_under(call))
-    return any(it.kind & Kind.FALLIBLE and it.object is not write.object for it in events)
+def _edits(part: Value | None) -> Iterator[tuple[Frame, int]]:
+    """Where something other than status is assigned or set."""
+    if part:
+        yield from ((frame, at) for name, frame, _, at in part.stores or () if name not in STATUS)
+        yield from ((it.frame, it.index) for it in part.calls or () if it.words[:1] == ("set",) and not it.events)
+        for name, child in (part.children or {}).items():
+            yield from _edits(child) if child.parent is part and name not in STATUS else ()
