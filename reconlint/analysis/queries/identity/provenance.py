@@ -52,6 +52,7 @@ class Provenance:
         self.values = controller.values
         self.calls = controller.binder.calls
         self._mentions_source = cache(self._frame_mentions_source)
+        self._fillers = cache(self._frame_fillers)
 
     def of_name(self, create: Event) -> Source | None:
         if create.external:
@@ -80,11 +81,19 @@ class Provenance:
     def _named_by_helper(self, create: Event) -> list[_Step]:
         """A helper that only fills in an object holds no event, so it has not been read yet."""
         assert create.object
-        for site in list(create.site.frame.sites.values()):
-            is_unread = site.is_call and site.is_readable and site.targets is None and site.index < create.site.index
-            if is_unread and not site.call.results and create.object in self.values.arguments(site):
+        for site in self._fillers(create.site.frame).get(create.object, ()):
+            if site.targets is None and site.index < create.site.index:
                 self.controller.binder.targets(site)
         return self._named(_Step(create.object), NAME)
+
+    def _frame_fillers(self, frame: Frame) -> dict[Value, list[Site]]:
+        """The unread helpers with no result that each value is given to."""
+        found: dict[Value, list[Site]] = {}
+        for site in list(frame.sites.values()):
+            is_unread = site.is_call and site.is_readable and site.targets is None
+            for given in self.values.arguments(site) if is_unread and not site.call.results else ():
+                found.setdefault(given, []).append(site)
+        return found
 
     def _is_near_source(self, write: Event) -> bool:
         """Desired state is large. It is searched only if the code that writes it, or a callee, makes such a value."""

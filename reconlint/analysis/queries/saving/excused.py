@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from functools import lru_cache
 from itertools import takewhile
 
 from reconlint.analysis.controller import Controller
@@ -21,15 +23,16 @@ def needs_no_write(change: Event, at: Site, saving: int) -> bool:
 
 
 def may_be_written_unseen(controller: Controller, change: Event, at: Site) -> bool:
-    return _is_handed_on(controller, change) or _has_hidden_write(controller, change, at)
+    writers = ((site, it) for site in at.stack for it in _hidden_writers(controller, site.frame, change.object))
+    return _is_handed_on(controller, change) or any(flows(it.frame, site.index + 1, it.index) for site, it in writers)
 
 
 def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
     """Whether it only brings memory up to date with what was just written by way of another buffer."""
     for site in at.stack[::-1]:
-        earlier = [it for it in site.frame.active if it.index < site.index and it.holds & Kind.FALLIBLE]
-        if earlier:
-            writes = [it for it in events_under(earlier[-1]) if it.kind & kind]
+        requests = _requests(site.frame)
+        if earlier := bisect_left(requests, site.index):
+            writes = [it for it in events_under(site.frame.sites[requests[earlier - 1]]) if it.kind & kind]
             return bool(writes) and all(it.object is not change.object for it in writes)
     return False
 
@@ -97,16 +100,21 @@ def _is_handed_on(controller: Controller, change: Event) -> bool:
     return field is not None and any((it.parent, it.field) == (field.parent, field.field) for it in given if it.parent)
 
 
-def _has_hidden_write(controller: Controller, change: Event, at: Site) -> bool:
-    """Whether the object then goes to a helper that was passed over, as its text shows no request, but does write."""
-    later = ((site, it) for site in at.stack for it in site.frame.sites.values() if it.callees)
-    calls = [it for site, it in later if flows(it.frame, site.index + 1, it.index)]
-    seen: set[Frame] = set()
-    for call in calls:
-        if call.is_readable and change.object in controller.values.operands(call):
-            for frame in set(controller.binder.targets(call)) - seen:
-                if not call.entered and frame.holds & Kind.STATUS_WRITE:
-                    return True
-                seen.add(frame)
-                calls += frame.sites.values()
-    return False
+@lru_cache(maxsize=16)
+def _hidden_writers(controller: Controller, frame: Frame, buffer: Value | None) -> list[Site]:
+    """The calls that hand a buffer to a helper that was passed over, as its text shows no request, but does write."""
+    return [it for it in list(frame.sites.values()) if _hides_write(controller, it, buffer, set())]
+
+
+def _hides_write(controller: Controller, call: Site, buffer: Value | None, seen: set[Frame]) -> bool:
+    is_given = call.is_readable and buffer in controller.values.operands(call)
+    frames = [it for it in controller.binder.targets(call) if it not in seen] if is_given else []
+    seen.update(frames)
+    if not call.entered and any(it.holds & Kind.STATUS_WRITE for it in frames):
+        return True
+    return any(_hides_write(controller, it, buffer, seen) for frame in frames for it in list(frame.sites.values()))
+
+
+@lru_cache(maxsize=256)
+def _requests(frame: Frame) -> list[int]:
+    return [it.index for it in frame.active if it.holds & Kind.FALLIBLE]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries import arms, buffers
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import Guard, enclosing
@@ -102,18 +102,23 @@ def _records_metrics(change: Event) -> bool:
 
 def is_gone(controller: Controller, change: Event, ending: Ending, deleting: bool) -> bool:
     """Whether the changed object was not found, or the pass has already deleted it or let it go."""
-    going = Kind.DELETE | (Kind.REMOVAL if deleting else 0)
-    is_own = controller.is_own(change.object)
+    is_own_status = controller.is_own(change.object) and change.kind == Kind.STATUS_CHANGE
     for site in (change.site, *(it.site for it in ending.steps(Kind.BACK))):
         if any(_found_missing(controller, it) is change.object for it in enclosing(site)):
             return True
-        for earlier in site.frame.active if is_own and change.kind == Kind.STATUS_CHANGE else ():
-            is_ahead = earlier.holds & going and flows(site.frame, earlier.index + 1, site.index)
-            if is_ahead and max(arms.failed_calls(site), default=-1) < earlier.index:
-                events = events_under(earlier) if deleting else earlier.events
-                if any(it.kind & going and not it.external and controller.is_own(it.object) for it in events):
-                    return True
+        for at in _releases(controller, site.frame, deleting) if is_own_status else ():
+            if flows(site.frame, at + 1, site.index) and max(arms.failed_calls(site), default=-1) < at:
+                return True
     return False
+
+
+@lru_cache(maxsize=16)
+def _releases(controller: Controller, frame: Frame, deleting: bool) -> list[int]:
+    """Where a function deletes the own object, or lets a deleting one go."""
+    going = Kind.DELETE | (Kind.REMOVAL if deleting else 0)
+    calls = (it for it in frame.active if it.holds & going)
+    events = ((call.index, it) for call in calls for it in (events_under(call) if deleting else call.events))
+    return [at for at, it in events if it.kind & going and not it.external and controller.is_own(it.object)]
 
 
 def _found_missing(controller: Controller, guard: Guard) -> Value | None:
