@@ -30,9 +30,9 @@ def cannot_avoid(change: Site, call: Site, write: Site) -> bool:
     """Whether each pass that goes on from a change to a status write, this one or another, makes the call first."""
     starts, ends = ({it.frame: it.index for it in site.stack} for site in (change, write))
     for site in reversed(call.stack):
-        frame, start = site.frame, starts.get(site.frame, 0)
+        frame, start = site.frame, starts.get(site.frame, -1) + 1
         others = (it.index for it in frame.active if it.holds & Kind.STATUS_WRITE and it is not site)
-        writes = [ends.get(frame, -1), *(at for at in others if flows(frame, start + 1, at))]
+        writes = [ends.get(frame, -1), *(at for at in others if flows(frame, start, at))]
         if not all(frame.shape.dominates(site.index, at) for at in writes) and can_skip(site, start):
             return False
         if frame in starts:
