@@ -270,6 +270,8 @@ class Judge:
 
     def _is_instance(self, args: tuple[Expr, ...], frame: Frame, at: int, state: State) -> Fact | None:
         error = self.fact(args[0], frame, at, state)
+        if not (error and error.link) and (known := self.objects.has_kind(args, frame, at)):
+            return known
         if not error or error.truth is False:
             return FALSE if error else None
         if self.python:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.binding.error_variables import holds_error, is_error_type
 from reconlint.analysis.facts import FALSE, NIL, SOMETHING, TRUE, Fact, Flag, State, negate
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.values import DELETION_STAMP, Value, finalizers_owner
+from reconlint.analysis.values import DELETION_STAMP, Role, Value, finalizers_owner
+from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Attr, Expr, Op, Var
+from reconlint.ir.expressions import Attr, Expr, Global, Op, Var
 from reconlint.ir.instructions import Call
 
 if TYPE_CHECKING:
@@ -32,6 +33,15 @@ class ObjectTests:
             return None
         self.walk.tested_deletion = True
         return SOMETHING if deleting else NIL
+
+    def has_kind(self, args: tuple[Expr, ...], frame: Frame, at: int) -> Fact | None:
+        """In a type switch that several controllers share, the own object takes no other kind's case."""
+        own = self.values.of(frame, args[0], at) if self.ownership.kind else None
+        if not (own and own.role is Role.OWN and own.exact and own.type and own.type.name == self.ownership.kind):
+            return None
+        cases = [self.walk.binder.symbols.lookup(it) if isinstance(it, Global) else None for it in args[1:]]
+        others = [it for it in cases if isinstance(it, Class) and it.form == "struct" and it.type.name != own.type.name]
+        return FALSE if others == cases else None
 
     def kept_answer(self, test: Expr, frame: Frame, at: int) -> Fact | None:
         """A test of something that was worked out from the own object's deletionTimestamp and then kept."""
