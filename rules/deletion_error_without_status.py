@@ -40,10 +40,10 @@ By default, all of these must hold:
 2. Its failure keeps the object from going.
 3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
    `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
-4. The controller records conditions, reasons, messages or errors in status, or replaces a status whose type has
-   `Conditions`, so that is where its users look. Conditions that are only declared do not count. A bare phase or state
-   has no room for a cause, nor has an identifier such as `MessageID`, nor the record of a one-off operation, with a
-   completion time and no conditions.
+4. The controller is seen to set a condition, reason, message or error in status, or to replace a status whose type has
+   `Conditions`, so that is where its users look. Conditions that are only declared, read, or carried over by a patch
+   helper do not count. A bare phase or state has no room for a cause, nor has an identifier such as `MessageID`, nor
+   the record of a one-off operation, with a completion time and no conditions.
 5. The failure's whole way can be followed, and it is only logged, measured or returned. It is not stored or sent, no
    write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
+from posixpath import basename
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.buffers import changed_part
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, on_the_way
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Moment, Stop, Watch
-from reconlint.analysis.values import Role, Value
+from reconlint.analysis.values import STATUS, Role, Value
 from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble, marks_completion, names_identifier
+from reconlint.frameworks.words import ASKS
 from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
@@ -22,16 +23,14 @@ _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
 @lru_cache(maxsize=1)
 def shows_trouble_in_status(controller: Controller) -> bool:
-    """Whether the controller records conditions, or why something failed. Under kopf, that is in another handler."""
+    """Whether the controller is seen to set a condition or a cause. Under kopf, that is in another handler."""
     fields = _status_fields(controller)
-    if "Conditions" in fields and _may_fill_conditions(controller):
-        return True
-    if any(map(marks_completion, fields)):  # its reason is that of the finished operation
+    if "Conditions" not in fields and any(map(marks_completion, fields)):  # its reason is that of a finished operation
         return False
     for one in _handlers(controller):
-        for change in one.events(Kind.STATUS_CHANGE):
-            is_other = change.object is not None and change.object.root.original.role is Role.OTHER
-            if not is_other and any(map(can_show_trouble, _names(one, change))):
+        for change in filter(_is_own_word, one.events(Kind.STATUS_CHANGE)):
+            is_whole = "Conditions" in fields and change.detail is not None and change.detail.field in STATUS
+            if is_whole or any(map(can_show_trouble, _names(one, change))):
                 return True
     return False
 
@@ -78,11 +77,11 @@ def _finds_failed_job(site: Site, truth: bool) -> bool:
     return isinstance(test, Op) and test.op == ("==" if truth else "!=") and Global(JOBS, JOB_FAILED) in test.args
 
 
-def _may_fill_conditions(controller: Controller) -> bool:
-    """A scaffolded type has conditions whether or not anything sets them."""
-    if any("ondition" in it.function.text for it in controller.frames):
-        return True
-    return any(not changed_part(controller, it)[0] for it in controller.events(Kind.STATUS_CHANGE))
+def _is_own_word(change: Event) -> bool:
+    """Whether the controller says this of its own object. A patch helper only carries over what others have set."""
+    if change.object and change.object.root.original.role is Role.OTHER:
+        return False
+    return not any(it.name == "Patch" and not it.closures for it in change.site.stack[:-1])
 
 
 def _status_fields(controller: Controller) -> list[str]:
@@ -113,9 +112,10 @@ def _resource(root: Root) -> set[object]:
 def _names(controller: Controller, change: Event) -> Iterator[str]:
     if change.detail and names_identifier(change.detail.field):
         return
-    yield change.site.name
+    yield from (change.site.name, basename(change.site.package))  # `conditions.Set`
     if not change.site.is_call:  # `status.Detail = err.Error()`
-        yield from (it.origin.name for it in controller.values.arguments(change.site) if it.origin)
+        makers = (it.origin for it in controller.values.arguments(change.site) if it.origin)
+        yield from (it.name for it in makers if ASKS.isdisjoint(it.words[:1]))
     value: Value | None = change.detail
     if value:
         yield from (key for key, _ in controller.values.entries(value.main) if key)
