@@ -20,9 +20,9 @@ comes first.
 
 By default it reports:
 
-- a parent or other object that the own object names, when it is read ahead of the deletion test, nothing in the
+- a parent or other object that the own object itself names, when it is read ahead of the deletion test, nothing in the
   repository holds it, and NotFound from it ends every way to the removal. In Python, so is one that the deletion path
-  reads outside any loop;
+  reads outside any loop, unless it does so through a library's wrapper, which may absorb the 404;
 - a check ahead of the deletion test that lists other objects, such as policies, and whose refusal is put in the
   status. It can turn against an object that has passed it before;
 - a status field that only a successful create writes, when the deletion path crashes without it, unless the finalizer
@@ -32,6 +32,7 @@ With `--strict` it also reports:
 
 - other reads on the deletion path. The object does get stuck, but going on may leak what the finalizer protects, so
   waiting is often the author's choice;
+- an object that only a parent names. It is often shared and long-lived, or the parent keeps it;
 - a credential, or a ConfigMap that sets up a client, when the deletion path has cleanup to do, for the same reason;
 - a prerequisite on whose kind any code in this repository puts a finalizer, also through an interface. Such a
   finalizer often waits for the dependents, in more ways than can be recognised;

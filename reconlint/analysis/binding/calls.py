@@ -151,6 +151,8 @@ class Calls:
                 site.name = option.hint
             elif option.imported and self.python and option.name and option.name.package:
                 self._look_up(site, "?", f".{site.name}", UNTRACED)
+                if site.known and not isinstance(site.call.callee, Attr):  # a wrapper: the client has only methods
+                    site.meaning = site.meaning._replace(guessed=True)
 
     def _method(self, site: Site, receiver: Value, name: str) -> None:
         site.receiver = receiver

@@ -23,7 +23,6 @@ from reconlint.frameworks.words import words
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Global, Op
 
-_MOST_PARENTS = 2  # between the own object and one that it needs
 _MOST_CONDITIONS = 12  # few deletions come to a read that lies behind more
 
 
@@ -112,8 +111,7 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     if deletion_only and (not controller.python or any(_is_in_loop(it) for it in read.site.stack)):
         return True
     given = operands(controller, read)
-    steps = 0 if deletion_only else _MOST_PARENTS
-    if not _is_referred_to(controller, read, given, steps) or _is_kept(controller, read, given):
+    if not _is_referred_to(controller, read, given) or _is_kept(controller, read, given):
         return True
     if any(_may_release_first(controller, it, read) for it in release.removals):
         return True
@@ -166,29 +164,18 @@ def _awaits_owner(controller: Controller, guard: Guard) -> bool:
     return says_owner(set(words(subject.origin.name if subject.origin else subject.field)))
 
 
-def _is_referred_to(controller: Controller, read: Event, given: list[Value], steps: int) -> bool:
-    """Whether the own object names it, or a parent that is so many steps away does.
+def _is_referred_to(controller: Controller, read: Event, given: list[Value]) -> bool:
+    """Whether the own object itself names it.
 
-    What the operator's settings name outlives any one object, and what a list or a status names was just seen.
+    What a parent or the operator's settings name outlives any one object; what a list or a status names was just seen.
     """
     if read.detail and controller.binder.ownership.names_own(read.detail):
         return not _hides_kind(controller, read)  # else it may be the own object again
     if any(it.origin and it.origin.holds & Kind.LIST and not it.is_buffer for it in given):
         return False
-    namers = _namers(given)
-    if any(map(controller.is_own, namers)):
-        return True
-    parents = (
-        it for it in controller.events(Kind.READ) if it is not read and it.object and it.object.original in namers
-    )
-    return steps > 0 and any(_is_referred_to(controller, it, operands(controller, it), steps - 1) for it in parents)
-
-
-def _namers(given: list[Value]) -> list[Value]:
-    """The objects whose fields go into a key."""
     paths = [it for it in given if it.parent and it.field.lower() != "namespace"]
     paths += [it.origin.receiver for it in given if it.origin and it.origin.receiver and not it.origin.known]
-    return [it.root.original for it in paths if it.root.is_buffer and not status_owner(it)]
+    return any(controller.is_own(it.root.original) for it in paths if it.root.is_buffer and not status_owner(it))
 
 
 def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
