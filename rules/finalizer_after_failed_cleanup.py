@@ -46,8 +46,8 @@ By default, the step must be the last thing that could delete its target, and it
    and the target of a `kubectl delete` may be one of them.
 2. No other delete is insisted on. Where the pass keeps the finalizer for another delete, or the function passes on the
    failure of a later one, this is a side step, such as emptying a bucket before deleting it.
-3. Passing over failures is not the code's policy. In Go, no caller only logs the helper's errors as well, the steps
-   that prepare for it are not passed over too, and an external delete is the only one passed over and runs only on
+3. Passing over failures is not the code's policy. In Go, the failure is not logged as mere information or a warning, no
+   caller only logs the helper's errors as well, and an external delete is the only one passed over and runs only on
    deletion. In Python, the handler is not a catch-all `except: pass`, and a helper that returns `False` for this
    delete does not raise for an earlier one.
 4. The project does not state such a policy: in the title of a test of this code, such as "removes the finalizer even
@@ -60,7 +60,7 @@ An error that is overwritten or never taken needs only the first condition.
 - an event on that arm, `_ =`, an arm for success alone, or a finalizer that is removed in a `finally`;
 - a log line, comment or docstring that calls the step best effort, expects it to fail, or says that it must not block
   deletion;
-- a log line that says that it carries on, or shows only at a raised verbosity;
+- a log line that says that it carries on;
 - an arm that does more than log and measure: it stores the error, writes something, or calls code that cannot be read;
 - a `timeout=` that is not seen to be under 15 minutes, or `retries=` of 15 or more, with no tighter limit beside it;
 - a helper that is named for trying, forcing or retrying;

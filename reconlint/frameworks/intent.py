@@ -19,7 +19,7 @@ _OWNS_UP = re.compile(
     r"(?i)best[- ]?effort|non[- ]?(fatal|critical|blocking)|(not|be( a)?) (fatal|critical)|fire[- ]and[- ]forget"
     r"|on purpose|deliberate|intentional"
     # or must not hold deletion up,
-    r"|\b(not|\w+n't|dont|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up)"
+    r"|\b(not|\w+n't|dont|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up|prevent)"
     r"|\b(do not|don't|dont) (fail|(re-?)?raise|return (an |the )?err)"
     r"|\b(allow\w*|let|so( that)?) (\w+ ){0,3}?(deletion|removal) (to |can )?(proceed|continue|complete|finish)"
     # or its failure is passed over,
@@ -88,9 +88,9 @@ def says_added_late(comment: str) -> bool:
     return bool(_ADDS_LATE.search(comment))
 
 
-def is_verbose(maker: str, method: str) -> bool:
-    """Whether this method of a logger that was made so writes only at a raised verbosity. `Error` always writes."""
-    return maker == "V" and method.startswith("Info")
+def is_below_error(method: str) -> bool:
+    """Whether a Go logger's method of this name writes at a level that plays the failure down."""
+    return method.startswith(("Info", "Warn", "Debug"))
 
 
 def is_telemetry(*names: str) -> bool:

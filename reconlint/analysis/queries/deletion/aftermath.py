@@ -9,11 +9,11 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
-from reconlint.analysis.queries.deletion.reactions import does_more_than_log, is_verbose_log, returns_closure
+from reconlint.analysis.queries.deletion.reactions import does_more_than_log, returns_closure
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
-from reconlint.frameworks.intent import posts_event, says_best_effort
+from reconlint.frameworks.intent import is_below_error, posts_event, says_best_effort
 from reconlint.ir.events import RESULT, Kind
 from reconlint.ir.expressions import Const
 from reconlint.ir.instructions import Raise, Return
@@ -178,7 +178,7 @@ def _after_call(mark: Mark, moment: Moment) -> Mark:
         mark = mark._replace(noted=True)
     if moment.uses and site.callees and site.call.results and returns_closure(site):
         return mark._replace(handed_on=True)
-    is_excuse = says_best_effort(site.strings) or (moment.uses and is_verbose_log(site))
+    is_excuse = says_best_effort(site.strings) or (moment.follows and moment.uses and is_below_error(site.name))
     is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
     return mark._replace(excused=True) if is_excuse or is_fallback else mark
 

@@ -13,6 +13,7 @@ from reconlint.analysis.queries.deletion.adoption import deletes_adopted_kind
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.lost_errors import is_for_one_error, where_lost
+from reconlint.analysis.queries.finalizers.protection import is_owned
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner
@@ -144,7 +145,8 @@ def _is_in_handler(site: Site) -> bool:
 
 @lru_cache(maxsize=1)
 def _owned_kinds(controller: Controller) -> set[tuple[str, str]]:
-    objects = (it.object for it in controller.events(Kind.OWNED) if it.object)
+    made = (it for it in controller.events(Kind.CREATE) if not it.external and is_owned(controller, it))
+    objects = (it.object for it in (*controller.events(Kind.OWNED), *made) if it.object)
     return {_key(of) for it in objects if (of := controller.values.type_of(it))}
 
 
@@ -185,7 +187,9 @@ def _is_own_namespace(controller: Controller, value: Value) -> bool:
 
 
 def _is_given_own_namespace(controller: Controller, delete: Event) -> bool:
-    given = (value.main for value in controller.values.arguments(delete.site))
+    values = controller.values
+    given = [value.main for value in values.arguments(delete.site)]
+    given += [it.main for value in given if (it := values.entry(value, "namespace"))]  # `**keywords`
     return any("namespace" in (it.field, it.hint) and not (it.parent and it.parent.field == "spec") for it in given)
 
 

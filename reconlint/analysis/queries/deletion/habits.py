@@ -20,7 +20,7 @@ def is_policy(controller: Controller, cleanup: Cleanup, lost: Site) -> bool:
     """Whether the failure is lost by more than one forgotten `return` or `raise`."""
     if controller.python:
         return any(map(_is_hushed, lost.stack)) or _raises_for_another(controller, cleanup, lost)
-    if any(map(_is_only_logged, lost.stack[:-1])) or _is_optional_throughout(lost):
+    if any(map(_is_only_logged, lost.stack[:-1])):
         return True
     return cleanup.call.external and (_is_one_of_several(controller, lost) or _also_runs_live(controller, lost))
 
@@ -52,18 +52,6 @@ def _is_only_logged(site: Site) -> bool:
     success, failure = arms
     meeting = frame.shape.meeting(failure.index, success.index)
     return _logs_and_goes_on(frame, success, failure) and not _steps(frame, success.index, meeting)
-
-
-def _is_optional_throughout(site: Site) -> bool:
-    """Whether it lies in the `else` of two calls, such as a log-in and a connect, whose failures are only logged."""
-    frame = site.frame
-    tested = (arms_after(it) for it in frame.sites.values() if it.is_call and it.index < site.index)
-    around = (it for it in tested if it and _needs_success(site, *it))
-    return sum(_logs_and_goes_on(frame, *it) for it in around) > 1
-
-
-def _needs_success(site: Site, success: Label, failure: Label) -> bool:
-    return flows(site.frame, success.index, site.index) and not flows(site.frame, failure.index, site.index)
 
 
 def _logs_and_goes_on(frame: Frame, success: Label, failure: Label) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from reconlint.analysis.frames import Site
 from reconlint.analysis.values import Value
-from reconlint.frameworks.intent import is_about_status, is_telemetry, is_verbose
+from reconlint.frameworks.intent import is_about_status, is_telemetry
 from reconlint.frameworks.words import ASKS, SAVES, SETS, verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Closure, Var
-from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.ir.instructions import Assign, Return
 
 _SENDS = Kind.STATUS_WRITE | Kind.WRITE | Kind.CREATE
 _LONGEST_PATH = 4
@@ -30,14 +30,6 @@ def does_more_than_log(site: Site, is_given_error: bool) -> bool:
         return True
     is_for_effect = all(it.name == "_" for it in site.call.results)
     return is_for_effect and not site.is_readable and not is_telemetry(site.name, site.package, *_path(site.receiver))
-
-
-def is_verbose_log(site: Site) -> bool:
-    """`log.V(2).Info(...)` is not shown unless someone asks for it."""
-    base = getattr(site.call.callee, "base", None) if site.is_call else None
-    places = site.frame.shape.reaching(base, site.index) if isinstance(base, Var) else [-1]
-    maker = site.frame.code[places[0]] if places[0] >= 0 else None
-    return is_verbose(getattr(maker.callee, "name", "") if isinstance(maker, Call) else "", site.name)
 
 
 def returns_closure(site: Site) -> bool:
