@@ -26,11 +26,13 @@ deletes itself. There are three forms.
    look-up by name or tag, and a separate step can fail between the create and the saving of its ID. Under kopf a
    create handler's return value is recorded only if the whole handler succeeds.
 
-`--strict` adds a rollback behind a test of the error that cannot be read, an ID that neither its value nor a name ties
-to the create, and one that is lost only if the create itself, or the write that saves the ID, fails. That is so when a
-`defer` or the error path saves the ID, or a failed step deletes the thing again.
+`--strict` adds a rollback behind a test of the error that cannot be read, an add that is withheld where the code tells
+the create's errors apart, an ID that neither its value nor a name ties to the create, and one that is lost only if the
+create itself, or the write that saves the ID, fails. That is so when a `defer` or the error path saves the ID, or a
+failed step deletes the thing again.
 
-It is silent when the ID is recorded before the create or comes from the user.
+It is silent when the ID is recorded before the create or comes from the user. Where the test of one lost ID lies
+behind that of another, only the first is reported.
 
 ## Why it is bad
 
@@ -128,7 +130,13 @@ def check(controller: Controller) -> Iterator[Report]:
         yield from map(rolled_back, rollbacks(controller))
         yield from map(withheld, withholdings(controller))
     if holds & Kind.DELETE and (holds & Kind.REMOVAL or controller.root.deleting):
-        yield from map(without_id, leaks(controller))
+        found = list(leaks(controller))
+        yield from (without_id(it) for it in found if not any(covers(outer, it) for outer in found))
+
+
+def covers(outer: Leak, inner: Leak) -> bool:
+    """Whether an earlier test for a lost ID already keeps deletion from this one."""
+    return bool(outer.loss) and inner.gate.skipped.keys() < outer.gate.skipped.keys()
 
 
 def rolled_back(found: Exposure) -> Report:

@@ -85,6 +85,8 @@ def _step_before_record(record: Record) -> Site | None:
         frame = site.frame
         later = [it for at, it in sorted(frame.sites.items()) if at > site.index and flows(frame, site.index, at)]
         between += [it for it in later if site is not first or (it is not last and flows(frame, it.index, last.index))]
+    for site in record.site.stack[len(last.stack) :]:  # a helper that records it may do outside work first
+        between += [it for it in site.frame.active if it.index < site.index and any(one.external for one in it.events)]
     events = _failing_after(record, between)
     failing = (site for site in between for it in events if leads_to(site, it.site) and _loses(record, it))
     return next(failing, None) or next((it for it in between if _is_failing_wait(record, it)), None)

@@ -71,8 +71,8 @@ def withholdings(controller: Controller) -> Iterator[Exposure]:
         for ending in () if any(it.stopped for it in endings) else endings:
             for test in (*(it.site for it in ending.steps(Kind.TEST)), calls.first):
                 if any(is_nested(it, test) and leads_to(it, add.site) for it in test.frame.active):
-                    branch = None if test is calls.first else test
-                    yield Exposure(create, add, calls, branch, ending, guard.is_cleaned_up(create))
+                    is_certain = guard.is_cleaned_up(create) and not any(it.singled for it in endings)
+                    yield Exposure(create, add, calls, None if test is calls.first else test, ending, is_certain)
 
 
 def _has_no_result(controller: Controller, calls: Pair, removal: Event) -> bool:
