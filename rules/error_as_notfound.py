@@ -18,40 +18,30 @@ PAGE = """\
 ## What it does
 
 Finds a read from the API server whose every failure is taken to mean that the object does not exist. It supposes
-that the read times out, and reports when the error is lost and, because of it:
+that the read times out, and that the error is lost. The code need not be part of a controller. By default it reports
+the places where the mistake is plain, or where nothing comes after to make up for it:
 
-- something is deleted or made afresh, or a finalizer is removed. In Go that must be done by the failure's own branch,
-  which then returns;
-- the delete that would have followed is skipped;
+- a log line says that the object is absent, and the function then succeeds without its work, deletes something or
+  removes a finalizer;
+- a reconciler cannot read its own object, and ends the pass with no retry;
+- a teardown skips the delete of what it could not read. That is code on the deletion path, or a Go function that is
+  named for deleting or cleaning up;
+- a getter or an `exists` function answers that there is none, on the deletion path or to a kopf handler, which then
+  succeeds;
 - a wait for a deletion ends;
-- the function succeeds without its work: it logs that the object is absent, or it is a reconciler that could not
-  read its own object;
-- a getter or an `exists` function answers that there is none. In Go it must make the read itself.
+- a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable.
 
-In Python it also reports an `except` that tests for 404 and lets every other status vanish. The code need not be
-part of a controller.
+`--strict` adds the other skipped deletes, answers of "there is none", vanishing statuses, and changes that are made
+because the read failed. Most of those are probes, best-effort steps, or look-ups that the next pass repeats, and the
+server refuses to create a duplicate. It also adds:
 
-`--strict` adds:
-
-- reads after which only a create follows, or a delete that makes room for one, since the server refuses a duplicate;
+- failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), the function
+  returns the same error under other conditions, or an `except` logs the error before it tests for 404;
 - a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
-- an `except` that logs the error before it tests for 404;
-- a skipped delete in a Python function that answers the failure with a value, which its unknown callers may act on;
-- failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), or the function
-  returns the same error under other conditions;
-- a change that can also follow a successful read or none, or a skipped delete of something other than what was read,
-  unless a log line says that the object is absent;
-- in Go, an update or patch that follows the failure, and any change after which the code goes on as it does after a
-  success. Such a change is mostly wanted whatever the read gives;
-- a skipped delete after a second look at the object being reconciled, which the cache has just given;
-- an answer of "there is none" after which the pass fails or is requeued, so that it is asked again;
-- an `exists` function that goes on to ask another service, or in Go leaves the read to a helper, unless it runs on
-  the deletion path. What it reads is often just a credential or a setting;
-- a Python read that only checks ahead for a 404, when other errors go the way of a success;
-- reads from services other than Kubernetes, whose errors are not known;
-- a Go reconciler that only skips work when it cannot read some other object. Its client reads from a cache, which
-  seldom fails in any other way, and maintainers mostly leave such code as it is;
-- a kopf timer or daemon that only skips work or carries on, since it runs again.
+- a Go reconciler that only skips work when it cannot read some other object, or skips a delete after a second look at
+  its own. Its client reads from a cache, which seldom fails in any other way;
+- a kopf timer or daemon that only skips work or carries on, since it runs again;
+- reads from services other than Kubernetes, whose errors are not known.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
 recorded in status; when a second read decides what is changed; when a `try` returns, and the statements after it deal
@@ -77,15 +67,18 @@ func removeSecret(ctx context.Context, c client.Client, key client.ObjectKey) er
 ```
 
 ```python
+import kopf
 from kubernetes import client
 
 
-def secret_exists(name, namespace):
+@kopf.on.create("widgets")
+def create(spec, namespace, **_):
     try:
-        client.CoreV1Api().read_namespaced_secret(name, namespace)
-    except client.ApiException:
-        return False
-    return True
+        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
+    except client.ApiException as error:
+        if error.status == 404:
+            raise kopf.TemporaryError("no settings yet") from error
+    return {"size": settings.data["size"]}
 ```
 
 ## Use instead
@@ -101,17 +94,19 @@ func removeSecret(ctx context.Context, c client.Client, key client.ObjectKey) er
 ```
 
 ```python
+import kopf
 from kubernetes import client
 
 
-def secret_exists(name, namespace):
+@kopf.on.create("widgets")
+def create(spec, namespace, **_):
     try:
-        client.CoreV1Api().read_namespaced_secret(name, namespace)
+        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
     except client.ApiException as error:
         if error.status == 404:
-            return False
+            raise kopf.TemporaryError("no settings yet") from error
         raise
-    return True
+    return {"size": settings.data["size"]}
 ```
 """
 
@@ -144,12 +139,16 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
         if not lookups.runs_on(loss.tested, ending) or misreadings.is_dealt_with_below(call, ending):
             return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
-        strict = loss.logged or runs_again(controller) or misreadings.is_early_check(call, loss.tested)
+        strict = loss.logged or runs_again(controller) or not misreadings.leaves_unbound(call)
         return Harm("the code carries on", note, strict)
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
     if answer := misreadings.answers_nothing(call, ending):
-        return None if is_timed_retry(ending) else harm_of_answer(controller, read, call, ending, answer)
+        is_once = controller.python and not (controller.is_open or runs_again(controller))
+        is_last = (is_once or controller.on_deletion_path(call)) and not is_tried_again(call)
+        is_final = is_last and misreadings.is_forgotten(ending)
+        note = (answer, "this answers for every error")
+        return None if is_timed_retry(ending) else Harm("the answer is that there is none", note, not is_final)
     return harm_of_silence(controller, read, call, ending) if misreadings.is_forgotten(ending) else None
 
 
@@ -159,22 +158,9 @@ def harm_of_deed(controller: Controller, read: Event, call: Site, ending: Ending
         return None
     if misreadings.looks_again(controller, read, call, deed):
         return None
-    is_answer = misreadings.needs_failure(call, loss)
-    if controller.python:
-        is_answer = is_answer or bool(loss.claim)
-    else:
-        is_answer = is_answer and deed.kind != Kind.WRITE and misreadings.never_rejoins(loss)
-    is_shown = is_answer and (loss.claim or not misreadings.is_chosen(controller, read, call))
-    strict = not is_shown or misreadings.only_create_follows(call, ending)
+    is_shown = loss.claim or read is controller.first_read
+    strict = not is_shown or deed.kind not in (Kind.DELETE, Kind.FINALIZER_REMOVE)
     return Harm(DEEDS[deed.kind], (deed, "this runs as if it did not exist"), strict)
-
-
-def harm_of_answer(controller: Controller, read: Event, call: Site, ending: Ending, answer: Event) -> Harm:
-    comes_back = not misreadings.is_forgotten(ending) and (ending.fails or not controller.is_open)
-    is_indirect = misreadings.asks_elsewhere(call) or not (controller.python or call is read.site)
-    is_probe = is_indirect and not controller.on_deletion_path(call)
-    strict = comes_back or is_probe or is_tried_again(call) or misreadings.only_create_follows(call, ending)
-    return Harm("the answer is that there is none", (answer, "this answers for every error"), strict)
 
 
 def harm_of_silence(controller: Controller, read: Event, call: Site, ending: Ending) -> Harm | None:
@@ -185,16 +171,15 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     if is_tried_again(call) or misreadings.is_told_apart(call):
         return None
     if skipped := misreadings.skipped_cleanup(controller, read, ending):
-        is_shown = claim or misreadings.deletes_same(controller, skipped, read)
+        is_final = misreadings.is_teardown(controller, skipped) and misreadings.deletes_same(controller, skipped, read)
         is_cached = not (controller.python or is_first) and controller.is_own(read.object)
-        strict = not is_shown or is_cached or misreadings.makes_room(controller, skipped, read)
-        strict = strict or (not claim and misreadings.tells_caller(controller, ending))
+        strict = is_cached or not (claim or is_final)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_cached = not (controller.python or controller.is_open or is_first)
         note = (claim, "this says that it is absent, and success is returned")
-        strict = is_cached or runs_again(controller)
-        return Harm("the work is skipped", note, strict or misreadings.is_chosen(controller, read, call))
+        strict = is_cached or runs_again(controller) or misreadings.is_chosen(controller, read, call)
+        return Harm("the work is skipped", note, strict)
     if is_first and misreadings.ends_pass(read, ending):
         strict = misreadings.falls_back(controller, ending.mark, ending)
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"), strict)

@@ -9,17 +9,16 @@ from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.mentions import with_parts
+from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_existence, says_absent, says_any_error
-from reconlint.frameworks.words import CLEANS, verb
+from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Jump, Raise, Return
-from reconlint.ir.shape import NEVER
+from reconlint.ir.instructions import Call, Return
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
 
@@ -73,12 +72,6 @@ def _is_plain_no(frame: Frame, end: Return) -> bool:
     return is_no and not has_message and all(isinstance(it, Const) or (type(it) is Var and it.name) for it in others)
 
 
-def asks_elsewhere(call: Site) -> bool:
-    """Whether the answer may be about something else than what the call fetches, such as credentials for a probe."""
-    later = (it for site in call.frame.active if site.index > call.index for it in events_under(site))
-    return any(it.kind & Kind.FALLIBLE and (it.external or it.kind == Kind.REMOTE) for it in later)
-
-
 def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
     """Whether the deed stands in for the missing object, and is not some far-off effect of a failure."""
     assert loss.deed
@@ -93,28 +86,6 @@ def assumes_absence(controller: Controller, call: Site, loss: Loss) -> bool:
         return True
     replaces_other = outer is not None and not controller.is_own(deed.object)
     return _only_looks(call) and (deed.kind != Kind.WRITE or replaces_other)
-
-
-def needs_failure(call: Site, loss: Loss) -> bool:
-    """Whether the deed lies on just one side of the place where failure and success part, and needs the read."""
-    assert loss.deed
-    fork = loss.fork or call
-    outer, instruction = step_towards(loss.deed, fork.frame), fork.frame.code[fork.index]
-    if not outer:
-        return False
-    comes_later = call.frame is fork.frame and call.index < outer.index and not call.call.handler
-    if comes_later and not fork.frame.shape.dominates(call.index, outer.index):
-        return False  # it also runs when nothing was read
-    ways = (instruction.yes.index, instruction.no.index) if isinstance(instruction, Branch) else (fork.index + 1,)
-    return any(fork.frame.shape.meeting(way, outer.index) != outer.index for way in ways)
-
-
-def never_rejoins(loss: Loss) -> bool:
-    """Whether failure and success, once parted, each run to a return of their own."""
-    branch = loss.fork.frame.code[loss.fork.index] if loss.fork else None
-    if not (loss.fork and isinstance(branch, Branch)):
-        return False
-    return loss.fork.frame.shape.meeting(branch.yes.index, branch.no.index) >= len(loss.fork.frame.code)
 
 
 def looks_again(controller: Controller, read: Event, call: Site, deed: Event) -> bool:
@@ -147,9 +118,23 @@ def is_dealt_with_below(call: Site, ending: Ending) -> bool:
     return end.frame is call.frame and not flows(end.frame, call.index, end.index) and not _returns_none(end)
 
 
-def tells_caller(controller: Controller, ending: Ending) -> bool:
-    """Whether a Python function answers the failure with a value, which its unknown callers may act on."""
-    return controller.python and controller.is_open and any(not _returns_none(it.site) for it in ending.leaves[-1:])
+def leaves_unbound(call: Site) -> bool:
+    """Whether the code after the `except` uses a variable that only the read, or the rest of its `try`, would set."""
+    frame, shape = call.frame, call.frame.shape
+    end = call.call.handler.index if call.call.handler else len(frame.code)
+    uses = ((it, at) for at in range(end, len(frame.code)) for it in expressions_in(frame.code[at]) if type(it) is Var)
+    unset = ((it, at) for it, at in uses if it.name and it not in frame.function.params)
+    return any(
+        shape.reaching(it, call.index) == [-1] and any(call.index <= place < end for place in shape.reaching(it, at))
+        for it, at in unset
+    )
+
+
+def is_teardown(controller: Controller, delete: Site) -> bool:
+    """Whether it runs on the deletion path, or in a Go function that is named for deleting."""
+    name = (delete.frame.function.outer or delete.frame.function).name
+    is_named = verb(name) == "delete" or not CLEANS.isdisjoint(words(name))
+    return (is_named and not controller.python) or controller.on_deletion_path(delete)
 
 
 def is_told_apart(call: Site) -> bool:
@@ -168,16 +153,6 @@ def is_chosen(controller: Controller, read: Event, call: Site) -> bool:
 
     watch = Watch(Kind.LEAVE, until_returned, until=Until.DROPPED)
     return any(it.stopped and not it.singled for it in controller.suppose(read, Failure.OTHER, watch))
-
-
-def only_create_follows(call: Site, ending: Ending) -> bool:
-    """Whether the missing object is next created, and no more than that. The server refuses a duplicate."""
-    if deed := ending.mark.deed:
-        return bool(deed.meaning.kind == Kind.CREATE)
-    backs = [it.site for it in ending.steps(Kind.BACK)]
-    start = next((at for at, it in enumerate(backs) if call.frame in (it.targets or ())), len(backs))
-    asker = next((it for it in backs[start:] if not is_tail_call(it)), None)
-    return asker is not None and _create_after(asker) is not None
 
 
 def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
@@ -212,28 +187,6 @@ def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
         if not delete.external and (kind := kind_words(controller, read)) and kind == kind_words(controller, delete):
             return True
     return False
-
-
-def is_early_check(call: Site, test: Event) -> bool:
-    """Whether a read only looks ahead for a 404, which ends the function. Other errors go the way of a success."""
-    frame, branch = test.site.frame, test.site.frame.code[test.site.index]
-    is_alone = not call.call.results and isinstance(call.frame.code[call.index + 1], Jump)
-    if not is_alone or not isinstance(branch, Branch):
-        return False
-    arms = [it.index for it in branch.arms]
-    meeting = frame.shape.meeting(*arms)
-    return meeting == NEVER or any(_only_raises(frame.sites.get(at)) for at in range(min(arms), meeting))
-
-
-def _only_raises(site: Site | None) -> bool:
-    bodies = [it.function.body for it, _ in site.callees if it.function] if site else []
-    return any(type(next((it for it in body if type(it) not in (Assign, Call)), None)) is Raise for body in bodies)
-
-
-def makes_room(controller: Controller, delete: Site, read: Event) -> bool:
-    """Whether the next change creates an object of the kind that was read. The server refuses a duplicate."""
-    create = _create_after(delete)
-    return create is not None and kind_words(controller, create) == kind_words(controller, read)
 
 
 def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
@@ -277,15 +230,6 @@ def _only_looks(site: Site) -> bool:
 
 def _next_change(site: Site) -> Site | None:
     return next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
-
-
-def _create_after(site: Site) -> Event | None:
-    """The next change, if that creates an object and can follow the site."""
-    after = _next_change(site)
-    if not after or not flows(site.frame, site.index, after.index):
-        return None
-    change = next((it for it in events_under(after) if it.kind & CHANGES), None)
-    return change if change and change.meaning.kind == Kind.CREATE and not change.external else None
 
 
 def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:
