@@ -9,9 +9,11 @@ from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.notfound.absence import (
     Handling,
     examined_calls,
+    fails_for_own_reason,
     handlings,
     is_overwritten_by_cases,
     is_timed_retry,
+    offers_default,
 )
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
@@ -35,6 +37,7 @@ is empty or only logs that it is skipping counts too.
 - paths that pass through a test or a helper which cannot be read;
 - paths that miss every case of a `switch` or an `else if` chain whose cases overwrite the error, since those are mostly
   all the cases that can occur;
+- a default that is returned beside the error to unknown callers, which may use it and drop the error;
 - a branch that deletes what was made from a missing dependency, and then has a `return` of its own for the error.
 
 It is silent when:
@@ -42,6 +45,7 @@ It is silent when:
 - the branch overwrites the error (`err = ...`; an inner `err := ...` leaves the old one in place);
 - the return, a caller, the queue's worker or a wrapper given to `Complete` filters NotFound out;
 - the branch only lets another object's NotFound go under some condition, such as an option or a count of attempts;
+- a later check fails for a reason of its own, and its message merely wraps the old error;
 - the read is a second look at the object being reconciled;
 - a missing dependency is logged or recorded in status, and then returned so that it is retried.
 
@@ -151,7 +155,8 @@ def check_settled(controller: Controller, call: Event, endings: list[Ending]) ->
     for ending in still_returned(endings):
         if is_settled(controller, call, ending) and (ending.mark.deed or not is_optional):
             found = report(controller, call, ending, "the operation fails although nothing is left to do")
-            yield found._replace(strict=found.strict or is_withdrawal(controller, call, ending.mark))
+            is_offered = controller.is_open and offers_default(ending.mark)
+            yield found._replace(strict=found.strict or is_offered or is_withdrawal(controller, call, ending.mark))
 
 
 def is_withdrawal(controller: Controller, call: Event, mark: Handling) -> bool:
@@ -166,7 +171,8 @@ def still_returned(endings: list[Ending]) -> list[Ending]:
 
 def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:
     """A return of the branch's own, or a reworded error, may be there only for when the branch's work fails."""
-    if ending.error and ending.error.link == Link.ERROR and not ending.mark.outright:
+    is_shared = ending.error and ending.error.link == Link.ERROR and not ending.mark.outright
+    if is_shared and not fails_for_own_reason(ending.mark):
         return True
     return all(it.returns_failure for it in endings if it.mark.deed is ending.mark.deed)
 

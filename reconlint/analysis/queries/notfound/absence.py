@@ -10,7 +10,7 @@ from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import tested_error
+from reconlint.analysis.queries.arms import can_skip, errors_at, tested_error
 from reconlint.analysis.queries.call_trees import logged_text
 from reconlint.analysis.queries.guards import deciding, enclosing
 from reconlint.analysis.queries.layout import flows
@@ -173,6 +173,24 @@ def is_overwritten_by_cases(mark: Handling) -> bool:
         not flows(frame, one, other) and these.isdisjoint(those)
         for (one, these), (other, those) in combinations(cases, 2)
     )
+
+
+def fails_for_own_reason(mark: Handling) -> bool:
+    """Whether a later check that has nothing to do with errors fails, and its own message only wraps the stale one."""
+    assert mark.branch and mark.left
+    test, leave = mark.branch.site, mark.left.site
+    end = leave.frame.code[leave.index]
+    is_reworded = type(end) is Return and any(type(it) is Var and not it.name for it in end.values[-1:])
+    is_later = test.frame is leave.frame and can_skip(leave, test.index + 1)
+    return is_reworded and is_later and not errors_at(leave)
+
+
+def offers_default(mark: Handling) -> bool:
+    """Whether the branch's default is returned beside the error, so that a caller may take it and drop the error."""
+    assert mark.left
+    end = mark.left.site.frame.code[mark.left.site.index]
+    is_beside = type(end) is Return and any(type(it) is Var for it in end.values[:-1])
+    return is_beside and mark.deed is not None and mark.deed.kind == Kind.STEP
 
 
 def is_timed_retry(ending: Ending) -> bool:
