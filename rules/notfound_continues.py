@@ -6,6 +6,7 @@ from itertools import dropwhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.call_trees import step_towards
 from reconlint.analysis.queries.notfound.emptiness import blank_buffer, watch_for_acts
 from reconlint.analysis.queries.notfound.nil_guards import may_be_guarded
 from reconlint.analysis.queries.notfound.nil_results import dereferences, last_call
@@ -22,14 +23,14 @@ Finds a read whose NotFound is logged or discarded, after which the code uses th
 By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
 hands it back. Nothing but tests of errors may stand between the call and the use.
 If the result is passed on, the finding is at that call. It also reports the empty own object when that is written, or
-names what is created or deleted, in the file that reads it.
+names what is created or deleted, by the function that reads it or by a helper that it calls in the same file.
 
 `--strict` adds:
 
 - another empty object that is written or aims a delete, and a save in a `defer` or behind a test of the empty
   object's fields;
-- the empty own object when it is read in one file and acted on in another. Such a pass has nearly always been
-  stopped on the way, by a flag, a step's result or a blank field;
+- the empty own object when it is acted on in another file, or after the function that read it has returned. Such a
+  pass has nearly always been stopped on the way, by a flag, a step's result or a blank field;
 - a NotFound branch that returns on some conditions only;
 - a use behind any other condition, since that often stands for "it was found";
 - a second look-up of an object that the same pass, or an `exists` function in it, has already found;
@@ -144,7 +145,8 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
         act.kind & Kind.ANY_WRITE and act.object and read.object and act.object.original is read.object.original
     )
     cost = "is written, which fails for want of a name" if is_written else f"decides what {name_of(act.site)} acts on"
-    is_near = act.site.frame.function.source is read.site.frame.function.source
+    reader = read.site.frame
+    is_near = act.site.frame.function.source is reader.function.source and step_towards(act, reader) is not None
     return Report(
         f"after NotFound the pass goes on, and the empty object {cost}",
         "return when the object is not found, or fill in its name and namespace first",

@@ -7,7 +7,7 @@ from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.nil_results import gives_signal, is_signal
-from reconlint.analysis.queries.origins import operands
+from reconlint.analysis.queries.origins import operands, origins
 from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
 from reconlint.analysis.values import Value
 from reconlint.ir.events import Kind
@@ -37,6 +37,7 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
     reader = read.site.frame
     while not is_own and reader.caller and not reader.function.results:  # such a helper cannot tell how the read went
         reader = reader.caller.frame
+    readers = {it.frame for it in read.site.stack} if is_own else {reader}
 
     def is_buffer(value: Value | None) -> bool:
         return value is not None and value.original is buffer
@@ -46,7 +47,7 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         if event.kind == Kind.BRANCH:
             return is_guarded or _asks_about(controller, event.site, buffer)
         if event.kind == Kind.LEAVE:  # another object is followed only in the function that reads it
-            is_reader = event.site.frame is reader
+            is_reader = event.site.frame in readers
             return DROP if is_reader and (not is_own or _tells_caller(event.site)) else is_guarded
         if event.kind == Kind.STEP:
             return DROP if _fills(controller, event, buffer) else is_guarded
@@ -54,7 +55,7 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
             return DROP if event.kind != Kind.COPY or event.object is buffer else is_guarded
         if not event.kind & _ACTS or (event.kind == Kind.CREATE and not is_own):  # zero values may be the defaults
             return is_guarded
-        if is_buffer(event.object) or any(it.parent and is_buffer(it.root) for it in operands(controller, event)):
+        if is_buffer(event.object) or _is_aimed_by(controller, event, read, buffer):
             is_unsure = is_guarded or moment.deferred or _is_behind_spec(controller, event, buffer)
             return DROP if moment.failed else Stop(is_unsure)
         return is_guarded
@@ -65,6 +66,20 @@ def watch_for_acts(controller: Controller, read: Event, buffer: Value) -> Watch:
         )
 
     return Watch(Kind.STEP | Kind.BRANCH | Kind.LEAVE | Kind.READ | Kind.COPY | _ACTS, step, matters, start=False)
+
+
+def _is_aimed_by(controller: Controller, act: Event, read: Event, buffer: Value) -> bool:
+    """Whether a field of the buffer goes into a request.
+
+    A helper's frame may be shared with calls that are given one, so the call that leads there must be given it too.
+    """
+    if not any(it.parent and it.root.original is buffer for it in operands(controller, act)):
+        return False
+    readers = {it.frame for it in read.site.stack}
+    call = next((it for it in reversed(act.site.stack) if it.frame in readers), act.site)
+    if call is act.site or call.closures or act.site.frame.function.outer:
+        return True
+    return any(it.root.original is buffer for it in origins(controller, *controller.values.operands(call)))
 
 
 def _tells_caller(leave: Site) -> bool:
