@@ -6,6 +6,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.kinds import kind_of
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.notfound.absence import Handling, announces_retry, handlings
 from reconlint.analysis.queries.notfound.registrations import misses_deletions
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
@@ -24,7 +25,8 @@ kopf and knative read the object themselves.
 
 `--strict` adds:
 
-- a NotFound branch that returns the error on some paths only;
+- NotFound that is returned on some paths only, as when a record of recent deletions ends the retries;
+- a read that the pass can go round, since the retry may not make it again;
 - a requeue that the NotFound branch announces in its log line, as for one fixed object that is polled;
 - a requeue behind the read of another object, whose deletion may end it;
 - paths that pass through a test or a helper which cannot be read;
@@ -74,7 +76,16 @@ def check(controller: Controller) -> Iterator[Report]:
     read = keyed_read(controller)
     if read and not read.meaning.absorbs and not controller.python:
         for found in retried(controller, read):
-            yield found._replace(strict=found.strict or misses_deletions(controller))
+            yield found._replace(strict=found.strict or is_optional(read) or misses_deletions(controller))
+
+
+def is_optional(read: Event) -> bool:
+    """Whether work that follows the read can also be reached without it."""
+    later = ((site, it) for site in read.site.stack for it in site.frame.active if it.index > site.index)
+    return any(
+        flows(it.frame, site.index, it.index) and not it.frame.shape.dominates(site.index, it.index)
+        for site, it in later
+    )
 
 
 def retried(controller: Controller, read: Event) -> Iterator[Report]:
@@ -94,11 +105,11 @@ def retried(controller: Controller, read: Event) -> Iterator[Report]:
 
 
 def as_errors(controller: Controller, read: Event, endings: list[Ending], is_chosen: bool) -> Iterator[Report]:
-    """`is_chosen`: other paths do drop the error, so a branch that recognises it may mean to return it."""
+    """`is_chosen`: other paths do drop the error, so this one may mean to return it."""
     endings = [it for it in endings if not (it.mark and it.mark.falls_through)]
     retries = retries_not_found(controller) if endings else Retries.NEVER
     for ending in endings if retries is not Retries.NEVER else ():
-        strict = (is_chosen and ending.recognised) or bool(ending.mark and ending.mark.unread)
+        strict = is_chosen or bool(ending.mark and ending.mark.unread)
         yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
 
 
