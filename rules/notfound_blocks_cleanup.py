@@ -9,6 +9,7 @@ from reconlint.analysis.queries.deletion.already_gone import (
     absence_errors,
     deleted_after,
     is_finalize_hook,
+    is_handed_out,
     is_looked_up_first,
     is_skipped_next_time,
     is_unseen,
@@ -41,6 +42,8 @@ Kubernetes wrapper whose source is absent, and code that is not seen to run for 
 A read counts by default only in the plain form: the function that reads the object goes on to delete it, and passes on
 the read's own error. A shared getter, or an error made in its place, is often dealt with further up: those are strict.
 So is a step in a branch that does not lead on to the removal, as when it runs only while the finalizer is absent.
+So is a loop that deletes the members of a collection from elsewhere. That mostly holds what has just been seen to
+exist, so the next try leaves out what is gone.
 
 It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on a step that
 runs only once another object has been found and deleted; on collection deletes; on clients that absorb a 404; and when
@@ -131,7 +134,7 @@ def check(controller: Controller) -> Iterator[Report]:
             continue
         endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
         is_stuck = endings and all(is_blocked(it, removal) for it in endings)
-        if is_stuck and not is_skipped_next_time(controller, call, pairs):
+        if is_stuck and not is_skipped_next_time(controller, call, [*pairs, *((it, it.call) for it in deletes)]):
             strict = strict or bool(removal and not controller.root.deleting and not leads_to_removal(controller, call))
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
             is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))
@@ -156,7 +159,7 @@ def suspects(
         if (delete.call.external and not controller.strict) or is_looked_up_first(controller, delete):
             continue
         if not delete.call.external:
-            yield delete.call, [], is_unseen(delete.call)
+            yield delete.call, [], is_unseen(delete.call) or is_handed_out(controller, delete)
         elif sibling := tolerant_sibling(controller, delete.call):
             yield delete.call, [(sibling, "this expects the same client to report absence as an error")], True
 

@@ -11,7 +11,9 @@ from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls,
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
 from reconlint.analysis.queries.layout import in_order, reachable
+from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
+from reconlint.analysis.values import ELEMENT
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
@@ -28,20 +30,28 @@ def is_finalize_hook(controller: Controller) -> bool:
 
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     """Whether a read or list comes first, so that the next try finds nothing to delete."""
-    is_looped = any(site.frame.shape.loop_around(site.index) is not None for site in cleanup.way)
     looks, call = _looks(controller), cleanup.call
     earlier = (read for site in cleanup.way for at, read in looks.get(site.frame, {}).values() if at < site.index)
     return any(
         read.external == call.external
-        and ((read.kind == Kind.LIST and is_looped) or _may_be_same(controller, read, call))
+        and ((read.kind == Kind.LIST and _is_looped(cleanup)) or _may_be_same(controller, read, call))
         for read in earlier
     )
 
 
-def is_skipped_next_time(controller: Controller, call: Event, pairs: list[tuple[Cleanup, Event]]) -> bool:
-    """Whether the call is made only once another object has been found and deleted. `pairs` are `deleted_after`'s."""
-    reads = (read.call for read, deleted in pairs if read.call is not call and in_order(deleted.site, call.site))
-    return any(_skips_when_absent(controller, read, call) for read in reads)
+def is_skipped_next_time(controller: Controller, call: Event, steps: list[tuple[Cleanup, Event]]) -> bool:
+    """Whether the call is made only once another object has been found and deleted.
+
+    `steps` are the calls that find an object, each with its delete. A delete may itself be what finds it.
+    """
+    finds = (find.call for find, deleted in steps if find.call is not call and in_order(deleted.site, call.site))
+    return any(_skips_when_absent(controller, find, call) for find in finds)
+
+
+def is_handed_out(controller: Controller, delete: Cleanup) -> bool:
+    """Whether a loop takes what it deletes from a collection that is neither written out nor part of the own object."""
+    members = (it for it in operands(controller, delete.call) if it.field == ELEMENT)
+    return _is_looped(delete) and any(not controller.is_own(it.root) for it in members)
 
 
 def leads_to_removal(controller: Controller, call: Event) -> bool:
@@ -57,7 +67,9 @@ def leads_to_removal(controller: Controller, call: Event) -> bool:
 
 def is_unseen(call: Event) -> bool:
     """Only its name says that it is an API call. A wrapper that cannot be read may well absorb NotFound."""
-    return call.meaning.guessed and not call.site.callees and not KUBERNETES_LIBRARY.search(call.site.package)
+    site = call.site
+    is_guessed = call.meaning.guessed or isinstance(site.call.callee, Global)  # the clients have only methods
+    return is_guessed and not site.callees and not KUBERNETES_LIBRARY.search(site.package)
 
 
 def deleted_after(controller: Controller, deletes: list[Cleanup]) -> list[tuple[Cleanup, Event]]:
@@ -96,6 +108,10 @@ def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
         if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
             return Place(other, other.anchor)
     return None
+
+
+def _is_looped(cleanup: Cleanup) -> bool:
+    return any(site.frame.shape.loop_around(site.index) is not None for site in cleanup.way)
 
 
 @lru_cache(maxsize=1)
