@@ -12,7 +12,7 @@ from typing import NamedTuple
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
-from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates
+from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates, serves_tests
 from reconlint.collect import Candidate, candidate
 from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
@@ -68,10 +68,12 @@ class Coverage(NamedTuple):
         with _giving_up(done, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
             done.reached.update({frame.function for frame in controller.frames} - {root.function})
+            is_doubtful = serves_tests(self.program.symbols, root)
             for rule in self.rules if self._runs_chosen_code(controller) else ():
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):
-                    reports = (report for report in rule.check(controller) if self.strict or not report.strict)
+                    reports = (it._replace(strict=True) if is_doubtful else it for it in rule.check(controller))
+                    reports = (it for it in reports if self.strict or not it.strict)
                     done.candidates.extend(candidate(rule, report, controller, self.chosen) for report in reports)
         return done
 

@@ -58,6 +58,10 @@ _CHANGES_FINALIZER = re.compile(r"(?:Add|Remove)Finalizer\s*\(")
 _GO_OPEN_HINTS = (b"k8s.io/",)
 _PYTHON_OPEN = re.compile(rb"inalizer|INALIZER|ot[fF]ound|DoesNotExist|404\b(?<!\w404)|_namespaced_|_cluster_custom_")
 _PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
+_TEST_LIBRARY = re.compile(
+    r"(?:testing|pytest|unittest|github\.com/(?:onsi/(?:ginkgo|gomega)|stretchr/testify))(?:[./].*)?"
+    r"|(?:k8s\.io/client-go|sigs\.k8s\.io/controller-runtime)/.*/fake"
+)
 _KOPF = re.compile(rb"kopf")
 
 
@@ -71,6 +75,12 @@ def may_matter(files: Files, path: str) -> bool:
 
 def runs_kpt(files: Files, path: str) -> bool:
     return kpt.spells_init(files.read(path))
+
+
+def serves_tests(symbols: Symbols, root: Root) -> bool:
+    """An open root beside a test library is a helper of tests, which may well pass over a failure."""
+    imports = symbols.imports(root.function.source.path) if root.framework is Framework.NONE else ()
+    return any(map(_TEST_LIBRARY.fullmatch, imports))
 
 
 def framework_roots(symbols: Symbols, files: Files, paths: Iterable[str]) -> Iterator[Root]:
