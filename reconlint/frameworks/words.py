@@ -16,7 +16,7 @@ DESTROYS = _set("delete destroy revoke terminate drop uninstall release deregist
 CLEANS = DESTROYS | _set(
     "remove cleanup clean teardown finalize detach disassociate unbind prune evict drain unmount unsubscribe"
 )
-CREATES = _set("create provision install register deploy launch allocate")
+CREATES = _set("create provision install register deploy launch allocate reserve")
 READS = _set("get describe fetch read find lookup list exists observe show search")
 WRITES = _set("update patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
 CALLS_OUT = _set("do exec execute request query mutate invoke call post send submit run stream")
@@ -86,7 +86,7 @@ def verb(name: str) -> str:
     if parts[0] in CREATES or parts[:2] == ("run", "instances"):
         return "create"
     # `BeginDelete`, `resource_delete`; but a release, a drop or a deploy may be a noun.
-    later = set(parts[1:]) - {"release", "drop", "clean", "deploy", "register", "launch", "install"}
+    later = set(parts[1:]) - {"release", "drop", "clean", "deploy", "register", "launch", "install", "reserve"}
     if parts[0] not in ("set", "wait", "mark", "on", "record", "add", "update"):
         if later & CLEANS:
             return "delete"

@@ -223,6 +223,8 @@ class Binder:
             return False
         if of.package:
             return of.name in _PLAIN_TYPES
+        if of.name == "bool" and "inalizer" in function.text:  # one helper both adds and removes
+            return not (isinstance(arg, Const) or (isinstance(arg, Var) and arg in arg.owner.params))
         if of.name == "bool" and any(it.type and it.type.name == "error" for it in function.results):
             return not isinstance(arg, Const)
         if of.name == "string":

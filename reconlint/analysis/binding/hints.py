@@ -16,17 +16,17 @@ _CHANGES_STATUS = re.compile(
     r"|(?:[sS]et|[uU]pdate|[aA]dd|[rR]emove|[iI]nit|[pP]ropagate)\w*(?:Condition|Status|Phase)"
 )
 _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", "ondition", "Phase")
-_CALLED = re.compile(r"\.(\w+)\(")
+_CALLED = re.compile(r"\.\s*(\w+)\(")  # a chain of calls may break its line after any dot
 _HAS_A_WAY_OUT = re.compile(
-    r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.(?:Get(?!env)|Describe)\w*\([^)]"
-    r"|\.(?:Do|Run|Output|CombinedOutput|List|Update|Patch)\(|\.(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\("
+    r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.\s*(?:(?:Get(?!env)|Describe)\w*\([^)]"
+    r"|(?:Do|Run|Output|CombinedOutput|List|Update|Patch)\(|(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\()"
 )
 _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
 )
 _LOG_CALL = re.compile(rf"\.(?:V\([^()]*\)\.)?(?:{'|'.join(sorted(LOG_METHODS))})\(")
-_READS_OR_DELETES = re.compile(r"NotFound|\.(?:Get|Delete)\(|\.Poll")
+_READS_OR_DELETES = re.compile(r"NotFound|\.\s*(?:Get|Delete)\(|\.Poll")
 _LOCAL_CALL = re.compile(r"(?<![\w.])(?:(\w++)\.)?([A-Za-z_]\w*+)(?(1)\s*[(),]|\()")
 _RECEIVER = re.compile(r"func\s*\(\s*(\w+)")
 
