@@ -19,7 +19,8 @@ PAGE = """\
 ## What it does
 
 Finds a thing that needs the finalizer and is created before the finalizer is saved. A thing needs it if it is
-external, or a Kubernetes object with no owner reference that the deletion path deletes itself.
+external, or a Kubernetes object with no owner reference that the deletion path deletes itself. An external call such as
+`AddUser` or `PutPolicy` counts as a create if the deletion path deletes a thing of the same name.
 
 By default it reports an add that follows the create or sits in a `defer`. `--strict` adds:
 
@@ -31,7 +32,8 @@ By default it reports an add that follows the create or sits in a `defer`. `--st
 - a controller's late adds after the first, since an earlier pass may have added the finalizer by then.
 
 It is silent when the pass that adds the finalizer returns at once, for owned objects, for an object with one fixed
-name and namespace, for a create-or-update of what has just been read, and for tags and tokens.
+name and namespace, for a create-or-update of what has just been read, for what a getter or a client's
+constructor makes, and for tags and tokens.
 
 ## Why it is bad
 
@@ -88,8 +90,7 @@ class Added(NamedTuple):
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    holds = controller.frame.holds
-    if not (holds & Kind.FINALIZER_ADD and holds & Kind.CREATE) or protection(controller).is_kept_by_framework:
+    if not controller.frame.holds & Kind.FINALIZER_ADD or protection(controller).is_kept_by_framework:
         return
     guard = protection(controller)
     # One add at the top cures them all, and the passes that lead to a later create may have added it already.
@@ -108,7 +109,7 @@ def check(controller: Controller) -> Iterator[Report]:
             ending=ending,
             fault=after,
         )
-    if controller.strict:
+    if controller.strict and controller.frame.holds & Kind.CREATE:
         yield from saved_late(controller)
 
 

@@ -33,9 +33,9 @@ With `--strict` it also reports:
 - other reads on the deletion path. The object does get stuck, but going on may leak what the finalizer protects, so
   waiting is often the author's choice;
 - an object that only a parent names. It is often shared and long-lived, or the parent keeps it;
-- a credential, or a ConfigMap that sets up a client, when the deletion path has cleanup to do, for the same reason;
-- a prerequisite on whose kind any code in this repository puts a finalizer, also through an interface. Such a
-  finalizer often waits for the dependents, in more ways than can be recognised;
+- a credential, a ServiceAccount, or a ConfigMap that sets up a client, when the deletion path has cleanup to do;
+- a prerequisite with a finalizer that may wait for the dependents: other code than its own controller adds it, or that
+  controller names the dependents' kind or lists custom objects on deletion, or the dependent writes to it;
 - other prerequisites that are likely to last: those that the operator's settings name, whose deletion webhook looks
   for objects of this kind, or that Kubernetes or cluster-api deletes last;
 - in Go, a read through a client that hides the kind, unless the code singles out NotFound and returns no error for it;

@@ -100,7 +100,8 @@ def check(controller: Controller) -> Iterator[Report]:
         if event.kind == Kind.BRANCH:
             return DROP if has_no_others(controller, event.site, not moment.failed) and not replaced else replaced
         if event in replacements:
-            return Stop(event) if event.meaning.saved else event
+            first = replaced if replaced and replaced.object is event.object else event  # it left nothing to lose
+            return Stop(event) if event.meaning.saved else first
         if not replaced or not replaced.object:
             return None
         if event.kind == Kind.CREATE:  # it is the template of a new object
@@ -172,7 +173,8 @@ def is_handed_in(controller: Controller) -> bool:
     receiver = controller.root.function.receiver
     if not receiver or DOUBLES.intersection(words(receiver.name)):
         return False
-    return bool(own and not is_fetched and own.field != ELEMENT)
+    is_looked_up = bool(own and own.origin and own.origin.args)
+    return bool(own and not (is_fetched or is_looked_up) and own.field != ELEMENT)
 
 
 RULE = Rule(

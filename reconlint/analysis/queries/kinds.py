@@ -41,7 +41,7 @@ def is_credential(controller: Controller, read: Event) -> bool:
     kind = kind_of(controller, read)
     if kind == "ConfigMap":
         return any(LOGS_IN.intersection(it.words) for it in read.site.stack)
-    return not CREDENTIALS.isdisjoint(words(kind))
+    return kind == "ServiceAccount" or not CREDENTIALS.isdisjoint(words(kind))
 
 
 def _declared_kind(controller: Controller, call: Event) -> str:

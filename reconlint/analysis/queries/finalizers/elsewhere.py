@@ -14,8 +14,10 @@ from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.program import Program
-from reconlint.analysis.queries.kinds import ANY_KIND
+from reconlint.analysis.queries.buffers import is_built_in
+from reconlint.analysis.queries.kinds import ANY_KIND, UNKNOWN_KIND, kind_of
 from reconlint.analysis.roots import Framework, Root, framework_roots
+from reconlint.analysis.scenario import DELETING
 from reconlint.analysis.values import owner, same_type
 from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.events import Kind
@@ -45,13 +47,32 @@ def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
     )
 
 
-def may_be_held(controller: Controller, parent: Type, dependent: str) -> bool:
+def may_be_held(controller: Controller, parent: Type, dependent: str, is_linked: bool) -> bool:
     """Whether the project can hold up the parent's deletion, by a finalizer or by a webhook that lists the dependents.
 
-    What such a finalizer waits for is too varied to tell, so having one is enough.
+    How a finalizer waits is too varied to tell, so it is enough that its controller can know of the dependents.
+    `is_linked` says that it can: they share its name, or write to it.
     """
     project = _project(controller.binder.program)
-    return project.has_finalizer(parent) or project.vets_deletion(parent.name, f"{dependent}List")
+    try:
+        holders = project.holders(parent)
+        if any(is_linked or _may_know_of(it, dependent) for it in holders) or project.is_held_by_others(parent):
+            return True
+    except OutOfSteps:
+        return True  # that root gets its own warning
+    return project.vets_deletion(parent.name, f"{dependent}List")
+
+
+def _may_know_of(holder: Controller, kind: str) -> bool:
+    """Whether a controller names a kind, or on deletion looks for objects that may be of it or may wait for it."""
+    if not holder.events(Kind.FINALIZER_REMOVE, DELETING) or kind in ANY_KIND:
+        return True
+    for it in holder.events(Kind.LIST | Kind.READ, DELETING):
+        is_unrelated = it.kind == Kind.READ or (it.object is not None and is_built_in(holder, it.object))
+        if not it.external and (kind_of(holder, it) == UNKNOWN_KIND or not is_unrelated):
+            return True
+    home = holder.binder.program.files.read(holder.root.function.source.path)
+    return kind.encode() in home or any(kind.lower() in it.function.text.lower() for it in holder.frames)
 
 
 class _Project:
@@ -64,7 +85,8 @@ class _Project:
         self.removers = cache(self._removers)
         self.kinds_released_by = cache(self._kinds_released_by)
         self.kinds_held_by = cache(self._kinds_held_by)
-        self.has_finalizer = cache(self._has_finalizer)
+        self.holders = cache(self._holders)
+        self.is_held_by_others = cache(self._is_held_by_others)
 
     def imports(self, function: Function, package: str) -> bool:
         return package.partition("@")[0] in self.symbols.imports(function.source.path)
@@ -103,15 +125,17 @@ class _Project:
             or (root.function.receiver and root.function.receiver.name.lower().startswith(kind.lower()))
         ]
 
-    def _has_finalizer(self, kind: Type) -> bool:
-        """Whether a controller of this kind works with finalizers, or any other code puts one on it."""
+    def _holders(self, kind: Type) -> list[Controller]:
+        """The controllers of this kind that work with finalizers."""
         roots = (it for it in self._roots_for(kind.name) if self.imports(it.function, kind.package))
-        try:
-            if any(Controller(self.program, it, strict=False).frame.holds & Kind.FINALIZER for it in roots):
-                return True
-            return kind.name not in ANY_KIND and any(self._puts_finalizer(it, kind) for it in self._adders(kind))
-        except OutOfSteps:
-            return True  # that root gets its own warning
+        controllers = (Controller(self.program, it, strict=False) for it in roots)
+        return [it for it in controllers if it.frame.holds & Kind.FINALIZER]
+
+    def _is_held_by_others(self, kind: Type) -> bool:
+        """Whether code that its own controllers do not run puts a finalizer on this kind."""
+        own = {frame.function for it in self.holders(kind) for frame in it.frames}
+        others = (it for it in self._adders(kind) if it not in own)
+        return kind.name not in ANY_KIND and any(self._puts_finalizer(it, kind) for it in others)
 
     def _adders(self, kind: Type) -> Iterator[Function]:
         """The functions that may add a finalizer, in files that name the kind or an interface of its package."""

@@ -41,7 +41,7 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             continue
         if release.is_cleanup_target(read) or _follows_create(controller, read):
             continue
-        deletion_only = release.is_deletion_only(read.site)
+        deletion_only = _is_for_cleanup(release, read.site)
         opens_cleanup = is_credential(controller, read) and _has_cleanup(release)
         doubtful = read.meaning.guessed or opens_cleanup or _is_doubtful(release, read, deletion_only)
         if _is_own_again(release, read, doubtful):
@@ -51,6 +51,18 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             is_unclear = _hides_kind(controller, read) and not (ending.recognised and not ending.fails)
             doubtful = doubtful or is_unclear or ending.guessed or _is_kept_elsewhere(controller, read)
             yield Prerequisite(read, ending, deletion_only, doubtful, opens_cleanup)
+
+
+def _is_for_cleanup(release: Release, read: Site) -> bool:
+    """Whether a deleting object comes to it only on the deletion path. A live one may share the getter."""
+    callers = release.controller.survey(DELETING).callers
+    sites = [read]
+    for site in sites:
+        if not release.is_deletion_only(site):
+            if site.frame not in callers:
+                return False
+            sites += [it for it in callers[site.frame] if it not in sites]
+    return True
 
 
 def _hides_kind(controller: Controller, read: Event) -> bool:
@@ -174,6 +186,11 @@ def _is_referred_to(controller: Controller, read: Event, given: list[Value]) -> 
     if any(it.origin and it.origin.holds & Kind.LIST and not it.is_buffer for it in given):
         return False
     paths = [it for it in given if it.parent and it.field.lower() != "namespace"]
+    paths += [
+        controller.values.arguments(it.origin)[0]
+        for it in given
+        if it.origin and it.origin.name.startswith("GetControllerOf") and it.origin.args
+    ]
     paths += [it.origin.receiver for it in given if it.origin and it.origin.receiver and not it.origin.known]
     return any(controller.is_own(it.root.original) for it in paths if it.root.is_buffer and not status_owner(it))
 
@@ -198,4 +215,7 @@ def _is_kept_elsewhere(controller: Controller, read: Event) -> bool:
     if controller.python or not (own and parent and parent.package):
         return False
     dependent = type_of(own)
-    return may_be_held(controller, parent, dependent.name if dependent else "")
+    is_pair = bool(read.detail and controller.binder.ownership.names_own(read.detail))
+    writes = (it.object for it in controller.events(Kind.ANY_WRITE) if it.object)
+    signs_in = any(same_type(type_of(it), parent) for it in writes)
+    return may_be_held(controller, parent, dependent.name if dependent else "", is_linked=is_pair or signs_in)

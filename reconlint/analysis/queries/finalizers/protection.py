@@ -18,8 +18,8 @@ from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_wr
 from reconlint.analysis.queries.origins import ancestors, origins
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value, owner, status_owner
-from reconlint.frameworks.things import SAVES, is_attachment
-from reconlint.frameworks.words import verb
+from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns
+from reconlint.frameworks.words import LOCAL_THINGS, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Global
 
@@ -99,7 +99,8 @@ class Protection:
         """One for each place that adds the finalizer too late, with the most telling create before it."""
         adds = set(self.changes(Kind.FINALIZER_ADD))
         is_added_before = cache(self._is_added_before)
-        unprotected = (it for it in self._live_creates() if adds and not any(map(is_added_before, it.site.stack)))
+        makers = [*self._live_creates(), *self._upserts()] if adds else []
+        unprotected = (it for it in makers if not any(map(is_added_before, it.site.stack)))
         creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
         creates = [it for it in creates if not self._is_for_another(it)]
 
@@ -112,7 +113,7 @@ class Protection:
         for group in sorted({self.is_cleaned_up(it) for it in creates}, reverse=True):
             watched = adds | {it for it in creates if self.is_cleaned_up(it) is group}
             for ending in self.controller.follow(
-                NEW, Watch(Kind.CREATE | Kind.FINALIZER_ADD, step, watched.__contains__)
+                NEW, Watch(Kind.CREATE | Kind.WRITE | Kind.FINALIZER_ADD, step, watched.__contains__)
             ):
                 create, add = ending.mark, ending.stopped
                 calls = in_order(create.site, add.site) if add else None
@@ -122,6 +123,15 @@ class Protection:
 
     def _live_creates(self) -> list[Event]:
         return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
+
+    def _upserts(self) -> list[Event]:
+        """External writes such as `PutPolicy`, where the deletion path deletes a thing of that very name."""
+        controller = self.controller
+        writes = (it for it in controller.events(Kind.WRITE, LIVE) if it.external and nouns(it.site.name))
+        named = [it for it in writes if it.site.words[0] in UPSERTS and not controller.on_deletion_path(it.site)]
+        deletes = (it for _, it in (self.cleanups if named else ()) if it.kind == Kind.DELETE and it.external)
+        deleted = {nouns(it.site.name) for it in deletes}
+        return [it for it in named if nouns(it.site.name) in deleted]
 
     def _is_for_another(self, create: Event) -> bool:
         """In an open root, a kind that is first read after the create is not what the thing was made for."""
@@ -157,8 +167,8 @@ class Protection:
         if not create.external:
             is_other = not controller.is_own(create.object) and self.is_cleaned_up(create)
             return is_other and not (is_owned(controller, create) or self._is_shared(create) or self._was_read(create))
-        # What a getter makes on its way, such as a client or a session, is not what the object stands for.
-        if is_attachment(create.site.name) or any(verb(it.name) == "read" for it in create.site.stack[:-1]):
+        # What a getter or a constructor makes on its way, such as a client or a session, is not what the object is for.
+        if is_attachment(create.site.name) or any(map(_only_fetches, create.site.stack[:-1])):
             return False
         sees_deletion = any(controller.on_deletion_path(it.site) for it in self.changes(Kind.FINALIZER_REMOVE))
         return not sees_deletion or any(event.external for _, event in self.cleanups)
@@ -198,6 +208,10 @@ def is_owned(controller: Controller, create: Event) -> bool:
     for site in (*(part.origin for part in parts if part.origin), create.site):
         functions.update(callee.function for callee, _ in site.callees if callee.function)
     return any(_OWNER.search(it.text) for it in functions)
+
+
+def _only_fetches(call: Site) -> bool:
+    return verb(call.name) == "read" or (call.words[:1] == ("new",) and call.words[-1] in LOCAL_THINGS | {"service"})
 
 
 def _names_other_owner(controller: Controller, adoption: Site) -> bool:
