@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.queries.buffers import next_events
+from reconlint.analysis.queries.finalizers.protection import protection
+from reconlint.analysis.queries.layout import in_order, runs_deferred
 from reconlint.analysis.queries.saving.excused import needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
-from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed
+from reconlint.analysis.queries.saving.mix_ups import mistaken_write
+from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed, returns_nil
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.scenario import DELETING
+from reconlint.analysis.scenario import DELETING, LIVE
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -21,7 +24,7 @@ PAGE = """\
 Reports a finalizer that is added or removed in memory when the pass can then end successfully without that change
 reaching the API server:
 
-- nothing writes the object, or another variable is written;
+- nothing writes the object, or another copy of it is written, or the object and the base of its patch are swapped;
 - a read or a status write replaces the object before it is written;
 - the base of the patch is copied after the change, so that the patch is empty.
 
@@ -73,19 +76,29 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 
 def check(controller: Controller) -> Iterator[Report]:
+    changes = controller.events(Kind.FINALIZER) if controller.frame.holds & Kind.FINALIZER else []
+    mixed_up = {it: write for it in changes if not controller.python and (write := mistaken_write(controller, it))}
+    yield from (mix_up(*it) for it in mixed_up.items())
     for loss in lost_finalizers(controller):
         unsaved = loss.unsaved
+        if unsaved.change in mixed_up:
+            continue
         was_read = unsaved.change.object is not None and unsaved.change.object.is_buffer
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
-        if not is_excused(loss):
+        if not is_excused(controller, loss):
             yield report(loss, strict=not is_lasting(controller, loss))
 
 
-def is_excused(loss: Loss) -> bool:
+def is_excused(controller: Controller, loss: Loss) -> bool:
     change, at, _, _, by, write, *_ = loss.unsaved
     if by and by.kind == Kind.READ and change.object and change.object.source and not change.object.source.is_buffer:
         return True  # a copy of something that was never stored is only made ready for this read
+    if by and by.kind == Kind.READ and change.kind == Kind.FINALIZERS_REPLACED and not controller.is_own(by.object):
+        return True  # so is a template whose metadata is reset
+    sent = {it.object for it in next_events(change) if it.kind == Kind.WRITE} - {change.object}
+    if any(it.object in sent for it in controller.events(change.kind)):
+        return True  # it keeps memory in step with the copy that is written
     return needs_no_write(change, at, Kind.WRITE) or (not write and passes_flag(at, loss.ending.leaves, Kind.WRITE))
 
 
@@ -95,10 +108,13 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
     is_removal = change.kind != Kind.FINALIZER_ADD
     if is_removal and controller.is_own(change.object) and not controller.reaches(change.site, DELETING):
         return False
-    if unsaved.write or not may_succeed(ending):
+    meets_defer = unsaved.by is not None and runs_deferred(unsaved.by.site) and returns_nil(change.site)
+    if unsaved.write or not (may_succeed(ending) or meets_defer):
         return bool(unsaved.write)
     if is_removal or not controller.is_own(change.object):
         return not is_written_later(controller, change)
+    if not any(map(protection(controller).saves, controller.events(Kind.WRITE | Kind.ESCAPE, LIVE))):
+        return True
     # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
     comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
     return loss.always or (creates_before_leaving(unsaved.at, ending.leaves) and not (gives_up(ending) or comes_back))
@@ -113,13 +129,27 @@ def is_written_later(controller: Controller, change: Event) -> bool:
     return any(in_order(change.site, it.site) for it in writes)
 
 
+def wording(change: Event) -> tuple[str, str]:
+    if change.kind == Kind.FINALIZER_ADD:
+        return "added", "the object can be deleted without its cleanup"
+    return "removed", "the object stays Terminating"
+
+
+def mix_up(change: Event, write: Event) -> Report:
+    done, cost = wording(change)
+    here: Note = (change, f"the finalizer is {done} in memory only")
+    return Report(
+        f"the finalizer is {done} in one copy of the object, but another is written; {cost}",
+        "change the finalizers of the object that is written",
+        here,
+        [here, (write, "this writes the other copy")],
+        fault=change,
+    )
+
+
 def report(loss: Loss, strict: bool) -> Report:
     (change, at, _, fate, by, write, *_), ending = loss.unsaved, loss.ending
-    done, cost = (
-        ("added", "the object can be deleted without its cleanup")
-        if change.kind == Kind.FINALIZER_ADD
-        else ("removed", "the object stays Terminating")
-    )
+    done, cost = wording(change)
     here: Note = (at, f"the finalizer is {done} in memory only")
     trace = [here]
     if by and write and fate is Fate.IN_BASE:

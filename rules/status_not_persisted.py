@@ -34,7 +34,8 @@ the controller writes status elsewhere:
 - the change is made because of an error, or just before a new one is returned, and the pass then returns with no
   further request, or waits on the deletion path;
 - the change is followed at once by a `return` of the pass's result, and either no way on from there writes it, or it
-  is a condition or a phase and that `return` asks for another pass.
+  is a condition or a phase and that `return` asks for another pass;
+- the status write that follows sends a freshly read copy, which was never given the change.
 
 A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
 read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
@@ -180,6 +181,8 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return False
     if change.object and not (controller.is_own(change.object) or any(status_writes(controller, change.object))):
         return False  # another controller's status, changed only as an input to something
+    if unsaved.bypassed:
+        return True
     if not (loss.always or is_verdict(controller, change)):
         return False
     waits = may_succeed(ending) and ending.retry is not Retry.NONE

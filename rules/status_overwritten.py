@@ -12,10 +12,11 @@ from reconlint.analysis.queries.saving.stakes import (
     follows_create,
     has_other_purpose,
     only_clears,
+    repeats_status_write,
 )
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.values import same_type
+from reconlint.analysis.values import ELEMENT, same_type
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -25,8 +26,8 @@ Reports unsaved status that is lost to another call on the same object:
 
 - a `Get`, or a plain `Update`, `Patch` or `Create`, replaces the object before its status is written. This includes
   reading into the same object after a conflict, and trying the write again;
-- a plain `Update` or `Patch` is used to save it: it follows at once, and either has no change to spec or metadata to
-  carry, or is the only way in which the controller saves that status.
+- a plain `Update` or `Patch` is used to save it: it follows at once, or after a test of whether the change worked or
+  changed anything. It has no change to spec or metadata to carry, or is the only way in which that status is saved.
 
 The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
 a status write to the same kind. Every pass that goes on from the change to a status write must make the call first,
@@ -35,8 +36,9 @@ unless what is lost is the ID of something just created.
 With `--strict` it also reports losses that another pass usually makes good: the call runs only now and then, such as
 to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write; or
 a plain write is there for spec or metadata, and status is written elsewhere. So it does a change that only clears a
-field or removes a condition, and a plain write of an object that was never read. Plain writes are strict too if a
-controller saves status with several of them and never with a status write: the marker is then likely to be stale.
+field or removes a condition, a plain write of an object that may never have been stored, and one that repeats an
+earlier status write. Plain writes are strict too if a controller saves status with several of them and never with a
+status write: the marker is then likely to be stale.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -93,7 +95,7 @@ def check(controller: Controller) -> Iterator[Report]:
             yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(loss))
         elif unsaved.retried:
             continue
-        elif by.kind == Kind.WRITE and comes_straight_after(by, unsaved.at):
+        elif by.kind == Kind.WRITE and comes_straight_after(controller, by, unsaved.at):
             misuses.append(loss)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
@@ -105,10 +107,14 @@ def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> b
     """Whether a plain write is what the change depends on, and is sure to ignore it."""
     buffer, write = loss.unsaved.change.object, loss.unsaved.by
     assert buffer and write
-    if not buffer.is_buffer:
+    original = buffer.original
+    is_handed_in = bool(original.hint) and is_built_in(controller, buffer)
+    if not (buffer.is_buffer or original.field == ELEMENT or is_handed_in) or repeats_status_write(
+        controller, loss.unsaved.change
+    ):
         return False
     if controller.is_open or any(status_writes(controller, buffer)):
-        return not has_other_purpose(write)
+        return not has_other_purpose(controller, write)
     # A marker can be stale. A controller that saves all its status by plain writes would not work if it were not.
     type_of = controller.values.type_of
     writes = (it.unsaved.by for it in misuses)

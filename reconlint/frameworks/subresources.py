@@ -7,6 +7,7 @@ import re
 MARKER = "+kubebuilder:subresource:status"
 NO_STATUS = "+genclient:noStatus"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
+CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
 SAVES = re.compile(r"(?i)update|patch|save|persist")

@@ -46,7 +46,8 @@ def has_status_subresource(controller: Controller, buffer: Value) -> bool:
 
 def is_built_in(controller: Controller, buffer: Value) -> bool:
     of = controller.values.type_of(buffer)
-    return bool(of and subresources.KINDS.match(of.package))
+    maker = None if of else buffer.original.origin  # a typed client's source is absent, and so is its result's type
+    return bool(subresources.KINDS.match(of.package) if of else maker and subresources.CLIENTS.match(maker.package))
 
 
 def status_writes(controller: Controller, buffer: Value) -> Iterator[Event]:
@@ -121,6 +122,11 @@ def always_precedes(one: Site, other: Site) -> bool:
 
 def next_write(change: Event) -> Event | None:
     """The write of the changed buffer that is sure to be the next thing that happens to it."""
+    return next((it for it in next_events(change) if it.kind & Kind.ANY_WRITE and it.object is change.object), None)
+
+
+def next_events(change: Event) -> tuple[Event, ...]:
+    """Those of the call that is sure to follow a change, more such changes aside."""
     site = change.site
     for at in range(site.index + 1, len(site.frame.code)):
         instruction, other = site.frame.code[at], site.frame.sites.get(at)
@@ -128,8 +134,8 @@ def next_write(change: Event) -> Event | None:
         if not (isinstance(instruction, Assign | Call) or is_own_result):
             break
         if other and other.holds & ~(change.kind | Kind.WARNING):
-            return next((it for it in other.events if it.kind & Kind.ANY_WRITE and it.object is change.object), None)
-    return None
+            return other.events
+    return ()
 
 
 def has_deferred(site: Site, kind: int) -> bool:

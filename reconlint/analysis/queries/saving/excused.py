@@ -11,8 +11,9 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, changed_part, lineage
 from reconlint.analysis.queries.call_trees import events_under
-from reconlint.analysis.queries.layout import flows
+from reconlint.analysis.queries.layout import flows, is_deferred
 from reconlint.analysis.values import Value, status_owner
+from reconlint.frameworks.words import SAVES
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Var
 
@@ -41,10 +42,16 @@ def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
     """Whether it follows a failure to read its buffer, or to save it in a call that sends nothing else."""
     for call in filter(None, map(at.frame.sites.get, failed_calls(at))):
         sends_only_that = call.holds & (Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE) == saving
-        events = events_under(call) if sends_only_that else call.events
+        is_its_job = sends_only_that and not (call.holds & (Kind.READ | Kind.LIST) and _is_step(call))
+        events = events_under(call) if is_its_job else call.events
         if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
             return True
     return False
+
+
+def _is_step(call: Site) -> bool:
+    """A step that is not named for saving fails mostly for what it reads."""
+    return (SAVES | {"status", "finalizer", "finalizers"}).isdisjoint(call.words) and call.words[:1] != ("set",)
 
 
 def may_be_set_again(controller: Controller, change: Event, copy: Site, write: Site) -> bool:
@@ -56,7 +63,7 @@ def may_be_set_again(controller: Controller, change: Event, copy: Site, write: S
 
 def may_be_restored(controller: Controller, change: Event, call: Site) -> bool:
     """Whether a call is followed by one that may put a change back: a callback, an option or an old value."""
-    for at in range(call.index + 1, len(call.frame.code)):
+    for at in () if is_deferred(call) else range(call.index + 1, len(call.frame.code)):
         site = call.frame.sites.get(at)
         if site and site.holds & Kind.ANY_WRITE:
             break

@@ -10,6 +10,7 @@ from reconlint.analysis.queries import buffers
 from reconlint.analysis.queries.layout import runs_deferred
 from reconlint.analysis.queries.saving.bearing import Bearing
 from reconlint.analysis.queries.saving.excused import may_be_restored
+from reconlint.analysis.queries.saving.mix_ups import sends_stored_status
 from reconlint.analysis.queries.saving.owed import SENDS, Owed
 from reconlint.analysis.scenario import Moment
 from reconlint.ir.enums import Enum, auto
@@ -35,6 +36,7 @@ class Unsaved(NamedTuple):
     retried: Event | None = None  # the write that had failed before it was replaced
     worked: bool = False  # the pass has gone on to other requests, met another error or passed over a write
     remote: bool = False  # and nothing shows that the change is at stake, so that any loss is strict
+    bypassed: bool = False  # a status write has sent a freshly read buffer in the place of this one
 
     def meets(self, fate: Fate, by: Event) -> Unsaved:
         return Unsaved(self.change, self.at, self.since, fate, by, worked=True, remote=self.remote)
@@ -47,6 +49,7 @@ class Fates:
         self.bearing = bearing
         self.deleting = deleting
         self.changing, self.saving = owed.changing, owed.saving
+        self.is_idle = cache(lambda write: sends_stored_status(controller, write))
         self.part = cache(lambda change: buffers.changed_part(controller, change))
 
     def after(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
@@ -85,6 +88,9 @@ class Fates:
     def _request(self, unsaved: Unsaved, moment: Moment) -> Unsaved | None:
         event, buffer, fate, saving = moment.event, unsaved.change.object, unsaved.fate, self.saving
         is_about_it = self.bearing.may_hold(event, buffer)
+        if event.kind == saving == Kind.STATUS_WRITE and not (is_about_it or moment.failed):
+            is_twin = self.controller.is_own(buffer) and self.controller.is_own(event.object)
+            return unsaved._replace(bypassed=True) if is_twin and self.is_idle(event) else unsaved
         if not is_about_it and not (moment.failed and self.bearing.same_resource(event.object, buffer)):
             return unsaved
         if moment.failed:
@@ -92,7 +98,7 @@ class Fates:
             may_reread = is_its_write and event.site.frame.holds & Kind.READ
             return unsaved.meets(Fate.TRIED, event) if may_reread else None
         if event.kind == Kind.ESCAPE:
-            return None
+            return unsaved if _is_bystander(event) else None
         if event.kind == Kind.READ:
             return self._replace(unsaved, event) if event.object is buffer and event.meaning.refreshes else unsaved
         if event.meaning.kind & saving or event.kind == saving:
@@ -134,6 +140,12 @@ class Fates:
         if copy and unsaved.fate is Fate.IN_MEMORY:
             return unsaved.meets(Fate.IN_BASE, copy.passing(Kind.COPY))._replace(write=write)
         return None
+
+
+def _is_bystander(escape: Event) -> bool:
+    """A goroutine that can be read, is handed no object and writes none."""
+    site = escape.site
+    return escape.object is None and site.is_readable and site.entered and not site.holds & SENDS
 
 
 def _come_back(unsaved: Unsaved, call: Site) -> Unsaved | None:

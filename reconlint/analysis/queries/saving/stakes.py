@@ -6,16 +6,18 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls
+from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls, tested_error
 from reconlint.analysis.queries.buffers import (
     OTHER_WORK,
     always_precedes,
     changed_part,
     is_setter,
+    status_writes,
 )
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.layout import flows, in_order
+from reconlint.analysis.queries.saving.write_guards import finds_no_change
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import STATUS, Value, same_type, status_owner
 from reconlint.frameworks.subresources import VERDICTS
@@ -68,6 +70,13 @@ def return_after(site: Site) -> int | None:
     return at if isinstance(frame.code[at], Return) else None
 
 
+def returns_nil(site: Site) -> bool:
+    """Whether it is followed by a return with no error. A defer may yet add one, but not on every pass."""
+    end = return_after(site)
+    last = site.frame.code[end] if end else None
+    return isinstance(last, Return) and last.values[-1:] == (NIL,)
+
+
 def is_lazy_default(controller: Controller, change: Event) -> bool:
     """Whether it only puts an empty value in the place of nil, or keeps a getter from returning nil."""
     site, frame = change.site, change.site.frame
@@ -93,28 +102,43 @@ def gives_up(ending: Ending) -> bool:
     return any(errors_at(it.site) for it in ending.leaves)
 
 
-def comes_straight_after(write: Event, change: Site) -> bool:
-    """Whether a write follows a change with no test, and no other work, between them."""
+def comes_straight_after(controller: Controller, write: Event, change: Site) -> bool:
+    """Whether a write follows a change with no other work between them, and no test but of how the change went."""
     if write.site.callback and write.site in change.stack:
         return True
     pair = in_order(change, write.site)
     if pair is None:
         return False
     ours, theirs = pair
-    between = [it for it in ours.frame.active if ours.index < it.index <= theirs.index]
-    is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in between)
-    is_conditional = any(isinstance(it, Branch) for it in ours.frame.code[ours.index : theirs.index])
-    return not is_busy and not is_conditional
-
-
-def has_other_purpose(write: Event) -> bool:
-    """Whether the functions that lead to a plain write give it more to carry, by editing spec or metadata."""
-    ends = {it.frame: it.index for it in write.site.stack}
-    return any(
-        not any(it.holds & Kind.WRITE for it in frame.active if at < it.index < ends[frame])
-        for frame, at in _edits(write.object)
-        if frame in ends and flows(frame, at, ends[frame])
+    frame = ours.frame
+    between = [at for at in range(ours.index + 1, theirs.index + 1) if flows(frame, at, theirs.index)]
+    is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in frame.active if it.index in between)
+    tests = (controller.binder.calls.site(frame, at) for at in between if isinstance(frame.code[at], Branch))
+    return not is_busy and all(
+        (it.index == ours.index + 1 and tested_error(frame, it.index))
+        or any(finds_no_change(controller, it, truth, write.object, ours) for truth in (True, False))
+        for it in tests
     )
+
+
+def has_other_purpose(controller: Controller, write: Event) -> bool:
+    """Whether the way to a plain write gives it more to carry, by editing spec or metadata."""
+    ends = {it.frame: it.index for it in write.site.stack}
+    marks = (it.site for it in controller.events(Kind.FINALIZER | Kind.OWNED) if it.object is write.object)
+    edits = [*_edits(write.object), *((it.frame, it.index) for it in marks)]
+    calls = [(it.frame, it.index) for frame, _ in edits if frame.caller for it in frame.caller.stack]
+    return any(
+        not any(it.holds & Kind.WRITE for it in frame.active if at <= it.index < ends[frame])
+        for frame, at in (*edits, *calls)
+        if frame in ends and at != ends[frame] and flows(frame, at, ends[frame])
+    )
+
+
+def repeats_status_write(controller: Controller, change: Event) -> bool:
+    """Whether it copies the status of another buffer, which the pass may have written by then."""
+    is_copy = any(it.kind == Kind.COPY for it in change.site.events)
+    writes = status_writes(controller, change.object) if is_copy and change.object else ()
+    return any(in_order(it.site, change.site) for it in writes)
 
 
 def is_verdict(controller: Controller, change: Event) -> bool:

@@ -20,7 +20,7 @@ from reconlint.analysis.queries.saving.excused import cannot_be_written
 from reconlint.analysis.queries.saving.fates import Fate, Fates, Unsaved
 from reconlint.analysis.queries.saving.horizon import NEAR, Horizon
 from reconlint.analysis.queries.saving.owed import SENDS, Owed, is_gone
-from reconlint.analysis.queries.saving.write_guards import guards, may_guard
+from reconlint.analysis.queries.saving.write_guards import finds_no_change, guards, may_guard
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
 from reconlint.analysis.walking.onward import Onward
 from reconlint.analysis.walking.walker import Walk
@@ -148,6 +148,8 @@ class _Tracker:
         buffer = unsaved.change.object
         if moment.kind != Kind.BRANCH:
             return None if _fails_to_send(site, unsaved, saving) else after
+        if finds_no_change(self.controller, site, not moment.failed, buffer, unsaved.since):
+            return None
         if not may_guard(site.frame, site.index, moment.failed, saving, buffer):
             return after
         # The way not taken writes.
@@ -174,7 +176,7 @@ class _Tracker:
         """The change is no longer the pass's last word."""
         (change, at, since, *_), horizon = unsaved, self.horizon
         is_at_stake = horizon.is_open(change, at, since) or horizon.has_hazard_near(change.object, since)
-        is_remote = unsaved.remote or not is_at_stake
+        is_remote = unsaved.remote or not (is_at_stake or unsaved.bypassed)
         is_known = unsaved.worked and unsaved.remote == is_remote
         return unsaved if is_known else unsaved._replace(worked=True, remote=is_remote)
 

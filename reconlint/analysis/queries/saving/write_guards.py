@@ -9,7 +9,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import singles_out_error, tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK
 from reconlint.analysis.queries.call_trees import events_under
-from reconlint.analysis.values import Value, finalizers_owner
+from reconlint.analysis.values import Value, finalizers_owner, status_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
@@ -37,6 +37,20 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
             if _tests_flag(frame, at) and guards(frame, at, True, kind):
                 return True
     return False
+
+
+def finds_no_change(controller: Controller, site: Site, truth: bool, buffer: Value | None, since: Site) -> bool:
+    """Whether this answer at a branch says that the buffer equals what it was, or that its setter changed nothing."""
+    branch = site.frame.code[site.index]
+    flag = branch.test if isinstance(branch, Branch) else None
+    made = site.frame.shape.reaching(flag, site.index) if isinstance(flag, Var) else []
+    call = site.frame.sites.get(made[0]) if len(made) == 1 else None
+    if not (call and call.is_call and buffer) or (call.frame is since.frame and call.index < since.index):
+        return False
+    if call.known and any(it.kind == Kind.STATUS_CHANGE and it.object is buffer for it in call.events):
+        return not truth and call is since
+    compared = controller.values.operands(call) if truth and "equal" in call.words else ()
+    return any(buffer in (it.main, status_owner(it), finalizers_owner(it)) for it in compared)
 
 
 def _tests_flag(frame: Frame, at: int) -> bool:
