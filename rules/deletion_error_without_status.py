@@ -161,7 +161,7 @@ def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
     # An exception that nothing catches is left to the framework; no branch forgot to report it.
     handled = [it for it in outcomes if not (controller.python and it.returns_error and not it.mark.left)]
     stuck = [it for it in handled if not it.released]
-    untold = [it for it in stuck or handled if not it.mark.status and not it.mark.handed_on]
+    untold = [it for it in stuck or handled if not it.is_told]
     if not untold:
         return None
     worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
@@ -196,7 +196,7 @@ def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcome
 def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
     step, call, left = cleanup.step, cleanup.call, outcome.mark.left
     cost = STUCK if blocks else "nobody learns what was left behind"
-    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
+    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.way[:-1]]
     trace.append((call, "this delete fails" if call.kind == Kind.DELETE else "this fails"))
     leaves = [it for it in outcome.ending.leaves if it.site.frame is step.frame][:1]
     for leave in dict.fromkeys([*leaves, *filter(None, [left])]) if blocks else ():

@@ -33,7 +33,7 @@ PAGE = """\
 ## What it does
 
 Reports a cleanup step whose failure does not keep the finalizer in place: the error is only logged, dropped, shadowed,
-overwritten, tested the wrong way round, or lost in a helper.
+overwritten, tested the wrong way round, lost in a helper, or collected and returned once the finalizer has gone.
 
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
 decorator with `retries=`, `timeout=` or `errors=`.
@@ -51,7 +51,7 @@ By default, the step must be the last thing that could delete its target, and it
    deletion. In Python, the handler is not a catch-all `except: pass`, and a helper that returns `False` for this
    delete does not raise for an earlier one.
 4. The project does not state such a policy: in the title of a test of this code, such as "removes the finalizer even
-   if the delete fails", or in a log line of the same function or folder, such as "removing the finalizer anyway".
+   if the delete fails", or in a log line or comment of the same folder, such as "removing the finalizer anyway".
 
 An error that is overwritten or never taken needs only the first condition.
 
@@ -70,7 +70,7 @@ It also adds those where something else may do the work, or where there may be n
 
 - a second delete or a retry loop as a fallback, or a pass that goes on to wait, or to look for what is left;
 - a step that is deferred, that is not seen to delete anything outside the process, or that can run after the
-  finalizer has been removed;
+  finalizer's removal has been saved;
 - code that no controller is seen to call, and that never asks whether the object is being deleted.
 
 It is silent on NotFound, on retain or orphan policies, which skip the step, on what a getter deletes in passing, on a
@@ -168,7 +168,7 @@ def check(controller: Controller) -> Iterator[Report]:
 def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[Report]:
     outcomes = aftermath(controller, cleanup.call)
     released = [it for it in outcomes if it.released]
-    if released and released[0].mark.early:
+    if released and released[0].mark.early and (released[0].mark.too_late or released[0].returns_error):
         yield removed_first(cleanup, released[0])
     elif released:
         worst = next((it for it in released if not is_deliberate(it, outcomes)), None)
@@ -201,7 +201,9 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
     trace += [(cleanup.call, "this fails"), at]
     remedy = "return the error, unless it is NotFound, so that the finalizer stays until the cleanup has succeeded"
-    if removal:
+    if removal and outcome.mark.early:
+        trace.append((removal, "the finalizer was removed here, and that is saved all the same"))
+    elif removal:
         trace.append((removal, "the finalizer is removed all the same"))
     elif ending.is_terminal:
         trace.append((outcome.mark.left or ending.exit, "`PermanentError` ends the handler, and the finalizer goes"))

@@ -43,6 +43,11 @@ LIBRARIES = (
         {"Retry.*|Do": Meaning(effect=Effect.RETRIES), "Permanent|Unrecoverable|RetryableError": _WRAPS},
     ),
     Library(r"golang\.org/x/sync/.*", {r".*\.Wait": Meaning(effect=Effect.SAME, subject=RECEIVER), ".*": INERT}),
+    # The cloud SDKs' helpers that take a string in and out of a pointer.
+    Library(
+        r"github\.com/aws/aws-sdk-go(-v2)?/aws|github\.com/Azure/(go-autorest/autorest|azure-sdk-for-go/sdk/azcore)/to",
+        {"String|StringValue|ToString|StringPtr|Ptr": Meaning(subject=0, effect=Effect.SAME)},
+    ),
     # The rest of the standard library works within the process.
     Library(r"[a-z0-9]+(/.*)?", {".*": INERT}),
 )

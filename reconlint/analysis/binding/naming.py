@@ -197,6 +197,8 @@ class Naming:
             return True
         if kind == Kind.CREATE and last in said.LOCAL_THINGS:
             return True
+        if kind == Kind.REMOTE and site.words[1:2] == ("template",):  # to execute one is to render it
+            return True
         if not self.python:
             return not in_cluster and kind in (Kind.READ, Kind.WRITE) and not receiver and site.package == "?"
         # Without types, `x.get(...)` and `x.remove(...)` are far more often a dict's or a list's.

@@ -20,7 +20,7 @@ def chained_verb(site: Site) -> str:
         maker = link.receiver.main.origin if link.receiver else None
         if maker is None or maker.callees or maker.known:
             break
-        said = verb(maker.name)
+        said = "create" if maker.name == "Insert" and site.name == "Do" else verb(maker.name)  # Google's word for it
         if said == "delete" or (site.name in SENDS and not maker.events and said and maker.words[0] != "set"):
             return said
         link = maker

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.facts import Link
+from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
 from reconlint.analysis.queries.deletion.reactions import does_more_than_log, returns_closure
@@ -24,6 +24,7 @@ _REPORTS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING | Kind.ESCAPE
 class Mark(NamedTuple):
     status: bool = False  # a status change follows from the failure
     warning: bool = False  # so does an event
+    offered: bool = False  # a helper that can change the status is called for it, though it may find nothing new
     handed_on: bool = False  # the error goes where it cannot be followed, to code that may do either
     noted: bool = False  # more is done about it than logging, to an effect that cannot be followed
     status_saved: bool = False  # status is written later in the pass, for whatever reason
@@ -33,6 +34,12 @@ class Mark(NamedTuple):
     removal: Event | None = None  # of the own finalizer, after the failure
     saved: bool = False  # the object is written after that
     early: bool = False  # the removal came before the call instead
+    too_late: bool = False  # and so did the write
+
+    @property
+    def is_over(self) -> bool:
+        """The pass has gone on from the failure to the removal."""
+        return self.removal is not None and not self.early
 
 
 class Outcome(NamedTuple):
@@ -46,6 +53,13 @@ class Outcome(NamedTuple):
     def returns_error(self) -> bool:
         """The failure, or an error raised in its place, reaches the framework."""
         return self.ending.error is not None and self.ending.error.link in Link.ERRORS
+
+    @property
+    def is_told(self) -> bool:
+        """The status may tell of it. A helper that picks among errors tells only of some."""
+        tests = (it for it in self.ending.steps(Kind.TEST) if it.test != Test.FAILED)
+        picks = any(it.site.frame.holds & Kind.STATUS_CHANGE for it in tests)
+        return self.mark.status or self.mark.handed_on or (self.mark.offered and not picks)
 
 
 def aftermath(controller: Controller, call: Event) -> list[Outcome]:
@@ -88,7 +102,8 @@ class _Aftermaths:
         marks = [it for it in self._marks_before.get(call, ()) if it.removal]
         if not marks:
             return Mark()
-        return Mark(removal=marks[0].removal, saved=all(it.saved for it in marks), early=True)
+        saved = all(it.saved for it in marks)
+        return Mark(removal=marks[0].removal, saved=saved, early=True, too_late=saved)
 
     @cached_property
     def _marks_before(self) -> dict[Event, list[Mark]]:
@@ -162,7 +177,7 @@ def _step(mark: Mark, moment: Moment) -> Mark:
 
 def _after_leave(mark: Mark, moment: Moment) -> Mark:
     event, frame = moment.event, moment.event.site.frame
-    if moment.deferred or (mark.removal and not mark.early):
+    if moment.deferred or mark.is_over:
         return mark
     # A helper that only inspects or logs the error is not one that the failure passes through.
     if not (frame.holds & (Kind.FALLIBLE | Kind.WAIT) or isinstance(frame.code[event.site.index], Raise)):
@@ -174,12 +189,14 @@ def _after_call(mark: Mark, moment: Moment) -> Mark:
     site = moment.event.site
     if posts_event(site.name):
         return mark._replace(warning=True)
-    if not (mark.noted or mark.removal) and does_more_than_log(site, moment.uses):
+    if moment.follows and site.holds & Kind.STATUS_CHANGE:
+        mark = mark._replace(offered=True)
+    if not (mark.noted or mark.is_over) and does_more_than_log(site, moment.uses):
         mark = mark._replace(noted=True)
     if moment.uses and site.callees and site.call.results and returns_closure(site):
         return mark._replace(handed_on=True)
     is_excuse = says_best_effort(site.strings) or (moment.follows and moment.uses and is_below_error(site.name))
-    is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.removal
+    is_fallback = moment.follows and site.holds & Kind.DELETE and not mark.is_over
     return mark._replace(excused=True) if is_excuse or is_fallback else mark
 
 

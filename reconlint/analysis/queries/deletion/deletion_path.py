@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.scenario import DELETING
 from reconlint.frameworks.intent import names_deletion_phase
+from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Global, Op
 
@@ -20,11 +22,15 @@ def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
     """
     if not controller.reaches(site, DELETING):
         return ()
+    return _way_from(_is_for_deletion, controller, site) or _way_from(_is_shared_teardown, controller, site)
+
+
+def _way_from(begins: Callable[[Controller, Site], bool], controller: Controller, site: Site) -> tuple[Site, ...]:
     callers = controller.survey(DELETING).callers
     chains: dict[Site, tuple[Site, ...]] = {site: (site,)}
     pending = [site]
     for inner in pending:
-        if _is_for_deletion(controller, inner):
+        if begins(controller, inner):
             return _outwards(controller, chains[inner])
         for caller in callers.get(inner.frame, ()):
             if caller not in chains:
@@ -66,6 +72,15 @@ def _is_in_deletion_phase(controller: Controller, site: Site) -> bool:
     arms = [it for it in enclosing(site) if _compares_with_deletion_phase(it.test, it.holds)]
     removals = (it for it in site.frame.active if arms and it.holds & Kind.REMOVAL and it.index >= site.index)
     return any(arms[-1] in enclosing(it) for it in removals)
+
+
+def _is_shared_teardown(controller: Controller, site: Site) -> bool:
+    """The call that ends in the finalizer's removal may have a second cause, such as the owner's deletion."""
+    if not site.holds & Kind.REMOVAL or site.holds & Kind.FINALIZER_ADD:
+        return False
+    if verb(site.name) != "delete" or not (site.entered and "DeletionTimestamp" in site.frame.function.text):
+        return False
+    return any(it.kind & Kind.REMOVAL and controller.is_own(it.object) for it in events_under(site))
 
 
 def _compares_with_deletion_phase(test: Expr, truth: bool) -> bool:

@@ -33,7 +33,8 @@ def is_deliberate(outcome: Outcome, outcomes: list[Outcome]) -> bool:
         return True
     # Code that keeps the finalizer on one arm has chosen when to let it go.
     exits = {it.mark.left for it in outcomes if it.released}
-    held = [it for it in outcomes if not it.released and (it.returns_error or it.mark.left not in exits)]
+    kept = (it for it in outcomes if not (it.released or it.mark.is_over))  # a removal that fails is no choice
+    held = [it for it in kept if it.returns_error or it.mark.left not in exits]
     is_accident = any(_hangs_on_event(it.ending) for it in held) or all(is_for_one_error(it.ending) for it in held)
     return (ending.singled or not is_accident) and not is_slip(lost, mark.carried)
 

@@ -1,4 +1,4 @@
-"""What the project says elsewhere, in its tests and log lines, about letting an object go after a failed cleanup.
+"""What the project says elsewhere, in its tests, log lines and comments, about letting an object go after a failed cleanup.
 
 These look beyond the controller, so ask them last, on the way to a finding.
 """
@@ -13,7 +13,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.queries.deletion.cleanup import Cleanup
 from reconlint.analysis.queries.mentions import expressions_in
-from reconlint.frameworks.intent import tolerates_failed_cleanup
+from reconlint.frameworks.intent import owns_up, tolerates_failed_cleanup
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
@@ -22,6 +22,7 @@ from reconlint.project.files import Files
 from reconlint.project.nearby_tests import Case, tests_near
 
 _SENTENCE = re.compile(r"""["']([^"\n]*inalizer[^"\n]*)["']""")
+_COMMENT = re.compile(r"(?://|#) (.*inalizer.*)")
 _LONGEST_LINE = 400
 
 
@@ -46,10 +47,11 @@ def _strings(instruction: Instruction) -> str:
 
 @lru_cache(maxsize=16)
 def _siblings_say_so(files: Files, folder: str) -> bool:
-    """Some code in the folder logs that the finalizer goes although a cleanup has failed."""
+    """Some code in the folder logs, or remarks, that the finalizer goes although a cleanup has failed."""
     lines = (line for it in files.paths if dirname(it) == folder for line in files.read(it).splitlines())
     texts = (it[:_LONGEST_LINE].decode(errors="replace") for it in lines if b"inalizer" in it)
-    return any(tolerates_failed_cleanup(it) for text in texts for it in _SENTENCE.findall(text))
+    said = (it for text in texts for it in (*_SENTENCE.findall(text), *filter(owns_up, _COMMENT.findall(text))))
+    return any(map(tolerates_failed_cleanup, said))
 
 
 def _is_tested(files: Files, function: Function) -> bool:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.queries.call_trees import callers
 from reconlint.analysis.queries.finalizers.likeness import things
 from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.queries.finalizers.questions import emptiness
-from reconlint.analysis.queries.guards import guards
-from reconlint.analysis.queries.layout import in_order
+from reconlint.analysis.queries.guards import Guard, guards
+from reconlint.analysis.queries.layout import in_order, reachable
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
 from reconlint.frameworks.things import nouns, says_id, says_looking
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Expr
-from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.instructions import Assign, Branch, Call
 
 LOOKS_UP = Kind.READ | Kind.LIST | Kind.DELETE | Kind.REMOTE
 _KEPT_IN = STATUS | {"Spec", "spec", "Annotations", "annotations"}
@@ -44,15 +45,30 @@ def gates(controller: Controller) -> list[Gate]:
     for delete in controller.events(Kind.DELETE, DELETING):
         for call in delete.site.stack if delete.meaning.guessed or not controller.is_own(delete.object) else ():
             under.setdefault(call, []).append(delete)
-    field_of = cache(partial(recorded_field, controller))
+    tests_in = cache(partial(_field_tests, controller, under))
     found: dict[tuple[str, ...], Gate] = {}
     for call, deletes in under.items():
-        for guard in guards(call):
-            test = controller.binder.calls.site(call.frame, guard.at)
-            if not guard.is_success and (field := field_of(test)) and field[1] is not guard.holds:
-                gate = found.setdefault(field[0], Gate(test, field[1], field[0], {}))
-                gate.skipped.update(dict.fromkeys(deletes if gate.test is test else (), call))
+        for test, skips in tests_in(call.frame):
+            if test.test.index < call.index and skips >> call.index & 1:
+                gate = found.setdefault(test.path, test)
+                gate.skipped.update(dict.fromkeys(deletes if gate is test else (), call))
     return list(found.values())
+
+
+def _field_tests(controller: Controller, calls: Container[Site], frame: Frame) -> list[tuple[Gate, int]]:
+    """A function's tests of a field, each with a bit for every one of these calls that an empty field skips."""
+    wanted = sum(1 << at for at, site in frame.sites.items() if site in calls)
+    after, found = reachable(frame.shape, True), []
+    for at, branch in enumerate(frame.code):
+        if type(branch) is not Branch or not (decided := (after[branch.yes.index] ^ after[branch.no.index]) & wanted):
+            continue
+        is_success = Guard(frame, at, bool(decided & after[branch.yes.index])).is_success
+        test = controller.binder.calls.site(frame, at)
+        if not is_success and (field := recorded_field(controller, test)):
+            found.append(
+                (Gate(test, field[1], field[0], {}), decided & after[(branch.no if field[1] else branch.yes).index])
+            )
+    return found
 
 
 def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...], bool] | None:
@@ -152,6 +168,17 @@ def field_writes(controller: Controller, frame: Frame, field: str) -> Iterator[t
             value = values.of(frame, expr, at)
             if value.const is ... and (controller.python or _is_own_part(controller, calls.site(frame, at))):
                 yield calls.site(frame, at), value
+            elif expr in frame.function.params and _is_own_part(controller, calls.site(frame, at)):
+                yield from _other_calls(controller, frame, expr)
+
+
+def _other_calls(controller: Controller, setter: Frame, param: Expr) -> Iterator[tuple[Site, Value]]:
+    """A setter's frame knows only its first caller's argument, and that caller may clear the field."""
+    function = setter.function
+    for site in callers(controller).get(setter, ()):
+        for name, arg in controller.binder.pair_arguments(site, function, bool(function.receiver)):
+            if name is param and (value := controller.values.argument(site, arg)).const is ...:
+                yield site, value
 
 
 def _is_own_part(controller: Controller, site: Site) -> bool:

@@ -18,11 +18,13 @@ from reconlint.analysis.queries.finalizers.protection import is_owned
 from reconlint.analysis.queries.layout import Pair, flows, in_order, is_deferred, leads_to
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.scenario import LIVE
-from reconlint.analysis.values import Value
+from reconlint.analysis.values import Role, Value
 from reconlint.frameworks.things import nouns, says_id
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
 from reconlint.ir.instructions import Return
+
+_MAY_CREATE = frozenset({"add", "ensure", "upsert"})
 
 
 class Record(NamedTuple):
@@ -49,7 +51,7 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
     found: list[Record] = []
     is_written = False
     for creator in (controller, *siblings.bind(controller, roots)):
-        creates = creator.events(Kind.CREATE, LIVE)
+        creates = _creates(creator)
         # Only a strict finding can do without a create that the skipped deletes undo.
         undone = (it for it in creates for delete in gate.skipped if undoes(controller, delete, creator, it))
         for write in _writes(creator, gate, bool(creates)) if controller.strict or any(undone) else ():
@@ -59,6 +61,12 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
     found = [it for it in found if it.create.external or not is_owned(it.creator, it.create)]
     found.sort(key=lambda it: not are_named_alike(it.create, it.delete))
     return found if is_written else None
+
+
+def _creates(creator: Controller) -> list[Event]:
+    """With the likes of `AddMonitor`, which count only where their result is the ID."""
+    writes = (it for it in creator.events(Kind.WRITE, LIVE) if it.external)
+    return creator.events(Kind.CREATE, LIVE) + [it for it in writes if _MAY_CREATE.intersection(it.site.words[:1])]
 
 
 def _writes(creator: Controller, gate: Gate, creates: bool) -> list[_Write]:
@@ -73,7 +81,10 @@ def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: 
     site, value, is_result = write
     field, creates = gate.path[-1], creator.events(Kind.CREATE, LIVE)
     sources = _sources(creator, creates, value)
-    if not (sources or is_result or says_id(field)):
+    if not sources and says_id(field):
+        sources = _sources(creator, _creates(creator), value)
+    is_borrowed = value.main.root.original.role is Role.OTHER  # it names an object that was there already
+    if not (sources or is_result or (says_id(field) and not is_borrowed)):
         return
     named = [it for it in sources or creates if nouns(field) & things(it)]
     for create in named or sources or creates:
