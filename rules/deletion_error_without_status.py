@@ -48,7 +48,8 @@ By default, all of these must hold:
    write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
 
 There is one finding for each step, and behind an interface for each implementation. In a state machine, the arm for a
-Terminating or Deleting phase counts as deletion if the finalizer is removed there.
+Terminating or Deleting phase counts as deletion if the finalizer is removed there. So does an arm that the deletion of
+the object's owner, say, leads to as well.
 
 `--strict` drops conditions 1, 4 and 5, and does not accept an event in place of status. It also reports a
 single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.

@@ -14,7 +14,7 @@ from reconlint.frameworks import words as said
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import INERT, NOWHERE, RECEIVER, RESULT, Effect, Kind, Meaning
-from reconlint.ir.expressions import Attr, Const, Op, Var
+from reconlint.ir.expressions import Attr, Const, Expr, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
 
 if TYPE_CHECKING:
@@ -223,6 +223,8 @@ class Naming:
         last, code = site.call.results[-1], site.frame.code
         if not last.name:
             after = code[site.index + 1]
+            if isinstance(after, Branch) and _compares_with_nil(after.test, last):  # `if api.Delete(id) != nil`
+                return verb(site.name) == "delete"
             if not isinstance(after, Return) or after.values[-1:] != (last,):
                 return _is_given_as_error(site) or self._goes_to_error_parameter(site)
             of = site.frame.function.results[-1].type
@@ -230,9 +232,7 @@ class Naming:
         if last.name == "_" or holds_error(last) or self._goes_to_error_parameter(site):
             return True
         tests = (it.test for it in code[site.index + 1 : site.index + 4] if isinstance(it, Branch))
-        return any(
-            isinstance(it, Op) and it.args[:1] == (last,) and getattr(it.args[-1], "value", 0) is None for it in tests
-        )
+        return any(_compares_with_nil(it, last) for it in tests)
 
     def _goes_to_error_parameter(self, site: Site) -> bool:
         """`check(api.Delete(id))`, where the helper is declared to take an error."""
@@ -244,6 +244,10 @@ class Naming:
                 pairs = self.binder.pair_arguments(helper, function, bool(function.receiver)) if function else ()
                 return any(arg is result and is_error_type(param.type) for param, arg in pairs)
         return False
+
+
+def _compares_with_nil(test: Expr, var: Var) -> bool:
+    return isinstance(test, Op) and test.args[:1] == (var,) and getattr(test.args[-1], "value", 0) is None
 
 
 def _is_given_as_error(site: Site) -> bool:

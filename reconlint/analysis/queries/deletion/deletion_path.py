@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import enclosing
+from reconlint.analysis.queries.layout import flows, is_nested
 from reconlint.analysis.scenario import DELETING
 from reconlint.frameworks.intent import names_deletion_phase
-from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Global, Op
+from reconlint.ir.instructions import Branch
 
 
 def deletion_way(controller: Controller, site: Site) -> tuple[Site, ...]:
@@ -75,12 +77,22 @@ def _is_in_deletion_phase(controller: Controller, site: Site) -> bool:
 
 
 def _is_shared_teardown(controller: Controller, site: Site) -> bool:
-    """The call that ends in the finalizer's removal may have a second cause, such as the owner's deletion."""
-    if not site.holds & Kind.REMOVAL or site.holds & Kind.FINALIZER_ADD:
-        return False
-    if verb(site.name) != "delete" or not (site.entered and "DeletionTimestamp" in site.frame.function.text):
-        return False
-    return any(it.kind & Kind.REMOVAL and controller.is_own(it.object) for it in events_under(site))
+    return bool(site.frame.holds & Kind.REMOVAL) and site in _teardown(controller, site.frame)
+
+
+@lru_cache(maxsize=64)
+def _teardown(controller: Controller, frame: Frame) -> set[Site]:
+    """An arm for deletion may have a second cause, such as the owner's. It removes the finalizer, and makes nothing."""
+    found: set[Site] = set()
+    branches = (Site(frame, at) for at, it in enumerate(frame.code) if type(it) is Branch and it.anchor >= 0)
+    for test in (it for it in branches if "DeletionTimestamp" in it.place.code):
+        inside = [it for it in frame.active if is_nested(it, test)]
+        for last in (it for it in inside if it.holds & Kind.REMOVAL):
+            arm = [it for it in inside if flows(frame, it.index, last.index)]
+            is_own = any(it.kind & Kind.REMOVAL and controller.is_own(it.object) for it in events_under(last))
+            if is_own and not any(it.holds & (Kind.CREATE | Kind.FINALIZER_ADD) for it in arm):
+                found.update(arm)
+    return found
 
 
 def _compares_with_deletion_phase(test: Expr, truth: bool) -> bool:

@@ -16,7 +16,7 @@ from reconlint.frameworks.intent import JOB_FAILED, JOBS, can_show_trouble, mark
 from reconlint.frameworks.words import ASKS
 from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Global, Op
+from reconlint.ir.expressions import Global, Op, Var
 
 _SAVES = Kind.STATUS_WRITE | Kind.WRITE | Kind.ESCAPE
 
@@ -114,8 +114,9 @@ def _names(controller: Controller, change: Event) -> Iterator[str]:
         return
     yield from (change.site.name, basename(change.site.package))  # `conditions.Set`
     if not change.site.is_call:  # `status.Detail = err.Error()`
-        makers = (it.origin for it in controller.values.arguments(change.site) if it.origin)
+        makers = [it.origin for it in controller.values.arguments(change.site) if it.origin]
         yield from (it.name for it in makers if ASKS.isdisjoint(it.words[:1]))
+        yield from (arg.name for it in makers if it.name == "Sprintf" for arg in it.args if isinstance(arg, Var))
     value: Value | None = change.detail
     if value:
         yield from (key for key, _ in controller.values.entries(value.main) if key)

@@ -1,4 +1,4 @@
-"""What the project says elsewhere, in its tests, log lines and comments, about letting an object go after a failed cleanup.
+"""What the project says elsewhere, as in its tests and log lines, about letting an object go after a failed cleanup.
 
 These look beyond the controller, so ask them last, on the way to a finding.
 """
