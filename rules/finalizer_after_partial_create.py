@@ -31,8 +31,8 @@ the create's errors apart, an ID that neither its value nor a name ties to the c
 create itself, or the write that saves the ID, fails. That is so when a `defer` or the error path saves the ID, or a
 failed step deletes the thing again.
 
-It is silent when the ID is recorded before the create or comes from the user. Where the test of one lost ID lies
-behind that of another, only the first is reported.
+It is silent when the ID is recorded before the create, or comes from the user or from another object. Where the test of
+one lost ID lies behind that of another, only the first is reported.
 
 ## Why it is bad
 

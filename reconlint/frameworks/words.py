@@ -12,7 +12,10 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-DESTROYS = _set("delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge")
+DESTROYS = _set(
+    "delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge undeploy"
+    " decommission deallocate"
+)
 CLEANS = DESTROYS | _set(
     "remove cleanup clean teardown finalize detach disassociate unbind prune evict drain unmount unsubscribe"
 )

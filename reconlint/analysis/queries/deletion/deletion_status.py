@@ -117,6 +117,9 @@ def _names(controller: Controller, change: Event) -> Iterator[str]:
         makers = [it.origin for it in controller.values.arguments(change.site) if it.origin]
         yield from (it.name for it in makers if ASKS.isdisjoint(it.words[:1]))
         yield from (arg.name for it in makers if it.name == "Sprintf" for arg in it.args if isinstance(arg, Var))
+    elif controller.python and change.site.name == "update":  # `patch.status.update({"message": ...})`
+        given = controller.values.arguments(change.site)
+        yield from (key for it in given for key, _ in controller.values.entries(it.main) if key)
     value: Value | None = change.detail
     if value:
         yield from (key for key, _ in controller.values.entries(value.main) if key)

@@ -8,6 +8,7 @@ from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.report import name_of
 from reconlint.analysis.values import Value
+from reconlint.frameworks.outbound import SENDS
 from reconlint.frameworks.things import nouns
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
@@ -28,7 +29,8 @@ def undoes(deleter: Controller, delete: Event, creator: Controller, create: Even
 
 def create_name(create: Event) -> str:
     """How to refer to a create. A bare `Run` or `post` says less than the helper around it."""
-    return name_of(_telling(create, "create") or create.site)
+    named = (it for it in reversed(create.site.stack) if it.name not in SENDS)
+    return name_of(_telling(create, "create") or next(named, create.site))
 
 
 def are_named_alike(create: Event, delete: Event) -> bool:
