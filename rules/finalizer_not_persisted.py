@@ -15,7 +15,7 @@ from reconlint.analysis.queries.saving.stakes import creates_before_leaving, giv
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.scenario import DELETING, LIVE
+from reconlint.analysis.scenario import DELETING
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 def check(controller: Controller) -> Iterator[Report]:
     changes = controller.events(Kind.FINALIZER) if controller.frame.holds & Kind.FINALIZER else []
     mixed_up = {it: write for it in changes if not controller.python and (write := mistaken_write(controller, it))}
-    yield from (mix_up(*it) for it in mixed_up.items())
+    yield from (mix_up(controller, *it) for it in mixed_up.items())
     for loss in lost_finalizers(controller):
         unsaved = loss.unsaved
         if unsaved.change in mixed_up:
@@ -87,7 +87,7 @@ def check(controller: Controller) -> Iterator[Report]:
         if loss.ending.fails or not (unsaved.write or (was_read and not controller.is_open)):
             continue
         if not is_excused(controller, loss):
-            yield report(loss, strict=not is_lasting(controller, loss))
+            yield report(controller, loss, strict=not is_lasting(controller, loss))
 
 
 def is_excused(controller: Controller, loss: Loss) -> bool:
@@ -105,7 +105,7 @@ def is_excused(controller: Controller, loss: Loss) -> bool:
 def is_lasting(controller: Controller, loss: Loss) -> bool:
     unsaved, ending = loss.unsaved, loss.ending
     change = unsaved.change
-    is_removal = change.kind != Kind.FINALIZER_ADD
+    is_removal = not adds(controller, change)
     if is_removal and controller.is_own(change.object) and not controller.reaches(change.site, DELETING):
         return False
     meets_defer = unsaved.by is not None and runs_deferred(unsaved.by.site) and returns_nil(change.site)
@@ -113,7 +113,8 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
         return bool(unsaved.write)
     if is_removal or not controller.is_own(change.object):
         return not is_written_later(controller, change)
-    if not any(map(protection(controller).saves, controller.events(Kind.WRITE | Kind.ESCAPE, LIVE))):
+    saves = filter(protection(controller).saves, controller.events(Kind.WRITE | Kind.ESCAPE))
+    if all(controller.on_deletion_path(it.site) for it in saves):
         return True
     # Where other ways through the pass save it, one that fails, comes back or is idle is harmless.
     comes_back = ending.retry in (Retry.NOW, Retry.AFTER)
@@ -129,14 +130,20 @@ def is_written_later(controller: Controller, change: Event) -> bool:
     return any(in_order(change.site, it.site) for it in writes)
 
 
-def wording(change: Event) -> tuple[str, str]:
-    if change.kind == Kind.FINALIZER_ADD:
+def adds(controller: Controller, change: Event) -> bool:
+    """So does a new list that is not empty."""
+    lists = controller.values.arguments(change.site)[-1:] if change.kind == Kind.FINALIZERS_REPLACED else []
+    return change.kind == Kind.FINALIZER_ADD or any(map(controller.values.elements, lists))
+
+
+def wording(controller: Controller, change: Event) -> tuple[str, str]:
+    if adds(controller, change):
         return "added", "the object can be deleted without its cleanup"
     return "removed", "the object stays Terminating"
 
 
-def mix_up(change: Event, write: Event) -> Report:
-    done, cost = wording(change)
+def mix_up(controller: Controller, change: Event, write: Event) -> Report:
+    done, cost = wording(controller, change)
     here: Note = (change, f"the finalizer is {done} in memory only")
     return Report(
         f"the finalizer is {done} in one copy of the object, but another is written; {cost}",
@@ -147,9 +154,9 @@ def mix_up(change: Event, write: Event) -> Report:
     )
 
 
-def report(loss: Loss, strict: bool) -> Report:
+def report(controller: Controller, loss: Loss, strict: bool) -> Report:
     (change, at, _, fate, by, write, *_), ending = loss.unsaved, loss.ending
-    done, cost = wording(change)
+    done, cost = wording(controller, change)
     here: Note = (at, f"the finalizer is {done} in memory only")
     trace = [here]
     if by and write and fate is Fate.IN_BASE:

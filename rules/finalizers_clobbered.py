@@ -173,7 +173,7 @@ def is_handed_in(controller: Controller) -> bool:
     receiver = controller.root.function.receiver
     if not receiver or DOUBLES.intersection(words(receiver.name)):
         return False
-    is_looked_up = bool(own and own.origin and own.origin.args)
+    is_looked_up = bool(own and own.origin and (own.origin.args or not own.origin.receiver))
     return bool(own and not (is_fetched or is_looked_up) and own.field != ELEMENT)
 
 

@@ -107,14 +107,13 @@ def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> b
     """Whether a plain write is what the change depends on, and is sure to ignore it."""
     buffer, write = loss.unsaved.change.object, loss.unsaved.by
     assert buffer and write
-    original = buffer.original
-    is_handed_in = bool(original.hint) and is_built_in(controller, buffer)
-    if not (buffer.is_buffer or original.field == ELEMENT or is_handed_in) or repeats_status_write(
-        controller, loss.unsaved.change
-    ):
+    if repeats_status_write(controller, loss.unsaved.change):
         return False
+    if not buffer.is_buffer:
+        is_stored = buffer.original.field == ELEMENT or bool(buffer.original.hint)  # listed, or handed in
+        return is_stored and is_built_in(controller, buffer) and not has_other_purpose(write)
     if controller.is_open or any(status_writes(controller, buffer)):
-        return not has_other_purpose(controller, write)
+        return not has_other_purpose(write)
     # A marker can be stale. A controller that saves all its status by plain writes would not work if it were not.
     type_of = controller.values.type_of
     writes = (it.unsaved.by for it in misuses)

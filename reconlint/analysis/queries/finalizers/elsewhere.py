@@ -67,6 +67,8 @@ def _may_know_of(holder: Controller, kind: str) -> bool:
     """Whether a controller names a kind, or on deletion looks for objects that may be of it or may wait for it."""
     if not holder.events(Kind.FINALIZER_REMOVE, DELETING) or kind in ANY_KIND:
         return True
+    if holder.framework is not Framework.CONTROLLER_RUNTIME:
+        return True  # what it lists from its informers does not show
     for it in holder.events(Kind.LIST | Kind.READ, DELETING):
         is_unrelated = it.kind == Kind.READ or (it.object is not None and is_built_in(holder, it.object))
         if not it.external and (kind_of(holder, it) == UNKNOWN_KIND or not is_unrelated):

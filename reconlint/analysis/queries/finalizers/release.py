@@ -23,7 +23,8 @@ class Release:
         own = [
             it for it in controller.events(Kind.REMOVAL) if removes_own_finalizer(controller, it) and not is_in_spec(it)
         ]
-        self.removals = [it for it in own if controller.reaches(it.site, DELETING) and _has_subject(controller, it)]
+        own = [it for it in own if not _resets_copy(controller, it)]
+        self.removals = [it for it in own if controller.reaches(it.site, DELETING) and _has_subject(controller)]
         root = controller.root
         optional = root.decorator.keywords.get("optional") if root.decorator else None
         # kopf and knative remove their finalizer when the handler is done.
@@ -171,15 +172,19 @@ def release_of(controller: Controller) -> Release:
     return Release(controller)
 
 
-def _has_subject(controller: Controller, removal: Event) -> bool:
+def _has_subject(controller: Controller) -> bool:
     """An open root that is not given its object, does not read it and never tests for deletion is a mere tool."""
     own = controller.binder.ownership.own
     if not controller.is_open or not own or controller.root.deleting or controller.survey(DELETING).tested_deletion:
         return True
-    if removal.kind == Kind.FINALIZERS_REPLACED and removal.object and removal.object.source:
-        return False  # it resets the metadata of a copy that is to be created
     is_given = not own.origin and own.field != ELEMENT
     return is_given or any(it.object is own for it in controller.events(Kind.READ))
+
+
+def _resets_copy(controller: Controller, change: Event) -> bool:
+    """Whether code that never tests for deletion clears the list of a copy, as for creating it elsewhere."""
+    is_reset = change.kind == Kind.FINALIZERS_REPLACED and change.object is not None and bool(change.object.source)
+    return is_reset and not (controller.root.deleting or controller.survey(DELETING).tested_deletion)
 
 
 def is_in_spec(change: Event) -> bool:

@@ -114,19 +114,20 @@ def comes_straight_after(controller: Controller, write: Event, change: Site) -> 
     between = [at for at in range(ours.index + 1, theirs.index + 1) if flows(frame, at, theirs.index)]
     is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in frame.active if it.index in between)
     tests = (controller.binder.calls.site(frame, at) for at in between if isinstance(frame.code[at], Branch))
+    has_other_way = bool(write.object and any(status_writes(controller, write.object)))
     return not is_busy and all(
         (it.index == ours.index + 1 and tested_error(frame, it.index))
-        or any(finds_no_change(controller, it, truth, write.object, ours) for truth in (True, False))
+        or (has_other_way and any(finds_no_change(controller, it, way, write.object, ours) for way in (True, False)))
         for it in tests
     )
 
 
-def has_other_purpose(controller: Controller, write: Event) -> bool:
-    """Whether the way to a plain write gives it more to carry, by editing spec or metadata."""
+def has_other_purpose(write: Event, marks: int = Kind.FINALIZER | Kind.OWNED) -> bool:
+    """Whether the way to a plain write gives it more to carry, by editing spec or metadata or by these events."""
     ends = {it.frame: it.index for it in write.site.stack}
-    marks = (it.site for it in controller.events(Kind.FINALIZER | Kind.OWNED) if it.object is write.object)
-    edits = [*_edits(write.object), *((it.frame, it.index) for it in marks)]
+    edits = list(_edits(write.object))
     calls = [(it.frame, it.index) for frame, _ in edits if frame.caller for it in frame.caller.stack]
+    calls += [(frame, it.index) for frame in ends for it in frame.active if it.holds & marks]
     return any(
         not any(it.holds & Kind.WRITE for it in frame.active if at <= it.index < ends[frame])
         for frame, at in (*edits, *calls)
