@@ -96,7 +96,7 @@ def is_excused(controller: Controller, loss: Loss) -> bool:
         return True  # a copy of something that was never stored is only made ready for this read
     if by and by.kind == Kind.READ and change.kind == Kind.FINALIZERS_REPLACED and not controller.is_own(by.object):
         return True  # so is a template whose metadata is reset
-    sent = {it.object for it in next_events(change) if it.kind == Kind.WRITE} - {change.object}
+    sent = {it.object for it in next_events(change, at) if it.kind == Kind.WRITE} - {change.object}
     if any(it.object in sent for it in controller.events(change.kind)):
         return True  # it keeps memory in step with the copy that is written
     return needs_no_write(change, at, Kind.WRITE) or (not write and passes_flag(at, loss.ending.leaves, Kind.WRITE))
@@ -108,7 +108,9 @@ def is_lasting(controller: Controller, loss: Loss) -> bool:
     is_removal = not adds(controller, change)
     if is_removal and controller.is_own(change.object) and not controller.reaches(change.site, DELETING):
         return False
-    meets_defer = unsaved.by is not None and runs_deferred(unsaved.by.site) and returns_nil(change.site)
+    meets_defer = (
+        unsaved.by is not None and runs_deferred(unsaved.by.site) and any(map(returns_nil, unsaved.at.stack[-2:]))
+    )
     if unsaved.write or not (may_succeed(ending) or meets_defer):
         return bool(unsaved.write)
     if is_removal or not controller.is_own(change.object):

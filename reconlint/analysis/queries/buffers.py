@@ -125,16 +125,20 @@ def next_write(change: Event) -> Event | None:
     return next((it for it in next_events(change) if it.kind & Kind.ANY_WRITE and it.object is change.object), None)
 
 
-def next_events(change: Event) -> tuple[Event, ...]:
-    """Those of the call that is sure to follow a change, more such changes aside."""
-    site = change.site
-    for at in range(site.index + 1, len(site.frame.code)):
-        instruction, other = site.frame.code[at], site.frame.sites.get(at)
+def next_events(change: Event, call: Site | None = None) -> tuple[Event, ...]:
+    """Those of the call that is sure to follow a change, or the `call` of its setter, more such changes aside."""
+    site = call or change.site
+    frame, at = site.frame, site.index + 1
+    while at < len(frame.code):
+        instruction, other = frame.code[at], frame.sites.get(at)
         is_own_result = isinstance(instruction, Branch) and site.is_call and instruction.test in site.call.results
         if not (isinstance(instruction, Assign | Call) or is_own_result):
             break
+        at += 1
         if other and other.holds & ~(change.kind | Kind.WARNING):
-            return other.events
+            if other.events or other.call.mode or not other.is_readable or len(other.targets or ()) != 1:
+                return other.events
+            frame, at = next(iter(other.targets or ())), 0
     return ()
 
 

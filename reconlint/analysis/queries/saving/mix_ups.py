@@ -12,14 +12,16 @@ from reconlint.ir.events import Kind
 
 def mistaken_write(controller: Controller, change: Event) -> Event | None:
     """The write that follows a change to finalizers, where the function has mixed up two copies of the object."""
-    write, changed = next(iter(buffers.next_events(change)), None), change.object
+    caller = change.site.frame.caller
+    at = caller if caller and caller.holds == change.kind else change.site
+    write, changed = next(iter(buffers.next_events(change, at)), None), change.object
     written = write.object if write and write.kind == Kind.WRITE else None
     if not (write and written and changed) or written is changed or write.meaning.guessed or change.meaning.saved:
         return None
     if write.detail:
         is_twin = buffers.patch_base(controller, write) is changed and written.original is changed.original
     else:
-        reads = (it for it in controller.events(Kind.READ) if buffers.always_precedes(it.site, change.site))
+        reads = (it for it in controller.events(Kind.READ) if buffers.always_precedes(it.site, at))
         pairs = (changed, written), (written, changed)
         is_twin = any(_reads_again(controller, it, *pair) for it in reads for pair in pairs)
     if not is_twin or buffers.has_unread_finalizers(written) or has_other_purpose(write, Kind.OWNED):
