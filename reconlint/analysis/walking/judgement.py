@@ -93,6 +93,10 @@ class Judge:
             return SOMETHING if whole.const is (Retry.AFTER if name == "RequeueAfter" else Retry.NOW) else FALSE
         if whole and whole.link and whole.const is None and derefs:
             self.misused = True
+        if ("equeue" in name or "esult" in name) and type(frame.code[at]) is Return and not self.python:
+            kept = self.values.child(self.values.of(frame, base, at), name).main
+            if kept.literal and kept.frame and kept.literal.type and kept.literal.type.name == "Result":
+                return self.fact(kept.literal, kept.frame, kept.at, State())
         if name == "Time" and type(base) is Attr and base.name in DELETION_STAMP:
             return self.fact(base, frame, at, state)
         if name in DELETION_STAMP:
@@ -194,6 +198,8 @@ class Judge:
             return Fact(True, link=Link.DECIDED)  # counts the failures
         if op == "unpack":
             whole = self.fact(args[0], frame, at, state)
+            if self.python and whole and whole.link and whole.const is None:
+                self.misused = True
             return (
                 whole._replace(truth=None, const=...) if whole and whole.link in (Link.MENTION, Link.RESULT) else None
             )
