@@ -36,7 +36,7 @@ Reports a cleanup step that treats "already gone" as a failure, ahead of the fin
 from the delete itself, or from reading the object that the step then deletes.
 
 A call to an external system counts when the repository shows that it reports absence as an error: the client's own
-code makes a not-found error. `--strict` adds those where only another delete through the same client expects one, a
+code makes a not-found error. `--strict` adds those where only other code that uses the same client expects one, a
 Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
 
 A read counts by default only in the plain form: the function that reads the object goes on to delete it, and passes on
@@ -45,9 +45,10 @@ So is a step in a branch that does not lead on to the removal, as when it runs o
 So is a loop that deletes the members of a collection from elsewhere. That mostly holds what has just been seen to
 exist, so the next try leaves out what is gone.
 
-It is silent on a delete that follows a read or a list, because the next try finds nothing to delete; on a step that
-runs only once another object has been found and deleted; on collection deletes; on clients that absorb a 404; and when
-any caller recognises NotFound.
+It is silent on a delete that follows a read or a list of the same thing, because the next try finds nothing to delete.
+Reading another object of that kind, such as credentials, is no such guard unless its absence can skip the delete. It is
+also silent on a step that runs only once another object has been found and deleted; on collection deletes; on clients
+that absorb a 404; and when any caller recognises NotFound.
 
 ## Why it is bad
 
@@ -177,6 +178,8 @@ def is_blocked(ending: Ending, removal: Event | None) -> bool:
 def report(call: Event, cause: list[Note], removal: Event | None, ending: Ending, strict: bool) -> Report:
     at: Note = (call, "once the thing is gone, this gives NotFound on every try")
     trace = [*cause, at, *((it, "NotFound leaves like any other failure") for it in ending.leaves[:1])]
+    steps = [it for it in ending.steps(Kind.BACK) if removal and it.site.frame is removal.site.frame]
+    trace += [(it, "and fails this step") for it in steps[:1]]
     trace += [(removal, "so this is never reached")] if removal else way_back(ending)[-1:]
     return Report(
         f"NotFound from {name_of(call.site)} ends the pass before the finalizer is removed; "

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import re
+from collections.abc import Iterator
 from functools import lru_cache
+from posixpath import dirname
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
-from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
+from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of, kind_words
 from reconlint.analysis.queries.layout import in_order, reachable
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
@@ -21,6 +23,9 @@ from reconlint.ir.events import Kind, Meaning
 from reconlint.ir.expressions import Attr, Compose, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Raise, Return
 
+_MOST_LOOKS = 6  # each costs a walk
+_TEST = re.compile(rb"\.IsNotFound")
+
 
 def is_finalize_hook(controller: Controller) -> bool:
     """Whether it is a Python handler that a home-made framework runs while the object waits to be finalized."""
@@ -29,14 +34,16 @@ def is_finalize_hook(controller: Controller) -> bool:
 
 
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
-    """Whether a read or list comes first, so that the next try finds nothing to delete."""
+    """Whether a read or list of the same thing comes first, so that the next try finds nothing to delete."""
     looks, call = _looks(controller), cleanup.call
-    earlier = (read for site in cleanup.way for at, read in looks.get(site.frame, {}).values() if at < site.index)
-    return any(
-        read.external == call.external
-        and ((read.kind == Kind.LIST and _is_looped(cleanup)) or _may_be_same(controller, read, call))
-        for read in earlier
-    )
+    earlier = (it for site in cleanup.way for at, it in looks.get(site.frame, ()) if _comes_before(at, site))
+    reads = [it for it in dict.fromkeys(earlier) if it.external == call.external]
+    if _is_looped(cleanup) and any(it.kind == Kind.LIST for it in reads):
+        return True
+    alike = [it for it in reads if _may_be_same(controller, it, call)]
+    if call.external or len(alike) > _MOST_LOOKS:
+        return bool(alike)
+    return any(it.kind == Kind.LIST or _is_paired(it, call) or _can_spare(controller, it, call) for it in alike)
 
 
 def is_skipped_next_time(controller: Controller, call: Event, steps: list[tuple[Cleanup, Event]]) -> bool:
@@ -100,14 +107,14 @@ def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
 
 
 def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
-    """Another function that deletes by the same means, and expects to be told that the thing is gone."""
+    """Another function that uses the same client, and expects to be told that the thing is gone."""
     symbols, function = controller.binder.symbols, call.site.frame.function
     senders = [callee.function for callee, _ in call.site.callees if callee.function]
     others = [it for sender in senders for it in symbols.users(sender)] or symbols.functions(function.source.path)
     for other in others:
         if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
             return Place(other, other.anchor)
-    return None
+    return None if controller.python or senders else _use_of_own_test(controller, call.site)
 
 
 def _is_looped(cleanup: Cleanup) -> bool:
@@ -115,19 +122,32 @@ def _is_looped(cleanup: Cleanup) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _looks(controller: Controller) -> dict[Frame, dict[Hashable, tuple[int, Event]]]:
-    """For each function, where it first reads each sort of thing, itself or through a helper."""
-    found: dict[Frame, dict[Hashable, tuple[int, Event]]] = {}
+def _looks(controller: Controller) -> dict[Frame, list[tuple[int, Event]]]:
+    """For each function, where it reads something other than the own object, itself or through a helper."""
+    found: dict[Frame, list[tuple[int, Event]]] = {}
     for read in controller.events(Kind.READ | Kind.LIST, DELETING):
-        if controller.is_own(read.object):
-            continue
-        site = read.site
-        sort = (read.kind, (site.frame, site.package, site.name) if read.external else kind_of(controller, read))
-        for caller in with_callers(controller, site):
-            firsts = found.setdefault(caller.frame, {})
-            if sort not in firsts or caller.index < firsts[sort][0]:
-                firsts[sort] = caller.index, read
+        for caller in () if controller.is_own(read.object) else with_callers(controller, read.site):
+            found.setdefault(caller.frame, []).append((caller.index, read))
     return found
+
+
+def _comes_before(at: int, site: Site) -> bool:
+    return at < site.index and bool(reachable(site.frame.shape, True)[at] >> site.index & 1)
+
+
+def _is_paired(read: Event, delete: Event) -> bool:
+    """Whether the delete is given what the read fetches, or goes through the same client in the same function."""
+    if delete.object:
+        return read.object is not None and read.object.original is delete.object.original
+    return read.site.frame is delete.site.frame and _client_name(read) == _client_name(delete)
+
+
+def _can_spare(controller: Controller, read: Event, delete: Event) -> bool:
+    """Whether NotFound from the read can keep the pass from the delete without failing it. Credentials do not."""
+    goals = {delete, *own_removals(controller), *controller.events(Kind.CREATE)}
+    watch = Watch(Kind.CREATE | delete.kind | Kind.REMOVAL, lambda mark, moment: Stop(), goals.__contains__)
+    endings = controller.suppose(read, Failure.NOT_FOUND, watch, DELETING)
+    return not endings or any(it.stopped is not delete and not it.fails for it in endings)
 
 
 def _skips_when_absent(controller: Controller, read: Event, call: Event) -> bool:
@@ -146,6 +166,17 @@ def _expects_absence(function: Function, like: Site) -> bool:
     return any(map(says_not_found, said))
 
 
+def _use_of_own_test(controller: Controller, site: Site) -> Place | None:
+    """A function beside the call that uses the `IsNotFound` of the client's own package."""
+    folder = dirname(site.frame.function.source.path)
+    paths = (it for it in controller.binder.program.files.paths if it.endswith(".go") and dirname(it) == folder)
+    for other in (it for path in paths for it in controller.binder.symbols.functions_mentioning(path, _TEST)):
+        callees = (it.callee for it in other.body if isinstance(it, Call))
+        if any(isinstance(it, Global) and it.package == site.package and says_not_found(it.name) for it in callees):
+            return Place(other, other.anchor)
+    return None
+
+
 def _is_alike(callee: Attr, like: Site) -> bool:
     """The same sender, or another delete of the same client."""
     if like.callees:
@@ -158,8 +189,12 @@ def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
     if read.external:
         nouns = set(read.site.words[1:]) & set(delete.site.words[1:])
         return read.site.frame is delete.site.frame or bool(nouns and read.site.package == delete.site.package)
-    names = {kind_of(controller, it).removesuffix("List") for it in (read, delete)}
-    return len(names) == 1 or not names.isdisjoint((UNKNOWN_KIND, "Unstructured"))
+    if read.kind == Kind.LIST and read.site.name.startswith("list_namespaced_"):
+        these, those = (kind_words(controller, it) - {"list"} for it in (read, delete))
+        return not (these and those and these.isdisjoint(those))
+    # A lister's field often has a shortened name.
+    short, long = names = sorted((kind_of(controller, it).removesuffix("List") for it in (read, delete)), key=len)
+    return long.endswith(short) or UNKNOWN_KIND in names or "Unstructured" in names
 
 
 @lru_cache(maxsize=64)
