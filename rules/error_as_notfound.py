@@ -11,7 +11,7 @@ from reconlint.analysis.queries.notfound.absence import is_timed_retry
 from reconlint.analysis.queries.notfound.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
-from reconlint.ir.events import Kind
+from reconlint.ir.events import RESULT, Kind
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -26,10 +26,11 @@ the places where the mistake is plain, or where nothing comes after to make up f
 - a reconciler cannot read its own object, and ends the pass with no retry;
 - a teardown skips the delete of what it could not read. That is code on the deletion path, or a Go function that is
   named for deleting or cleaning up;
-- a getter or an `exists` function answers that there is none, on the deletion path or to a kopf handler, which then
-  succeeds;
+- a getter, or an `exists` or `isGone` function, answers that there is none, on the deletion path or to a kopf handler,
+  which then succeeds;
 - a wait for a deletion ends;
-- a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable.
+- a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable
+  or the `None` that comes back.
 
 `--strict` adds the other skipped deletes, answers of "there is none", vanishing statuses, and changes that are made
 because the read failed. Most of those are probes, best-effort steps, or look-ups that the next pass repeats, and the
@@ -38,8 +39,10 @@ server refuses to create a duplicate. It also adds:
 - failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), the function
   returns the same error under other conditions, or an `except` logs the error before it tests for 404;
 - a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
-- a Go reconciler that only skips work when it cannot read some other object, or skips a delete after a second look at
-  its own. Its client reads from a cache, which seldom fails in any other way;
+- a Go reconciler that only skips work when controller-runtime's client cannot read some other object, or skips a delete
+  after a second look at its own. That client reads from a cache, which seldom fails in any other way;
+- code outside controllers whose file imports a test library;
+- a check ahead of the finalizer's removal whose loop passes over what it cannot read, which is often best-effort;
 - a kopf timer or daemon that only skips work or carries on, since it runs again;
 - reads from services other than Kubernetes, whose errors are not known.
 
@@ -139,7 +142,8 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
         if not lookups.runs_on(loss.tested, ending) or misreadings.is_dealt_with_below(call, ending):
             return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
-        strict = loss.logged or runs_again(controller) or not misreadings.leaves_unbound(call)
+        is_plain = misreadings.leaves_unbound(call) or misreadings.crashes(controller, read)
+        strict = loss.logged or runs_again(controller) or not is_plain
         return Harm("the code carries on", note, strict)
     if loss.deed:
         return harm_of_deed(controller, read, call, ending, loss.deed)
@@ -176,13 +180,16 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
         strict = is_cached or not (claim or is_final)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
-        is_cached = not (controller.python or controller.is_open or is_first)
+        is_live = read.site.name == "Get" and read.meaning.subject == RESULT  # a typed or dynamic client
+        is_cached = not (controller.python or controller.is_open or is_first or is_live)
         note = (claim, "this says that it is absent, and success is returned")
         strict = is_cached or runs_again(controller) or misreadings.is_chosen(controller, read, call)
         return Harm("the work is skipped", note, strict)
     if is_first and misreadings.ends_pass(read, ending):
         strict = misreadings.falls_back(controller, ending.mark, ending)
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"), strict)
+    if removal := misreadings.passes_check(controller, call, ending):
+        return Harm("a check ahead of the finalizer passes", (removal, "so this is not held back"), strict=True)
     return None
 
 
@@ -195,7 +202,7 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
     start = (read, f"this can fail while the {kind_of(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
-    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, ending)
+    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, ending) or misreadings.is_test_support(controller)
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",

@@ -18,6 +18,8 @@ GONE_STATUS = "NotFoundStatus"
 PAUSES = frozenset({"sleep", "Sleep", "After", "Tick"})
 MAKES_TICKER = "NewTicker"
 
+TEST_LIBRARY = re.compile(r"testing$|pytest|github\.com/(onsi/(ginkgo|gomega)|stretchr/testify)")
+
 _WAITS = frozenset({"wait", "await", "poll", "until"})
 _GONE = frozenset(
     {"delete", "deleted", "deletion", "gone", "removed", "removal", "disappear", "disappears", "absent", "destroyed"}
@@ -44,7 +46,11 @@ _ANY_ERROR = re.compile(
 )
 _LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
 _DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
-_ABSENT = re.compile(r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone")
+_ABSENT = re.compile(
+    r"(?i)(already( be)?|been|was|probably|likely) (deleted|removed)|(already|is) gone"
+    r"|\bno(?! longer)( [\w%-]+){1,3} (found|exists|present|CRD)\b"
+)
+_SAYS_NONE = re.compile(r"(^| )(missing|gone|absent|not found|not exists?)$|^is .*deleted$")
 
 
 def awaited_deletion(name: str) -> set[str] | None:
@@ -65,6 +71,11 @@ def thing_words(name: str) -> set[str]:
 def names_existence(name: str) -> bool:
     """`secretExists`, but not `doesNotExist` or `waitUntilExists`."""
     return not _EXISTS.isdisjoint(words(name)) and _NO_QUESTION.isdisjoint(words(name))
+
+
+def names_absence(name: str) -> bool:
+    """`isPodGone` and `secretMissing`, but not `isBeingDeleted`."""
+    return bool(_SAYS_NONE.search(" ".join(words(name)))) and "being" not in words(name)
 
 
 def names_wrapping(name: str) -> bool:

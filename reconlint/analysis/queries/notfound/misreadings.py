@@ -7,6 +7,7 @@ from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
+from reconlint.analysis.queries.deletion.cleanup import removal_after
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
@@ -14,13 +15,21 @@ from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_f
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
-from reconlint.frameworks.waiting import REQUEUES, names_existence, says_absent, says_any_error
+from reconlint.frameworks.waiting import (
+    REQUEUES,
+    TEST_LIBRARY,
+    names_absence,
+    names_existence,
+    says_absent,
+    says_any_error,
+)
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
 from reconlint.ir.instructions import Call, Return
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
+_UNTIL_USED = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
 
 
 def is_forgotten(ending: Ending) -> bool:
@@ -46,7 +55,7 @@ def succeeds_after(controller: Controller, site: Site, ending: Ending) -> bool:
 
 
 def answers_nothing(call: Site, ending: Ending) -> Event | None:
-    """The return by which `secretExists` or `getSecret` says "there is none"."""
+    """The return by which `secretExists`, `isSecretGone` or `getSecret` says "there is none"."""
     frame = call.frame
     leave = next((it for it in ending.leaves if it.site.frame is frame), None)
     instruction = frame.code[leave.site.index] if leave else None
@@ -56,6 +65,9 @@ def answers_nothing(call: Site, ending: Ending) -> Event | None:
         return None
     if any(map(names_existence, names_of(frame))):
         return leave if _is_plain_no(frame, instruction) else None
+    if any(map(names_absence, names_of(frame))):
+        answer, *others = (it.value if isinstance(it, Const) else ... for it in instruction.values)
+        return leave if answer is True and all(it is None for it in others) else None
     is_none = all(isinstance(it, Const) and it.value is None for it in instruction.values)
     return leave if is_none and _names_getter(frame) and _gives_back(call) else None
 
@@ -130,6 +142,16 @@ def leaves_unbound(call: Site) -> bool:
     )
 
 
+def crashes(controller: Controller, read: Event) -> bool:
+    """Whether a caller dereferences the `None` that is all it gets when the read times out."""
+    return any(it.stopped for it in controller.suppose(read, Failure.OTHER, _UNTIL_USED))
+
+
+def is_test_support(controller: Controller) -> bool:
+    imports = controller.binder.symbols.imports(controller.root.function.source.path)
+    return controller.is_open and any(map(TEST_LIBRARY.match, imports))
+
+
 def is_teardown(controller: Controller, delete: Site) -> bool:
     """Whether it runs on the deletion path, or in a Go function that is named for deleting."""
     name = (delete.frame.function.outer or delete.frame.function).name
@@ -189,6 +211,22 @@ def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
     return False
 
 
+def passes_check(controller: Controller, call: Site, ending: Ending) -> Event | None:
+    """The finalizer's removal, if a yes-or-no check ahead of it passes over an element that it could not read."""
+    frame = call.frame
+    is_check = any(it.type and it.type.name == "bool" for it in frame.function.results[:1])
+    if not is_check or frame.holds & CHANGES or frame.shape.loop_around(call.index) is None:
+        return None
+    is_passed_over = ending.settled and ending.exit.frame is frame and controller.on_deletion_path(call)
+    return removal_after(controller, call) if is_passed_over else None
+
+
+def is_read_to_delete(controller: Controller, read: Event) -> bool:
+    """Whether the next change that its function makes is to delete what it fetches."""
+    after = _next_change(read.site)
+    return after is not None and deletes_same(controller, after, read)
+
+
 def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
     """Whether a comment on the call, in its error's arm or on the deed says that any failure may go that way."""
     step = step_towards(ending.mark.deed, call.frame) if ending.mark.deed else None
@@ -217,7 +255,10 @@ def _gives_back(call: Site) -> bool:
     if sum(bool(site.holds & Kind.FALLIBLE) for site in frame.active) > 1:
         return False
     if not call.call.handler:
-        return len(frame.function.results) == 2
+        # With no error to return, to log it is all that it can do about a failure.
+        later = (it for it in frame.code[call.index + 1 :] if type(it) is Call)
+        is_logged = any(error in expressions_in(it) for it in later for error in call.call.results[-1:])
+        return len(frame.function.results) == 2 or (len(frame.function.results) == 1 and not is_logged)
     return any(isinstance(it, Return) and it.values == call.call.results for it in frame.code[call.index :])
 
 
