@@ -27,6 +27,7 @@ kopf and knative read the object themselves.
 
 - NotFound that is returned on some paths only, as when a record of recent deletions ends the retries;
 - a read that the pass can go round, since the retry may not make it again;
+- a read that comes after other objects have been created, as in a controller for one fixed object that it waits for;
 - a requeue that the NotFound branch announces in its log line, as for one fixed object that is polled;
 - a requeue behind the read of another object, whose deletion may end it;
 - paths that pass through a test or a helper which cannot be read;
@@ -76,7 +77,14 @@ def check(controller: Controller) -> Iterator[Report]:
     read = keyed_read(controller)
     if read and not read.meaning.absorbs and not controller.python:
         for found in retried(controller, read):
-            yield found._replace(strict=found.strict or is_optional(read) or misses_deletions(controller))
+            is_incidental = is_optional(read) or follows_work(read)
+            yield found._replace(strict=found.strict or is_incidental or misses_deletions(controller))
+
+
+def follows_work(read: Event) -> bool:
+    """Whether every pass has created other objects by then, and so is hardly about this one."""
+    earlier = ((site, it) for site in read.site.stack for it in site.frame.active if it.index < site.index)
+    return any(it.holds & Kind.CREATE and it.frame.shape.dominates(it.index, site.index) for site, it in earlier)
 
 
 def is_optional(read: Event) -> bool:

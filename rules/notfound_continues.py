@@ -33,7 +33,7 @@ names what is created or deleted, by the function that reads it or by a helper t
   pass has nearly always been stopped on the way, by a flag, a step's result or a blank field;
 - a NotFound branch that returns on some conditions only;
 - a use behind any other condition, since that often stands for "it was found";
-- a second look-up of an object that the same pass, or an `exists` function in it, has already found;
+- a second look-up of an object that the same pass, or an `exists` function in it, has already found or created;
 - in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
 - in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
 
@@ -128,7 +128,7 @@ def dereferenced(controller: Controller, read: Event, ending: Ending, use: Event
     entered = way_to(call, use)
     at = (entered[0], f"the {nothing} result is passed on") if entered else (use, f"the {nothing} result is used here")
     is_unsure = may_be_guarded(call.site, use, ending)
-    is_unsure = is_unsure or (call is not read and may_be_there(controller, read, call.site))
+    is_unsure = is_unsure or any(may_be_there(controller, read, it.site) for it in ending.steps(Kind.BACK))
     return Report(
         f"when the object that {name_of(call.site)} reads is gone, the {nothing} result is still used, which {crash}",
         "return, or supply a default, when the object is not found",

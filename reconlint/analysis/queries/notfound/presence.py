@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import events_under
@@ -17,8 +19,17 @@ def may_be_there(controller: Controller, read: Event, back: Site) -> bool:
         return True  # an attribute of unknown type, whose method may be another of that name
     if controller.python and controller.is_open and not back.args and back.receiver:
         return True  # as in `pod.get_cluster()`, which the unknown caller has usually done already
+    if _is_fetched_after_create(back):
+        return True
     earlier = (it for site in back.stack for it in site.frame.active if it.frame.shape.dominates(it.index, site.index))
     return any(_has_found(controller, it, read, back) for it in earlier)
+
+
+def _is_fetched_after_create(back: Site) -> bool:
+    """Whether its function goes on to create something, and then sets the result anew by the same look-up."""
+    later = (it for it in back.frame.active if it.index > back.index and it.is_call)
+    again = (it for it in dropwhile(lambda it: not it.holds & Kind.CREATE, later) if it.name == back.name)
+    return any(var in back.call.results[:-1] and var.name != "_" for it in again for var in it.call.results)
 
 
 def _has_found(controller: Controller, earlier: Site, read: Event, back: Site) -> bool:
