@@ -13,8 +13,12 @@ from reconlint.analysis.queries.notfound.absence import (
     handlings,
     is_overwritten_by_cases,
     is_timed_retry,
+    keeps_error,
     offers_default,
+    spares_some,
 )
+from reconlint.analysis.queries.notfound.misreadings import is_read_to_delete
+from reconlint.analysis.queries.notfound.registrations import misses_deletions
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -28,15 +32,19 @@ Finds a branch that recognises NotFound and deals with it, after which control s
 or one that wraps it. Usually a `return` is missing.
 
 For the first read of the object being reconciled, any NotFound branch that runs on into the general error return
-counts, even one that only logs. For another object the branch must have made up for the absence: it created the
-object, cleaned up, removed a finalizer or supplied a default. Around a delete, and anywhere in Python, a branch that
-is empty or only logs that it is skipping counts too.
+counts, even one that only logs, or only keeps NotFound out of the log. For another object the branch must have made up
+for the absence: it created the object, cleaned up, removed a finalizer or supplied a default. Around a delete, and
+anywhere in Python, a branch that is empty or only logs that it is skipping counts too.
+
+After a create or a cleanup the error need not reach the framework. It is enough that a caller takes it for a failure,
+and logs it, records it or requeues.
 
 `--strict` adds:
 
 - paths that pass through a test or a helper which cannot be read;
 - paths that miss every case of a `switch` or an `else if` chain whose cases overwrite the error, since those are mostly
   all the cases that can occur;
+- `if IsNotFound(err) && optional { return nil }` for the object being reconciled, which means to fail in other cases;
 - a default that is returned beside the error to unknown callers, which may use it and drop the error;
 - a branch that deletes what was made from a missing dependency, and then has a `return` of its own for the error.
 
@@ -144,7 +152,9 @@ def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
         cost = f"a deleted {kind_of(controller, read)} is {retries.cost}"
         for ending in endings:
             if ending.mark.falls_through and not ending.is_terminal:
-                yield report(controller, read, ending, cost)
+                found = report(controller, read, ending, cost)
+                is_rare = ending.mark.bare and misses_deletions(controller)
+                yield found._replace(strict=found.strict or is_rare or spares_some(controller, ending.mark, handled))
     elif read is not controller.first_read:  # no queue hands this open root its key, so it reads some other object
         yield from check_settled(controller, read, handled)
 
@@ -171,18 +181,30 @@ def still_returned(endings: list[Ending]) -> list[Ending]:
 
 def is_still_returned(ending: Ending, endings: list[Ending]) -> bool:
     """A return of the branch's own, or a reworded error, may be there only for when the branch's work fails."""
-    is_shared = ending.error and ending.error.link == Link.ERROR and not ending.mark.outright
-    if is_shared and not fails_for_own_reason(ending.mark):
+    mark: Handling = ending.mark
+    is_same = ending.error is not None and ending.error.link == Link.ERROR
+    is_reworded = ending.returns_failure and not mark.deed and keeps_error(mark)
+    if (is_same or is_reworded) and not (mark.outright or fails_for_own_reason(mark)):
         return True
-    return all(it.returns_failure for it in endings if it.mark.deed is ending.mark.deed)
+    return all(it.returns_failure or fails_caller(it.mark) for it in endings if it.mark.deed is mark.deed)
+
+
+def fails_caller(mark: Handling) -> bool:
+    """Whether work that succeeded sends a caller down its failure branch, though that may only log or requeue."""
+    return bool(mark.heeded and mark.falls_through and mark.deed and mark.deed.kind != Kind.STEP)
 
 
 def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
     """Whether the branch left nothing to retry. Otherwise the object is a dependency, and returning is deliberate."""
     mark: Handling = ending.mark
     if not mark.deed:
-        is_idle = not mark.records and (mark.skips or not mark.busy)
-        return bool(is_idle and mark.falls_through and (call.kind == Kind.DELETE or controller.python))
+        if mark.records or mark.bare or not mark.falls_through:
+            return False
+        if call.kind == Kind.DELETE:
+            return mark.is_idle or mark.says_gone
+        if controller.python:
+            return mark.is_idle
+        return bool(mark.skips) and is_read_to_delete(controller, call)
     if mark.outright and is_timed_retry(ending):
         return False
     return not mark.records or bool(mark.deed.kind & (Kind.CREATE | Kind.FINALIZER_REMOVE))
@@ -192,9 +214,10 @@ def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Re
     mark: Handling = ending.mark
     assert mark.branch and mark.left
     leaves = "raised" if controller.python else "returned"
+    does = "this branch deals with it" + ("" if mark.outright else ", and does not return")
     trace: list[Note] = [
         (call, f"the {kind_of(controller, call)} is gone, so {name_of(call.site)} gives NotFound"),
-        (mark.branch, "this branch deals with it" + ("" if mark.outright else ", and does not return")),
+        (mark.branch, "this sets it apart from other errors, and does not return" if mark.bare else does),
     ]
     if mark.deed:
         trace.append((mark.deed, DEEDS[mark.deed.kind]))
@@ -202,7 +225,7 @@ def report(controller: Controller, call: Event, ending: Ending, cost: str) -> Re
         trace.append((mark.skips, "this says that there is nothing to do"))
     at = (mark.left, f"the same NotFound is {leaves} here")
     trace.append(at)
-    if ending.exit.frame is not mark.left.site.frame and not controller.is_open:
+    if ending.returns_failure and ending.exit.frame is not mark.left.site.frame and not controller.is_open:
         trace.append((ending.exit, "and reaches the framework here"))
     success = "`return`, or raise only for other errors" if controller.python else "a return whose error is `nil`"
     return Report(

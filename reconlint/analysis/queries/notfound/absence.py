@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -18,8 +19,8 @@ from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
-from reconlint.frameworks.waiting import names_wrapping, says_looks_again, says_nothing_to_do
-from reconlint.frameworks.words import says_not_found
+from reconlint.frameworks.waiting import names_wrapping, says_absent, says_looks_again, says_nothing_to_do
+from reconlint.frameworks.words import says_error, says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
@@ -29,17 +30,28 @@ _ASKING = Kind.READ | Kind.DELETE
 _MOST_WRAPPERS = 3  # between a call and the test of its error
 _MOST_WRAPPED = 3  # requests in one of those
 _RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
+_BY_TEXT_OR_CODE = re.compile(r'Error\(\s*\)\s*,\s*"[^"]*[Nn]ot ?[Ff]ound|=\s*(?:404|\w+\.Status(?:Reason)?NotFound)')
 
 
 class Handling(NamedTuple):
     branch: Event | None = None  # the test that recognised NotFound
     deed: Event | None = None  # what made up for the absence: a create, a cleanup, a finalizer's removal or a default
     skips: Event | None = None  # a log line which says that there is nothing to do
+    says_gone: bool = False  # a log line below the level of errors says that the object is absent
+    logs: bool = False  # any other log line
+    chooses: bool = False  # a further condition, such as a count of attempts, decides what becomes of it
     busy: bool = False  # the branch does anything else
     records: bool = False  # it tells the user, in status or an event
     left: Event | None = None  # the first return or raise of the error
     outright: bool = False  # that return is the branch's own, and not the one that other errors take
     unread: bool = False  # the error has been through a function that cannot be read, and may filter it
+    bare: bool = False  # only other errors have an arm, as in `if !IsNotFound(err) { log }`
+    heeded: bool | None = None  # a caller takes what is returned for a failure; False once one asks what it is
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the branch is empty, or says that there is nothing to do."""
+        return bool(self.skips) or not (self.busy or self.logs or self.chooses)
 
     @property
     def falls_through(self) -> bool:
@@ -49,10 +61,9 @@ class Handling(NamedTuple):
 def _step(mark: Handling, moment: Moment) -> Handling | Stop:
     event, site = moment.event, moment.event.site
     if event.kind == Kind.TEST:
-        if event.test != Test.NOT_FOUND or moment.failed or mark.deed:
-            return mark
-        is_new = (moment.in_not_found or _has_empty_arm(site)) and not (mark.branch and not mark.left)
-        return Handling(event, unread=mark.unread) if is_new else mark
+        return mark if moment.failed else _test(mark, moment)
+    if mark.left and mark.deed and event.kind == Kind.STEP and site.meaning.effect is Effect.IGNORES_NOTFOUND:
+        return mark._replace(heeded=False)
     if event.kind == Kind.STEP and moment.uses and not mark.unread and _may_filter(site):
         mark = mark._replace(unread=True)
     if not mark.branch:
@@ -61,17 +72,33 @@ def _step(mark: Handling, moment: Moment) -> Handling | Stop:
         return _leave(mark, mark.branch.site, moment)
     if mark.left or not moment.in_not_found or moment.deferred:
         return mark
-    if event.kind == Kind.BRANCH:  # a further condition, such as a count of attempts, chooses what becomes of it
-        return mark._replace(busy=True)
+    if event.kind == Kind.BRANCH:
+        return mark._replace(chooses=True)
     if moment.failed:
         return DROP
     if event.kind & RESOLVES or (event.kind == Kind.STEP and _supplies_default(event, mark.branch.site)):
         return mark if mark.deed and mark.deed.kind != Kind.STEP else mark._replace(deed=event)
     if event.kind & _RECORDS:
         return mark._replace(records=True, busy=True)
-    if may_log(site) and says_nothing_to_do(logged_text(site)):
+    text = logged_text(site) if may_log(site) else ""
+    if says_nothing_to_do(text):
         return mark._replace(skips=mark.skips or event)
-    return mark if is_operand(site) else mark._replace(busy=True)
+    if says_absent(text) and not says_error(site.name.removesuffix("f")):
+        return mark._replace(says_gone=True, logs=True)
+    if is_operand(site):
+        return mark
+    return mark._replace(logs=True) if site.meaning.effect is Effect.OBSERVES else mark._replace(busy=True)
+
+
+def _test(mark: Handling, moment: Moment) -> Handling:
+    event = moment.event
+    if mark.left and mark.deed:
+        return mark._replace(heeded=event.test == Test.FAILED and mark.heeded is not False) if event.test else mark
+    if event.test != Test.NOT_FOUND or mark.deed or (mark.branch and not (mark.left or mark.bare)):
+        return mark
+    if moment.in_not_found or _has_empty_arm(event.site):
+        return Handling(event, unread=mark.unread)
+    return mark if mark.branch else Handling(event, unread=mark.unread, bare=True)
 
 
 def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
@@ -125,6 +152,9 @@ def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
         error = site.call.results[-1]
         if fate_of_error(controller, site) is Fate.RETURNED:
             continue
+        if _BY_TEXT_OR_CODE.search(frame.function.text):
+            yield site
+            continue
         for at in range(site.index + 1, min(error.last + 1, len(frame.code))):
             call = frame.code[at]
             is_given = type(call) is Call and error in call.args and site.index in frame.shape.reaching(error, at)
@@ -175,6 +205,20 @@ def is_overwritten_by_cases(mark: Handling) -> bool:
     )
 
 
+def spares_some(controller: Controller, mark: Handling, endings: list[Ending]) -> bool:
+    """Whether the branch only chooses, as `IsNotFound(err) && optional` does. It means to fail in the other cases."""
+    spared = [it for it in endings if it.recognised and not it.mark.left]
+    works = any(it.busy or it.deed for it in (mark, *(it.mark for it in spared)))
+    ends = (it.exit for it in spared if mark.branch and it.exit.frame is mark.branch.site.frame)
+    return bool(mark.chooses and spared and not works) and all(_only_returns(controller, it) for it in ends)
+
+
+def _only_returns(controller: Controller, site: Site) -> bool:
+    later = (controller.binder.calls.site(site.frame, at) for at in range(site.index, len(site.frame.code)))
+    end = next(it for it in later if not (it.meaning.effect is Effect.OBSERVES or is_operand(it)))
+    return type(site.frame.code[end.index]) is Return
+
+
 def fails_for_own_reason(mark: Handling) -> bool:
     """Whether a later check that has nothing to do with errors fails, and its own message only wraps the stale one."""
     assert mark.branch and mark.left
@@ -183,6 +227,16 @@ def fails_for_own_reason(mark: Handling) -> bool:
     is_reworded = type(end) is Return and any(type(it) is Var and not it.name for it in end.values[-1:])
     is_later = test.frame is leave.frame and can_skip(leave, test.index + 1)
     return is_reworded and is_later and not errors_at(leave)
+
+
+def keeps_error(mark: Handling) -> bool:
+    """Whether nothing sets the tested variable anew between the test and the return."""
+    assert mark.branch and mark.left
+    test, leave = mark.branch.site, mark.left.site
+    asked = expressions_in(test.frame.code[test.index - 1])
+    errors = [it for it in asked if isinstance(it, Var) and it.name and holds_error(it)]
+    places = [at for it in errors for at in test.frame.shape.definitions.get(it, ())]
+    return test.frame is leave.frame and bool(errors) and not any(test.index < at < leave.index for at in places)
 
 
 def offers_default(mark: Handling) -> bool:
