@@ -41,7 +41,6 @@ server refuses to create a duplicate. It also adds:
 - a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
 - a Go reconciler that only skips work when controller-runtime's client cannot read some other object, or skips a delete
   after a second look at its own. That client reads from a cache, which seldom fails in any other way;
-- code outside controllers whose file imports a test library;
 - a check ahead of the finalizer's removal whose loop passes over what it cannot read, which is often best-effort;
 - a kopf timer or daemon that only skips work or carries on, since it runs again;
 - reads from services other than Kubernetes, whose errors are not known.
@@ -202,7 +201,7 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
     start = (read, f"this can fail while the {kind_of(controller, read)} exists")
     at = start if call is read.site else (call, "the error comes back here, and goes no further")
     fault = "every status but 404 from {} is dropped" if loss.tested else "any failure of {} is taken for NotFound"
-    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, ending) or misreadings.is_test_support(controller)
+    is_meant = loss.excused or misreadings.is_said_to_be_meant(call, ending)
     return Report(
         f"{fault.format(name_of(call))}; on a timeout {harm.cost}",
         "re-raise unless the status is 404" if controller.python else "test for NotFound, and return other errors",

@@ -18,8 +18,6 @@ GONE_STATUS = "NotFoundStatus"
 PAUSES = frozenset({"sleep", "Sleep", "After", "Tick"})
 MAKES_TICKER = "NewTicker"
 
-TEST_LIBRARY = re.compile(r"testing$|pytest|github\.com/(onsi/(ginkgo|gomega)|stretchr/testify)")
-
 _WAITS = frozenset({"wait", "await", "poll", "until"})
 _GONE = frozenset(
     {"delete", "deleted", "deletion", "gone", "removed", "removal", "disappear", "disappears", "absent", "destroyed"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Unt
 from reconlint.frameworks import kopf
 from reconlint.frameworks.waiting import names_wrapping, says_absent, says_looks_again, says_nothing_to_do
 from reconlint.frameworks.words import says_error, says_not_found
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
@@ -152,7 +154,7 @@ def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
         error = site.call.results[-1]
         if fate_of_error(controller, site) is Fate.RETURNED:
             continue
-        if _BY_TEXT_OR_CODE.search(frame.function.text):
+        if _asks_by_text_or_code(frame.function):
             yield site
             continue
         for at in range(site.index + 1, min(error.last + 1, len(frame.code))):
@@ -161,6 +163,11 @@ def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
             if is_given and _may_go_on_after(controller.binder.calls.site(frame, at), error):
                 yield site
                 break
+
+
+@lru_cache(maxsize=1)
+def _asks_by_text_or_code(function: Function) -> bool:
+    return bool(_BY_TEXT_OR_CODE.search(function.text))
 
 
 def _may_go_on_after(test: Site, error: Var) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
@@ -15,14 +17,7 @@ from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_f
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
-from reconlint.frameworks.waiting import (
-    REQUEUES,
-    TEST_LIBRARY,
-    names_absence,
-    names_existence,
-    says_absent,
-    says_any_error,
-)
+from reconlint.frameworks.waiting import REQUEUES, names_absence, names_existence, says_absent, says_any_error
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Compose, Const, Global, Var
@@ -147,11 +142,6 @@ def crashes(controller: Controller, read: Event) -> bool:
     return any(it.stopped for it in controller.suppose(read, Failure.OTHER, _UNTIL_USED))
 
 
-def is_test_support(controller: Controller) -> bool:
-    imports = controller.binder.symbols.imports(controller.root.function.source.path)
-    return controller.is_open and any(map(TEST_LIBRARY.match, imports))
-
-
 def is_teardown(controller: Controller, delete: Site) -> bool:
     """Whether it runs on the deletion path, or in a Go function that is named for deleting."""
     name = (delete.frame.function.outer or delete.frame.function).name
@@ -162,7 +152,8 @@ def is_teardown(controller: Controller, delete: Site) -> bool:
 def is_told_apart(call: Site) -> bool:
     """Whether its function tests the call's error for NotFound, on this path or another."""
     frame, errors = call.frame, call.call.results[-1:]
-    tests = (it for it in frame.sites.values() if it.meaning.effect is Effect.TESTS_NOTFOUND)
+    later = (frame.sites.get(at) for error in errors for at in range(call.index + 1, error.last + 1))
+    tests = (it for it in later if it and it.meaning.effect is Effect.TESTS_NOTFOUND)
     asked = ((error, it.index) for it in tests for error in errors if error in it.call.args)
     return any(call.index in frame.shape.reaching(error, at) for error, at in asked)
 
@@ -270,7 +261,9 @@ def _only_looks(site: Site) -> bool:
 
 
 def _next_change(site: Site) -> Site | None:
-    return next((it for it in site.frame.active if it.index > site.index and it.holds & CHANGES), None)
+    active = site.frame.active if site.frame.holds & CHANGES else []
+    later = active[bisect_right(active, site.index, key=lambda it: it.index) :]
+    return next((it for it in later if it.holds & CHANGES), None)
 
 
 def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:
