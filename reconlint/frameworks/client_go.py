@@ -27,6 +27,7 @@ CLIENTSET_PACKAGES = r"k8s\.io/client-go/(kubernetes|dynamic|metadata).*|.*/clie
 KUBERNETES_LIBRARY = re.compile(
     r"^k8s\.io/(?!cloud-provider)|^sigs\.k8s\.io/(?!cloud-provider|aws-)|knative\.dev/|kubernetes"
     r"|operator-(framework|utils|sdk|lib)|/wrangler|/generated/controllers/|library-go|/manifestival"
+    r"|/lib-common/modules/common"
 )
 OPTIONS_PACKAGE = "k8s.io/apimachinery/pkg/apis/meta/v1"
 LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}

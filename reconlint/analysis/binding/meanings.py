@@ -59,7 +59,7 @@ class Meanings:
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):
             return
         requests = [site for site in frame.active if site.holds & Kind.REMOTE and verb(site.name) != "read"]
-        requests = [site for site in requests if not site.entered or said.CALLS_OUT.intersection(site.words)]
+        requests = [it for it in requests if (said.CALLS_OUT & set(it.words) if it.entered else it.meaning.external)]
         for site in requests[-1:]:
             meaning = Meaning(kind, external=True, absorbs=not site.entered, guessed=True)
             site.events = (Event(kind, site, None, None, meaning),)

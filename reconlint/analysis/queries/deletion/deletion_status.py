@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from posixpath import basename
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, on_the_way
@@ -116,7 +117,8 @@ def _names(controller: Controller, change: Event) -> Iterator[str]:
     if not change.site.is_call:  # `status.Detail = err.Error()`
         makers = [it.origin for it in controller.values.arguments(change.site) if it.origin]
         yield from (it.name for it in makers if ASKS.isdisjoint(it.words[:1]))
-        yield from (arg.name for it in makers if it.name == "Sprintf" for arg in it.args if isinstance(arg, Var))
+        quoted = (arg for it in makers if it.name == "Sprintf" for arg in it.args)
+        yield from ("error" for it in quoted if isinstance(it, Var) and holds_error(it))
     elif controller.python and change.site.name == "update":  # `patch.status.update({"message": ...})`
         given = controller.values.arguments(change.site)
         yield from (key for it in given for key, _ in controller.values.entries(it.main) if key)

@@ -18,7 +18,7 @@ from reconlint.analysis.queries.finalizers.protection import is_owned
 from reconlint.analysis.queries.layout import Pair, flows, in_order, is_deferred, leads_to
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.scenario import LIVE
-from reconlint.analysis.values import Role, Value
+from reconlint.analysis.values import NAME, Value, is_api_type
 from reconlint.frameworks.things import nouns, says_id
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
@@ -83,8 +83,7 @@ def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: 
     sources = _sources(creator, creates, value)
     if not sources and says_id(field):
         sources = _sources(creator, _creates(creator), value)
-    is_borrowed = value.main.root.original.role is Role.OTHER  # it names an object that was there already
-    if not (sources or is_result or (says_id(field) and not is_borrowed)):
+    if not (sources or is_result or (says_id(field) and not _is_borrowed(creator, value.main))):
         return
     named = [it for it in sources or creates if nouns(field) & things(it)]
     for create in named or sources or creates:
@@ -100,6 +99,13 @@ def _sources(creator: Controller, creates: list[Event], value: Value) -> list[Ev
     """The creates whose result goes into the value."""
     calls = [it.origin for it in ancestors(creator.values, value) if it.origin]
     return [it for it in creates if any(at is it.site or (at.events and leads_to(at, it.site)) for at in calls)]
+
+
+def _is_borrowed(creator: Controller, value: Value) -> bool:
+    """Whether it is the name of another API object, which was there already."""
+    if value.field not in NAME or not value.parent or creator.is_own(value.root):
+        return False
+    return value.root.is_buffer or is_api_type(creator.values.type_of(value.parent))
 
 
 def _flows(calls: Pair) -> bool:
