@@ -21,7 +21,7 @@ from reconlint.analysis.facts import (
     mention,
     negate,
 )
-from reconlint.analysis.frames import Frame
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import DELETING_FLAGS, DELETION_STAMP, FINALIZERS, owner
 from reconlint.analysis.walking.error_tests import ErrorTests
@@ -90,6 +90,8 @@ class Judge:
         failed = state.flags & Flag.FAILED
         whole = self.fact(base, frame, at, state) if failed or type(base) is Var else None
         if whole and isinstance(whole.const, Retry) and name.startswith("Requeue"):
+            if name == "Requeue" and whole.origin and _sets_requeue(whole.origin):
+                return SOMETHING
             return SOMETHING if whole.const is (Retry.AFTER if name == "RequeueAfter" else Retry.NOW) else FALSE
         if whole and whole.link and whole.const is None and derefs:
             self.misused = True
@@ -288,6 +290,14 @@ class Judge:
 @lru_cache(maxsize=4096, typed=True)
 def _constant(value: Hashable) -> Fact:
     return Fact(bool(value), value)
+
+
+def _sets_requeue(site: Site) -> bool:
+    """Whether the result that is made here has `Requeue: true`. Its fact keeps only a delay beside that."""
+    instruction = site.frame.code[site.index]
+    made = instruction.values if type(instruction) is Return else (getattr(instruction, "value", None),)
+    entries = (entry for it in made if type(it) is Compose for entry in it.entries)
+    return any([getattr(it, "value", None) for it in entry] == ["Requeue", True] for entry in entries)
 
 
 def _gives_error(frame: Frame) -> bool:
