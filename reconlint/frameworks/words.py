@@ -13,8 +13,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 DESTROYS = _set(
-    "delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge undeploy"
-    " decommission deallocate"
+    "delete destroy revoke terminate drop uninstall release deregister unregister deprovision purge undeploy deallocate"
 )
 CLEANS = DESTROYS | _set(
     "remove cleanup clean teardown finalize detach disassociate unbind prune evict drain unmount unsubscribe"

@@ -105,7 +105,8 @@ def _is_borrowed(creator: Controller, value: Value) -> bool:
     """Whether it is the name of another API object, which was there already."""
     if value.field not in NAME or not value.parent or creator.is_own(value.root):
         return False
-    return value.root.is_buffer or is_api_type(creator.values.type_of(value.parent))
+    of = creator.values.type_of(value.parent)  # a cloud SDK's packages are versioned too, but are not the project's
+    return value.root.is_buffer or bool(of and is_api_type(of) and creator.values.class_of(value.parent))
 
 
 def _flows(calls: Pair) -> bool:
