@@ -7,10 +7,13 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.facts import (
     FALSE,
     MENTION,
+    SAYS_FAILED,
     SOMETHING,
+    TRUE,
     Fact,
     Flag,
     Link,
@@ -284,6 +287,8 @@ class Judge:
             return FALSE if error else None
         if self.python:
             return self.errors.is_caught(error, [self.values.of(frame, arg, at) for arg in args[1:]])
+        if error.truth and Global("", "error") in args[1:] and type(args[0]) is Var and holds_error(args[0]):
+            return SAYS_FAILED if error.link else TRUE
         return self.errors.has_type(error, [arg.name for arg in args[1:] if isinstance(arg, Global)])
 
 
