@@ -12,6 +12,7 @@ from typing import NamedTuple
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
+from reconlint.analysis.queries.dependants import reconciles_another
 from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates, serves_tests
 from reconlint.collect import Candidate, candidate
 from reconlint.frameworks import scripting
@@ -67,7 +68,8 @@ class Coverage(NamedTuple):
         done = Analysed(root, set(), [], [])
         with _giving_up(done, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
-            done.reached.update({frame.function for frame in controller.frames} - {root.function})
+            steps = (it for it in controller.frames if not reconciles_another(controller, it))
+            done.reached.update({frame.function for frame in steps} - {root.function})
             is_doubtful = serves_tests(self.program.symbols, root)
             for rule in self.rules if self._runs_chosen_code(controller) else ():
                 controller.binder.steps = 0

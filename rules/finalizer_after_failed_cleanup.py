@@ -24,6 +24,7 @@ from reconlint.analysis.queries.deletion.cleanup import (
 from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate, is_patient
 from reconlint.analysis.queries.deletion.habits import is_policy
 from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
+from reconlint.analysis.queries.deletion.refused import after_refusal
 from reconlint.analysis.queries.deletion.stated_policy import is_stated_policy
 from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.report import Note, Report, name_of
@@ -36,14 +37,16 @@ Reports a cleanup step whose failure does not keep the finalizer in place: the e
 overwritten, tested the wrong way round, lost in a helper, or collected and returned once the finalizer has gone.
 
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
-decorator with `retries=`, `timeout=` or `errors=`.
+decorator with `retries=`, `timeout=` or `errors=`. A step also fails when its HTTP response or exit code says so, if
+the code tests that and then only logs an error or raises `PermanentError`.
 
 By default, the step must be the last thing that could delete its target, and its loss must look like an oversight:
 
 1. The target is outside Kubernetes, or where no owner reference can reach it: it is not seen to lie in the own object's
    namespace, nor to be of a kind on which the controller sets owners. In Python, that is any built-in kind created in
    a module that adopts objects, unless the spec chooses the namespace. Other objects are often collected anyway,
-   and the target of a `kubectl delete` may be one of them.
+   and the target of a `kubectl delete` may be one of them. A kind that a Python project creates counts wherever it
+   lies, if that project gives nothing an owner and the failure raises `PermanentError`.
 2. No other delete is insisted on. Where the pass keeps the finalizer for another delete, or the function passes on the
    failure of a later one, this is a side step, such as emptying a bucket before deleting it.
 3. Passing over failures is not the code's policy. In Go, the failure is not logged as mere information or a warning, no
@@ -167,6 +170,9 @@ def check(controller: Controller) -> Iterator[Report]:
 
 def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[Report]:
     outcomes = aftermath(controller, cleanup.call)
+    if not (any(it.released for it in outcomes) or gives_up(controller)):
+        refused = after_refusal(controller, cleanup.call)
+        outcomes = refused if any(it.released for it in refused) else outcomes
     released = [it for it in outcomes if it.released]
     if released and released[0].mark.early and (released[0].mark.too_late or released[0].returns_error):
         yield removed_first(cleanup, released[0])

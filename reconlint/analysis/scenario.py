@@ -28,6 +28,7 @@ class Failure(Enum):
     NOT_FOUND = auto()  # its other results are nil, and its buffer stays empty
     OTHER = auto()  # any other error, such as a timeout
     PARTIAL = auto()  # any other error, and a result as well
+    REFUSED = auto()  # Python: nothing is raised, but the response or the exit code says that it failed
 
 
 class Moment:

@@ -10,6 +10,7 @@ from reconlint.ir.events import INERT, Effect, Kind, Meaning
 REGISTRAR = re.compile(r"kopf\.(?:on\.)?(create|update|resume|delete|field|event|timer|daemon)")
 TEMPORARY = "TemporaryError"
 PERMANENT = "PermanentError"
+FORMER_NAMES = {"HandlerRetryError": TEMPORARY, "HandlerFatalError": PERMANENT}
 
 # Read-only views of the object, and the part of it that each one shows.
 VIEWS = {"body": (), "spec": ("spec",), "status": ("status",), "meta": ("metadata",)}
@@ -46,7 +47,7 @@ LIBRARIES = (
         {
             "warn|exception|event": Meaning(Kind.WARNING, 0, effect=Effect.OBSERVES),
             "adopt|append_owner_reference": Meaning(Kind.OWNED, 0),
-            f"{TEMPORARY}|{PERMANENT}": Meaning(effect=Effect.NEW_ERROR),
+            "|".join((TEMPORARY, PERMANENT, *FORMER_NAMES)): Meaning(effect=Effect.NEW_ERROR),
             r"(?!Patch\.|Body\.|Status\.|Meta\.|Spec\.|Memo\.).*": INERT,
         },
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from reconlint.frameworks.table import Library
+from reconlint.frameworks.words import words
 from reconlint.ir.events import RECEIVER, RESULT, Kind, Meaning
 
 PACKAGES = ("kopf", "kubernetes", "kubernetes_asyncio", "openshift", "pykube", "kr8s", "lightkube", "easykube")
@@ -113,3 +114,13 @@ LIBRARIES = (
         },
     ),
 )
+
+_GENERAL_WORDS = frozenset(
+    "error exception base api client service server http response status request database operational operation"
+    " called process subprocess".split()
+)
+
+
+def is_usual_error(package: str, name: str) -> bool:
+    """Whether a library's calls fail with this class as a rule, as with `psycopg2.Error` or `gitlab.GitlabError`."""
+    return all(it in _GENERAL_WORDS or it in package.lower() for it in words(name))

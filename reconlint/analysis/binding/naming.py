@@ -138,7 +138,7 @@ class Naming:
 
     def _request(self, site: Site) -> Meaning:
         kind = KIND_OF_VERB.get(chained_verb(site) or verb(site.name), 0)
-        if kind == Kind.REMOTE and self._sends_destruction(site):
+        if (kind == Kind.REMOTE or site.words[0] in ("write", "put")) and self._sends_destruction(site):
             return Meaning(Kind.DELETE, external=True, absorbs=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not self._can_fail(site):
             return INERT

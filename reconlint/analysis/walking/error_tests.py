@@ -8,7 +8,8 @@ from reconlint.analysis.facts import FALSE, SAYS_FAILED, Fact, Link, Test
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import Value
-from reconlint.frameworks.python_clients import GENERAL_ERRORS
+from reconlint.frameworks.kopf import FORMER_NAMES
+from reconlint.frameworks.python_clients import GENERAL_ERRORS, is_usual_error
 from reconlint.frameworks.words import says_error, says_final, says_not_found, says_specific
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Expr, Global, Type
@@ -83,6 +84,9 @@ class ErrorTests:
 
     def class_names(self, value: Value) -> tuple[str, ...]:
         """The names of a class and its bases, given the class or an instance."""
+        return tuple(FORMER_NAMES.get(it, it) for it in self._written_class_names(value))
+
+    def _written_class_names(self, value: Value) -> tuple[str, ...]:
         value = value.main
         if value.imported and value.name:
             return (value.name.name,)
@@ -134,7 +138,8 @@ class ErrorTests:
             )
         if self.walk.failure is Failure.NOT_FOUND:
             return self.is_other(Test.UNREADABLE) if self.walk.may_be_sentinel else FALSE
-        return Fact(link=Link.DECIDED, test=Test.FAILED)
+        is_usual = kind.imported and kind.name and is_usual_error(kind.name.package, name)
+        return SAYS_FAILED if is_usual else Fact(link=Link.DECIDED, test=Test.FAILED)
 
     def _is_base_of_not_found(self, kind: Value) -> bool:
         """A home-made client's general error, such as the base class of its NotFound."""

@@ -29,6 +29,7 @@ from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import DELETING_FLAGS, DELETION_STAMP, FINALIZERS, owner
 from reconlint.analysis.walking.error_tests import ErrorTests
 from reconlint.analysis.walking.object_tests import ObjectTests
+from reconlint.analysis.walking.refusals import REFUSAL, compare_code, part_of_refusal
 from reconlint.frameworks.words import says_error, says_not_found
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Return
@@ -110,6 +111,8 @@ class Judge:
             return flag
         if not failed:
             return None
+        if whole == REFUSAL:
+            return part_of_refusal(name)
         if state.shared and any(type(key) is tuple and key[1] == name for key in state.shared):
             stored = state.shared.get((self.values.of(frame, base, at).main, name))
             if stored:
@@ -169,6 +172,8 @@ class Judge:
 
     def _operation(self, expr: Op, frame: Frame, at: int, state: State) -> Fact | None:
         op, args = expr.op, expr.args
+        if self.walk.failure is Failure.REFUSED and (answer := compare_code(op, self.facts(args, frame, at, state))):
+            return answer
         if op in ("==", "!="):
             equal = self._equal(args[0], args[1], frame, at, state)
             return equal if op == "==" else negate(equal)

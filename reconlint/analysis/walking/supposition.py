@@ -9,6 +9,7 @@ from reconlint.analysis.facts import Fact, Flag, Link, Outcome, State, Trail
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.scenario import Ending, Exit, Failure
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.refusals import REFUSAL
 from reconlint.analysis.walking.walker import Run, Walk
 from reconlint.ir.events import Kind
 
@@ -56,6 +57,8 @@ class Supposition:
     def _failure(self, event: Event, state: State) -> Outcome:
         """A supposition fixes all of the call's results."""
         error = Fact(True, link=Link.ERROR)
+        if self.walk.failure is Failure.REFUSED:
+            return Outcome(state, (REFUSAL,))
         if self.walk.judge.python:
             return Outcome(state, raised=error)
         other = Fact(self.walk.failure is Failure.PARTIAL, None if event.meaning.cached else ..., Link.RESULT)

@@ -9,7 +9,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.cleanup import cleanup_steps, own_removals, releasing_steps, removal_after
-from reconlint.analysis.queries.deletion.reactions import does_more_than_log, returns_closure
+from reconlint.analysis.queries.deletion.reactions import compares_whole_values, does_more_than_log, returns_closure
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
@@ -57,14 +57,16 @@ class Outcome(NamedTuple):
     @property
     def is_told(self) -> bool:
         """The status may tell of it. A helper that picks among errors tells only of some."""
-        tests = (it for it in self.ending.steps(Kind.TEST) if it.test != Test.FAILED)
+        tests = (
+            it for it in self.ending.steps(Kind.TEST) if it.test != Test.FAILED and not compares_whole_values(it.site)
+        )
         picks = any(it.site.frame.holds & Kind.STATUS_CHANGE for it in tests)
         return self.mark.status or self.mark.handed_on or (self.mark.offered and not picks)
 
 
-def aftermath(controller: Controller, call: Event) -> list[Outcome]:
+def aftermath(controller: Controller, call: Event, failure: Failure = Failure.OTHER) -> list[Outcome]:
     """The ways in which the deletion pass ends when this call fails with something other than NotFound."""
-    return _aftermaths(controller).of(call)
+    return _aftermaths(controller).of(call, failure)
 
 
 class _Aftermaths:
@@ -73,14 +75,14 @@ class _Aftermaths:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
         self._watch = Watch(Kind.REMOVAL | _REPORTS | Kind.WRITE | Kind.STEP | Kind.LEAVE, _step, self._is_watched)
-        self._outcomes: dict[Event, list[Outcome]] = {}
+        self._outcomes: dict[tuple[Event, Failure], list[Outcome]] = {}
 
-    def of(self, call: Event) -> list[Outcome]:
-        if call not in self._outcomes:
+    def of(self, call: Event, failure: Failure) -> list[Outcome]:
+        if (call, failure) not in self._outcomes:
             watch = self._watch._replace(start=self._start(call))
-            endings = self.controller.suppose(call, Failure.OTHER, watch, DELETING)
-            self._outcomes[call] = [self._outcome(call, it) for it in endings]
-        return self._outcomes[call]
+            endings = self.controller.suppose(call, failure, watch, DELETING)
+            self._outcomes[call, failure] = [self._outcome(call, it) for it in endings]
+        return self._outcomes[call, failure]
 
     def _outcome(self, call: Event, ending: Ending) -> Outcome:
         controller, site = self.controller, call.site

@@ -9,7 +9,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.arms import failed_calls
-from reconlint.analysis.queries.deletion.adoption import deletes_adopted_kind
+from reconlint.analysis.queries.deletion.adoption import deletes_adopted_kind, deletes_ownerless_kind
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.lost_errors import is_for_one_error, where_lost
@@ -32,6 +32,8 @@ def may_be_collected(controller: Controller, delete: Event) -> bool:
     if delete.external:
         return False
     if controller.python:
+        if _is_fatal(controller, delete) and deletes_ownerless_kind(controller.binder.program, delete.site):
+            return False
         return _is_given_own_namespace(controller, delete) or _may_be_adopted(controller, delete)
     kind = controller.values.type_of(delete.object) if delete.object else None
     if kind and _key(kind) in _owned_kinds(controller):
@@ -81,6 +83,13 @@ def is_kept_in_rebuilt_list(controller: Controller, lost: Site) -> bool:
             if is_finalizer and lost.index in failed_calls(Site(frame, at)):
                 return True
     return False
+
+
+def _is_fatal(controller: Controller, delete: Event) -> bool:
+    """Whoever raises `PermanentError` for a failed delete does not count on the garbage collector."""
+    return any(
+        it.ending.is_terminal and not it.ending.singled and it.returns_error for it in aftermath(controller, delete)
+    )
 
 
 def _is_kubectl_delete(controller: Controller, site: Site) -> bool:

@@ -32,6 +32,11 @@ def does_more_than_log(site: Site, is_given_error: bool) -> bool:
     return is_for_effect and not site.is_readable and not is_telemetry(site.name, site.package, *_path(site.receiver))
 
 
+def compares_whole_values(test: Site) -> bool:
+    """`if DeepEqual(old, new)` asks whether there is anything new to say, and nothing about the error."""
+    return "DeepEqual(" in test.place.code
+
+
 def returns_closure(site: Site) -> bool:
     """A functional option keeps what it is given for later."""
     returns = (it for callee, _ in site.callees if callee.function for it in callee.function.body)

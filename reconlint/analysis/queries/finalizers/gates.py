@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import callers
 from reconlint.analysis.queries.finalizers.likeness import things
 from reconlint.analysis.queries.finalizers.protection import protection
-from reconlint.analysis.queries.finalizers.questions import emptiness
+from reconlint.analysis.queries.finalizers.questions import Emptiness, emptiness
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.layout import in_order, reachable
 from reconlint.analysis.queries.origins import ancestors
@@ -19,11 +19,11 @@ from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Mome
 from reconlint.analysis.values import ELEMENT, METADATA, STATUS, Value
 from reconlint.frameworks.things import nouns, says_id, says_looking
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Compose, Const, Expr
+from reconlint.ir.expressions import Compose, Const, Expr, Op
 from reconlint.ir.instructions import Assign, Branch, Call
 
 LOOKS_UP = Kind.READ | Kind.LIST | Kind.DELETE | Kind.REMOTE
-_KEPT_IN = STATUS | {"Spec", "spec", "Annotations", "annotations"}
+_KEPT_IN = STATUS | {"Spec", "spec", "Annotations", "annotations", "Labels", "labels"}
 
 
 class Gate(NamedTuple):
@@ -40,18 +40,18 @@ class Gate(NamedTuple):
 
 
 def gates(controller: Controller) -> list[Gate]:
-    """The outermost for each field."""
+    """The outermost for each field. A loop over it counts only where nothing tests it."""
     under: dict[Site, list[Event]] = {}
     for delete in controller.events(Kind.DELETE, DELETING):
         for call in delete.site.stack if delete.meaning.guessed or not controller.is_own(delete.object) else ():
             under.setdefault(call, []).append(delete)
     tests_in = cache(partial(_field_tests, controller, under))
     found: dict[tuple[str, ...], Gate] = {}
-    for call, deletes in under.items():
-        for test, skips in tests_in(call.frame):
-            if test.test.index < call.index and skips >> call.index & 1:
-                gate = found.setdefault(test.path, test)
-                gate.skipped.update(dict.fromkeys(deletes if gate is test else (), call))
+    tests = ((call, test, skips) for call in under for test, skips in tests_in(call.frame))
+    skipping = [(call, it) for call, it, skips in tests if it.test.index < call.index and skips >> call.index & 1]
+    for call, test in sorted(skipping, key=lambda it: bool(_looped_field(controller, it[1].test))):
+        gate = found.setdefault(test.path, test)
+        gate.skipped.update(dict.fromkeys(under[call] if gate is test else (), call))
     return list(found.values())
 
 
@@ -64,7 +64,7 @@ def _field_tests(controller: Controller, calls: Container[Site], frame: Frame) -
             continue
         is_success = Guard(frame, at, bool(decided & after[branch.yes.index])).is_success
         test = controller.binder.calls.site(frame, at)
-        if not is_success and (field := recorded_field(controller, test)):
+        if not is_success and (field := recorded_field(controller, test) or _looped_field(controller, test)):
             found.append(
                 (Gate(test, field[1], field[0], {}), decided & after[(branch.no if field[1] else branch.yes).index])
             )
@@ -74,8 +74,10 @@ def _field_tests(controller: Controller, calls: Container[Site], frame: Frame) -
 def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...], bool] | None:
     """The field of the own object that a branch tests for being empty, and its answer when that is so."""
     asked = emptiness(controller.values, test)
-    if not asked:
-        return None
+    return _field_asked(controller, asked) if asked else None
+
+
+def _field_asked(controller: Controller, asked: Emptiness) -> tuple[tuple[str, ...], bool] | None:
     subject = asked.subject.main
     maker = subject.origin
     is_parsed = maker and not maker.holds and not maker.events and says_id(maker.name)
@@ -83,6 +85,14 @@ def recorded_field(controller: Controller, test: Site) -> tuple[tuple[str, ...],
         if path := own_path(controller, value):
             return path, asked.answer
     return None
+
+
+def _looped_field(controller: Controller, test: Site) -> tuple[tuple[str, ...], bool] | None:
+    """A loop over a list of IDs skips its body when that is empty."""
+    head = getattr(test.frame.code[test.index], "test", None)
+    if not (type(head) is Op and head.op == "more" and head.args):
+        return None
+    return _field_asked(controller, Emptiness(controller.values.argument(test, head.args[0]), False))
 
 
 def release_without(controller: Controller, gate: Gate) -> Ending | None:
@@ -166,7 +176,9 @@ def field_writes(controller: Controller, frame: Frame, field: str) -> Iterator[t
             exprs += [it for arg in site.args if controller.python for it in _under(arg, field)]
         for expr in exprs:
             value = values.of(frame, expr, at)
-            if value.const is ... and (controller.python or _is_own_part(controller, calls.site(frame, at))):
+            if (value.const is ... or value.const is True) and (
+                controller.python or _is_own_part(controller, calls.site(frame, at))
+            ):
                 yield calls.site(frame, at), value
             elif expr in frame.function.params and _is_own_part(controller, calls.site(frame, at)):
                 yield from _other_calls(controller, frame, expr)

@@ -83,7 +83,7 @@ def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: 
     sources = _sources(creator, creates, value)
     if not sources and says_id(field):
         sources = _sources(creator, _creates(creator), value)
-    if not (sources or is_result or (says_id(field) and not _is_borrowed(creator, value.main))):
+    if not (sources or is_result or value.const is True or (says_id(field) and not _is_borrowed(creator, value.main))):
         return
     named = [it for it in sources or creates if nouns(field) & things(it)]
     for create in named or sources or creates:
