@@ -9,6 +9,7 @@ from reconlint.analysis.facts import Fact, Flag, Link, State, mention
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.frameworks.words import LOG_LEVELS
 from reconlint.ir.events import Effect, Kind
+from reconlint.ir.instructions import Branch, Raise, Return
 
 if TYPE_CHECKING:
     from reconlint.analysis.walking.walker import Walk
@@ -88,6 +89,8 @@ class Relevance:
         makes_error = len(results) == 1 and not site.holds and is_error_type(self.binder.calls.result_type(site, 0))
         if (passes_through or linked or makes_error or (state.arms and results)) and self._is_small(site):
             return True
+        if self.walk.judge.python and state.arms and self._is_small(site) and _only_raises(site):
+            return True
         return self._takes_tracked(site, state)
 
     def _is_small(self, site: Site) -> bool:
@@ -112,6 +115,12 @@ class Relevance:
         if self.walk.empty and self.walk.watch.kinds & Kind.USE:
             holders.add(self.walk.empty)
         return bool(holders) and any(it.main.root in holders for it in self.binder.values.operands(site))
+
+
+def _only_raises(site: Site) -> bool:
+    """`fail("...")`, which raises before it decides or returns anything."""
+    bodies = (it.function.body for it, _ in site.callees if it.function)
+    return isinstance(next((it for body in bodies for it in body if type(it) in (Branch, Return, Raise)), None), Raise)
 
 
 def _only_logs(site: Site, given: list[Fact]) -> bool:
