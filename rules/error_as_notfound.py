@@ -7,7 +7,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.notfound import lookups, misreadings
-from reconlint.analysis.queries.notfound.absence import is_timed_retry
+from reconlint.analysis.queries.notfound.absence import creates_if_absent, is_timed_retry
 from reconlint.analysis.queries.notfound.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -30,7 +30,7 @@ the places where the mistake is plain, or where nothing comes after to make up f
   which then succeeds;
 - a wait for a deletion ends;
 - a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable
-  or the `None` that comes back.
+  or the `None` that comes back, or a kopf handler finishes without the create that a 404 would have led to.
 
 `--strict` adds the other skipped deletes, answers of "there is none", vanishing statuses, and changes that are made
 because the read failed. Most of those are probes, best-effort steps, or look-ups that the next pass repeats, and the
@@ -142,6 +142,7 @@ def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Har
             return None
         note = (loss.tested, "only 404 is dealt with; nothing re-raises")
         is_plain = misreadings.leaves_unbound(call) or misreadings.crashes(controller, read)
+        is_plain = is_plain or (not controller.is_open and creates_if_absent(controller, read))
         strict = loss.logged or runs_again(controller) or not is_plain
         return Harm("the code carries on", note, strict)
     if loss.deed:

@@ -11,7 +11,13 @@ from reconlint.analysis.queries.layout import in_order, runs_deferred
 from reconlint.analysis.queries.saving.excused import needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.mix_ups import mistaken_write
-from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed, returns_nil
+from reconlint.analysis.queries.saving.stakes import (
+    creates_before_leaving,
+    gives_up,
+    goes_to_status_write,
+    may_succeed,
+    returns_nil,
+)
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of
@@ -25,6 +31,7 @@ Reports a finalizer that is added or removed in memory when the pass can then en
 reaching the API server:
 
 - nothing writes the object, or another copy of it is written, or the object and the base of its patch are swapped;
+- it is sent with a status write, which has nothing else to carry;
 - a read or a status write replaces the object before it is written;
 - the base of the patch is copied after the change, so that the patch is empty.
 
@@ -105,6 +112,8 @@ def is_excused(controller: Controller, loss: Loss) -> bool:
 def is_lasting(controller: Controller, loss: Loss) -> bool:
     unsaved, ending = loss.unsaved, loss.ending
     change = unsaved.change
+    if unsaved.by and goes_to_status_write(change, unsaved.at):
+        return True
     is_removal = not adds(controller, change)
     if is_removal and controller.is_own(change.object) and not controller.reaches(change.site, DELETING):
         return False

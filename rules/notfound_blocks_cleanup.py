@@ -8,12 +8,15 @@ from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.already_gone import (
     absence_errors,
     deleted_after,
+    failing_getters,
+    is_fetched_beside,
     is_finalize_hook,
     is_handed_out,
     is_looked_up_first,
     is_skipped_next_time,
     is_unseen,
     leads_to_removal,
+    speaks_of_absence,
     tolerant_sibling,
 )
 from reconlint.analysis.queries.deletion.cleanup import (
@@ -24,6 +27,7 @@ from reconlint.analysis.queries.deletion.cleanup import (
     removal_after,
     removes_own_finalizer,
 )
+from reconlint.analysis.queries.notfound.absence import handlings
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind
@@ -36,11 +40,13 @@ Reports a cleanup step that treats "already gone" as a failure, ahead of the fin
 from the delete itself, or from reading the object that the step then deletes.
 
 A call to an external system counts when the repository shows that it reports absence as an error: the client's own
-code makes a not-found error. `--strict` adds those where only other code that uses the same client expects one, a
+code makes a not-found error, in the delete or in the getter that fetches what it is given; or a test is the wrong way
+round, and returns NotFound alone. `--strict` adds those where only other code that uses the same client expects one, a
 Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
 
-A read counts by default only in the plain form: the function that reads the object goes on to delete it, and passes on
-the read's own error. A shared getter, or an error made in its place, is often dealt with further up: those are strict.
+A read counts by default only in the plain form: the function that reads the object, or calls its getter, goes on to
+delete it, and passes on the read's own error. A read further off, or an error made in its place, is often dealt with
+further up: those are strict.
 So is a step in a branch that does not lead on to the removal, as when it runs only while the finalizer is absent.
 So is a loop that deletes the members of a collection from elsewhere. That mostly holds what has just been seen to
 exist, so the next try leaves out what is gone.
@@ -48,7 +54,7 @@ exist, so the next try leaves out what is gone.
 It is silent on a delete that follows a read or a list of the same thing, because the next try finds nothing to delete.
 Reading another object of that kind, such as credentials, is no such guard unless its absence can skip the delete. It is
 also silent on a step that runs only once another object has been found and deleted; on collection deletes; on clients
-that absorb a 404; and when any caller recognises NotFound.
+that absorb a 404; and when a caller recognises NotFound and does more than log it and fail.
 
 ## Why it is bad
 
@@ -134,7 +140,10 @@ def check(controller: Controller) -> Iterator[Report]:
         if call.meaning.absorbs or not (removal or controller.root.deleting or is_finalize_hook(controller)):
             continue
         endings = controller.suppose(call, Failure.NOT_FOUND, watch, DELETING)
-        is_stuck = endings and all(is_blocked(it, removal) for it in endings)
+        is_stuck = bool(endings) and all(is_blocked(it, removal) for it in endings)
+        is_stuck = is_stuck and (
+            not any(it.recognised for it in endings) or is_only_passed_on(controller, call, endings)
+        )
         if is_stuck and not is_skipped_next_time(controller, call, [*pairs, *((it, it.call) for it in deletes)]):
             strict = strict or bool(removal and not controller.root.deleting and not leads_to_removal(controller, call))
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
@@ -150,19 +159,38 @@ def suspects(
     """Each call that gives NotFound once the thing is gone, with what shows that, and whether it is doubtful."""
     for read, deleted in pairs:
         if not is_looked_up_first(controller, read):
-            is_apart = all(it.frame is not read.call.site.frame for it in deleted.site.stack)
             cause: Note = (deleted, "an earlier try may have deleted the object here")
-            yield read.call, [cause], is_apart or is_unseen(read.call)
+            yield read.call, [cause], not is_fetched_beside(read.call, deleted) or is_unseen(read.call)
     for delete in deletes:
-        for outer, made in absence_errors(delete):
+        for outer, made in (*absence_errors(delete), *failing_getters(controller, delete)):
             if not is_looked_up_first(controller, outer):
                 yield outer.call, [(made, "the client reports absence as an error")], False
-        if (delete.call.external and not controller.strict) or is_looked_up_first(controller, delete):
+        is_worth_asking = not delete.call.external or controller.strict or speaks_of_absence(delete)
+        if not is_worth_asking or is_looked_up_first(controller, delete):
             continue
         if not delete.call.external:
             yield delete.call, [], is_unseen(delete.call) or is_handed_out(controller, delete)
-        elif sibling := tolerant_sibling(controller, delete.call):
+        elif test := inverted_test(controller, delete):
+            yield delete.call, [(test, "this test is the wrong way round")], False
+        elif controller.strict and (sibling := tolerant_sibling(controller, delete.call)):
             yield delete.call, [(sibling, "this expects the same client to report absence as an error")], True
+
+
+def inverted_test(controller: Controller, delete: Cleanup) -> Event | None:
+    """The test for NotFound, if that is the one failure of the call which is passed on."""
+    handled = handlings(controller, delete.call) if speaks_of_absence(delete) else []
+    if not handled or not all(it.mark.outright and it.returns_failure and not it.guessed for it in handled):
+        return None
+    others = controller.suppose(delete.call, Failure.OTHER, situation=DELETING)
+    return None if any(it.returns_failure for it in others) else handled[0].mark.branch
+
+
+def is_only_passed_on(controller: Controller, call: Event, endings: list[Ending]) -> bool:
+    """Whether the branch that recognises NotFound does no more than log it and fail."""
+    if not all(it.fails and not it.guessed for it in endings):
+        return False
+    marks = (it.mark for it in handlings(controller, call))
+    return not any(it.deed or it.busy or it.chooses or it.unread for it in marks)
 
 
 def step(has_left: bool, moment: Moment) -> bool | Stop:
@@ -170,7 +198,7 @@ def step(has_left: bool, moment: Moment) -> bool | Stop:
 
 
 def is_blocked(ending: Ending, removal: Event | None) -> bool:
-    if ending.stopped or ending.recognised or ending.is_terminal:
+    if ending.stopped or ending.is_terminal:
         return False
     return ending.returns_failure or (ending.mark and (ending.fails or removal is not None))
 

@@ -34,7 +34,8 @@ or one that wraps it. Usually a `return` is missing.
 For the first read of the object being reconciled, any NotFound branch that runs on into the general error return
 counts, even one that only logs, or only keeps NotFound out of the log. For another object the branch must have made up
 for the absence: it created the object, cleaned up, removed a finalizer or supplied a default. Around a delete, and
-anywhere in Python, a branch that is empty or only logs that it is skipping counts too.
+anywhere in Python, a branch that is empty or only logs that it is skipping counts too. So does a create that
+follows NotFound from an update or a patch.
 
 After a create or a cleanup the error need not reach the framework. It is enough that a caller takes it for a failure,
 and logs it, records it or requeues.
@@ -197,6 +198,8 @@ def fails_caller(mark: Handling) -> bool:
 def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
     """Whether the branch left nothing to retry. Otherwise the object is a dependency, and returning is deliberate."""
     mark: Handling = ending.mark
+    if call.kind == Kind.WRITE and not (mark.deed and mark.deed.kind == Kind.CREATE):
+        return False
     if not mark.deed:
         if mark.records or mark.bare or not mark.falls_through:
             return False

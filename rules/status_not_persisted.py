@@ -10,6 +10,7 @@ from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, gives_result, status_writes
 from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
+from reconlint.analysis.queries.saving.mix_ups import mistaken_status_write
 from reconlint.analysis.queries.saving.stakes import (
     follows_failed_write,
     is_verdict,
@@ -35,7 +36,7 @@ the controller writes status elsewhere:
   further request, or waits on the deletion path;
 - the change is followed at once by a `return` of the pass's result, and either no way on from there writes it, or it
   is a condition or a phase and that `return` asks for another pass;
-- the status write that follows sends a freshly read copy, which was never given the change.
+- the status write that follows sends another copy, freshly read or made earlier, which was never given the change.
 
 A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
 read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
@@ -119,9 +120,15 @@ def check(controller: Controller) -> Iterator[Report]:
     for change in refused:
         if not any(always_precedes(other.site, change.site) for other in refused):
             yield read_only(change)
+    changes = [] if controller.python else controller.events(Kind.STATUS_CHANGE)
+    mixed_up = {write: it for it in changes if (write := mistaken_status_write(controller, it))}
+    yield from (mix_up(change, write) for write, change in mixed_up.items())
+    misplaced = {it.object for it in mixed_up.values()}
     reports: dict[Function, list[Report]] = defaultdict(list)
     for loss in lost_status(controller):
         change, fate = loss.unsaved.change, loss.unsaved.fate
+        if change.object in misplaced:
+            continue
         if fate is Fate.IN_BASE:
             yield left_out(controller, loss)
         elif fate is Fate.IN_MEMORY and change.object and change.object.is_buffer and not controller.is_open:
@@ -201,6 +208,17 @@ def read_only(change: Event) -> Report:
         (change, "this is a view, not the patch"),
         way_in(change.site),
         fault=change,
+    )
+
+
+def mix_up(change: Event, write: Event) -> Report:
+    here: Note = (change, "status is changed in memory")
+    return Report(
+        f"status is changed in one copy of the object, but another is written; {COST}",
+        "write the copy whose status was changed",
+        here,
+        [here, (write, "this writes the other copy")],
+        fault=write,
     )
 
 

@@ -3,16 +3,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.queries.arms import errors_at
 from reconlint.analysis.queries.buffers import has_status_subresource, is_built_in, status_writes
-from reconlint.analysis.queries.saving.excused import mirrors_a_write
+from reconlint.analysis.queries.saving.excused import is_made_in_local, mirrors_a_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.stakes import (
     cannot_avoid,
     comes_straight_after,
     follows_create,
+    gives_up,
     has_other_purpose,
+    is_status_served,
     only_clears,
     repeats_status_write,
+    tells_of_failure,
 )
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
@@ -37,8 +41,11 @@ With `--strict` it also reports losses that another pass usually makes good: the
 to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write; or
 a plain write is there for spec or metadata, and status is written elsewhere. So it does a change that only clears a
 field or removes a condition, a plain write of an object that may never have been stored, and one that repeats an
-earlier status write. Plain writes are strict too if a controller saves status with several of them and never with a
-status write: the marker is then likely to be stale.
+earlier status write. Progress that is lost only after a later step has failed is strict too.
+
+A plain write is also strict if the kind's CRD, in `config/crd/bases`, `config/crds` or `deploy/crds`, has no status
+subresource. Where there is no such CRD, it is strict if the kind's kubebuilder markers leave the subresource out, or if
+the controller saves status with several plain writes and never with a status write: the marker may then be stale.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -91,11 +98,13 @@ def check(controller: Controller) -> Iterator[Report]:
         is_catching_up = mirrors_a_write(change, unsaved.at, Kind.STATUS_WRITE)
         if is_catching_up or not has_status_subresource(controller, change.object):
             continue
+        if is_made_in_local(controller, change):
+            continue
         if unsaved.write:
             yield report(loss, misused=False, strict=not unsaved.retried and not is_lasting(loss))
         elif unsaved.retried:
             continue
-        elif by.kind == Kind.WRITE and comes_straight_after(controller, by, unsaved.at):
+        elif by.kind == Kind.WRITE and is_meant_to_save(controller, loss):
             misuses.append(loss)
         elif by.kind != Kind.CREATE and not (controller.is_open or loss.ending.fails):
             yield report(loss, misused=False, strict=True)
@@ -103,11 +112,20 @@ def check(controller: Controller) -> Iterator[Report]:
         yield report(loss, misused=True, strict=not is_sure_misuse(controller, loss, misuses))
 
 
+def is_meant_to_save(controller: Controller, loss: Loss) -> bool:
+    """Whether a plain write follows at once, or is all that could save the ID of something just created."""
+    change, at, _, _, write, *_ = loss.unsaved
+    assert write
+    has_other_way = controller.is_open or controller.frame.holds & Kind.STATUS_WRITE
+    return comes_straight_after(controller, write, at) or (not has_other_way and follows_create(change.site))
+
+
 def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> bool:
     """Whether a plain write is what the change depends on, and is sure to ignore it."""
     buffer, write = loss.unsaved.change.object, loss.unsaved.by
     assert buffer and write
-    if repeats_status_write(controller, loss.unsaved.change):
+    is_served = is_status_served(controller, buffer)
+    if is_served is False or repeats_status_write(controller, loss.unsaved.change):
         return False
     if not buffer.is_buffer:
         is_stored = buffer.original.field == ELEMENT or bool(buffer.original.hint)  # listed, or handed in
@@ -118,14 +136,16 @@ def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> b
     type_of = controller.values.type_of
     writes = (it.unsaved.by for it in misuses)
     places = {it.place for it in writes if it and it.object and same_type(type_of(it.object), type_of(buffer))}
-    return is_built_in(controller, buffer) or len(places) <= 1
+    return is_served or is_built_in(controller, buffer) or len(places) <= 1
 
 
 def is_lasting(loss: Loss) -> bool:
     """Whether the next pass cannot be counted on to set the status again, and save it."""
     change, at, _, _, by, write, *_ = loss.unsaved
     assert by and write
-    if cannot_avoid(at, by.site, write.site):
+    has_failed = gives_up(loss.ending) or any(map(errors_at, by.site.stack))
+    meets_failure = has_failed and not tells_of_failure(change, at)
+    if cannot_avoid(at, by.site, write.site) and not meets_failure:
         return not only_clears(change)
     return follows_create(change.site)
 

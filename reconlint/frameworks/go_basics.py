@@ -11,6 +11,12 @@ _MATCHES = Meaning(effect=Effect.MATCHES)
 _EXITS = Meaning(effect=Effect.EXITS)
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
 _REMOTE = Meaning(Kind.REMOTE, external=True)
+# By name, since a project's own module may have no dot in its path either.
+_STANDARD = (
+    "archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar|flag|fmt|go"
+    "|hash|html|image|index|io|iter|log|maps|math|mime|net|os|path|plugin|reflect|regexp|runtime|slices|sort|strconv"
+    "|strings|structs|sync|syscall|testing|text|time|unicode|unique|unsafe|weak"
+)
 
 LIBRARIES = (
     Library(
@@ -49,5 +55,5 @@ LIBRARIES = (
         {"String|StringValue|ToString|StringPtr|Ptr": Meaning(subject=0, effect=Effect.SAME)},
     ),
     # The rest of the standard library works within the process.
-    Library(r"[a-z0-9]+(/.*)?", {".*": INERT}),
+    Library(rf"({_STANDARD})(/.*)?", {".*": INERT}),
 )

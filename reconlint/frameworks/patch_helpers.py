@@ -33,4 +33,5 @@ LIBRARIES = (
     ),
     Library(rf"{_FLUX}/controller", {r".*\.Record.*": Meaning(effect=Effect.OBSERVES)}),
     Library(r"github\.com/fluxcd/pkg/ssa", {r".*\.Delete(All)?": Meaning(Kind.DELETE, absorbs=True)}),
+    Library(r"github\.com/manifestival/.*", {r".*(?<!Client)\.Delete": Meaning(Kind.DELETE, absorbs=True)}),
 )

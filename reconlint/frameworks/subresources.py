@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 MARKER = "+kubebuilder:subresource:status"
+ROOT_MARKER = "+kubebuilder:object:root"
 NO_STATUS = "+genclient:noStatus"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
 CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from posixpath import dirname
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of, kind_words
 from reconlint.analysis.queries.layout import in_order, reachable
+from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.analysis.values import ELEMENT
@@ -20,10 +23,11 @@ from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind, Meaning
-from reconlint.ir.expressions import Attr, Compose, Const, Expr, Global, Op, Var
+from reconlint.ir.expressions import NIL, Attr, Compose, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Raise, Return
 
 _MOST_LOOKS = 6  # each costs a walk
+_GONE = re.compile(r"([\w ]+?)(?: with \w+)?(?:\W|%\w)+(?:not found|does not exist)\W*")
 _TEST = re.compile(rb"\.IsNotFound")
 
 
@@ -35,6 +39,8 @@ def is_finalize_hook(controller: Controller) -> bool:
 
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     """Whether a read or list of the same thing comes first, so that the next try finds nothing to delete."""
+    if any(map(_is_given_what_was_found, cleanup.way)):
+        return True
     looks, call = _looks(controller), cleanup.call
     earlier = (it for site in cleanup.way for at, it in looks.get(site.frame, ()) if _comes_before(at, site))
     reads = [it for it in dict.fromkeys(earlier) if it.external == call.external]
@@ -106,6 +112,33 @@ def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
             yield Cleanup(call, way[:depth], call.site), made
 
 
+def failing_getters(controller: Controller, cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
+    """Getters that fetch what an external delete is given and make a not-found error of their own, with where."""
+    for depth, delete in enumerate(cleanup.way if cleanup.call.external else ()):
+        frame = delete.frame
+        given = expressions_in(frame.code[delete.index]) if verb(delete.name) == "delete" else ()
+        places = {at for it in given if type(it) is Var for at in frame.shape.reaching(it, delete.index)}
+        for getter in filter(None, map(frame.sites.get, sorted(places))):
+            if not (getter.is_readable and verb(getter.name) == "read" and _name_same_thing(getter, delete)):
+                continue
+            if made := next(filter(None, map(_makes_not_found, controller.binder.targets(getter))), None):
+                call = Event(Kind.READ, getter, meaning=Meaning(Kind.READ, external=True))
+                yield Cleanup(call, (*cleanup.way[:depth], getter), getter), made
+
+
+def is_fetched_beside(read: Event, delete: Event) -> bool:
+    """Whether a function on the way to the delete reads the object, itself or by a getter that does nothing else."""
+    frame = read.site.frame
+    is_getter = verb(frame.function.name) == "read" and sum(bool(it.holds & Kind.FALLIBLE) for it in frame.active) == 1
+    askers = (frame, frame.caller.frame) if is_getter and frame.caller else (frame,)
+    return any(it.frame in askers for it in delete.site.stack)
+
+
+def speaks_of_absence(cleanup: Cleanup) -> bool:
+    """Whether a function on the way may test for NotFound, going by its text."""
+    return any(says_not_found(site.frame.function.text) for site in cleanup.way)
+
+
 def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
     """Another function that uses the same client, and expects to be told that the thing is gone."""
     symbols, function = controller.binder.symbols, call.site.frame.function
@@ -115,6 +148,29 @@ def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
         if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
             return Place(other, other.anchor)
     return None if controller.python or senders else _use_of_own_test(controller, call.site)
+
+
+def _is_given_what_was_found(site: Site) -> bool:
+    """`if found != nil { delete(found) }`, where a read gave `found`."""
+    frame = site.frame
+    for guard in deciding(site) if verb(site.name) == "delete" and frame.holds & Kind.READ else ():
+        if isinstance(test := guard.test, Op) and test.op == ("!=" if guard.holds else "=="):
+            found, other = test.args
+            if isinstance(found, Var) and other == NIL and found in site.args:
+                makers = filter(None, map(frame.sites.get, frame.shape.reaching(found, guard.at)))
+                if any(it.holds & Kind.READ and len(it.call.results) > 1 for it in makers if it.is_call):
+                    return True
+    return False
+
+
+def _name_same_thing(getter: Site, delete: Site) -> bool:
+    these, those = _nouns(getter.name), _nouns(delete.name)
+    return these == those if these and those else getter.receiver is delete.receiver is not None
+
+
+def _nouns(name: str) -> tuple[str, ...]:
+    """`("user",)` for `DeleteUserByID`."""
+    return tuple(takewhile(lambda it: it not in ("by", "from", "for", "with", "in"), words(name)[1:]))
 
 
 def _is_looped(cleanup: Cleanup) -> bool:
@@ -210,9 +266,18 @@ def _makes_not_found(frame: Frame) -> Site | None:
 def _is_not_found(frame: Frame, expr: Expr, at: int) -> bool:
     if isinstance(expr, Var) and not expr.name:
         maker = frame.code[frame.shape.reaching(expr, at)[0]]
-        return isinstance(maker, Call) and isinstance(maker.callee, Global) and _is_not_found(frame, maker.callee, at)
+        if not (isinstance(maker, Call) and isinstance(maker.callee, Global)):
+            return False
+        return _is_not_found(frame, maker.callee, at) or _says_gone(frame, maker)
     name = expr.name if isinstance(expr, Global) else expr.type.name if isinstance(expr, Compose) and expr.type else ""
     return says_not_found(name) and not verb(name) and not {"ignore", "on", "if", "handle"}.intersection(words(name))
+
+
+def _says_gone(frame: Frame, maker: Call) -> bool:
+    """Whether a new error's text says that the very thing for which the function is named does not exist."""
+    texts = (it.value for it in with_parts(*maker.args) if isinstance(it, Const) and isinstance(it.value, str))
+    said = _GONE.fullmatch(" ".join(texts))
+    return said is not None and words(said[1])[-1:] == _nouns(frame.function.name)[-1:] != ()
 
 
 def _client_name(event: Event) -> str:

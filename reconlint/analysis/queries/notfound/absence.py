@@ -15,6 +15,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import can_skip, errors_at, tested_error
 from reconlint.analysis.queries.call_trees import logged_text
 from reconlint.analysis.queries.guards import deciding, enclosing
+from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
@@ -127,16 +128,24 @@ def handlings(controller: Controller, call: Event) -> list[Ending]:
 
 
 def examined_calls(controller: Controller) -> list[Event]:
-    """The reads and deletes whose error may meet a NotFound branch that goes on. Most are only handed up."""
+    """The requests whose error may meet a NotFound branch that goes on. Most are only handed up."""
     calls = [it for it in controller.events(_ASKING) if not it.meaning.absorbs]
+    calls += [it for it in controller.events(Kind.WRITE) if _may_fall_back_on_create(it.site)]
     if controller.python or not calls:
         return calls
-    layer = {site for frame in controller.frames if frame.holds & _ASKING for site in _examined(controller, frame)}
+    frames = (it for it in controller.frames if it.holds & (_ASKING | Kind.WRITE))
+    layer = {site for frame in frames for site in _examined(controller, frame)}
     sites = set(layer)
     for _ in range(_MOST_WRAPPERS):
         layer = {inner for site in layer for inner in _wrapped_by(site)}
         sites |= layer
     return [call for call in calls if call.site in sites]
+
+
+def _may_fall_back_on_create(site: Site) -> bool:
+    """Whether it is a write that a create follows, as in "update it, or else create it"."""
+    is_write = site.holds & Kind.WRITE and site.frame.holds & Kind.CREATE and site.events
+    return bool(is_write) and any(it.holds & Kind.CREATE and it.index > site.index for it in site.frame.active)
 
 
 def _wrapped_by(site: Site) -> Iterator[Site]:
@@ -149,7 +158,7 @@ def _wrapped_by(site: Site) -> Iterator[Site]:
 def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
     """The calls whose error goes to a predicate or a helper that knows NotFound."""
     for site in frame.active:
-        if not (site.holds & _ASKING and site.is_call and site.call.results):
+        if not (site.is_call and site.call.results and (site.holds & _ASKING or _may_fall_back_on_create(site))):
             continue
         error = site.call.results[-1]
         if fate_of_error(controller, site) is Fate.RETURNED:
@@ -185,6 +194,12 @@ def _may_go_on_after(test: Site, error: Var) -> bool:
     after = frame.code[branch.yes.index]
     returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
     return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
+
+
+def creates_if_absent(controller: Controller, read: Event) -> bool:
+    """Whether the branch that recognises NotFound makes the object."""
+    deeds = (it.mark.deed for it in handlings(controller, read) if it.mark.deed)
+    return any(it.kind == Kind.CREATE and kind_words(controller, it) == kind_words(controller, read) for it in deeds)
 
 
 def announces_retry(controller: Controller, read: Event) -> bool:

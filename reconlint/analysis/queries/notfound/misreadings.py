@@ -20,8 +20,8 @@ from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_absence, names_existence, says_absent, says_any_error
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Compose, Const, Global, Var
-from reconlint.ir.instructions import Call, Return
+from reconlint.ir.expressions import NIL, Compose, Const, Global, Op, Var
+from reconlint.ir.instructions import Branch, Call, Return
 
 _UNTIL_SETTLED = Watch(until=Until.SETTLED)
 _UNTIL_USED = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
@@ -153,7 +153,7 @@ def is_told_apart(call: Site) -> bool:
     """Whether its function tests the call's error for NotFound, on this path or another."""
     frame, errors = call.frame, call.call.results[-1:]
     later = (frame.sites.get(at) for error in errors for at in range(call.index + 1, error.last + 1))
-    tests = (it for it in later if it and it.meaning.effect is Effect.TESTS_NOTFOUND)
+    tests = (it for it in later if it and it.meaning.effect is Effect.TESTS_NOTFOUND and not _follows_success(call, it))
     asked = ((error, it.index) for it in tests for error in errors if error in it.call.args)
     return any(call.index in frame.shape.reaching(error, at) for error, at in asked)
 
@@ -226,6 +226,14 @@ def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
     return says_any_error(remarks + on_return) or (owns_up(remarks) and not says_absent(remarks))
 
 
+def _follows_success(call: Site, test: Site) -> bool:
+    """Whether a test comes too late to see the call's error, as in `err != nil || IsNotFound(err)`."""
+    branch = call.frame.code[call.index + 1]
+    if not (isinstance(branch, Branch) and isinstance(asked := branch.test, Op) and asked.op == "!="):
+        return False
+    return asked.args == (*call.call.results[-1:], NIL) and not flows(call.frame, branch.yes.index, test.index)
+
+
 def _requeues(site: Site) -> bool:
     inner = (it for helper, _ in site.callees if helper.function for it in helper.function.body if type(it) is Call)
     return site.name in REQUEUES or any(getattr(it.callee, "name", "") in REQUEUES for it in inner)
@@ -250,7 +258,15 @@ def _gives_back(call: Site) -> bool:
         later = (it for it in frame.code[call.index + 1 :] if type(it) is Call)
         is_logged = any(error in expressions_in(it) for it in later for error in call.call.results[-1:])
         return len(frame.function.results) == 2 or (len(frame.function.results) == 1 and not is_logged)
-    return any(isinstance(it, Return) and it.values == call.call.results for it in frame.code[call.index :])
+    made = set(call.call.results)  # the object, and what is taken out of it
+    for step in frame.code[call.index + 1 :]:
+        if made.isdisjoint(it for it in expressions_in(step) if type(it) is Var):
+            continue
+        if isinstance(step, Return):
+            return True
+        if isinstance(step, Call) and getattr(step.callee, "name", "") in ("get", "to_dict"):
+            made.update(step.results)
+    return False
 
 
 def _only_looks(site: Site) -> bool:

@@ -15,7 +15,7 @@ from reconlint.analysis.queries.layout import flows, is_deferred
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks.words import SAVES
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Var
+from reconlint.ir.expressions import Op, Var
 
 
 def needs_no_write(change: Event, at: Site, saving: int) -> bool:
@@ -52,6 +52,15 @@ def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
 def _is_step(call: Site) -> bool:
     """A step that is not named for saving fails mostly for what it reads."""
     return (SAVES | {"status", "finalizer", "finalizers"}).isdisjoint(call.words) and call.words[:1] != ("set",)
+
+
+def is_made_in_local(controller: Controller, change: Event) -> bool:
+    """`conditions := obj.Status.Conditions` and then `Set(&conditions)`: replacing the object leaves that as it is."""
+    for site in change.site.stack if change.site.is_call else ():
+        pointed = (it.args[0] for it in site.args if isinstance(it, Op) and it.op == "address")
+        if any(type(it) is Var and status_owner(controller.values.argument(site, it)) for it in pointed):
+            return True
+    return False
 
 
 def may_be_set_again(controller: Controller, change: Event, copy: Site, write: Site) -> bool:

@@ -30,6 +30,17 @@ def mistaken_write(controller: Controller, change: Event) -> Event | None:
     return None if any(it.object is written and not _makes(it, written) for it in fills) else write
 
 
+def mistaken_status_write(controller: Controller, change: Event) -> Event | None:
+    """The status write that follows a change, and sends an untouched deep copy of the object, or its original."""
+    write, changed = next(iter(buffers.next_events(change)), None), change.object
+    written = write.object if write and write.kind == Kind.STATUS_WRITE else None
+    if not (write and written and changed) or written is changed or write.meaning.guessed or change.meaning.guessed:
+        return None
+    if write.detail and buffers.patch_base(controller, write) is not changed:
+        return None
+    return write if _is_wrong_copy(controller, change, write) else None
+
+
 def sends_stored_status(controller: Controller, write: Event) -> bool:
     """Whether a status Update sends a buffer that its function has read, and has used for nothing else."""
     buffer, frame = write.object, write.site.frame
@@ -41,6 +52,18 @@ def sends_stored_status(controller: Controller, write: Event) -> bool:
     is_handed_on = any(buffer is it.main.root for call in calls for it in controller.values.operands(call))
     is_changed = any(it.object is buffer for it in controller.events(Kind.STATUS_CHANGE | Kind.COPY))
     return not (is_handed_on or is_changed or read is controller.first_read)
+
+
+def _is_wrong_copy(controller: Controller, change: Event, write: Event) -> bool:
+    """Whether of an object and its deep copy, one is changed but never sent, and the other sent but never changed."""
+    pair = {change.object, write.object}
+    copies = (it for it in controller.events(Kind.COPY) if it.site.name == "DeepCopy")
+    copy = next((it for it in copies if it.detail and {it.object, it.detail.main} == pair), None)
+    if not (copy and buffers.always_precedes(copy.site, change.site)):
+        return False
+    fills = controller.events(change.kind | Kind.ESCAPE | Kind.COPY)
+    is_filled = any(it.object is write.object and it is not copy for it in fills)
+    return not is_filled and all(it.object is not change.object for it in controller.events(write.kind | Kind.ESCAPE))
 
 
 def _makes(event: Event, buffer: Value) -> bool:

@@ -12,6 +12,8 @@ from reconlint.analysis.queries.buffers import (
     always_precedes,
     changed_part,
     is_setter,
+    next_events,
+    status_field,
     status_writes,
 )
 from reconlint.analysis.queries.call_trees import events_under
@@ -20,12 +22,13 @@ from reconlint.analysis.queries.layout import flows, in_order
 from reconlint.analysis.queries.saving.write_guards import finds_no_change
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import STATUS, Value, same_type, status_owner
-from reconlint.frameworks.subresources import VERDICTS
+from reconlint.frameworks.subresources import MARKER, ROOT_MARKER, VERDICTS
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import NIL, Compose, Const, Op
 from reconlint.ir.instructions import Branch, Return
+from reconlint.project.manifests import serves_status
 
 
 def cannot_avoid(change: Site, call: Site, write: Site) -> bool:
@@ -83,7 +86,7 @@ def is_lazy_default(controller: Controller, change: Event) -> bool:
     is_getter = is_setter(frame) and any(
         it.type and it.type.name not in ("bool", "error") for it in frame.function.results
     )
-    return not site.is_call and (is_getter or _assigns_empty(site)) and _fills_empty_field(controller, site)
+    return not site.is_call and (is_getter or _assigns_empty(site)) and _fills_empty_field(controller, change)
 
 
 def creates_before_leaving(site: Site, leaves: list[Event]) -> bool:
@@ -133,6 +136,33 @@ def has_other_purpose(write: Event, marks: int = Kind.FINALIZER | Kind.OWNED) ->
         for frame, at in (*edits, *calls)
         if frame in ends and at != ends[frame] and flows(frame, at, ends[frame])
     )
+
+
+def goes_to_status_write(change: Event, at: Site) -> bool:
+    """Whether the next request is a status write of its buffer, for which no status has been changed."""
+    write = next((it for it in next_events(change, at) if it.kind == Kind.STATUS_WRITE), None)
+    if not write or write.object is not change.object or write.meaning.guessed:
+        return False
+    if any(it.holds & Kind.STATUS_CHANGE for it in write.site.stack if it not in at.stack):
+        return False
+    for site in reversed(at.stack):
+        earlier = [it for it in site.frame.active if it.index < site.index and flows(site.frame, it.index, site.index)]
+        for other in reversed(earlier):
+            if other.holds & Kind.STATUS_WRITE and always_precedes(other, site):
+                return True
+            if other.holds & Kind.STATUS_CHANGE:
+                return False
+    return True
+
+
+def is_status_served(controller: Controller, buffer: Value) -> bool | None:
+    """Whether the CRD of its kind has a status subresource, or will when it is generated. None if nothing says."""
+    declared, source = controller.values.class_of(buffer), controller.root.function.source.path
+    if not declared:
+        return None
+    is_served = serves_status(controller.binder.program.files, source, declared.type.name)
+    is_unmarked = ROOT_MARKER in declared.comment and MARKER not in declared.comment
+    return False if is_served is None and is_unmarked else is_served
 
 
 def repeats_status_write(controller: Controller, change: Event) -> bool:
@@ -205,14 +235,15 @@ def _last_request(site: Site) -> tuple[Event, ...]:
     return ()
 
 
-def _fills_empty_field(controller: Controller, site: Site) -> bool:
-    """Whether a site lies inside `if obj.Status.Field == nil`, or a test of that against "" or 0."""
-    for guard in deciding(site):
+def _fills_empty_field(controller: Controller, change: Event) -> bool:
+    """Whether it lies inside `if obj.Status.Field == nil` for its own field, or a test of that against "" or 0."""
+    for guard in deciding(change.site):
         if isinstance(test := guard.test, Op) and test.op == ("==" if guard.holds else "!="):
             tested, zero = test.args
             tested = tested.args[0] if isinstance(tested, Op) and tested.op == "len" else tested
             is_zero = isinstance(zero, Const) and not zero.value
-            if is_zero and status_owner(controller.values.of(site.frame, tested, guard.at)):
+            part = controller.values.of(change.site.frame, tested, guard.at) if is_zero else None
+            if part and status_owner(part) and status_field(part) in ("", status_field(change.detail)):
                 return True
     return False
 
