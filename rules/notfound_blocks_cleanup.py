@@ -27,7 +27,7 @@ from reconlint.analysis.queries.deletion.cleanup import (
     removal_after,
     removes_own_finalizer,
 )
-from reconlint.analysis.queries.notfound.absence import handlings
+from reconlint.analysis.queries.notfound.absence import handlings, returns_other_errors
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
 from reconlint.ir.events import Kind
@@ -54,7 +54,7 @@ exist, so the next try leaves out what is gone.
 It is silent on a delete that follows a read or a list of the same thing, because the next try finds nothing to delete.
 Reading another object of that kind, such as credentials, is no such guard unless its absence can skip the delete. It is
 also silent on a step that runs only once another object has been found and deleted; on collection deletes; on clients
-that absorb a 404; and when a caller recognises NotFound and does more than log it and fail.
+that absorb a 404; and when a caller recognises NotFound and may do something other than fail.
 
 ## Why it is bad
 
@@ -179,18 +179,17 @@ def suspects(
 def inverted_test(controller: Controller, delete: Cleanup) -> Event | None:
     """The test for NotFound, if that is the one failure of the call which is passed on."""
     handled = handlings(controller, delete.call) if speaks_of_absence(delete) else []
-    if not handled or not all(it.mark.outright and it.returns_failure and not it.guessed for it in handled):
+    if not handled or not all(it.mark.branch and it.returns_failure and not it.guessed for it in handled):
         return None
-    others = controller.suppose(delete.call, Failure.OTHER, situation=DELETING)
-    return None if any(it.returns_failure for it in others) else handled[0].mark.branch
+    return None if returns_other_errors(controller, delete.call) else handled[0].mark.branch
 
 
 def is_only_passed_on(controller: Controller, call: Event, endings: list[Ending]) -> bool:
-    """Whether the branch that recognises NotFound does no more than log it and fail."""
+    """Whether the branch that recognises NotFound settles nothing, and always fails."""
     if not all(it.fails and not it.guessed for it in endings):
         return False
     marks = (it.mark for it in handlings(controller, call))
-    return not any(it.deed or it.busy or it.chooses or it.unread for it in marks)
+    return not any(it.deed or it.records or it.chooses or it.unread for it in marks)
 
 
 def step(has_left: bool, moment: Moment) -> bool | Stop:

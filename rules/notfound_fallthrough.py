@@ -15,6 +15,7 @@ from reconlint.analysis.queries.notfound.absence import (
     is_timed_retry,
     keeps_error,
     offers_default,
+    returns_other_errors,
     spares_some,
 )
 from reconlint.analysis.queries.notfound.misreadings import is_read_to_delete
@@ -204,7 +205,7 @@ def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
         if mark.records or mark.bare or not mark.falls_through:
             return False
         if call.kind == Kind.DELETE:
-            return mark.is_idle or mark.says_gone
+            return (mark.is_idle or mark.says_gone) and returns_other_errors(controller, call)
         if controller.python:
             return mark.is_idle
         return bool(mark.skips) and is_read_to_delete(controller, call)

@@ -10,6 +10,7 @@ from posixpath import dirname
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
+from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.guards import deciding
@@ -107,7 +108,7 @@ def absence_errors(cleanup: Cleanup) -> Iterator[tuple[Cleanup, Site]]:
     depth = 0  # of the last call that is named for deleting
     for below, site in enumerate(way[:-1], 1):
         depth = below if verb(site.name) == "delete" else 0 if verb(site.name) else depth
-        if depth and (made := _makes_not_found(way[below].frame)):
+        if depth and (made := _makes_not_found(way[below].frame, site.name)):
             call = Event(Kind.DELETE, way[depth - 1], meaning=Meaning(Kind.DELETE, external=True))
             yield Cleanup(call, way[:depth], call.site), made
 
@@ -121,7 +122,9 @@ def failing_getters(controller: Controller, cleanup: Cleanup) -> Iterator[tuple[
         for getter in filter(None, map(frame.sites.get, sorted(places))):
             if not (getter.is_readable and verb(getter.name) == "read" and _name_same_thing(getter, delete)):
                 continue
-            if made := next(filter(None, map(_makes_not_found, controller.binder.targets(getter))), None):
+            if made := next(
+                filter(None, (_makes_not_found(it, getter.name) for it in _bodies(controller, getter))), None
+            ):
                 call = Event(Kind.READ, getter, meaning=Meaning(Kind.READ, external=True))
                 yield Cleanup(call, (*cleanup.way[:depth], getter), getter), made
 
@@ -148,6 +151,14 @@ def tolerant_sibling(controller: Controller, call: Event) -> Place | None:
         if other is not function and verb(other.name) == "delete" and _expects_absence(other, call.site):
             return Place(other, other.anchor)
     return None if controller.python or senders else _use_of_own_test(controller, call.site)
+
+
+def _bodies(controller: Controller, call: Site) -> Iterator[Frame]:
+    """What it runs, and the helpers whose results those return as their own."""
+    for frame in controller.binder.targets(call):
+        yield frame
+        tails = (it for it in controller.binder.calls.made_by(frame) if it.is_readable and is_tail_call(it))
+        yield from (it for tail in tails for it in controller.binder.targets(tail))
 
 
 def _is_given_what_was_found(site: Site) -> bool:
@@ -254,30 +265,32 @@ def _may_be_same(controller: Controller, read: Event, delete: Event) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _makes_not_found(frame: Frame) -> Site | None:
+def _makes_not_found(frame: Frame, named: str) -> Site | None:
     for at, instruction in enumerate(frame.code):
-        if isinstance(instruction, Raise) and _is_not_found(frame, instruction.value, at):
+        if isinstance(instruction, Raise) and _is_not_found(frame, instruction.value, at, named):
             return Site(frame, at)
-        if isinstance(instruction, Return) and any(_is_not_found(frame, it, at) for it in instruction.values[-1:]):
+        if isinstance(instruction, Return) and any(
+            _is_not_found(frame, it, at, named) for it in instruction.values[-1:]
+        ):
             return Site(frame, at)
     return None
 
 
-def _is_not_found(frame: Frame, expr: Expr, at: int) -> bool:
+def _is_not_found(frame: Frame, expr: Expr, at: int, named: str) -> bool:
     if isinstance(expr, Var) and not expr.name:
         maker = frame.code[frame.shape.reaching(expr, at)[0]]
         if not (isinstance(maker, Call) and isinstance(maker.callee, Global)):
             return False
-        return _is_not_found(frame, maker.callee, at) or _says_gone(frame, maker)
+        return _is_not_found(frame, maker.callee, at, named) or _says_gone(named, maker)
     name = expr.name if isinstance(expr, Global) else expr.type.name if isinstance(expr, Compose) and expr.type else ""
     return says_not_found(name) and not verb(name) and not {"ignore", "on", "if", "handle"}.intersection(words(name))
 
 
-def _says_gone(frame: Frame, maker: Call) -> bool:
-    """Whether a new error's text says that the very thing for which the function is named does not exist."""
+def _says_gone(named: str, maker: Call) -> bool:
+    """Whether a new error's text says that the very thing for which a function is named does not exist."""
     texts = (it.value for it in with_parts(*maker.args) if isinstance(it, Const) and isinstance(it.value, str))
     said = _GONE.fullmatch(" ".join(texts))
-    return said is not None and words(said[1])[-1:] == _nouns(frame.function.name)[-1:] != ()
+    return said is not None and words(said[1])[-1:] == _nouns(named)[-1:] != ()
 
 
 def _client_name(event: Event) -> str:

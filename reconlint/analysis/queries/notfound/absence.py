@@ -196,10 +196,16 @@ def _may_go_on_after(test: Site, error: Var) -> bool:
     return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
 
 
+def returns_other_errors(controller: Controller, call: Event) -> bool:
+    """Whether any failure but NotFound is passed on. If none is, there is no general return to fall into."""
+    return any(it.returns_failure for it in controller.suppose(call, Failure.OTHER))
+
+
 def creates_if_absent(controller: Controller, read: Event) -> bool:
     """Whether the branch that recognises NotFound makes the object."""
     deeds = (it.mark.deed for it in handlings(controller, read) if it.mark.deed)
-    return any(it.kind == Kind.CREATE and kind_words(controller, it) == kind_words(controller, read) for it in deeds)
+    wanted = kind_words(controller, read)
+    return any(it.kind == Kind.CREATE and wanted <= kind_words(controller, it) for it in deeds)
 
 
 def announces_retry(controller: Controller, read: Event) -> bool:

@@ -228,7 +228,7 @@ def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
 
 def _follows_success(call: Site, test: Site) -> bool:
     """Whether a test comes too late to see the call's error, as in `err != nil || IsNotFound(err)`."""
-    branch = call.frame.code[call.index + 1]
+    branch = next((it for it in call.frame.code[call.index : test.index] if isinstance(it, Branch)), None)
     if not (isinstance(branch, Branch) and isinstance(asked := branch.test, Op) and asked.op == "!="):
         return False
     return asked.args == (*call.call.results[-1:], NIL) and not flows(call.frame, branch.yes.index, test.index)
