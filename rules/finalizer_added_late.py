@@ -22,9 +22,11 @@ Finds a thing that needs the finalizer and is created before the finalizer is sa
 external, or a Kubernetes object with no owner reference that the deletion path deletes itself. An external call such as
 `AddUser` or `PutPolicy` counts as a create if the deletion path deletes a thing of the same name.
 
-By default it reports an add that follows the create or sits in a `defer`. `--strict` adds:
+By default it reports an add that follows the create, sits in a `defer`, or is reached only by a later pass that finds
+the thing there. `--strict` adds:
 
-- in Go, a Kubernetes object. Those are often shared, or made on a later pass than the one that adds the finalizer;
+- in Go, a Kubernetes object that is not named after the own one. Those are often shared, or made on a later pass than
+  the one that adds the finalizer;
 - a finalizer that is added in memory first, but saved only by a later or deferred write;
 - an external thing that the deletion path is not seen to delete;
 - a thing that is also deleted by the pass that finds the own object gone;
@@ -99,7 +101,8 @@ def check(controller: Controller) -> Iterator[Report]:
     for create, add, (before, after), ending in guard.late:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
-        is_plain = (before, after) == first and (create.external or controller.python)
+        is_its_own = create.external or controller.python or guard.is_named_after_own(create)
+        is_plain = (before, after) == first and is_its_own
         yield Report(
             f"{create_name(create)} runs before the finalizer is added; {COST}",
             "add the finalizer and save it before creating anything",

@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.detours import detours
-from reconlint.analysis.queries.finalizers.elsewhere import is_removed_elsewhere
+from reconlint.analysis.queries.finalizers.elsewhere import is_for_other_kind, is_only_added, is_removed_elsewhere
 from reconlint.analysis.queries.finalizers.reasons import Reason
 from reconlint.analysis.queries.finalizers.release import (
     Release,
@@ -14,9 +16,11 @@ from reconlint.analysis.queries.finalizers.release import (
     release_of,
 )
 from reconlint.analysis.report import Note, Report, name_of, way_back
-from reconlint.analysis.scenario import Ending
+from reconlint.analysis.scenario import DELETING, Ending
 from reconlint.frameworks.conditions import COLLECTOR_FINALIZERS
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Const, Global
+from reconlint.ir.instructions import Branch
 from reconlint.rule import Rule
 
 PAGE = """\
@@ -24,10 +28,12 @@ PAGE = """\
 Finds a finalizer that its controller leaves on a deleting object for good. It reports:
 
 - one name that is added while another is removed;
+- a name that nothing in the repository removes, though the controller has a deletion path that cleans up;
 - a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
-  no requeue, the finalizer still in place.
+  no requeue, the finalizer still in place. The look-up may come first, with an arm that only creates for a live object.
 
-`--strict` adds the same branches:
+`--strict` adds a name that nothing removes where no cleanup is seen, since another program may own it, and the same
+branches:
 
 - where the finalizer is removed in several places. The author has then thought of the early way out, and the branch
   is often a mere precaution;
@@ -87,8 +93,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 ```
 """
 
+MAY_REMOVE = re.compile(r'(?i)(?:remov|delet|clear|drop|strip|releas)\w*finalizer|[/"]finalizers\b')
 BRANCHES = {
     Reason.NOTHING_THERE: "there is nothing to delete",
+    Reason.NOT_MADE: "there is nothing to delete",
     Reason.NOT_RECORDED: "nothing was recorded to delete",
     Reason.RETAINED: "the resource is to be retained",
 }
@@ -97,11 +105,14 @@ BRANCHES = {
 def check(controller: Controller) -> Iterator[Report]:
     yield from other_name(controller)
     release = release_of(controller)
+    if not release:
+        yield from no_removal(controller)
     if not release.removals or release.by_framework:
         return
     for branch, reason, ending, deletion_only in detours(release, BRANCHES.__contains__):
-        if deletion_only and ends_for_good(ending):
-            yield kept(release, BRANCHES[reason], [(branch, BRANCHES[reason])], ending)
+        if (deletion_only or reason is Reason.NOT_MADE) and ends_for_good(ending):
+            report = kept(release, BRANCHES[reason], [(branch, BRANCHES[reason])], ending)
+            yield at_missing_arm(release, report, *ending.mark) if reason is Reason.NOT_MADE else report
     for call in release.cleanup_calls():
         absent = release.blocked_by_absence(call)
         if absent and absent.recognised and ends_for_good(absent):
@@ -123,6 +134,18 @@ def kept(release: Release, why: str, trace: list[Note], ending: Ending) -> Repor
     )
 
 
+def at_missing_arm(release: Release, report: Report, fork: Site, side: bool) -> Report:
+    """Points at the test that keeps a deleting object from the create. The return may serve every way."""
+    code = fork.frame.code
+    branch = code[fork.index]
+    assert isinstance(branch, Branch)
+    later = range((branch.yes if side else branch.no).index, len(code))
+    test = next((at for at in later if isinstance(code[at], Branch)), fork.index)
+    at: Note = (release.controller.binder.calls.site(fork.frame, test), "a deleting object gets no removal here")
+    first, *rest = report.trace
+    return report._replace(at=at, trace=[first, at, *rest])
+
+
 def other_name(controller: Controller) -> Iterator[Report]:
     changes = controller.events(Kind.FINALIZER)
     for add in changes:
@@ -135,13 +158,59 @@ def other_name(controller: Controller) -> Iterator[Report]:
         added = {finalizer_name(controller, it) for it in alike if it.kind == Kind.FINALIZER_ADD}
         removed = {finalizer_name(controller, it): it for it in alike if it.kind != Kind.FINALIZER_ADD}
         strays = [it for it in removed if it not in added and controller.on_deletion_path(removed[it].site)]
-        if strays and name not in removed and None not in removed and not is_removed_elsewhere(controller, add):
+        if (
+            strays
+            and name not in removed
+            and None not in removed
+            and not is_handed_on(controller, add, removed[strays[0]])
+        ):
             yield Report(
                 f'the finalizer "{name}" is added, but "{strays[0]}" is removed; the object stays Terminating',
                 "add and remove the same name",
-                (removed[strays[0]], f'removes "{strays[0]}"'),
-                [(add, f'adds "{name}"')],
+                (where_named(controller, removed[strays[0]]), f'removes "{strays[0]}"'),
+                [(where_named(controller, add), f'adds "{name}"')],
             )
+
+
+def where_named(controller: Controller, change: Event) -> Event | Site:
+    """The call that gives the name to a shared helper, since the helper is not at fault."""
+    name = change.detail.text if change.detail else None
+    for site in reversed(change.site.stack[:-1]) if name else ():
+        if any(controller.values.argument(site, it).text == name for it in site.args if isinstance(it, Const | Global)):
+            return site
+    return change
+
+
+def is_handed_on(controller: Controller, add: Event, stray: Event) -> bool:
+    """Whether two controllers may each remove what the other adds. Another kind's name is a slip in any case."""
+    return is_removed_elsewhere(controller, add) and not is_for_other_kind(controller, stray)
+
+
+def no_removal(controller: Controller) -> Iterator[Report]:
+    adds = [it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)]
+    if not adds or controller.is_open or may_remove_unseen(controller):
+        return
+    cleanups = [it for it in controller.events(Kind.DELETE) if controller.on_deletion_path(it.site)]
+    for add in adds if cleanups or controller.strict else ():
+        name = finalizer_name(controller, add)
+        if name not in COLLECTOR_FINALIZERS and is_only_added(controller, add):
+            added: Note = (where_named(controller, add), f'adds "{name}"')
+            at: Note = (cleanups[-1], "no removal follows this cleanup") if cleanups else added
+            yield Report(
+                f'the finalizer "{name}" is added, and nothing removes it; the object stays Terminating',
+                "remove the finalizer once the cleanup is done",
+                at,
+                dict.fromkeys([added, at]),
+                strict=not cleanups,
+            )
+            return
+
+
+def may_remove_unseen(controller: Controller) -> bool:
+    """Whether a deleting object is given to code that cannot be read, or the code speaks of a removal."""
+    if controller.events(Kind.REMOVAL) or any(MAY_REMOVE.search(it.function.text) for it in controller.frames):
+        return True
+    return any(controller.is_own(it.object) for it in controller.events(Kind.ESCAPE, DELETING))
 
 
 SUMMARY = "The deletion path ends in success and leaves the finalizer in place."

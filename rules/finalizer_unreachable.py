@@ -37,7 +37,8 @@ With `--strict` it also reports:
 - a prerequisite with a finalizer that may wait for the dependents: other code than its own controller adds it, or that
   controller names the dependents' kind or lists custom objects on deletion, or the dependent writes to it;
 - other prerequisites that are likely to last: those that the operator's settings name, whose deletion webhook looks
-  for objects of this kind, or that Kubernetes or cluster-api deletes last;
+  for objects of this kind, or that Kubernetes or cluster-api deletes last. The latter holds only for owners,
+  so a Cluster that the object merely names, and whose absence the code expects, is reported by default;
 - in Go, a read through a client that hides the kind, unless the code singles out NotFound and returns no error for it;
 - reads that the next pass may skip: of a name from a list, while the object has no owner yet, or in a kopf handler
   that has other causes too;

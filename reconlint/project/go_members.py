@@ -130,7 +130,7 @@ class Members:
         if assumed and (method.receiver != candidate or assumed * 2 >= len(required)):
             return False
         wanted = required.get(name)
-        return not wanted or (len(method.params) - 1, len(method.results)) == (len(wanted.params), len(wanted.results))
+        return not wanted or _may_match(method, wanted)
 
     def _having(self, name: str, group: str) -> list[Type]:
         return self._declarers(name).get(group, [])
@@ -158,3 +158,15 @@ class Members:
                 for receiver, name in _METHOD.findall(self._index.files.read(path)):
                     found.setdefault(name, []).append((path, receiver))
         return {decode(name): headers for name, headers in found.items()}
+
+
+def _may_match(method: Function, wanted: Signature) -> bool:
+    """Aliases and type parameters are not resolved, so only pointers to types of different names tell the two apart."""
+    if (len(method.params) - 1, len(method.results)) != (len(wanted.params), len(wanted.results)):
+        return False
+    pairs = zip((it.type for it in (*method.params[1:], *method.results)), wanted.params + wanted.results, strict=True)
+    return not any(
+        one.pointer and other.pointer and one.package and other.package and one.name != other.name
+        for one, other in pairs
+        if one and other
+    )

@@ -167,8 +167,8 @@ class Binder:
         # A helper that runs a callback may well be on the stack twice.
         if self._open.get(function, 0) > bool(site.closures):
             return None
-        first = self._first.get(function)
-        if first and not site.closures and self._serves_all(first) and not _names_method(site):
+        first, deletes = self._first.get(function), _names_method(site)
+        if first and not site.closures and not deletes and self._serves_all(first):
             return first
         has_receiver = self.takes_receiver(function, receiver)
         given: dict[Var, Value | Expr] = {function.params[0]: receiver} if has_receiver and receiver else {}
@@ -178,18 +178,19 @@ class Binder:
             self._spread_keywords(site, function, given)
         count = self._counts.get(function, 0)
         if first and self.values.python and not (first.binding or first.touches_objects or first.decides):
-            count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not _names_method(site) else count
+            count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not deletes else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
             given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
         identity = tuple([(param, _identity(it)) for param, it in given.items() if type(it) is Value])
-        key = (function, callee.frame, identity)
+        key = (function, callee.frame, identity, deletes)
         if key not in self._frames:
             if len(self._frames) >= MAX_FRAMES:
                 raise OutOfSteps(f"leads to more than {MAX_FRAMES:,} distinct calls")
             self._counts[function] = self._counts.get(function, 0) + 1
             frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
             frame.arguments = given
-            self._first.setdefault(function, frame)
+            if not deletes:
+                self._first.setdefault(function, frame)
         return self._frames[key]
 
     def _serves_all(self, frame: Frame) -> bool:
@@ -249,8 +250,19 @@ class Binder:
 
 
 def _names_method(site: Site) -> bool:
-    """`request("DELETE", ...)` does something else than the same helper's other calls."""
-    return "DELETE" in site.strings or "MethodDelete" in (arg.name for arg in site.args if isinstance(arg, Global))
+    """`request("DELETE", ...)` does something else than the same helper's other calls, also where it is handed on."""
+    if "DELETE" in site.strings:
+        return True
+    return any(_is_delete(site.frame.arguments.get(it, it) if type(it) is Var else it, site.frame) for it in site.args)
+
+
+def _is_delete(given: Value | Expr, frame: Frame) -> bool:
+    while type(given) is Var and frame.caller and given in frame.caller.frame.arguments:
+        frame = frame.caller.frame
+        given = frame.arguments[given]
+    if isinstance(given, Value):
+        return given.const == "DELETE" or bool(given.name and given.name.name == "MethodDelete")
+    return given.name == "MethodDelete" if type(given) is Global else type(given) is Const and given.value == "DELETE"
 
 
 def _identity(value: Value) -> object:

@@ -29,6 +29,7 @@ _SAVED = Meaning(saved=True)
 _OWNERS = ("OwnerReferences", "ownerReferences", "owner_references")
 _OBJECT_PARTS = ("ObjectMeta", "Spec", "Labels", "Annotations", "Namespace", *_OWNERS)
 _SEARCH_LIMIT = 60
+_NEARBY = 4  # instructions
 _LIST_PATH = "/metadata/finalizers"
 _REPLACING_TEXT = re.compile(
     rf'"finalizers"\s*:\s*(null|\[\s*\])|"op"\s*:\s*"remove"\s*,\s*"path"\s*:\s*"{_LIST_PATH}"'
@@ -92,6 +93,8 @@ class Changes:
 
     def set_finalizers(self, site: Site, holder: Value, new: Value, saved: bool = False) -> None:
         kind, name = self._compare(site, new)
+        if kind == Kind.FINALIZER_REMOVE and name is None:
+            name = self._filtered_out(site)
         if kind:
             self.binder.ownership.claim(holder)
             site.events += (Event(kind, site, holder, name, _SAVED if saved else Meaning()),)
@@ -188,6 +191,14 @@ class Changes:
             elif value.literal and len(value.literal.entries) > 1 and isinstance(value.literal.entries[0][1], Op):
                 return Kind.FINALIZER_ADD, self.values.elements(value)[-1]  # [*current, name]
         return _direction(words(site.frame.function.name)), None
+
+    def _filtered_out(self, site: Site) -> Value | None:
+        """The name in `without(list, name)`, where the helper's body has told no more than that it filters."""
+        earlier = [it for at, it in site.frame.sites.items() if at < site.index and it.is_call and len(it.args) == 2]
+        filters = (it for it in earlier if it.callees and _direction(it.words) == Kind.FINALIZER_REMOVE)
+        given = [self.values.arguments(it) for it in filters if it.index >= site.index - _NEARBY]
+        names = [name for pair in given for kept, name in (pair, pair[::-1]) if finalizers_owner(kept.main)]
+        return names[0] if len(names) == 1 else None
 
     def _ancestors(self, value: Value) -> list[Value]:
         """The value, and what it was made from, nearest first."""

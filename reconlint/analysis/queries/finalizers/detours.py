@@ -12,7 +12,7 @@ from reconlint.analysis.queries.deletion.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.finalizers.reasons import Question, Reason
 from reconlint.analysis.queries.finalizers.release import Release
 from reconlint.analysis.queries.layout import flows, leads_to
-from reconlint.analysis.scenario import DROP, FINALIZING, Ending, Moment, Situation, Watch
+from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Moment, Situation, Watch
 from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Branch
 
@@ -78,7 +78,7 @@ def _acts_on_the_way(controller: Controller, site: Site, side: bool) -> bool:
     branch = frame.code[site.index]
     assert isinstance(branch, Branch)
     start = (branch.yes if side else branch.no).index
-    steps = [it for it in frame.active if flows(frame, start, it.index)]
+    steps = [it for it in frame.active if flows(frame, start, it.index) and controller.reaches(it, DELETING)]
     if any(it.holds & (Kind.CREATE | Kind.DELETE) for it in steps):
         return True
     tested = Question(controller, site, side).field

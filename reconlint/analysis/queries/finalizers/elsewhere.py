@@ -25,6 +25,9 @@ from reconlint.ir.expressions import Type
 
 _VETS = re.compile(rb"\)\s*ValidateDelete\b")
 _ADDS = re.compile(rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer\w*\s*\(|\bFinalizers\s*(?::|=[^=])")
+_ADD_VERBS = b"add|ensure|insert|append"
+_REMOVE_VERBS = b"remove|delete|filter|without"
+_ADDS_OR_ASKS = re.compile(rb"^(?!.*(?i:%s))(?=.*\b(?i:%s|has|contains)\w*\()" % (_REMOVE_VERBS, _ADD_VERBS))
 _INTERFACE = re.compile(rb"\b([A-Z]\w*)(?:\s|/\*.*?\*/)+interface\b")
 _METHOD = re.compile(r"\.\s*([A-Z]\w*)\s*\(")
 
@@ -41,10 +44,36 @@ def is_removed_elsewhere(controller: Controller, change: Event) -> bool:
     own = {frame.function for frame in controller.frames}
     return any(
         same_type(removed_from, kind)
-        for function in project.removers(name.name)
+        for function in project.passing(name.name, _REMOVE_VERBS)
         if function not in own and (dirname(function.source.path) in homes or project.imports(function, name.package))
         for removed_from in project.kinds_released_by(function)
     )
+
+
+def is_for_other_kind(controller: Controller, change: Event) -> bool:
+    """Whether the project adds this finalizer, but never to the kind that it is removed from here."""
+    name = change.detail.name if change.detail else None
+    kind = controller.values.type_of(change.object) if change.object else None
+    if not name or not kind or not kind.package or kind.name in ANY_KIND:
+        return False
+    project = _project(controller.binder.program)
+    held = [it for function in project.passing(name.name, _ADD_VERBS) for it in project.kinds_held_by(function)]
+    return bool(held) and not any(same_type(it, kind) or it.name in ANY_KIND for it in held)
+
+
+def is_only_added(controller: Controller, add: Event) -> bool:
+    """Whether the project declares the name, and does nothing with it but add it and ask for it."""
+    name, text = (add.detail.name, add.detail.text) if add.detail else (None, None)
+    if not name or not text:
+        return False
+    project = _project(controller.binder.program)
+    read = controller.binder.program.files.read
+    mention = re.compile(
+        rb'(?m)^(?![ \t]*(?://|#)).*(?:\b%s\b|"%s").*' % (name.name.encode(), re.escape(text.encode()))
+    )
+    paths = {*project.paths_with(name.name.encode()), *project.paths_with(text.encode())}
+    lines = (line.partition(b" //")[0] for path in paths for line in mention.findall(read(path)))
+    return sum(not _ADDS_OR_ASKS.search(it) for it in lines) == 1  # the declaration
 
 
 def may_be_held(controller: Controller, parent: Type, dependent: str, is_linked: bool) -> bool:
@@ -84,7 +113,7 @@ class _Project:
         self.program = program
         self.symbols = program.symbols
         self.paths_with = cache(self._paths_with)
-        self.removers = cache(self._removers)
+        self.passing = cache(self._passing)
         self.kinds_released_by = cache(self._kinds_released_by)
         self.kinds_held_by = cache(self._kinds_held_by)
         self.holders = cache(self._holders)
@@ -105,11 +134,12 @@ class _Project:
         files, suffix = self.program.files, ".py" if self.symbols.language == "python" else ".go"
         return [it for it in files.paths if it.endswith(suffix) and text in files.read(it)]
 
-    def _removers(self, name: str) -> list[Function]:
+    def _passing(self, name: str, verbs: bytes) -> list[Function]:
+        """The functions that give this name to a call with one of these verbs."""
         word = name.encode()
-        removes = re.compile(rb"(?i:remove|delete|filter|without)\w*\(.*\b%s\b" % re.escape(word))
+        call = re.compile(rb"(?i:%s)\w*\(.*\b%s\b" % (verbs, re.escape(word)))
         paths = (it for it in self.paths_with(b"inalizer") if word in self.program.files.read(it))
-        return [function for path in paths for function in self.symbols.functions_mentioning(path, removes)]
+        return [function for path in paths for function in self.symbols.functions_mentioning(path, call)]
 
     def _kinds_released_by(self, function: Function) -> list[Type | None]:
         other = Controller(self.program, Root(function, Framework.NONE), strict=False)

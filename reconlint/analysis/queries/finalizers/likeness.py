@@ -46,8 +46,12 @@ def _telling(event: Event, action: str) -> Site | None:
 def things(event: Event) -> frozenset[str]:
     """What the call and the function around it say that they act on."""
     function = event.site.frame.function
-    receiver = event.site.receiver
+    receiver, telling = event.site.receiver, _telling(event, "create" if event.kind == Kind.CREATE else "delete")
     names = [event.site.name, function.name if event.site.frame.caller else ""]
+    if telling and (
+        event.site.name in SENDS or verb(event.site.name) == "call"
+    ):  # a bare request of a home-made client
+        names.append(telling.name)
     if receiver and not nouns(event.site.name):
         names.append(receiver.origin.name if receiver.origin else receiver.field)
     return frozenset(noun for name in names for noun in nouns(name))

@@ -48,7 +48,9 @@ def prerequisites(release: Release) -> Iterator[Prerequisite]:
             continue
         ending = release.blocked_by_absence(read) if controller.strict or not doubtful else None
         if ending and not _is_settled_earlier(release, read):
-            is_unclear = _hides_kind(controller, read) and not (ending.recognised and not ending.fails)
+            is_expected = ending.recognised and not ending.fails
+            is_unclear = _hides_kind(controller, read) and not is_expected
+            is_unclear = is_unclear or (_is_deleted_last(controller, read) and not is_expected)
             doubtful = doubtful or is_unclear or ending.guessed or _is_kept_elsewhere(controller, read)
             yield Prerequisite(read, ending, deletion_only, doubtful, opens_cleanup)
 
@@ -123,7 +125,7 @@ def _is_doubtful(release: Release, read: Event, deletion_only: bool) -> bool:
     if deletion_only and (not controller.python or any(_is_in_loop(it) for it in read.site.stack)):
         return True
     given = operands(controller, read)
-    if not _is_referred_to(controller, read, given) or _is_kept(controller, read, given):
+    if not _is_referred_to(controller, read, given) or _is_kept(controller, read):
         return True
     if any(_may_release_first(controller, it, read) for it in release.removals):
         return True
@@ -195,18 +197,30 @@ def _is_referred_to(controller: Controller, read: Event, given: list[Value]) -> 
     return any(controller.is_own(it.root.original) for it in paths if it.root.is_buffer and not status_owner(it))
 
 
-def _is_kept(controller: Controller, read: Event, given: list[Value]) -> bool:
+def _is_kept(controller: Controller, read: Event) -> bool:
     """Whether it lasts as long as the cluster, its framework deletes it last, or this controller holds it."""
     type_of = controller.values.type_of
     of = type_of(read.object) if read.object else None
     if kind_of(controller, read) in LASTING_KINDS:
         return True
-    parents = [it for it in given if it.is_buffer and not controller.is_own(it)]
-    packages = [read.site.package, *(controller.binder.calls.home(it)[0] for it in parents), of.package if of else ""]
-    if any(re.fullmatch(OUTLIVING_OWNERS, it) for it in packages):
+    if _is_deleted_last(controller, read) and _has_owner(controller):
         return True
     held = (it.object for it in controller.events(Kind.FINALIZER_ADD) if not controller.is_own(it.object))
     return any(it and same_type(type_of(it), of) for it in held)
+
+
+def _is_deleted_last(controller: Controller, read: Event) -> bool:
+    """Whether it is of a framework that deletes an owner only after what it owns."""
+    of = controller.values.type_of(read.object) if read.object else None
+    parents = [it for it in operands(controller, read) if it.is_buffer and not controller.is_own(it)]
+    packages = [read.site.package, *(controller.binder.calls.home(it)[0] for it in parents), of.package if of else ""]
+    return any(re.fullmatch(OUTLIVING_OWNERS, it) for it in packages)
+
+
+def _has_owner(controller: Controller) -> bool:
+    """Whether the controller looks up or sets an owner of its object. A mere name holds nothing."""
+    reads = (it for it in controller.events(Kind.READ) if "owner" in it.site.words)
+    return any(reads) or any(controller.is_own(it.object) for it in controller.events(Kind.OWNED))
 
 
 def _is_kept_elsewhere(controller: Controller, read: Event) -> bool:

@@ -11,14 +11,15 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers import siblings
 from reconlint.analysis.queries.finalizers.likeness import undoes
+from reconlint.analysis.queries.finalizers.questions import emptiness
 from reconlint.analysis.queries.finalizers.release import is_in_spec, is_same_kind
-from reconlint.analysis.queries.guards import guards
+from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_written_before, leads_to
 from reconlint.analysis.queries.origins import ancestors, origins
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value, owner, status_owner
-from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns
+from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns, says_assigned_id
 from reconlint.frameworks.words import LOCAL_THINGS, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Global
@@ -85,7 +86,7 @@ class Protection:
             (half, event)
             for half in halves
             for event in half.events(Kind.DELETE | Kind.REMOTE, DELETING)
-            if half.on_deletion_path(event.site)
+            if _serves_deletion(half, event.site)
         ]
 
     def is_cleaned_up(self, create: Event) -> bool:
@@ -101,7 +102,9 @@ class Protection:
         is_added_before = cache(self._is_added_before)
         makers = [*self._live_creates(), *self._upserts()] if adds else []
         unprotected = (it for it in makers if not any(map(is_added_before, it.site.stack)))
-        creates = [it for it in unprotected if _precedes(it, adds) and self._needs_finalizer(it)]
+        creates = [
+            it for it in unprotected if (_precedes(it, adds) or self._postpones(it)) and self._needs_finalizer(it)
+        ]
         creates = [it for it in creates if not self._is_for_another(it)]
 
         def step(create: Event | None, moment: Moment) -> Event | Stop | None:
@@ -117,9 +120,17 @@ class Protection:
             ):
                 create, add = ending.mark, ending.stopped
                 calls = in_order(create.site, add.site) if add else None
+                if create and not add and not ending.fails and (later := self._postpones(create)):
+                    add, calls = later
                 if add and calls:
                     found.setdefault(calls.first, Late(create, add, calls, ending))
         return list(found.values())
+
+    def _postpones(self, create: Event) -> tuple[Event, Pair] | None:
+        """The add that is left to a later pass, because only one that finds the thing there comes to it."""
+        adds = self.changes(Kind.FINALIZER_ADD)
+        found = [(add, calls) for add in adds if (calls := _parted_by_absence(self.controller, create, add))]
+        return found[0] if found and len(found) == len(adds) else None
 
     def _live_creates(self) -> list[Event]:
         return [it for it in self.controller.events(Kind.CREATE, LIVE) if not self.controller.on_deletion_path(it.site)]
@@ -173,6 +184,13 @@ class Protection:
         sees_deletion = any(controller.on_deletion_path(it.site) for it in self.changes(Kind.FINALIZER_REMOVE))
         return not sees_deletion or any(event.external for _, event in self.cleanups)
 
+    def is_named_after_own(self, create: Event) -> bool:
+        """Whether a Kubernetes object takes its name from the own one, so that it is made for that alone."""
+        made, entry = create.object, self.values.entry
+        metadata = entry(made, "ObjectMeta") if made else None
+        name = (entry(metadata, "Name") if metadata else None) or (entry(made, "Name") if made else None)
+        return name is not None and any(map(self.controller.binder.ownership.names_own, origins(self.controller, name)))
+
     def _is_shared(self, create: Event) -> bool:
         """Whether it has one fixed name and nothing of the own object in its key, as a default for all objects has."""
         metadata = self.values.entry(create.object, "ObjectMeta") if create.object else None
@@ -208,6 +226,47 @@ def is_owned(controller: Controller, create: Event) -> bool:
     for site in (*(part.origin for part in parts if part.origin), create.site):
         functions.update(callee.function for callee, _ in site.callees if callee.function)
     return any(_OWNER.search(it.text) for it in functions)
+
+
+def _serves_deletion(controller: Controller, site: Site) -> bool:
+    """Whether the deletion path leads to it. A live object may share the helper, to replace the thing."""
+    callers = controller.survey(DELETING).callers
+    sites = [site]
+    for one in sites:
+        if controller.on_deletion_path(one):
+            return True
+        sites += [it for it in callers.get(one.frame, ()) if it not in sites]
+    return False
+
+
+def _parted_by_absence(controller: Controller, create: Event, add: Event) -> Pair | None:
+    """The calls that lead to the two, if a test for the thing's absence chooses the create over the add."""
+    calls = next((Pair(*it) for it in zip(create.site.stack, add.site.stack, strict=False) if it[0] is not it[1]), None)
+    if not calls or calls.first.frame is not calls.second.frame or in_order(create.site, add.site):
+        return None
+    ours, theirs = guards(calls.first), guards(calls.second)
+    forks = [it for it in ours if it.opposite in theirs]
+    since = [it for it in ours if forks and it.at >= forks[0].at]
+    return calls if any(_finds_nothing(controller, it) for it in since[:2]) else None
+
+
+def _finds_nothing(controller: Controller, guard: Guard) -> bool:
+    """Whether it asks that an external look-up came to nothing, or that the status has no ID yet."""
+    values = controller.values
+    call = values.of(guard.frame, guard.test, guard.at).main.origin
+    if call and call.meaning.effect is Effect.TESTS_NOTFOUND:
+        return guard.holds and any(_is_looked_up(controller, it) for it in values.arguments(call))
+    asked = emptiness(values, controller.binder.calls.site(guard.frame, guard.at))
+    if not asked or asked.answer is not guard.holds or guard.is_success:
+        return False
+    is_id = controller.is_own(status_owner(asked.subject)) and says_assigned_id(asked.subject.field)
+    return is_id or _is_looked_up(controller, asked.subject)
+
+
+def _is_looked_up(controller: Controller, answer: Value) -> bool:
+    calls = (it.origin for it in (answer, *answer.options, *ancestors(controller.values, answer)))
+    asking = (it for it in calls if it and (it.holds & Kind.FALLIBLE or len(it.call.results) > 1))
+    return any(all(event.external for event in it.events) for it in asking) and not answer.root.is_buffer
 
 
 def _only_fetches(call: Site) -> bool:

@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Site
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import in_order, leads_to
 from reconlint.analysis.queries.origins import origins
-from reconlint.analysis.scenario import LIVE
+from reconlint.analysis.scenario import DELETING, LIVE
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import verb, words
@@ -24,6 +24,7 @@ class Reason(Enum):
     """What holds on the side that leaves."""
 
     NOTHING_THERE = auto()  # a look-up found nothing
+    NOT_MADE = auto()  # a look-up found nothing, and on this side only a live object goes on, to create it
     NOT_RECORDED = auto()  # a field that a successful create fills is empty
     NO_OWNER = auto()
     RETAINED = auto()
@@ -78,12 +79,25 @@ class Question:
             return refusal if self.empty != self._is_error() else None
         if self._is_error():
             return None
+        if self.empty and self._creates_if_live() and self._asks_outside():
+            return Reason.NOT_MADE
         if reason := self._absence(said):
             return reason
         is_progress = {"up", "date"} <= said or (
             not (call and call.args and not call.receiver) and self._reads_status()
         )
         return Reason.UP_TO_DATE if is_progress else None
+
+    def _creates_if_live(self) -> bool:
+        controller, at = self.controller, self.site.index
+        creates = (it for it in self.site.frame.active if it.holds & Kind.CREATE and it.index > at)
+        here = [it for it in creates if any(guard.at == at and guard.holds == self.side for guard in guards(it))]
+        return bool(here) and not any(controller.reaches(it, DELETING) for it in here)
+
+    def _asks_outside(self) -> bool:
+        call = self._call()
+        is_answer = bool(call and call.holds & Kind.REMOTE and len(call.call.results) > 1)
+        return (is_answer and isinstance(self.expr, Var)) or self._is_looked_up()
 
     def _lists_policies(self, check: Site) -> bool:
         """Whether its answer rests on whatever objects are there now, so that it can change with no edit."""
