@@ -11,6 +11,7 @@ PRESENT = _set("exists exist found present")
 ABSENT = _set("missing gone absent")
 IDENTIFIERS = _set("id arn uuid guid")
 RETAINS = _set("retain retained orphan keep preserve")
+PRUNES = _set("delete prune destroy drop purge")
 VALIDATES = _set("validate validation valid authorize verify admit")
 FRESHNESS = _set("generation hash checksum revision date")
 # Someone has asked for the object to be left alone, or it is not this controller's.

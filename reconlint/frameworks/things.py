@@ -9,7 +9,7 @@ from reconlint.frameworks.words import CALLS_OUT, CLEANS, CREATES, READS, WRITES
 SAVES = frozenset({"update", "patch", "save", "persist", "apply", "flush", "commit"})
 
 # These writes make their thing if it is not there.
-UPSERTS = frozenset({"add", "put", "ensure", "upsert"})
+UPSERTS = frozenset({"add", "put", "ensure", "upsert", "apply", "set", "sync"})
 
 _FILLERS = frozenset(
     words("or and if not with by for in on from to of all new begin context ctx namespaced async wait handle")

@@ -28,6 +28,7 @@ _ADDS = re.compile(rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer
 _ADD_VERBS = b"add|ensure|insert|append"
 _REMOVE_VERBS = b"remove|delete|filter|without"
 _ADDS_OR_ASKS = re.compile(rb"^(?!.*(?i:%s))(?=.*\b(?i:%s|has|contains)\w*\()" % (_REMOVE_VERBS, _ADD_VERBS))
+_COMMENT = re.compile(rb"(?:^|\s)(?://|#).*")
 _INTERFACE = re.compile(rb"\b([A-Z]\w*)(?:\s|/\*.*?\*/)+interface\b")
 _METHOD = re.compile(r"\.\s*([A-Z]\w*)\s*\(")
 
@@ -62,18 +63,17 @@ def is_for_other_kind(controller: Controller, change: Event) -> bool:
 
 
 def is_only_added(controller: Controller, add: Event) -> bool:
-    """Whether the project declares the name, and does nothing with it but add it and ask for it."""
-    name, text = (add.detail.name, add.detail.text) if add.detail else (None, None)
-    if not name or not text:
+    """Whether the project spells the name out, and does nothing with it but add it and ask for it."""
+    if not (add.detail and add.detail.text):
         return False
-    project = _project(controller.binder.program)
-    read = controller.binder.program.files.read
-    mention = re.compile(
-        rb'(?m)^(?![ \t]*(?://|#)).*(?:\b%s\b|"%s").*' % (name.name.encode(), re.escape(text.encode()))
-    )
-    paths = {*project.paths_with(name.name.encode()), *project.paths_with(text.encode())}
-    lines = (line.partition(b" //")[0] for path in paths for line in mention.findall(read(path)))
-    return sum(not _ADDS_OR_ASKS.search(it) for it in lines) == 1  # the declaration
+    constant = add.detail.name
+    spellings = [f'"{add.detail.text}"'.encode(), *([constant.name.encode()] if constant else [])]
+    project, read = _project(controller.binder.program), controller.binder.program.files.read
+    paths = {path for it in spellings for path in project.paths_with(it)}
+    mention = re.compile(rb"(?<!\w)(?:%s)(?!\w)" % b"|".join(map(re.escape, spellings)))
+    lines = (_COMMENT.sub(b"", line) for path in paths for line in read(path).splitlines() if mention.search(line))
+    others = [it for it in lines if mention.search(it) and not _ADDS_OR_ASKS.search(it)]
+    return len(others) == bool(constant)  # its declaration
 
 
 def may_be_held(controller: Controller, parent: Type, dependent: str, is_linked: bool) -> bool:

@@ -19,8 +19,8 @@ from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_wr
 from reconlint.analysis.queries.origins import ancestors, origins
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value, owner, status_owner
-from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns, says_assigned_id
-from reconlint.frameworks.words import LOCAL_THINGS, verb
+from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns
+from reconlint.frameworks.words import LOCAL_THINGS, says_not_found, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Global
 
@@ -251,16 +251,20 @@ def _parted_by_absence(controller: Controller, create: Event, add: Event) -> Pai
 
 
 def _finds_nothing(controller: Controller, guard: Guard) -> bool:
-    """Whether it asks that an external look-up came to nothing, or that the status has no ID yet."""
+    """Whether it asks that an external look-up came to nothing, or that a status field is not set yet."""
     values = controller.values
     call = values.of(guard.frame, guard.test, guard.at).main.origin
-    if call and call.meaning.effect is Effect.TESTS_NOTFOUND:
+    if call and _asks_not_found(call):
         return guard.holds and any(_is_looked_up(controller, it) for it in values.arguments(call))
     asked = emptiness(values, controller.binder.calls.site(guard.frame, guard.at))
     if not asked or asked.answer is not guard.holds or guard.is_success:
         return False
-    is_id = controller.is_own(status_owner(asked.subject)) and says_assigned_id(asked.subject.field)
-    return is_id or _is_looked_up(controller, asked.subject)
+    return controller.is_own(status_owner(asked.subject)) or _is_looked_up(controller, asked.subject)
+
+
+def _asks_not_found(call: Site) -> bool:
+    names_it = any(isinstance(it, Global) and says_not_found(it.name) for it in call.args)
+    return call.meaning.effect is Effect.TESTS_NOTFOUND or (call.meaning.effect is Effect.MATCHES and names_it)
 
 
 def _is_looked_up(controller: Controller, answer: Value) -> bool:

@@ -71,6 +71,8 @@ class Question:
             holds = self.empty if self.compared else not self.empty
             is_policy = holds and not (self._is_error() or self._reads_status())
             return Reason.RETAINED if is_policy and not self._decides_add() else None
+        if self._declines_deletion():
+            return None if self._decides_add() else Reason.RETAINED
         if self.compared:
             return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
         call = self._call()
@@ -87,6 +89,16 @@ class Question:
             not (call and call.args and not call.receiver) and self._reads_status()
         )
         return Reason.UP_TO_DATE if is_progress else None
+
+    def _declines_deletion(self) -> bool:
+        """A policy in the spec that is not "Delete", or a switch there such as `Prune` that is off."""
+        if self.compared:
+            policy, wanted = (list(self._words(it)) for it in self.compared)
+            says_so = not self.empty and "policy" in policy and not conditions.PRUNES.isdisjoint(wanted[-1:])
+        else:
+            says_so = self.empty and not self.is_nil_test and not conditions.PRUNES.isdisjoint(words(self.field)[:1])
+        setting = self._value(self.compared[0]) if self.compared else self.subject
+        return says_so and self.controller.is_own(setting.root) and not status_owner(setting)
 
     def _creates_if_live(self) -> bool:
         controller, at = self.controller, self.site.index
@@ -122,7 +134,8 @@ class Question:
         subject, controller = self.subject, self.controller
         if not (self.is_nil_test or controller.python):
             is_absent = said & (conditions.PRESENT if self.empty != ("not" in said) else conditions.ABSENT)
-            return Reason.NOTHING_THERE if is_absent and self._is_looked_up() else None
+            is_denied = self.empty and (call := self._call()) and call.call.results[1:-1] == (self.expr,)  # comma ok
+            return Reason.NOTHING_THERE if (is_absent or is_denied) and self._is_looked_up() else None
         if not self.empty:
             return None
         last = words(self.field)[-1:]
