@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # In the order in which one call's events happen: changes in memory, then requests.
 _KINDS = sorted((1 << bit for bit in range(Kind.STEP.bit_length())), key=lambda kind: bool(kind & Kind.FALLIBLE))
 _NORMAL = re.compile(r"(?i)(event(type|severity))?(normal|info|trace)")
+_FORWARDER = 3  # instructions of a function that only hands on to another
 _GUESSED = Meaning(guessed=True)
 _GUESSED_SAVED = Meaning(saved=True, guessed=True)
 _MUTATES = said.SETS | {"insert", "delete", "discard"}
@@ -59,7 +60,12 @@ class Meanings:
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):
             return
         requests = [site for site in frame.active if site.holds & Kind.REMOTE and verb(site.name) != "read"]
-        requests = [it for it in requests if (said.CALLS_OUT & set(it.words) if it.entered else it.meaning.external)]
+        hands_on = len(frame.code) <= _FORWARDER and len(requests) == 1 and not verb(requests[0].name)
+        requests = [
+            it
+            for it in requests
+            if ((hands_on or said.CALLS_OUT & set(it.words)) if it.entered else it.meaning.external)
+        ]
         for site in requests[-1:]:
             meaning = Meaning(kind, external=True, absorbs=not site.entered, guessed=True)
             site.events = (Event(kind, site, None, None, meaning),)

@@ -27,8 +27,10 @@ _VETS = re.compile(rb"\)\s*ValidateDelete\b")
 _ADDS = re.compile(rb"(?i:add|ensure|set|insert|append|update|patch)\w*Finalizer\w*\s*\(|\bFinalizers\s*(?::|=[^=])")
 _ADD_VERBS = b"add|ensure|insert|append"
 _REMOVE_VERBS = b"remove|delete|filter|without"
-_ADDS_OR_ASKS = re.compile(rb"^(?!.*(?i:%s))(?=.*\b(?i:%s|has|contains)\w*\()" % (_REMOVE_VERBS, _ADD_VERBS))
-_COMMENT = re.compile(rb"(?:^|\s)(?://|#).*")
+_ADDS_OR_ASKS = re.compile(rb"(?i)(?!.*(?:%s))(?:%s|has|contains)" % (_REMOVE_VERBS, _ADD_VERBS))
+_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*")|//.*|#.*|/\*(?s:.*?)\*/')  # a string is matched only to be kept
+_BRACKET = re.compile(rb"(\w*)\s*\(|\)")
+_LONGEST_CALL = 400
 _INTERFACE = re.compile(rb"\b([A-Z]\w*)(?:\s|/\*.*?\*/)+interface\b")
 _METHOD = re.compile(r"\.\s*([A-Z]\w*)\s*\(")
 
@@ -71,9 +73,19 @@ def is_only_added(controller: Controller, add: Event) -> bool:
     project, read = _project(controller.binder.program), controller.binder.program.files.read
     paths = {path for it in spellings for path in project.paths_with(it)}
     mention = re.compile(rb"(?<!\w)(?:%s)(?!\w)" % b"|".join(map(re.escape, spellings)))
-    lines = (_COMMENT.sub(b"", line) for path in paths for line in read(path).splitlines() if mention.search(line))
-    others = [it for it in lines if mention.search(it) and not _ADDS_OR_ASKS.search(it)]
-    return len(others) == bool(constant)  # its declaration
+    texts = (_COMMENT.sub(lambda it: it[1] or b" ", read(path)) for path in paths)
+    uses = (_call_around(text, it.start()) for text in texts for it in mention.finditer(text))
+    return sum(not _ADDS_OR_ASKS.match(it) for it in uses) == (2 if constant else 0)  # both sides of its declaration
+
+
+def _call_around(text: bytes, at: int) -> bytes:
+    """The name before the bracket that is open here."""
+    depth = 0
+    for found in reversed(list(_BRACKET.finditer(text, max(0, at - _LONGEST_CALL), at))):
+        depth += 1 if found[1] is None else -1
+        if depth < 0:
+            return found[1]
+    return b""
 
 
 def may_be_held(controller: Controller, parent: Type, dependent: str, is_linked: bool) -> bool:
