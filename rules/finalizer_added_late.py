@@ -26,7 +26,7 @@ By default it reports an add that follows the create, sits in a `defer`, or is r
 the thing there. `--strict` adds:
 
 - in Go, a Kubernetes object that is not named after the own one. Those are often shared, or made on a later pass than
-  the one that adds the finalizer;
+  the one that adds the finalizer. A library's create that is given a function is taken to make one;
 - a finalizer that is added in memory first, but saved only by a later or deferred write;
 - an external thing that the deletion path is not seen to delete;
 - a thing that is also deleted by the pass that finds the own object gone;
@@ -101,7 +101,10 @@ def check(controller: Controller) -> Iterator[Report]:
     for create, add, (before, after), ending in guard.late:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
-        is_its_own = create.external or controller.python or guard.is_named_after_own(create)
+        is_wrapped = create.meaning.guessed and bool(
+            create.site.closures
+        )  # as a Kubernetes upsert is given its mutator
+        is_its_own = (create.external and not is_wrapped) or controller.python or guard.is_named_after_own(create)
         is_plain = (before, after) == first and is_its_own
         yield Report(
             f"{create_name(create)} runs before the finalizer is added; {COST}",
