@@ -97,8 +97,13 @@ class Question:
             says_so = not self.empty and "policy" in policy and not conditions.PRUNES.isdisjoint(wanted[-1:])
         else:
             says_so = self.empty and not self.is_nil_test and not conditions.PRUNES.isdisjoint(words(self.field)[:1])
-        setting = self._value(self.compared[0]) if self.compared else self.subject
-        return says_so and self.controller.is_own(setting.root) and not status_owner(setting)
+        if not says_so or not self.controller.is_own(self._setting().root):
+            return False
+        return not (status_owner(self._setting()) or self._was_asked_before())
+
+    def _setting(self) -> Value:
+        """What is tested, or compared with a constant."""
+        return self._value(self.compared[0]) if self.compared else self.subject
 
     def _creates_if_live(self) -> bool:
         controller, at = self.controller, self.site.index
@@ -168,7 +173,8 @@ class Question:
         frame = self.site.frame
         earlier = (at for at in range(self.site.index) if isinstance(frame.code[at], Branch))
         sites = (self.controller.binder.calls.site(frame, at) for at in earlier)
-        return any(Question(self.controller, it, True).subject is self.subject for it in sites)
+        asked = (Question(self.controller, it, True) for it in sites)
+        return any(it._setting() is self._setting() if self.compared else it.subject is self.subject for it in asked)
 
     def _is_looked_up(self) -> bool:
         """Whether it is the answer of a look-up outside the cluster, or was filled in by one."""
