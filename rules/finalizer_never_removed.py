@@ -32,8 +32,8 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 - a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
   no requeue, the finalizer still in place. The look-up may come first, with an arm that only creates for a live object.
 
-`--strict` adds a name that nothing removes where no cleanup is seen, since another program may own it, and the same
-branches:
+`--strict` adds a name that nothing removes where no cleanup is seen, or where the deletion path creates something such
+as a Job, since another program may remove it. It also adds the same branches:
 
 - where the finalizer is removed in several places. The author has then thought of the early way out, and the branch
   is often a mere precaution;
@@ -191,6 +191,8 @@ def no_removal(controller: Controller) -> Iterator[Report]:
     if not adds or controller.is_open or may_remove_unseen(controller):
         return
     cleanups = [it for it in controller.events(Kind.DELETE) if controller.on_deletion_path(it.site)]
+    if any(controller.on_deletion_path(it.site) for it in controller.events(Kind.CREATE)):
+        cleanups = []  # it may start a Job that finishes the work
     for add in adds if cleanups or controller.strict else ():
         name = finalizer_name(controller, add)
         if name not in COLLECTOR_FINALIZERS and is_only_added(controller, add):
