@@ -13,7 +13,7 @@ from reconlint.analysis.queries.saving.stakes import (
     follows_create,
     gives_up,
     has_other_purpose,
-    is_status_served,
+    lacks_marker,
     only_clears,
     repeats_status_write,
     tells_of_failure,
@@ -43,9 +43,8 @@ a plain write is there for spec or metadata, and status is written elsewhere. So
 field or removes a condition, a plain write of an object that may never have been stored, and one that repeats an
 earlier status write. Progress that is lost only after a later step has failed is strict too.
 
-A plain write is also strict if the kind's CRD, in `config/crd/bases`, `config/crds` or `deploy/crds`, has no status
-subresource. Where there is no such CRD, it is strict if the kind's kubebuilder markers leave the subresource out, or if
-the controller saves status with several plain writes and never with a status write: the marker may then be stale.
+A plain write is also strict if the kind's kubebuilder markers leave the subresource out, or if the controller saves
+status with several plain writes and never with a status write: the marker may then be stale.
 
 It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
 again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
@@ -124,8 +123,7 @@ def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> b
     """Whether a plain write is what the change depends on, and is sure to ignore it."""
     buffer, write = loss.unsaved.change.object, loss.unsaved.by
     assert buffer and write
-    is_served = is_status_served(controller, buffer)
-    if is_served is False or repeats_status_write(controller, loss.unsaved.change):
+    if lacks_marker(controller, buffer) or repeats_status_write(controller, loss.unsaved.change):
         return False
     if not buffer.is_buffer:
         is_stored = buffer.original.field == ELEMENT or bool(buffer.original.hint)  # listed, or handed in
@@ -136,7 +134,7 @@ def is_sure_misuse(controller: Controller, loss: Loss, misuses: list[Loss]) -> b
     type_of = controller.values.type_of
     writes = (it.unsaved.by for it in misuses)
     places = {it.place for it in writes if it and it.object and same_type(type_of(it.object), type_of(buffer))}
-    return is_served or is_built_in(controller, buffer) or len(places) <= 1
+    return is_built_in(controller, buffer) or len(places) <= 1
 
 
 def is_lasting(loss: Loss) -> bool:

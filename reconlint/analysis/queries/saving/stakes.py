@@ -28,7 +28,6 @@ from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import NIL, Compose, Const, Op
 from reconlint.ir.instructions import Branch, Return
-from reconlint.project.manifests import serves_status
 
 
 def cannot_avoid(change: Site, call: Site, write: Site) -> bool:
@@ -155,14 +154,10 @@ def goes_to_status_write(change: Event, at: Site) -> bool:
     return True
 
 
-def is_status_served(controller: Controller, buffer: Value) -> bool | None:
-    """Whether the CRD of its kind has a status subresource, or will when it is generated. None if nothing says."""
-    declared, source = controller.values.class_of(buffer), controller.root.function.source.path
-    if not declared:
-        return None
-    is_served = serves_status(controller.binder.program.files, source, declared.type.name)
-    is_unmarked = ROOT_MARKER in declared.comment and MARKER not in declared.comment
-    return False if is_served is None and is_unmarked else is_served
+def lacks_marker(controller: Controller, buffer: Value) -> bool:
+    """Whether its kind has kubebuilder markers, and they leave the status subresource out."""
+    declared = controller.values.class_of(buffer)
+    return declared is not None and ROOT_MARKER in declared.comment and MARKER not in declared.comment
 
 
 def repeats_status_write(controller: Controller, change: Event) -> bool:
