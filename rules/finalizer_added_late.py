@@ -25,8 +25,9 @@ external, or a Kubernetes object with no owner reference that the deletion path 
 By default it reports an add that follows the create, sits in a `defer`, or is reached only by a later pass that finds
 the thing there. `--strict` adds:
 
-- in Go, a Kubernetes object that is not named after the own one. Those are often shared, or made on a later pass than
-  the one that adds the finalizer. A library's create that is given a function is taken to make one;
+- in Go, a Kubernetes object that is not named after the own one, or whose add is deferred. Those are often shared, or
+  made on a later pass than the one that adds the finalizer. A library's create that is given a function is
+  taken to make one;
 - a finalizer that is added in memory first, but saved only by a later or deferred write;
 - an external thing that the deletion path is not seen to delete;
 - a thing that is also deleted by the pass that finds the own object gone;
@@ -104,7 +105,8 @@ def check(controller: Controller) -> Iterator[Report]:
         is_wrapped = create.meaning.guessed and bool(
             create.site.closures
         )  # as a Kubernetes upsert is given its mutator
-        is_its_own = (create.external and not is_wrapped) or controller.python or guard.is_named_after_own(create)
+        is_named = not is_deferred(after) and guard.is_named_after_own(create)
+        is_its_own = (create.external and not is_wrapped) or controller.python or is_named
         is_plain = (before, after) == first and is_its_own
         yield Report(
             f"{create_name(create)} runs before the finalizer is added; {COST}",

@@ -196,7 +196,8 @@ class Changes:
         """The name in `without(list, name)`, where the helper's body has told no more than that it filters."""
         earlier = [it for at, it in site.frame.sites.items() if at < site.index and it.is_call and len(it.args) == 2]
         filters = (it for it in earlier if it.callees and _direction(it.words) == Kind.FINALIZER_REMOVE)
-        given = [self.values.arguments(it) for it in filters if it.index >= site.index - _NEARBY]
+        nearby = (it for it in filters if it.index >= site.index - _NEARBY)
+        given = [self.values.arguments(it) for it in nearby if type(it.args[1]) is not Attr]  # a field's value varies
         names = [name for pair in given for kept, name in (pair, pair[::-1]) if finalizers_owner(kept.main)]
         return names[0] if len(names) == 1 else None
 

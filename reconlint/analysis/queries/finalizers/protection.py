@@ -128,6 +128,8 @@ class Protection:
 
     def _postpones(self, create: Event) -> tuple[Event, Pair] | None:
         """The add that is left to a later pass, because only one that finds the thing there comes to it."""
+        if any(verb(it.name) == "delete" for it in create.site.stack):
+            return None  # one helper deploys a state, here the empty one
         adds = self.changes(Kind.FINALIZER_ADD)
         found = [(add, calls) for add in adds if (calls := _parted_by_absence(self.controller, create, add))]
         return found[0] if found and len(found) == len(adds) else None
