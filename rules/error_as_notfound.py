@@ -8,6 +8,7 @@ from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.notfound import lookups, misreadings
 from reconlint.analysis.queries.notfound.absence import creates_if_absent, is_timed_retry
+from reconlint.analysis.queries.notfound.skipped_deletes import deletes_same, is_teardown, passes_check, skipped_cleanup
 from reconlint.analysis.queries.notfound.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
@@ -174,8 +175,8 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
             return Harm("the wait ends", (wait.at, "this ends as if it had been deleted"))
     if is_tried_again(call) or misreadings.is_told_apart(call):
         return None
-    if skipped := misreadings.skipped_cleanup(controller, read, ending):
-        is_final = misreadings.is_teardown(controller, skipped) and misreadings.deletes_same(controller, skipped, read)
+    if skipped := skipped_cleanup(controller, read, ending):
+        is_final = is_teardown(controller, skipped) and deletes_same(controller, skipped, read)
         is_cached = not (controller.python or is_first) and controller.is_own(read.object)
         strict = is_cached or not (claim or is_final)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
@@ -188,7 +189,7 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     if is_first and misreadings.ends_pass(read, ending):
         strict = misreadings.falls_back(controller, ending.mark, ending)
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"), strict)
-    if removal := misreadings.passes_check(controller, call, ending):
+    if removal := passes_check(controller, call, ending):
         return Harm("a check ahead of the finalizer passes", (removal, "so this is not held back"), strict=True)
     return None
 

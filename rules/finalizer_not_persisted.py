@@ -11,13 +11,8 @@ from reconlint.analysis.queries.layout import in_order, runs_deferred
 from reconlint.analysis.queries.saving.excused import needs_no_write
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.mix_ups import mistaken_write
-from reconlint.analysis.queries.saving.stakes import (
-    creates_before_leaving,
-    gives_up,
-    goes_to_status_write,
-    may_succeed,
-    returns_nil,
-)
+from reconlint.analysis.queries.saving.purposes import goes_to_status_write
+from reconlint.analysis.queries.saving.stakes import creates_before_leaving, gives_up, may_succeed, returns_nil
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.report import Note, Report, name_of

@@ -6,14 +6,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.already_gone import (
-    absence_errors,
-    deleted_after,
-    failing_getters,
-    is_fetched_beside,
     is_finalize_hook,
-    is_handed_out,
-    is_looked_up_first,
-    is_skipped_next_time,
     is_unseen,
     leads_to_removal,
     speaks_of_absence,
@@ -27,6 +20,14 @@ from reconlint.analysis.queries.deletion.cleanup import (
     removal_after,
     removes_own_finalizer,
 )
+from reconlint.analysis.queries.deletion.earlier_looks import (
+    deleted_after,
+    is_fetched_beside,
+    is_handed_out,
+    is_looked_up_first,
+    is_skipped_next_time,
+)
+from reconlint.analysis.queries.deletion.own_not_found import absence_errors, failing_getters
 from reconlint.analysis.queries.notfound.absence import handlings, returns_other_errors
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch

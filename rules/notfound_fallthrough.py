@@ -6,20 +6,17 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.notfound.absence import (
-    Handling,
+from reconlint.analysis.queries.notfound.absence import Handling, handlings, is_timed_retry, returns_other_errors
+from reconlint.analysis.queries.notfound.fallthroughs import (
     examined_calls,
     fails_for_own_reason,
-    handlings,
     is_overwritten_by_cases,
-    is_timed_retry,
     keeps_error,
     offers_default,
-    returns_other_errors,
     spares_some,
 )
-from reconlint.analysis.queries.notfound.misreadings import is_read_to_delete
 from reconlint.analysis.queries.notfound.registrations import misses_deletions
+from reconlint.analysis.queries.notfound.skipped_deletes import is_read_to_delete
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending

@@ -7,15 +7,13 @@ from reconlint.analysis.queries.arms import errors_at
 from reconlint.analysis.queries.buffers import has_status_subresource, is_built_in, status_writes
 from reconlint.analysis.queries.saving.excused import is_made_in_local, mirrors_a_write
 from reconlint.analysis.queries.saving.fates import Fate
+from reconlint.analysis.queries.saving.purposes import comes_straight_after, has_other_purpose, repeats_status_write
 from reconlint.analysis.queries.saving.stakes import (
     cannot_avoid,
-    comes_straight_after,
     follows_create,
     gives_up,
-    has_other_purpose,
     lacks_marker,
     only_clears,
-    repeats_status_write,
     tells_of_failure,
 )
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status

@@ -6,7 +6,6 @@ import re
 
 REGISTERS = re.compile(rb"ControllerManagedBy\(|\.Watch\(|SetupWithManager\(")
 
-SETS_UP = "SetupWithManager"
 COMPLETES = frozenset({"Complete", "Build"})  # these are given the reconciler
 
 FILTERS_ALL = "WithEventFilter"

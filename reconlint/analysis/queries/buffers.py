@@ -126,7 +126,7 @@ def next_write(change: Event) -> Event | None:
 
 
 def next_events(change: Event, call: Site | None = None) -> tuple[Event, ...]:
-    """Those of the call that is sure to follow a change, or the `call` of its setter, more such changes aside."""
+    """The events of the call that is sure to come next after a change, or after `call`. Like changes are skipped."""
     site = call or change.site
     frame, at = site.frame, site.index + 1
     while at < len(frame.code):

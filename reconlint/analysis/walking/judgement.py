@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -29,15 +28,13 @@ from reconlint.analysis.scenario import Failure
 from reconlint.analysis.values import DELETING_FLAGS, DELETION_STAMP, FINALIZERS, owner
 from reconlint.analysis.walking.error_tests import ErrorTests
 from reconlint.analysis.walking.object_tests import ObjectTests
-from reconlint.analysis.walking.refusals import REFUSAL, compare_code, part_of_refusal
+from reconlint.analysis.walking.refusals import ORDER, REFUSAL, compare_code, part_of_refusal
 from reconlint.frameworks.words import says_error, says_not_found
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Return
 
 if TYPE_CHECKING:
     from reconlint.analysis.walking.walker import Walk
-
-_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Judge:
@@ -198,7 +195,7 @@ class Judge:
             linked = next((it for it in facts[::-1] if it and it.link in Link.CARRIED), None)
             spread = isinstance(args[-1], Op) and args[-1].op == "spread"
             return Fact(True, link=linked.link) if linked else combine(facts) if spread else SOMETHING
-        if op in _ORDER:
+        if op in ORDER:
             return self._order(op, args, frame, at, state)
         if op == "in":
             return self._membership(args[0], args[1], frame, at, state)
@@ -259,7 +256,7 @@ class Judge:
             return None
         if left.link == Link.MENTION:
             if self.walk.failure is Failure.NOT_FOUND and right.const >= 200:
-                return Fact(_ORDER[op](404, right.const), link=Link.DECIDED)
+                return Fact(ORDER[op](404, right.const), link=Link.DECIDED)
             return self.errors.is_other(Test.FINAL)
         if isinstance(left.const, int) or left.truth is None:
             return None  # a loop's counter starts from a constant, but must not be unrolled

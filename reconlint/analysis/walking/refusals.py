@@ -10,7 +10,7 @@ REFUSAL = Fact(True, "<refusal>", Link.DECIDED)
 
 _CODES = {"status_code": 500, "status": 500, "returncode": 1}
 _FLAGS = {"ok": False, "is_success": False, "is_error": True}
-_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def part_of_refusal(name: str) -> Fact:
@@ -19,13 +19,13 @@ def part_of_refusal(name: str) -> Fact:
 
 
 def compare_code(op: str, facts: list[Fact | None]) -> Fact | None:
-    """Compares its code with another. It is none of those that are listed or have a name, which are the expected."""
+    """Compares a refusal's code with another. A list of codes, or a named one, is taken to be what success gives."""
     if len(facts) != 2 or not any(it and it.test and type(it.const) is int for it in facts):
         return None
     left, right = (it.const if it else ... for it in facts)
     if op in ("==", "!=", "in"):
         return _answer((left == right) is (op != "!="))
-    return _answer(_ORDER[op](left, right)) if op in _ORDER and type(left) is int and type(right) is int else None
+    return _answer(ORDER[op](left, right)) if op in ORDER and type(left) is int and type(right) is int else None
 
 
 def _answer(value: int) -> Fact:

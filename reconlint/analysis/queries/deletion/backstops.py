@@ -86,7 +86,7 @@ def is_kept_in_rebuilt_list(controller: Controller, lost: Site) -> bool:
 
 
 def _is_fatal(controller: Controller, delete: Event) -> bool:
-    """Whoever raises `PermanentError` for a failed delete does not count on the garbage collector."""
+    """Whether its failure raises `PermanentError`. Such code does not count on the garbage collector."""
     return any(
         it.ending.is_terminal and not it.ending.singled and it.returns_error for it in aftermath(controller, delete)
     )

@@ -82,7 +82,10 @@ def _is_shared_teardown(controller: Controller, site: Site) -> bool:
 
 @lru_cache(maxsize=64)
 def _teardown(controller: Controller, frame: Frame) -> set[Site]:
-    """An arm for deletion may have a second cause, such as the owner's. It removes the finalizer, and makes nothing."""
+    """The sites of an arm for deletion that may have a second cause, such as the owner's deletion.
+
+    Such an arm removes the finalizer, and makes nothing.
+    """
     found: set[Site] = set()
     branches = (Site(frame, at) for at, it in enumerate(frame.code) if type(it) is Branch and it.anchor >= 0)
     for test in (it for it in branches if "DeletionTimestamp" in it.place.code):

@@ -48,9 +48,8 @@ def things(event: Event) -> frozenset[str]:
     function = event.site.frame.function
     receiver, telling = event.site.receiver, _telling(event, "create" if event.kind == Kind.CREATE else "delete")
     names = [event.site.name, function.name if event.site.frame.caller else ""]
-    if telling and (
-        event.site.name in SENDS or verb(event.site.name) == "call"
-    ):  # a bare request of a home-made client
+    # A bare request of a home-made client says nothing of its thing.
+    if telling and (event.site.name in SENDS or verb(event.site.name) == "call"):
         names.append(telling.name)
     if receiver and not nouns(event.site.name):
         names.append(receiver.origin.name if receiver.origin else receiver.field)

@@ -64,7 +64,7 @@ def records(controller: Controller, gate: Gate) -> list[Record] | None:
 
 
 def _creates(creator: Controller) -> list[Event]:
-    """With the likes of `AddMonitor`, which count only where their result is the ID."""
+    """Its creates, and writes such as `AddMonitor`, which count only where their result is the ID."""
     writes = (it for it in creator.events(Kind.WRITE, LIVE) if it.external)
     return creator.events(Kind.CREATE, LIVE) + [it for it in writes if _MAY_CREATE.intersection(it.site.words[:1])]
 

@@ -2,38 +2,25 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import combinations
 from typing import NamedTuple
 
-from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
-from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, errors_at, tested_error
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import logged_text
-from reconlint.analysis.queries.guards import deciding, enclosing
+from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.kinds import kind_words
-from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.mentions import expressions_in
-from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks import kopf
 from reconlint.frameworks.waiting import names_wrapping, says_absent, says_looks_again, says_nothing_to_do
-from reconlint.frameworks.words import says_error, says_not_found
-from reconlint.ir.declarations import Function
+from reconlint.frameworks.words import says_error
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Const, Expr, Global, Var
+from reconlint.ir.expressions import Const, Expr, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Jump, Return
 
 RESOLVES = Kind.CREATE | Kind.DELETE | Kind.FINALIZER_REMOVE
-_ASKING = Kind.READ | Kind.DELETE
-_MOST_WRAPPERS = 3  # between a call and the test of its error
-_MOST_WRAPPED = 3  # requests in one of those
+ASKING = Kind.READ | Kind.DELETE
 _RECORDS = Kind.STATUS_CHANGE | Kind.STATUS_WRITE | Kind.WARNING
-_BY_TEXT_OR_CODE = re.compile(r'Error\(\s*\)\s*,\s*"[^"]*[Nn]ot ?[Ff]ound|=\s*(?:404|\w+\.Status(?:Reason)?NotFound)')
 
 
 class Handling(NamedTuple):
@@ -113,7 +100,7 @@ def _leave(mark: Handling, branch: Site, moment: Moment) -> Handling | Stop:
             return DROP  # some of the branch's own work has failed
         return mark._replace(left=mark.left or moment.event) if moment.uses else mark
     if not moment.uses:  # a predicate's branch only answers; its caller's is the one that deals with NotFound
-        return mark if mark.deed or site.frame.holds & _ASKING or _runs_off_its_end(site) else Handling()
+        return mark if mark.deed or site.frame.holds & ASKING or _runs_off_its_end(site) else Handling()
     is_in_arm = moment.in_not_found or any(it.at == branch.index for it in deciding(site, branch.index))
     return mark._replace(left=moment.event, outright=is_in_arm and site.frame.shape.dominates(branch.index, site.index))
 
@@ -125,75 +112,6 @@ _FAILING = Watch(_WATCHED, _step, start=Handling(), until=Until.DROPPED)
 def handlings(controller: Controller, call: Event) -> list[Ending]:
     """The ways in which NotFound from this call can end. Each mark is a Handling."""
     return controller.suppose(call, Failure.NOT_FOUND, _FAILING)
-
-
-def examined_calls(controller: Controller) -> list[Event]:
-    """The requests whose error may meet a NotFound branch that goes on. Most are only handed up."""
-    calls = [it for it in controller.events(_ASKING) if not it.meaning.absorbs]
-    calls += [it for it in controller.events(Kind.WRITE) if _may_fall_back_on_create(it.site)]
-    if controller.python or not calls:
-        return calls
-    frames = (it for it in controller.frames if it.holds & (_ASKING | Kind.WRITE))
-    layer = {site for frame in frames for site in _examined(controller, frame)}
-    sites = set(layer)
-    for _ in range(_MOST_WRAPPERS):
-        layer = {inner for site in layer for inner in _wrapped_by(site)}
-        sites |= layer
-    return [call for call in calls if call.site in sites]
-
-
-def _may_fall_back_on_create(site: Site) -> bool:
-    """Whether it is a write that a create follows, as in "update it, or else create it"."""
-    is_write = site.holds & Kind.WRITE and site.frame.holds & Kind.CREATE and site.events
-    return bool(is_write) and any(it.holds & Kind.CREATE and it.index > site.index for it in site.frame.active)
-
-
-def _wrapped_by(site: Site) -> Iterator[Site]:
-    """The requests of a small helper. NotFound from a larger job does not say which object is missing."""
-    for frame in site.targets or () if site.entered else ():
-        requests = [it for it in frame.active if it.holds & Kind.FALLIBLE]
-        yield from requests if len(requests) <= _MOST_WRAPPED else ()
-
-
-def _examined(controller: Controller, frame: Frame) -> Iterator[Site]:
-    """The calls whose error goes to a predicate or a helper that knows NotFound."""
-    for site in frame.active:
-        if not (site.is_call and site.call.results and (site.holds & _ASKING or _may_fall_back_on_create(site))):
-            continue
-        error = site.call.results[-1]
-        if fate_of_error(controller, site) is Fate.RETURNED:
-            continue
-        if _asks_by_text_or_code(frame.function):
-            yield site
-            continue
-        for at in range(site.index + 1, min(error.last + 1, len(frame.code))):
-            call = frame.code[at]
-            is_given = type(call) is Call and error in call.args and site.index in frame.shape.reaching(error, at)
-            if is_given and _may_go_on_after(controller.binder.calls.site(frame, at), error):
-                yield site
-                break
-
-
-@lru_cache(maxsize=1)
-def _asks_by_text_or_code(function: Function) -> bool:
-    return bool(_BY_TEXT_OR_CODE.search(function.text))
-
-
-def _may_go_on_after(test: Site, error: Var) -> bool:
-    """Whether a call may recognise NotFound, short of `if IsNotFound(err) { return nil }`."""
-    call, frame = test.call, test.frame
-    if runs_test_for_not_found(test) and not says_not_found(test.name):
-        return True
-    if call.args[0] is not error or (type(sentinel := call.args[-1]) is Global and not says_not_found(sentinel.name)):
-        return False
-    branch = frame.code[test.index + 1]
-    if type(branch) is not Branch:
-        return bool(call.results and call.results[0].name and len(call.args) == 1)
-    if not says_not_found(test.name) or branch.test not in call.results:
-        return True
-    after = frame.code[branch.yes.index]
-    returns_no_variable = type(after) is Return and all(type(it) is not Var for it in after.values)
-    return frame.shape.is_live(error, branch.yes.index) and not returns_no_variable
 
 
 def returns_other_errors(controller: Controller, call: Event) -> bool:
@@ -215,64 +133,6 @@ def announces_retry(controller: Controller, read: Event) -> bool:
         return Stop() if moment.in_not_found and says_looks_again(logged_text(moment.event.site)) else None
 
     return any(it.stopped for it in controller.suppose(read, Failure.NOT_FOUND, Watch(Kind.STEP, step)))
-
-
-def is_overwritten_by_cases(mark: Handling) -> bool:
-    """Whether several cases of one choice each set the returned error anew. They are mostly all the cases there are."""
-    assert mark.branch and mark.left
-    test, leave = mark.branch.site, mark.left.site
-    frame, start = leave.frame, test.index if test.frame is leave.frame else 0
-    tested = (tested_error(frame, it.at) for it in enclosing(leave) if it.at > start)
-    returned = (it for it in expressions_in(frame.code[leave.index]) if isinstance(it, Var) and holds_error(it))
-    places = {at for var in (*tested, *returned) if var for at in frame.shape.reaching(var, leave.index) if at > start}
-    around = set(enclosing(leave))
-    cases = [(at, set(enclosing(Site(frame, at))) - around) for at in sorted(places)]
-    return any(
-        not flows(frame, one, other) and these.isdisjoint(those)
-        for (one, these), (other, those) in combinations(cases, 2)
-    )
-
-
-def spares_some(controller: Controller, mark: Handling, endings: list[Ending]) -> bool:
-    """Whether the branch only chooses, as `IsNotFound(err) && optional` does. It means to fail in the other cases."""
-    spared = [it for it in endings if it.recognised and not it.mark.left]
-    works = any(it.busy or it.deed for it in (mark, *(it.mark for it in spared)))
-    ends = (it.exit for it in spared if mark.branch and it.exit.frame is mark.branch.site.frame)
-    return bool(mark.chooses and spared and not works) and all(_only_returns(controller, it) for it in ends)
-
-
-def _only_returns(controller: Controller, site: Site) -> bool:
-    later = (controller.binder.calls.site(site.frame, at) for at in range(site.index, len(site.frame.code)))
-    end = next(it for it in later if not (it.meaning.effect is Effect.OBSERVES or is_operand(it)))
-    return type(site.frame.code[end.index]) is Return
-
-
-def fails_for_own_reason(mark: Handling) -> bool:
-    """Whether a later check that has nothing to do with errors fails, and its own message only wraps the stale one."""
-    assert mark.branch and mark.left
-    test, leave = mark.branch.site, mark.left.site
-    end = leave.frame.code[leave.index]
-    is_reworded = type(end) is Return and any(type(it) is Var and not it.name for it in end.values[-1:])
-    is_later = test.frame is leave.frame and can_skip(leave, test.index + 1)
-    return is_reworded and is_later and not errors_at(leave)
-
-
-def keeps_error(mark: Handling) -> bool:
-    """Whether nothing sets the tested variable anew between the test and the return."""
-    assert mark.branch and mark.left
-    test, leave = mark.branch.site, mark.left.site
-    asked = expressions_in(test.frame.code[test.index - 1])
-    errors = [it for it in asked if isinstance(it, Var) and it.name and holds_error(it)]
-    places = [at for it in errors for at in test.frame.shape.definitions.get(it, ())]
-    return test.frame is leave.frame and bool(errors) and not any(test.index < at < leave.index for at in places)
-
-
-def offers_default(mark: Handling) -> bool:
-    """Whether the branch's default is returned beside the error, so that a caller may take it and drop the error."""
-    assert mark.left
-    end = mark.left.site.frame.code[mark.left.site.index]
-    is_beside = type(end) is Return and any(type(it) is Var for it in end.values[:-1])
-    return is_beside and mark.deed is not None and mark.deed.kind == Kind.STEP
 
 
 def is_timed_retry(ending: Ending) -> bool:

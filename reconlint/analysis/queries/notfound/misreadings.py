@@ -1,29 +1,25 @@
-"""Sees what is done, answered or left out once a read's timeout has been lost."""
+"""Sees what is done or answered once a read's timeout has been lost."""
 
 from __future__ import annotations
-
-from bisect import bisect_right
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, step_towards
-from reconlint.analysis.queries.deletion.cleanup import removal_after
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
-from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup, is_lookup, route
+from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_absence, names_existence, says_absent, says_any_error
-from reconlint.frameworks.words import CLEANS, verb, words
+from reconlint.frameworks.words import CLEANS, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import NIL, Compose, Const, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
 
-_UNTIL_SETTLED = Watch(until=Until.SETTLED)
 _UNTIL_USED = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
 
 
@@ -142,13 +138,6 @@ def crashes(controller: Controller, read: Event) -> bool:
     return any(it.stopped for it in controller.suppose(read, Failure.OTHER, _UNTIL_USED))
 
 
-def is_teardown(controller: Controller, delete: Site) -> bool:
-    """Whether it runs on the deletion path, or in a Go function that is named for deleting."""
-    name = (delete.frame.function.outer or delete.frame.function).name
-    is_named = verb(name) == "delete" or not CLEANS.isdisjoint(words(name))
-    return (is_named and not controller.python) or controller.on_deletion_path(delete)
-
-
 def is_told_apart(call: Site) -> bool:
     """Whether its function tests the call's error for NotFound, on this path or another."""
     frame, errors = call.frame, call.call.results[-1:]
@@ -166,56 +155,6 @@ def is_chosen(controller: Controller, read: Event, call: Site) -> bool:
 
     watch = Watch(Kind.LEAVE, until_returned, until=Until.DROPPED)
     return any(it.stopped and not it.singled for it in controller.suppose(read, Failure.OTHER, watch))
-
-
-def skipped_cleanup(controller: Controller, read: Event, ending: Ending) -> Site | None:
-    """The delete that would have come next, had the read succeeded."""
-    for site in route(read, ending):
-        if not is_lookup(site) or site.words[:1] == ("is",):
-            return None
-        after = _next_change(site)
-        if after is None:
-            continue
-        is_ahead = ending.settled and ending.exit.frame is site.frame and ending.exit.index <= after.index
-        if after.holds & (Kind.DELETE | Kind.CREATE) != Kind.DELETE or is_ahead:
-            return None
-        situation = controller.situation_of(read.site)
-        if not (situation and controller.reaches(after, situation)):
-            return None  # a success would not have led there either
-        if any(after in passed for passed in ending.touched) or _is_best_effort(controller, site, after):
-            return None
-        is_cleanup = verb(site.frame.function.name) == "delete" or controller.on_deletion_path(after)
-        is_wanted = deletes_same(controller, after, read) or (is_cleanup and read is not controller.first_read)
-        return after if is_wanted else None
-    return None
-
-
-def deletes_same(controller: Controller, site: Site, read: Event) -> bool:
-    """Whether the call deletes the object that the read fetches, or one of its kind where clients go by name."""
-    if site.holds & CHANGES != Kind.DELETE:
-        return False  # a larger job
-    for delete in (it for it in events_under(site) if it.kind == Kind.DELETE):
-        if delete.object and read.object and delete.object.original is read.object.original:
-            return True
-        if not delete.external and (kind := kind_words(controller, read)) and kind == kind_words(controller, delete):
-            return True
-    return False
-
-
-def passes_check(controller: Controller, call: Site, ending: Ending) -> Event | None:
-    """The finalizer's removal, if a yes-or-no check ahead of it passes over an element that it could not read."""
-    frame = call.frame
-    is_check = any(it.type and it.type.name == "bool" for it in frame.function.results[:1])
-    if not is_check or frame.holds & CHANGES or frame.shape.loop_around(call.index) is None:
-        return None
-    is_passed_over = ending.settled and ending.exit.frame is frame and controller.on_deletion_path(call)
-    return removal_after(controller, call) if is_passed_over else None
-
-
-def is_read_to_delete(controller: Controller, read: Event) -> bool:
-    """Whether the next change that its function makes is to delete what it fetches."""
-    after = _next_change(read.site)
-    return after is not None and deletes_same(controller, after, read)
 
 
 def is_said_to_be_meant(call: Site, ending: Ending) -> bool:
@@ -274,20 +213,3 @@ def _only_looks(site: Site) -> bool:
     handler = site.call.handler
     block = [it for it in site.frame.active if it.is_call and it.call.handler is handler] if handler else [site]
     return not any(it.holds & CHANGES for it in block)
-
-
-def _next_change(site: Site) -> Site | None:
-    active = site.frame.active if site.frame.holds & CHANGES else []
-    later = active[bisect_right(active, site.index, key=lambda it: it.index) :]
-    return next((it for it in later if it.holds & CHANGES), None)
-
-
-def _is_best_effort(controller: Controller, read: Site, delete: Site) -> bool:
-    """Whether its own failure is passed over too."""
-    if controller.python:
-        return delete.is_call and delete.call.handler is read.call.handler is not None
-    if delete.call.results and all(it.name == "_" for it in delete.call.results):
-        return True
-    deletes = [it for it in events_under(delete) if it.kind == Kind.DELETE]
-    endings = [it for event in deletes[:1] for it in controller.suppose(event, Failure.OTHER, _UNTIL_SETTLED)]
-    return bool(endings) and all(map(is_forgotten, endings))

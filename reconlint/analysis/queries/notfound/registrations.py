@@ -12,7 +12,7 @@ from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import LIVE, Exit
 from reconlint.analysis.values import Value
-from reconlint.frameworks import watches
+from reconlint.frameworks import controller_runtime, watches
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Const
@@ -69,7 +69,7 @@ def _setups(controller: Controller) -> Iterator[list[Site]]:
     for function in _registrations(controller):
         calls = _calls(controller, function)
         yield calls
-        if function.name == watches.SETS_UP and not any(it.name in watches.COMPLETES for it in calls):
+        if function.name == controller_runtime.SETUP and not any(it.name in watches.COMPLETES for it in calls):
             helpers = (it.function for site in calls if site.is_readable for it, _ in site.callees)
             yield from (_calls(controller, it) for it in helpers if it)
 

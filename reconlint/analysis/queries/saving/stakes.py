@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls, tested_error
+from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls
 from reconlint.analysis.queries.buffers import (
-    OTHER_WORK,
     always_precedes,
     changed_part,
     is_setter,
-    next_events,
     status_field,
-    status_writes,
 )
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import deciding
-from reconlint.analysis.queries.layout import flows, in_order
-from reconlint.analysis.queries.saving.write_guards import finds_no_change
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.scenario import Ending
-from reconlint.analysis.values import STATUS, Value, same_type, status_owner
+from reconlint.analysis.values import Value, same_type, status_owner
 from reconlint.frameworks.subresources import MARKER, ROOT_MARKER, VERDICTS
 from reconlint.frameworks.words import REMOVES, words
 from reconlint.ir.declarations import Function
@@ -104,67 +98,10 @@ def gives_up(ending: Ending) -> bool:
     return any(errors_at(it.site) for it in ending.leaves)
 
 
-def comes_straight_after(controller: Controller, write: Event, change: Site) -> bool:
-    """Whether a write follows a change with no other work between them, and no test but of how the change went."""
-    if write.site.callback and write.site in change.stack:
-        return True
-    pair = in_order(change, write.site)
-    if pair is None:
-        return False
-    ours, theirs = pair
-    frame = ours.frame
-    between = [at for at in range(ours.index + 1, theirs.index + 1) if flows(frame, at, theirs.index)]
-    is_busy = any(it.holds & (Kind.FINALIZER | OTHER_WORK | Kind.OWNED) for it in frame.active if it.index in between)
-    tests = (controller.binder.calls.site(frame, at) for at in between if isinstance(frame.code[at], Branch))
-    has_other_way = bool(write.object and any(status_writes(controller, write.object)))
-    return not is_busy and all(
-        (it.index == ours.index + 1 and tested_error(frame, it.index))
-        or (has_other_way and any(finds_no_change(controller, it, way, write.object, ours) for way in (True, False)))
-        for it in tests
-    )
-
-
-def has_other_purpose(write: Event, marks: int = Kind.FINALIZER | Kind.OWNED) -> bool:
-    """Whether the way to a plain write gives it more to carry, by editing spec or metadata or by these events."""
-    ends = {it.frame: it.index for it in write.site.stack}
-    edits = list(_edits(write.object))
-    calls = [(it.frame, it.index) for frame, _ in edits if frame.caller for it in frame.caller.stack]
-    calls += [(frame, it.index) for frame in ends for it in frame.active if it.holds & marks]
-    return any(
-        not any(it.holds & Kind.WRITE for it in frame.active if at <= it.index < ends[frame])
-        for frame, at in (*edits, *calls)
-        if frame in ends and at != ends[frame] and flows(frame, at, ends[frame])
-    )
-
-
-def goes_to_status_write(change: Event, at: Site) -> bool:
-    """Whether the next request is a status write of its buffer, for which no status has been changed."""
-    write = next((it for it in next_events(change, at) if it.kind == Kind.STATUS_WRITE), None)
-    if not write or write.object is not change.object or write.meaning.guessed:
-        return False
-    if any(it.holds & Kind.STATUS_CHANGE for it in write.site.stack if it not in at.stack):
-        return False
-    for site in reversed(at.stack):
-        earlier = [it for it in site.frame.active if it.index < site.index and flows(site.frame, it.index, site.index)]
-        for other in reversed(earlier):
-            if other.holds & Kind.STATUS_WRITE and always_precedes(other, site):
-                return True
-            if other.holds & Kind.STATUS_CHANGE:
-                return False
-    return True
-
-
 def lacks_marker(controller: Controller, buffer: Value) -> bool:
     """Whether its kind has kubebuilder markers, and they leave the status subresource out."""
     declared = controller.values.class_of(buffer)
     return declared is not None and ROOT_MARKER in declared.comment and MARKER not in declared.comment
-
-
-def repeats_status_write(controller: Controller, change: Event) -> bool:
-    """Whether it copies the status of another buffer, which the pass may have written by then."""
-    is_copy = any(it.kind == Kind.COPY for it in change.site.events)
-    writes = status_writes(controller, change.object) if is_copy and change.object else ()
-    return any(in_order(it.site, change.site) for it in writes)
 
 
 def is_verdict(controller: Controller, change: Event) -> bool:
@@ -241,12 +178,3 @@ def _fills_empty_field(controller: Controller, change: Event) -> bool:
             if part and status_owner(part) and status_field(part) in ("", status_field(change.detail)):
                 return True
     return False
-
-
-def _edits(part: Value | None) -> Iterator[tuple[Frame, int]]:
-    """Where something other than status is assigned or set."""
-    if part:
-        yield from ((frame, at) for name, frame, _, at in part.stores or () if name not in STATUS)
-        yield from ((it.frame, it.index) for it in part.calls or () if it.words[:1] == ("set",) and not it.events)
-        for name, child in (part.children or {}).items():
-            yield from _edits(child) if child.parent is part and name not in STATUS else ()
