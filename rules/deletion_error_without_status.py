@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
+from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath, without_failed_saves
 from reconlint.analysis.queries.deletion.cleanup import (
     Cleanup,
     cleanup_steps,
@@ -37,7 +37,7 @@ By default, all of these must hold:
 
 1. The step is, or reaches, a destructive call to something outside Kubernetes: a cloud SDK, a provider interface,
    SQL, HTTP or Helm.
-2. Its failure keeps the object from going.
+2. Its failure keeps the object from going. It does not if a `defer` saves the finalizer's removal all the same.
 3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
    `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
 4. The controller is seen to set a condition, reason, message or error in status, or to replace a status whose type has
@@ -158,7 +158,7 @@ def always_blocks(controller: Controller, cleanup: Cleanup) -> bool:
 
 
 def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
-    outcomes = aftermath(controller, cleanup.call)
+    outcomes = without_failed_saves(aftermath(controller, cleanup.call))
     # An exception that nothing catches is left to the framework; no branch forgot to report it.
     handled = [it for it in outcomes if not (controller.python and it.returns_error and not it.mark.left)]
     stuck = [it for it in handled if not it.released]

@@ -69,6 +69,12 @@ def aftermath(controller: Controller, call: Event, failure: Failure = Failure.OT
     return _aftermaths(controller).of(call, failure)
 
 
+def without_failed_saves(outcomes: list[Outcome]) -> list[Outcome]:
+    """Where a removal is saved although the error is returned, it takes a second failure to keep the finalizer."""
+    saved = {it.mark.removal for it in outcomes if it.released and it.returns_error and it.mark.saved}
+    return [it for it in outcomes if it.released or it.mark.removal not in saved]
+
+
 class _Aftermaths:
     """One controller's answers, which its rules share."""
 
