@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Place
+from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.deletion.backstops import (
     is_checked_afterwards,
@@ -27,6 +27,7 @@ from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
 from reconlint.analysis.queries.deletion.refused import after_refusal
 from reconlint.analysis.queries.deletion.stated_policy import is_stated_policy
 from reconlint.analysis.queries.handlers import gives_up
+from reconlint.analysis.queries.layout import is_deferred
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
 
@@ -35,6 +36,7 @@ PAGE = """\
 
 Reports a cleanup step whose failure does not keep the finalizer in place: the error is only logged, dropped, shadowed,
 overwritten, tested the wrong way round, lost in a helper, or collected and returned once the finalizer has gone.
+Returning the error does not help where the removal is deferred, and so runs in any case.
 
 kopf removes its finalizer however a delete handler finishes. So a return counts, and so do `PermanentError` and a
 decorator with `retries=`, `timeout=` or `errors=`. A step also fails when its HTTP response or exit code says so, if
@@ -190,7 +192,9 @@ def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[
 def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]) -> bool:
     if is_checked_afterwards(controller, cleanup.call, outcomes):
         return True
-    lost = where_lost(outcome.ending, outcome.mark.carried)
+    is_unconditional = all(it.mark.removal for it in outcomes)
+    beside = beside_deferred_removal(cleanup, outcome) if is_unconditional else None
+    lost = beside or where_lost(outcome.ending, outcome.mark.carried)
     if is_declared_optional(cleanup, lost, outcome.mark.carried):
         return True
     if is_slip(lost, outcome.mark.carried):
@@ -200,10 +204,23 @@ def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, 
     return is_stated_policy(controller, cleanup)
 
 
+def beside_deferred_removal(cleanup: Cleanup, outcome: Outcome) -> Site | None:
+    """The call whose error is returned in vain, because its function has deferred the finalizer's removal."""
+    removal = outcome.mark.removal
+    if not (removal and outcome.returns_error):
+        return None
+    deferring = {it.frame for it in removal.site.stack if is_deferred(it)}
+    return next((it for it in reversed(cleanup.way) if it.frame in deferring), None)
+
+
 def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:
     ending, removal = outcome.ending, outcome.mark.removal
-    lost = where_lost(ending, outcome.mark.carried)
-    at = (lost, "if this fails, the error goes no further")
+    beside = beside_deferred_removal(cleanup, outcome)
+    lost = beside or where_lost(ending, outcome.mark.carried)
+    at = (
+        lost,
+        "if this fails, the deferred removal still runs" if beside else "if this fails, the error goes no further",
+    )
     trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
     trace += [(cleanup.call, "this fails"), at]
     remedy = "return the error, unless it is NotFound, so that the finalizer stays until the cleanup has succeeded"
@@ -216,7 +233,9 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     else:
         handler = Place(controller.root.function, controller.root.function.anchor)
         trace.append((handler, "this handler then succeeds, so the framework removes the finalizer"))
-    if controller.python:
+    if beside:
+        remedy = "do not defer the finalizer's removal; remove it once the cleanup has succeeded"
+    elif controller.python:
         remedy = "let the error propagate, unless it is a 404, so that the finalizer stays and the cleanup is retried"
     message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
     return Report(message, remedy, at, trace, strict, ending, fault=fault_of(cleanup.call))
