@@ -31,6 +31,7 @@ Finds a finalizer that its controller leaves on a deleting object for good. It r
 - a name that nothing in the repository removes, though the controller has a deletion path that cleans up;
 - a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
   no requeue, the finalizer still in place. The look-up may come first, with an arm that only creates for a live object.
+  It may also answer with an error of its own, as in `errors.Is(err, errNotFound)`.
 
 `--strict` adds a name that nothing removes where no cleanup is seen, or where the deletion path creates something such
 as a Job, since another program may remove it. It also adds the same branches:

@@ -8,14 +8,15 @@ from enum import Enum, auto
 from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Site
+from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import in_order, leads_to
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.scenario import DELETING, LIVE
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks import conditions
-from reconlint.frameworks.words import verb, words
-from reconlint.ir.events import Kind
+from reconlint.frameworks.words import says_not_found, verb, words
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Expr, Global, Op, Var
 from reconlint.ir.instructions import Branch
 
@@ -76,6 +77,8 @@ class Question:
         if self.compared:
             return Reason.UP_TO_DATE if self.empty and said & conditions.FRESHNESS and self._reads_status() else None
         call = self._call()
+        if call and not self.empty and self._matches_absence(call):
+            return Reason.NOTHING_THERE
         if call and conditions.VALIDATES.intersection(call.words):
             refusal = Reason.REFUSED if self._lists_policies(call) and self._is_recorded() else Reason.INVALID
             return refusal if self.empty != self._is_error() else None
@@ -89,6 +92,16 @@ class Question:
             not (call and call.args and not call.receiver) and self._reads_status()
         )
         return Reason.UP_TO_DATE if is_progress else None
+
+    def _matches_absence(self, test: Site) -> bool:
+        """`errors.Is(err, errNotFound)`, of an error from a look-up outside the cluster."""
+        if test.meaning.effect is not Effect.MATCHES or len(test.args) != 2:
+            return False
+        error, sentinel = test.args
+        if not (isinstance(error, Var) and isinstance(sentinel, Global) and says_not_found(sentinel.name)):
+            return False
+        made = [test.frame.sites.get(at) for at in test.frame.shape.reaching(error, test.index)]
+        return bool(made) and all(it and _looks_outside(it) for it in made)
 
     def _declines_deletion(self) -> bool:
         """A policy in the spec that is not "Delete", or a switch there such as `Prune` that is off."""
@@ -219,6 +232,12 @@ class Question:
 
     def _value(self, expr: Expr) -> Value:
         return self.controller.values.argument(self.site, expr).main
+
+
+def _looks_outside(call: Site) -> bool:
+    if not call.is_call or verb(call.name) != "read":
+        return False
+    return all(it.external for it in events_under(call) if it.kind & (Kind.READ | Kind.LIST))
 
 
 def is_set_before_add(controller: Controller, field: str) -> bool:
