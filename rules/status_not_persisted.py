@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, gives_result, status_writes
-from reconlint.analysis.queries.saving.excused import may_be_set_again, may_be_written_unseen, needs_no_write
+from reconlint.analysis.queries.saving.excused import (
+    is_result_of_failure,
+    may_be_set_again,
+    may_be_written_unseen,
+    needs_no_write,
+)
 from reconlint.analysis.queries.saving.fates import Fate
 from reconlint.analysis.queries.saving.mix_ups import mistaken_status_write
 from reconlint.analysis.queries.saving.stakes import (
@@ -54,8 +58,9 @@ With `--strict` it also reports:
 
 It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
 cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
-read or write of that object or the setter itself has failed, when the same pass deletes it or removes its finalizer,
-for an empty map or struct that is put in the place of nil, and for a getter that fills in an empty field.
+read or write of that object, the setter or the call that gives the value has failed, when the same pass deletes it or
+removes its finalizer, for an empty map or struct that is put in the place of nil, and for a getter that fills in an
+empty field.
 
 ## Why it is bad
 The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
@@ -174,7 +179,7 @@ def may_be_saved(controller: Controller, loss: Loss) -> bool:
         passes_flag(at, leaves, Kind.STATUS_WRITE)
         or needs_no_write(change, at, Kind.STATUS_WRITE)
         or may_be_written_unseen(controller, change, at)
-        or any(it.site.frame is change.site.frame and change.site.index in failed_calls(it.site) for it in leaves)
+        or is_result_of_failure(change, leaves)
     )
 
 

@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, changed_part, lineage
 from reconlint.analysis.queries.call_trees import events_under
-from reconlint.analysis.queries.layout import flows, is_deferred
+from reconlint.analysis.queries.layout import flows, is_deferred, reachable
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks.words import SAVES
 from reconlint.ir.events import Kind
@@ -33,9 +33,16 @@ def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
     for site in at.stack[::-1]:
         requests = _requests(site.frame)
         if earlier := bisect_left(requests, site.index):
-            writes = [it for it in events_under(site.frame.sites[requests[earlier - 1]]) if it.kind & kind]
-            return bool(writes) and all(it.object is not change.object for it in writes)
+            last = requests[earlier - 1]
+            writes = [it for it in events_under(site.frame.sites[last]) if it.kind & kind]
+            is_of_other = bool(writes) and all(it.object is not change.object for it in writes)
+            return is_of_other and _leads_on(site.frame, last, site.index)
     return False
+
+
+def _leads_on(frame: Frame, request: int, at: int) -> bool:
+    """A request in another arm does not. A handler may follow any."""
+    return bool(reachable(frame.shape, with_handlers=True)[request] >> at & 1)
 
 
 def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
@@ -47,6 +54,15 @@ def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
         if any(it.kind in (saving, Kind.READ) and it.object is change.object for it in events):
             return True
     return False
+
+
+def is_result_of_failure(change: Event, leaves: list[Event]) -> bool:
+    """Whether the pass leaves because the setter failed, or the call whose result is assigned."""
+    site = change.site
+    failed = {at for it in leaves if it.site.frame is site.frame for at in failed_calls(it.site)}
+    value = None if site.is_call else site.args[0]
+    made = site.frame.shape.reaching(value, site.index) if isinstance(value, Var) else []
+    return not failed.isdisjoint([site.index, *made])
 
 
 def _is_step(call: Site) -> bool:

@@ -9,6 +9,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import singles_out_error, tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK
 from reconlint.analysis.queries.call_trees import events_under
+from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.values import Value, finalizers_owner, status_owner
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
@@ -33,8 +34,9 @@ def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
     starts = {it.frame: it.index for it in site.stack}
     for leave in leaves:
         frame = leave.site.frame
-        for at in range(starts.get(frame, 0), leave.site.index):
-            if _tests_flag(frame, at) and guards(frame, at, True, kind):
+        start = starts.get(frame, 0)
+        for at in range(start, leave.site.index):
+            if _tests_flag(frame, at) and flows(frame, start, at) and guards(frame, at, True, kind):
                 return True
     return False
 
