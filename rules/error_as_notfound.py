@@ -30,6 +30,7 @@ the places where the mistake is plain, or where nothing comes after to make up f
 - a getter, or an `exists` or `isGone` function, answers that there is none, on the deletion path or to a kopf handler,
   which then succeeds;
 - a wait for a deletion ends;
+- a Go test is the wrong way round: it returns NotFound, and for any other error skips a change and returns success;
 - a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable
   or the `None` that comes back, or a kopf handler finishes without the create that a 404 would have led to.
 
@@ -44,6 +45,7 @@ server refuses to create a duplicate. It also adds:
   after a second look at its own. That client reads from a cache, which seldom fails in any other way;
 - a check ahead of the finalizer's removal whose loop passes over what it cannot read, which is often best-effort;
 - a kopf timer or daemon that only skips work or carries on, since it runs again;
+- a Go reconciler that skips work or a delete for a live object, and then always asks for another pass;
 - reads from services other than Kubernetes, whose errors are not known.
 
 It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
@@ -132,6 +134,9 @@ def check(controller: Controller) -> Iterator[Report]:
         call = lookups.lost_at(controller, read, ending)
         if lookups.is_lookup(call) and (found := harm(controller, read, call, ending)):
             yield report(controller, read, call, ending, found)
+    for read in controller.events(Kind.READ):
+        if not (read.external or read.meaning.cached) and (test := misreadings.inverted_test(controller, read)):
+            yield report_inverted(controller, read, test)
 
 
 def harm(controller: Controller, read: Event, call: Site, ending: Ending) -> Harm | None:
@@ -178,14 +183,14 @@ def harm_of_silence(controller: Controller, read: Event, call: Site, ending: End
     if skipped := skipped_cleanup(controller, read, ending):
         is_final = is_teardown(controller, skipped) and deletes_same(controller, skipped, read)
         is_cached = not (controller.python or is_first) and controller.is_own(read.object)
-        strict = is_cached or not (claim or is_final)
+        strict = is_cached or not (claim or is_final) or misreadings.comes_back(controller, read)
         return Harm("the cleanup is skipped", (skipped, "this is skipped, and nothing retries"), strict)
     if claim and misreadings.succeeds_after(controller, claim.site, ending):
         is_live = read.site.name == "Get" and read.meaning.subject == RESULT  # a typed or dynamic client
         is_cached = not (controller.python or controller.is_open or is_first or is_live)
         note = (claim, "this says that it is absent, and success is returned")
         strict = is_cached or runs_again(controller) or misreadings.is_chosen(controller, read, call)
-        return Harm("the work is skipped", note, strict)
+        return Harm("the work is skipped", note, strict or misreadings.comes_back(controller, read))
     if is_first and misreadings.ends_pass(read, ending):
         strict = misreadings.falls_back(controller, ending.mark, ending)
         return Harm("the pass ends with no retry", (ending.exit, "this returns success"), strict)
@@ -212,6 +217,17 @@ def report(controller: Controller, read: Event, call: Site, ending: Ending, harm
         strict=harm.strict or is_meant or read.external or ending.guessed or ending.singled,
         ending=ending,
         fault=lookups.guard_of(controller, call),
+    )
+
+
+def report_inverted(controller: Controller, read: Event, test: Site) -> Report:
+    at = (test, "this returns NotFound, and success for every other error")
+    return Report(
+        f"the test for NotFound from {name_of(read.site)} is the wrong way round; on a timeout the work is skipped",
+        "return success for NotFound, and return other errors",
+        at,
+        [(read, f"this can fail while the {kind_of(controller, read)} exists"), at],
+        fault=read.site,
     )
 
 

@@ -28,6 +28,7 @@ from reconlint.analysis.queries.deletion.earlier_looks import (
     is_skipped_next_time,
 )
 from reconlint.analysis.queries.deletion.own_not_found import absence_errors, failing_getters
+from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.queries.notfound.absence import handlings, returns_other_errors
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
@@ -55,7 +56,8 @@ exist, so the next try leaves out what is gone.
 It is silent on a delete that follows a read or a list of the same thing, because the next try finds nothing to delete.
 Reading another object of that kind, such as credentials, is no such guard unless its absence can skip the delete. It is
 also silent on a step that runs only once another object has been found and deleted; on collection deletes; on clients
-that absorb a 404; and when a caller recognises NotFound and may do something other than fail.
+that absorb a 404; when a caller recognises NotFound and may do something other than fail; and in a kopf handler whose
+`retries`, `timeout` or `errors` makes kopf give up and remove its finalizer.
 
 ## Why it is bad
 
@@ -131,7 +133,7 @@ def delete(name, **_):
 
 def check(controller: Controller) -> Iterator[Report]:
     deletes = cleanup_steps(controller) if holds_finalizer(controller) or is_finalize_hook(controller) else []
-    if not deletes:
+    if not deletes or gives_up(controller):
         return
     watch = Watch(Kind.FINALIZER | Kind.LEAVE, step, lambda it: removes_own_finalizer(controller, it), False)
     pairs = deleted_after(controller, deletes)

@@ -10,6 +10,8 @@ from reconlint.analysis.queries.notfound.absence import Handling, handlings, is_
 from reconlint.analysis.queries.notfound.fallthroughs import (
     examined_calls,
     fails_for_own_reason,
+    forgets_named_error,
+    is_let_through,
     is_overwritten_by_cases,
     keeps_error,
     offers_default,
@@ -34,6 +36,10 @@ counts, even one that only logs, or only keeps NotFound out of the log. For anot
 for the absence: it created the object, cleaned up, removed a finalizer or supplied a default. Around a delete, and
 anywhere in Python, a branch that is empty or only logs that it is skipping counts too. So does a create that
 follows NotFound from an update or a patch.
+
+Two slips with Go's error variable count as well. In one, the branch logs that the object being reconciled is gone, and
+its bare `return` hands back the named error. In the other, `if !IsNotFound(err) { return nil, err }` lets NotFound
+through, the last return still says `err`, and no caller tests for NotFound.
 
 After a create or a cleanup the error need not reach the framework. It is enough that a caller takes it for a failure,
 and logs it, records it or requeues.
@@ -150,7 +156,7 @@ def check_first_read(controller: Controller, read: Event) -> Iterator[Report]:
     if retries is not Retries.NEVER:
         cost = f"a deleted {kind_of(controller, read)} is {retries.cost}"
         for ending in endings:
-            if ending.mark.falls_through and not ending.is_terminal:
+            if (ending.mark.falls_through or forgets_named_error(ending.mark)) and not ending.is_terminal:
                 found = report(controller, read, ending, cost)
                 is_rare = ending.mark.bare and misses_deletions(controller)
                 yield found._replace(strict=found.strict or is_rare or spares_some(controller, ending.mark, handled))
@@ -199,7 +205,11 @@ def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
     if call.kind == Kind.WRITE and not (mark.deed and mark.deed.kind == Kind.CREATE):
         return False
     if not mark.deed:
-        if mark.records or mark.bare or not mark.falls_through:
+        if mark.records or not mark.falls_through:
+            return False
+        if ending.returns_failure and is_let_through(controller, call, mark):
+            return True
+        if mark.bare:
             return False
         if call.kind == Kind.DELETE:
             return (mark.is_idle or mark.says_gone) and returns_other_errors(controller, call)

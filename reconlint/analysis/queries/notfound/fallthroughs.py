@@ -15,8 +15,13 @@ from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.absence import ASKING, Handling, is_operand
-from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, runs_test_for_not_found
-from reconlint.analysis.scenario import Ending
+from reconlint.analysis.queries.notfound.handovers import (
+    Fate,
+    fate_of_error,
+    runs_test_for_not_found,
+)
+from reconlint.analysis.queries.notfound.plain_returns import plain_return
+from reconlint.analysis.scenario import Ending, Failure
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
@@ -153,3 +158,34 @@ def offers_default(mark: Handling) -> bool:
     end = mark.left.site.frame.code[mark.left.site.index]
     is_beside = type(end) is Return and any(type(it) is Var for it in end.values[:-1])
     return is_beside and mark.deed is not None and mark.deed.kind == Kind.STEP
+
+
+def forgets_named_error(mark: Handling) -> bool:
+    """Whether the branch calmly notes the absence, and its bare `return` hands back the named error."""
+    if not (mark.left and mark.outright and (mark.says_gone or mark.skips)):
+        return False
+    frame = mark.left.site.frame
+    end = frame.code[mark.left.site.index]
+    return type(end) is Return and end.values == frame.function.results
+
+
+def is_let_through(controller: Controller, call: Event, mark: Handling) -> bool:
+    """Whether a test does nothing but let NotFound join the way of success, whose return still carries the error."""
+    assert mark.left
+    leave = mark.left.site
+    if controller.python or controller.is_open or not mark.is_idle or errors_at(leave) or not keeps_error(mark):
+        return False
+    other = plain_return(controller, call, Failure.OTHER)
+    if not (other and other.carries_error and other.leave is not leave):
+        return False
+    return not any(_is_asked_for_absence(controller, it.frame.function) for it in call.site.stack[1:])
+
+
+def _is_asked_for_absence(controller: Controller, function: Function) -> bool:
+    """Whether some caller may test its error for NotFound."""
+    binder = controller.binder
+    calls = (it for user in binder.symbols.users(function) for it in binder.calls.made_by(binder.free_frame(user)))
+    fates = ((it, fate_of_error(controller, it)) for it in calls if it.name == function.name)
+    return any(
+        fate is Fate.TESTED or (fate is Fate.OTHER and "NotFound" in it.frame.function.text) for it, fate in fates
+    )

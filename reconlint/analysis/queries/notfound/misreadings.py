@@ -10,7 +10,9 @@ from reconlint.analysis.queries.call_trees import events_under, is_tail_call, na
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.mentions import expressions_in, with_parts
+from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup
+from reconlint.analysis.queries.notfound.plain_returns import plain_return
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
@@ -31,6 +33,34 @@ def is_forgotten(ending: Ending) -> bool:
             if isinstance(value, Compose) and value.type and value.type.name == "Result" and value.entries:
                 return False
     return ending.settled or (ending.succeeds and ending.retry is Retry.NONE)
+
+
+def comes_back(controller: Controller, read: Event) -> bool:
+    """Whether a live object's pass that loses the read's failure always asks for another, unless it fails later."""
+    if controller.python or controller.is_open or controller.on_deletion_path(read.site):
+        return False
+    endings = [it for it in controller.suppose(read, Failure.OTHER) if not it.fails]
+    return bool(endings) and all(it.retry in (Retry.NOW, Retry.AFTER) for it in endings)
+
+
+def inverted_test(controller: Controller, read: Event) -> Site | None:
+    """The test that returns NotFound as it is and success for other errors, in a function with changes to make."""
+    site, frame = read.site, read.site.frame
+    if controller.python or not frame.holds & CHANGES or fate_of_error(controller, site) is Fate.RETURNED:
+        return None
+    other = plain_return(controller, read, Failure.OTHER)
+    if not other or other.carries_error or not _is_plain_success(other.leave):
+        return None
+    absent = plain_return(controller, read, Failure.NOT_FOUND)
+    is_returned = absent and absent.carries_error and absent.test is other.test
+    has_work = any(it.holds & CHANGES and it.index > site.index for it in frame.active)
+    return other.test if is_returned and has_work else None
+
+
+def _is_plain_success(leave: Site) -> bool:
+    end = leave.frame.code[leave.index]
+    values = end.values if isinstance(end, Return) else ()
+    return values[-1:] == (NIL,) and all(it == NIL or (isinstance(it, Compose) and not it.entries) for it in values)
 
 
 def ends_pass(read: Event, ending: Ending) -> bool:
