@@ -99,7 +99,7 @@ def is_optional(read: Event) -> bool:
 def retried(controller: Controller, read: Event) -> Iterator[Report]:
     endings = handlings(controller, read)
     if failing := [it for it in endings if it.returns_failure and is_retried(it)]:
-        yield from as_errors(controller, read, failing, is_chosen=len(failing) < len(endings))
+        yield from as_errors(controller, read, failing, is_chosen=any(map(stops_retries, endings)))
         return
     # The error is dropped, but something else may ask for the retry.
     endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
@@ -123,6 +123,10 @@ def as_errors(controller: Controller, read: Event, endings: list[Ending], is_cho
 
 def is_retried(ending: Ending) -> bool:
     return ending.error is not None and ending.error.link in Link.ERRORS and not ending.is_terminal
+
+
+def stops_retries(ending: Ending) -> bool:
+    return ending.settled or ending.succeeds or ending.is_terminal
 
 
 def report(controller: Controller, read: Event, ending: Ending, how: str, cost: str, strict: bool = False) -> Report:
