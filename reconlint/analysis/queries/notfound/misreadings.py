@@ -14,7 +14,7 @@ from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup
 from reconlint.analysis.queries.notfound.plain_returns import plain_return
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
-from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.scenario import DELETING, DROP, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_absence, names_existence, says_absent, says_any_error
 from reconlint.frameworks.words import CLEANS, verb
@@ -23,6 +23,7 @@ from reconlint.ir.expressions import NIL, Compose, Const, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
 
 _UNTIL_USED = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)
+_UNTIL_FINALIZER = Watch(Kind.REMOVAL, lambda mark, moment: Stop())
 
 
 def is_forgotten(ending: Ending) -> bool:
@@ -36,11 +37,14 @@ def is_forgotten(ending: Ending) -> bool:
 
 
 def comes_back(controller: Controller, read: Event) -> bool:
-    """Whether a live object's pass that loses the read's failure always asks for another, unless it fails later."""
+    """Whether a pass that loses the read's failure always asks for another, or fails, and keeps the finalizer."""
     if controller.python or controller.is_open or controller.on_deletion_path(read.site):
         return False
-    endings = [it for it in controller.suppose(read, Failure.OTHER) if not it.fails]
-    return bool(endings) and all(it.retry in (Retry.NOW, Retry.AFTER) for it in endings)
+    at_teardown = controller.events(Kind.READ, DELETING) if controller.events(Kind.REMOVAL) else []
+    if any(it.site.call is read.site.call for it in at_teardown):
+        return False  # a step that is shared with the teardown gets no second chance there
+    endings = [it for it in controller.suppose(read, Failure.OTHER, _UNTIL_FINALIZER) if not it.fails]
+    return bool(endings) and all(it.returned and it.retry in (Retry.NOW, Retry.AFTER) for it in endings)
 
 
 def inverted_test(controller: Controller, read: Event) -> Site | None:
