@@ -24,10 +24,10 @@ deletes itself. There are three forms.
    return is reported as `finalizer-added-late`.
 3. **No ID.** The deletion path skips the delete and lets the finalizer go because a recorded ID is empty, with no
    look-up by name or tag, and a separate step can fail between the create and the saving of its ID. Under kopf a
-   create handler's return value is recorded only if the whole handler succeeds. A list of IDs counts too, and so does
-   a flag such as `Status.Created`.
+   create handler's return value is recorded only if the whole handler succeeds. A list of IDs counts too.
 
-`--strict` adds a rollback behind a test of the error that cannot be read, an add that is withheld where the code tells
+`--strict` adds a flag such as `Status.Created` in place of the ID, since nothing ties its value to the create. It adds
+a rollback behind a test of the error that cannot be read, an add that is withheld where the code tells
 the create's errors apart, an ID that neither its value nor a name ties to the create, and one that is lost only if the
 create itself, or the write that saves the ID, fails. That is so when a `defer` or the error path saves the ID, or a
 failed step deletes the thing again.

@@ -188,8 +188,8 @@ def inverted_test(controller: Controller, delete: Cleanup) -> Event | None:
 
 
 def is_only_passed_on(controller: Controller, call: Event, endings: list[Ending]) -> bool:
-    """Whether the branch that recognises NotFound settles nothing, and always fails."""
-    if not all(it.fails and not it.guessed for it in endings):
+    """Whether the branch that recognises NotFound settles nothing, and always passes the error on."""
+    if not all(it.fails and it.returns_failure and not it.guessed for it in endings):
         return False
     marks = (it.mark for it in handlings(controller, call))
     return not any(it.deed or it.records or it.chooses or it.unread for it in marks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import islice
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
@@ -19,6 +20,7 @@ from reconlint.ir.events import Kind
 from reconlint.ir.expressions import NIL, Op, Var
 
 _MOST_LOOKS = 6  # each costs a walk
+_MOST_FINDS = 16  # so does each of these, for every later delete
 
 
 def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
@@ -42,7 +44,7 @@ def is_skipped_next_time(controller: Controller, call: Event, steps: list[tuple[
     `steps` are the calls that find an object, each with its delete. A delete may itself be what finds it.
     """
     finds = (find.call for find, deleted in steps if find.call is not call and in_order(deleted.site, call.site))
-    return any(_skips_when_absent(controller, find, call) for find in finds)
+    return any(_skips_when_absent(controller, find, call) for find in islice(finds, _MOST_FINDS))
 
 
 def is_handed_out(controller: Controller, delete: Cleanup) -> bool:

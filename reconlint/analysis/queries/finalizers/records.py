@@ -91,7 +91,8 @@ def _recorded_by(write: _Write, deleter: Controller, creator: Controller, gate: 
         delete = next((it for it in deletes if undoes(deleter, it, creator, create)), None)
         calls = in_order(create.site, site) if delete else None
         if delete and calls and (is_deferred(calls.second) or _flows(calls)):
-            is_traced = bool(sources or named or is_result or nouns(create.site.name) & nouns(delete.site.name))
+            is_named = value.const is not True and bool(named or nouns(create.site.name) & nouns(delete.site.name))
+            is_traced = bool(sources) or is_result or is_named
             yield Record(creator, create, delete, site, calls, is_result, is_traced)
 
 
