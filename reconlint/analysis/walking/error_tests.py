@@ -61,7 +61,7 @@ class ErrorTests:
         unwraps = isinstance(self.values.symbols.member(of, "Unwrap"), Function)
         if not (unwraps or says_error(of.name)):
             return None
-        return Fact(True, (of.name,), error.link if unwraps else Link.HIDDEN)
+        return Fact(True, (of.name,), error.link if unwraps or error.link == Link.REPLACED else Link.HIDDEN)
 
     def has_type(self, error: Fact, names: list[str]) -> Fact | None:
         """A Go type switch or assertion."""
