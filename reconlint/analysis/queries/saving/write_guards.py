@@ -20,13 +20,13 @@ from reconlint.ir.instructions import Branch
 def guards(frame: Frame, at: int, truth: bool, kind: int, buffer: Value | None = None) -> bool:
     """Whether going this way at a branch is a decision to write, as in `if changed { save() }`."""
     saves, other_work = _only_ahead(frame, at, truth, kind)
-    return bool(saves) and not other_work & ~_upserts(frame, other_work, buffer)
+    return bool(saves) and not other_work & ~_upserts(frame, buffer)
 
 
 def may_guard(frame: Frame, at: int, truth: bool, kind: int, buffer: Value | None = None) -> bool:
     """The same, but the helper that writes may do other work as well."""
     saves, other_work = _only_ahead(frame, at, truth, kind)
-    return bool(saves) and not other_work & ~saves & ~_upserts(frame, other_work, buffer)
+    return bool(saves) and not other_work & ~saves & ~_upserts(frame, buffer)
 
 
 def passes_flag(site: Site, leaves: list[Event], kind: int) -> bool:
@@ -73,12 +73,13 @@ def tests_finalizers(controller: Controller, site: Site) -> bool:
     return False
 
 
-def _upserts(frame: Frame, work: int, buffer: Value | None) -> int:
-    """Bits for those of these calls that create only the buffer itself, which is one more way to save it."""
-    calls = (it for it in frame.active if work >> it.index & 1 and it.holds & OTHER_WORK == Kind.CREATE)
+@lru_cache(maxsize=256)
+def _upserts(frame: Frame, buffer: Value | None) -> int:
+    """Bits for the calls that create only the buffer itself, which is one more way to save it."""
+    calls = (it for it in frame.active if it.holds & OTHER_WORK == Kind.CREATE)
     return sum(
         1 << call.index
-        for call in (calls if buffer and work else ())
+        for call in (calls if buffer else ())
         if all(it.object is buffer for it in events_under(call) if it.kind == Kind.CREATE)
     )
 
