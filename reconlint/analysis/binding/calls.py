@@ -174,7 +174,9 @@ class Calls:
         elif isinstance(member, Field):
             self._field(site, self.values.child(receiver, name))
         elif isinstance(member, Signature):
-            is_embedded = isinstance(self._member(receiver, member.owner.name), Field)
+            # An embedded interface's method is followed for the error that it gives.
+            can_fail = any(it and it.name == "error" for it in member.results)
+            is_embedded = can_fail and isinstance(self._member(receiver, member.owner.name), Field)
             self._guess(site, member.owner if is_embedded else self.values.type_of(receiver), name)
         elif isinstance(member, Foreign) and self.values.class_of(receiver):
             site.package = member.owners[0].package if len(member.owners) == 1 else "?"
