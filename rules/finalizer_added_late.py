@@ -102,9 +102,8 @@ def check(controller: Controller) -> Iterator[Report]:
     for create, add, (before, after), ending in guard.late:
         label = "the finalizer is added only " + ("when the function returns" if is_deferred(after) else "afterwards")
         trace: list[Note] = [(before, f"calls {name_of(before)}"), (create, "the resource is created"), (after, label)]
-        is_wrapped = create.meaning.guessed and bool(
-            create.site.closures
-        )  # as a Kubernetes upsert is given its mutator
+        # A Kubernetes upsert is given its mutator.
+        is_wrapped = create.meaning.guessed and bool(create.site.closures)
         is_named = not is_deferred(after) and guard.is_named_after_own(create)
         is_its_own = (create.external and not is_wrapped) or controller.python or is_named
         is_plain = (before, after) == first and is_its_own

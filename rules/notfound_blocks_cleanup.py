@@ -137,6 +137,7 @@ def check(controller: Controller) -> Iterator[Report]:
         return
     watch = Watch(Kind.FINALIZER | Kind.LEAVE, step, lambda it: removes_own_finalizer(controller, it), False)
     pairs = deleted_after(controller, deletes)
+    finds = [*pairs, *((it, it.call) for it in deletes)]
     for call, cause, strict in suspects(controller, deletes, pairs):
         strict = strict or not is_surely_deleting(controller)
         removal = removal_after(controller, call.site)
@@ -147,7 +148,7 @@ def check(controller: Controller) -> Iterator[Report]:
         is_stuck = is_stuck and (
             not any(it.recognised for it in endings) or is_only_passed_on(controller, call, endings)
         )
-        if is_stuck and not is_skipped_next_time(controller, call, [*pairs, *((it, it.call) for it in deletes)]):
+        if is_stuck and not is_skipped_next_time(controller, call, finds):
             strict = strict or bool(removal and not controller.root.deleting and not leads_to_removal(controller, call))
             # An unreadable test is taken both ways, so it leaves no doubt; an unreadable wrapper does.
             is_tested = any(test.test == Test.UNREADABLE for it in endings for test in it.steps(Kind.TEST))

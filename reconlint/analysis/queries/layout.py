@@ -62,6 +62,11 @@ def flows(frame: Frame, start: int, goal: int) -> bool:
     return start <= goal and bool(reachable(frame.shape)[start] >> goal & 1)
 
 
+def may_precede(frame: Frame, first: int, second: int) -> bool:
+    """Whether one instruction can lead to a later one, also by way of an exception."""
+    return first < second and bool(reachable(frame.shape, True)[first] >> second & 1)
+
+
 @lru_cache(maxsize=128)
 def reachable(shape: Shape, with_handlers: bool = False) -> list[int]:
     """For each instruction, a bit for itself and for each one that can follow it."""

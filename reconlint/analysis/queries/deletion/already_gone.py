@@ -9,7 +9,7 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
-from reconlint.analysis.queries.layout import reachable
+from reconlint.analysis.queries.layout import may_precede
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function
@@ -29,7 +29,7 @@ def leads_to_removal(controller: Controller, call: Event) -> bool:
     """Whether the pass that makes the call can go on to remove the finalizer. In another branch it blocks nothing."""
     removals = [site for it in own_removals(controller) for site in with_callers(controller, it.site)]
     return any(
-        site.index < removal.index and reachable(site.frame.shape, True)[site.index] >> removal.index & 1
+        may_precede(site.frame, site.index, removal.index)
         for site in with_callers(controller, call.site)
         for removal in removals
         if removal.frame is site.frame

@@ -11,7 +11,7 @@ from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls,
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of, kind_words
-from reconlint.analysis.queries.layout import in_order, reachable
+from reconlint.analysis.queries.layout import in_order, may_precede
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.analysis.values import ELEMENT
@@ -28,7 +28,8 @@ def is_looked_up_first(controller: Controller, cleanup: Cleanup) -> bool:
     if any(map(_is_given_what_was_found, cleanup.way)):
         return True
     looks, call = _looks(controller), cleanup.call
-    earlier = (it for site in cleanup.way for at, it in looks.get(site.frame, ()) if _comes_before(at, site))
+    on_the_way = ((site, at, it) for site in cleanup.way for at, it in looks.get(site.frame, ()))
+    earlier = (it for site, at, it in on_the_way if may_precede(site.frame, at, site.index))
     reads = [it for it in dict.fromkeys(earlier) if it.external == call.external]
     if _is_looped(cleanup) and any(it.kind == Kind.LIST for it in reads):
         return True
@@ -102,10 +103,6 @@ def _looks(controller: Controller) -> dict[Frame, list[tuple[int, Event]]]:
         for caller in () if controller.is_own(read.object) else with_callers(controller, read.site):
             found.setdefault(caller.frame, []).append((caller.index, read))
     return found
-
-
-def _comes_before(at: int, site: Site) -> bool:
-    return at < site.index and bool(reachable(site.frame.shape, True)[at] >> site.index & 1)
 
 
 def _is_paired(read: Event, delete: Event) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
+from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.finalizers import siblings
 from reconlint.analysis.queries.finalizers.likeness import undoes
 from reconlint.analysis.queries.finalizers.questions import emptiness
@@ -232,13 +233,7 @@ def is_owned(controller: Controller, create: Event) -> bool:
 
 def _serves_deletion(controller: Controller, site: Site) -> bool:
     """Whether the deletion path leads to it. A live object may share the helper, to replace the thing."""
-    callers = controller.survey(DELETING).callers
-    sites = [site]
-    for one in sites:
-        if controller.on_deletion_path(one):
-            return True
-        sites += [it for it in callers.get(one.frame, ()) if it not in sites]
-    return False
+    return any(map(controller.on_deletion_path, with_callers(controller, site)))
 
 
 def _parted_by_absence(controller: Controller, create: Event, add: Event) -> Pair | None:

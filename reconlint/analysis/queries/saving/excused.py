@@ -11,7 +11,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, changed_part, lineage
 from reconlint.analysis.queries.call_trees import events_under
-from reconlint.analysis.queries.layout import flows, is_deferred, reachable
+from reconlint.analysis.queries.layout import flows, is_deferred, may_precede
 from reconlint.analysis.values import Value, status_owner
 from reconlint.frameworks.words import SAVES
 from reconlint.ir.events import Kind
@@ -36,13 +36,8 @@ def mirrors_a_write(change: Event, at: Site, kind: int) -> bool:
             last = requests[earlier - 1]
             writes = [it for it in events_under(site.frame.sites[last]) if it.kind & kind]
             is_of_other = bool(writes) and all(it.object is not change.object for it in writes)
-            return is_of_other and _leads_on(site.frame, last, site.index)
+            return is_of_other and may_precede(site.frame, last, site.index)
     return False
-
-
-def _leads_on(frame: Frame, request: int, at: int) -> bool:
-    """A request in another arm does not. A handler may follow any."""
-    return bool(reachable(frame.shape, with_handlers=True)[request] >> at & 1)
 
 
 def cannot_be_written(change: Event, at: Site, saving: int) -> bool:
