@@ -23,7 +23,6 @@ class Rule(NamedTuple):
     family: str
     severity: Severity
     summary: str  # one sentence
-    page: str  # Markdown: "## What it does", "## Why it is bad", "## Example", "## Use instead"
     check: Callable[[Controller], Iterable[Report]]
     strict_only: bool = False  # it has no default tier
     yields_to: tuple[str, ...] = ()  # where one of these rules reports the same fault, this one does not

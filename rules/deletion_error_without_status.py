@@ -28,107 +28,6 @@ from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Reports a cleanup step that can fail while the object is being deleted, with no trace of that on the object.
-
-By default, all of these must hold:
-
-1. The step is, or reaches, a destructive call to something outside Kubernetes: a cloud SDK, a provider interface,
-   SQL, HTTP or Helm.
-2. Its failure keeps the object from going. It does not if a `defer` saves the finalizer's removal all the same.
-3. On no arm does a status change or an event follow from that failure, whether in the callee, the branch, a caller, a
-   `defer` or knative's wrapper. An earlier status write is no report, nor is a deferred patch with nothing new in it.
-4. The controller is seen to set a condition, reason, message or error in status, or to replace a status whose type has
-   `Conditions`, so that is where its users look. Conditions that are only declared, read, or carried over by a patch
-   helper do not count. A bare phase or state has no room for a cause, nor has an identifier such as `MessageID`, nor
-   the record of a one-off operation, with a completion time and no conditions.
-5. The failure's whole way can be followed, and it is only logged, measured or returned. It is not stored or sent, no
-   write follows from it, no interface on the way has too many implementations to read, and no caller saves the status.
-
-There is one finding for each step, and behind an interface for each implementation. In a state machine, the arm for a
-Terminating or Deleting phase counts as deletion if the finalizer is removed there. So does an arm that the deletion of
-the object's owner, say, leads to as well.
-
-`--strict` drops conditions 1, 4 and 5, and does not accept an event in place of status. It also reports a
-single unreported arm, a failed cleanup Job, a wait that times out, and a failure that is always passed over.
-
-It is silent on the finalizer write and the status write, on a pass that merely waits, on a Python exception that
-nothing catches, and where code that cannot be read gets the object and may set a condition on it.
-Where the finalizer goes anyway, `finalizer-after-failed-cleanup` reports that instead.
-
-## Why it is bad
-
-The object stays Terminating while its status still says Ready. The cause, often an expired credential or a resource
-that is still in use, is only in the controller's log, which the object's owner may not be allowed to read. People then
-remove the finalizer by hand, and the external resource is left behind.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil {
-			return ctrl.Result{}, err
-		}
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True"})
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-## Use instead
-
-Keep the reason and the message fixed. A raw cloud error holds a request ID that differs on each try, and every status
-change starts another pass, with no backoff.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		if err := r.Cloud.DeleteBucket(ctx, widget.Name); err != nil {
-			meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{
-				Type: "Ready", Status: "False", Reason: "DeleteFailed", Message: "cannot delete the bucket",
-			})
-			return ctrl.Result{}, errors.Join(err, r.Status().Update(ctx, widget))
-		}
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	meta.SetStatusCondition(&widget.Status.Conditions, metav1.Condition{Type: "Ready", Status: "True"})
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-kopf applies `patch` even when the handler raises:
-
-```python
-import boto3
-import kopf
-from botocore.exceptions import ClientError
-
-
-@kopf.on.delete("widgets")
-def delete(name, patch, **_):
-    try:
-        boto3.client("sqs").delete_queue(QueueUrl=name)
-    except ClientError as error:
-        patch.status["phase"] = "DeleteFailed"
-        raise kopf.TemporaryError(str(error), delay=60)
-```
-"""
-
-
 REMEDY = (
     "set a condition on this failure and save it, with a fixed reason and message: "
     "raw errors differ on each try, and every status change starts another pass"
@@ -224,7 +123,6 @@ RULE = Rule(
     "status",
     "warning",
     "A cleanup step fails during deletion, and the object never says so.",
-    PAGE,
     check,
     yields_to=("finalizer-after-failed-cleanup",),
 )

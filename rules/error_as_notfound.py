@@ -22,106 +22,6 @@ from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import RESULT, Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds a read from the API server whose every failure is taken to mean that the object does not exist. It supposes
-that the read times out, and that the error is lost. The code need not be part of a controller. By default it reports
-the places where the mistake is plain, or where nothing comes after to make up for it:
-
-- a log line says that the object is absent, and the function then succeeds without its work, deletes something or
-  removes a finalizer;
-- a reconciler cannot read its own object, and ends the pass with no retry;
-- a teardown skips the delete of what it could not read, or leaves a finalizer on it. That is code on the deletion
-  path, or a Go function that is named for deleting or cleaning up;
-- a getter, or an `exists` or `isGone` function, answers that there is none, on the deletion path or to a kopf handler,
-  which then succeeds;
-- a wait for a deletion ends;
-- a Go test is the wrong way round: it returns NotFound, and for any other error skips a change and returns success;
-- a Python `except` tests for 404 and lets every other status vanish, and the code goes on to use an unbound variable
-  or the `None` that comes back, or a kopf handler finishes without the create that a 404 would have led to.
-
-`--strict` adds the other skipped deletes, answers of "there is none", vanishing statuses, and changes that are made
-because the read failed. Most of those are probes, best-effort steps, or look-ups that the next pass repeats, and the
-server refuses to create a duplicate. It also adds:
-
-- failures that may be passed over on purpose: a log line or a comment says so ("continuing anyway"), the function
-  returns the same error under other conditions, or an `except` logs the error before it tests for 404;
-- a reconciler that cannot read its own object, and queues it again or falls back on other work that it checks;
-- a Go reconciler that only skips work when controller-runtime's client cannot read some other object, or skips a delete
-  after a second look at its own. That client reads from a cache, which seldom fails in any other way;
-- a check ahead of the finalizer's removal whose loop passes over what it cannot read, which is often best-effort;
-- a kopf timer or daemon that only skips work or carries on, since it runs again;
-- a Go reconciler that skips work or a delete for a live object, and whose result then may ask for another pass;
-- reads from services other than Kubernetes, whose errors are not known.
-
-It is silent for informer listers, which fail with nothing but NotFound; when the failure is returned, retried or
-recorded in status; when a second read decides what is changed; when a `try` returns, and the statements after it deal
-with the other statuses; when the skipped delete is itself best-effort, as when one `except` covers both calls; and when
-NotFound is tested and other errors are deliberately passed over.
-
-## Why it is bad
-
-Timeouts, throttling, expired credentials and a cache that has not started all fail a read of an object that exists.
-Acting as if it were gone leaks what should have been cleaned up, or destroys what should have been kept. The error
-is dropped, so nothing retries.
-
-## Example
-
-```go
-func removeSecret(ctx context.Context, c client.Client, key client.ObjectKey) error {
-	secret := &corev1.Secret{}
-	if err := c.Get(ctx, key, secret); err != nil {
-		return nil
-	}
-	return client.IgnoreNotFound(c.Delete(ctx, secret))
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.create("widgets")
-def create(spec, namespace, **_):
-    try:
-        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
-    except client.ApiException as error:
-        if error.status == 404:
-            raise kopf.TemporaryError("no settings yet") from error
-    return {"size": settings.data["size"]}
-```
-
-## Use instead
-
-```go
-func removeSecret(ctx context.Context, c client.Client, key client.ObjectKey) error {
-	secret := &corev1.Secret{}
-	if err := c.Get(ctx, key, secret); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	return client.IgnoreNotFound(c.Delete(ctx, secret))
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.create("widgets")
-def create(spec, namespace, **_):
-    try:
-        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
-    except client.ApiException as error:
-        if error.status == 404:
-            raise kopf.TemporaryError("no settings yet") from error
-        raise
-    return {"size": settings.data["size"]}
-```
-"""
-
 DEEDS = {
     Kind.DELETE: "something is deleted",
     Kind.FINALIZER_REMOVE: "the finalizer is removed",
@@ -245,7 +145,6 @@ RULE = Rule(
     "notfound",
     "error",
     "Any failure of a read is taken to mean that the object does not exist.",
-    PAGE,
     check,
     yields_to=("finalizer-after-failed-cleanup",),
 )

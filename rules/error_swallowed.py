@@ -12,56 +12,6 @@ from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Unt
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Under `--strict`, reports a create, update, status write or delete that can fail while the pass still returns success
-with no requeue. That is sometimes deliberate, so the rule has no default tier.
-
-An error that goes to a shadowing variable counts even when the pass asks for a periodic requeue. So does one that a
-helper keeps to itself, while its caller returns an error variable of the same name that nothing sets.
-
-It is silent when the pass requeues or puts the key back on a queue, when only particular errors such as NotFound or
-AlreadyExists are passed over, and in kopf's timers, daemons and event handlers, where raising would change nothing.
-
-## Why it is bad
-
-Success tells the framework that there is nothing left to do. The change is not tried again until something else
-touches the object, which may be hours later or never, and the controller's error metrics stay at zero.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Labels["tier"] = widget.Spec.Tier
-	if err := r.Update(ctx, widget); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "cannot label the widget")
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Labels["tier"] = widget.Spec.Tier
-	if err := r.Update(ctx, widget); err != nil {
-		return ctrl.Result{}, fmt.Errorf("labelling the widget: %w", err)
-	}
-	return ctrl.Result{}, nil
-}
-```
-"""
-
 CHANGES = Kind.CREATE | Kind.WRITE | Kind.STATUS_WRITE | Kind.DELETE
 PARTICULAR = (Test.SPECIFIC, Test.FINAL, Test.UNREADABLE)
 
@@ -135,7 +85,6 @@ RULE = Rule(
     "retry",
     "warning",
     "A write or cleanup fails, and the pass succeeds with no retry.",
-    PAGE,
     check,
     strict_only=True,
     yields_to=("finalizer-after-failed-cleanup", "finalizer-after-partial-create"),

@@ -15,76 +15,6 @@ from reconlint.frameworks.intent import says_added_late
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds a thing that needs the finalizer and is created before the finalizer is saved. A thing needs it if it is
-external, or a Kubernetes object with no owner reference that the deletion path deletes itself. An external call such as
-`AddUser` or `PutPolicy` counts as a create if the deletion path deletes a thing of the same name.
-
-By default it reports an add that follows the create, sits in a `defer`, or is reached only by a later pass that finds
-the thing there. `--strict` adds:
-
-- in Go, a Kubernetes object that is not named after the own one, or whose add is deferred. Those are often shared, or
-  made on a later pass than the one that adds the finalizer. A library's create that is given a function is
-  taken to make one;
-- a finalizer that is added in memory first, but saved only by a later or deferred write;
-- an external thing that the deletion path is not seen to delete;
-- an external thing whose deletes fit a create after the add as well, so that it may be a shared folder or scope;
-- a thing that is also deleted by the pass that finds the own object gone;
-- an add that a comment holds back on purpose, as in "add the finalizer only once it is ready";
-- a controller's late adds after the first, since an earlier pass may have added the finalizer by then.
-
-It is silent when the pass that adds the finalizer returns at once, for owned objects, for an object with one fixed
-name and namespace, for a create-or-update of what has just been read, for what a getter or a client's
-constructor makes, and for tags and tokens.
-
-## Why it is bad
-
-Until the finalizer is on the server, deleting the object removes it at once and the deletion path never runs. The gap
-lasts as long as the create does. If a step in between keeps failing, or the controller restarts, it lasts much longer.
-Whatever was created is left behind.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	if err := r.Cloud.CreateBucket(ctx, widget.Name); err != nil {
-		return ctrl.Result{}, err
-	}
-	controllerutil.AddFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	if controllerutil.AddFinalizer(widget, finalizer) {
-		if err := r.Update(ctx, widget); err != nil {
-			return ctrl.Result{}, err
-		}
-	}
-	return ctrl.Result{}, r.Cloud.CreateBucket(ctx, widget.Name)
-}
-```
-"""
-
 COST = "an object deleted in between leaks the resource"
 
 
@@ -172,7 +102,6 @@ RULE = Rule(
     "finalizer",
     "warning",
     "A thing that needs the finalizer is created before the finalizer is saved.",
-    PAGE,
     check,
     yields_to=("finalizer-after-partial-create",),
 )

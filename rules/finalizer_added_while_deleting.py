@@ -10,58 +10,6 @@ from reconlint.analysis.scenario import DELETING, DROP, Moment, Situation, Stop,
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Under `--strict`, finds a finalizer that can be added to an object that is being deleted, and then saved.
-
-It is silent when a test of the deletion timestamp comes first, also in a caller or inside the helper that adds it, and
-when the finalizer is removed again before any write. It has no default tier, because the fault shows only while
-another finalizer holds the object.
-
-## Why it is bad
-
-The API server refuses a new finalizer on an object that is being deleted. Once this controller has removed its own,
-and while another controller's is still there, every pass adds it again, is refused and is retried. An object that was
-deleted before its first pass never reaches the deletion path.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if controllerutil.AddFinalizer(widget, finalizer) {
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	if controllerutil.AddFinalizer(widget, finalizer) {
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	return ctrl.Result{}, nil
-}
-```
-"""
-
 RELEASED = Situation(deleting=True, has_finalizer=False)
 
 
@@ -106,7 +54,6 @@ RULE = Rule(
     "finalizer",
     "warning",
     "The finalizer can be added to an object that is being deleted.",
-    PAGE,
     check,
     strict_only=True,
 )

@@ -10,120 +10,6 @@ from reconlint.analysis.report import Note, Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds a create that can fail after the thing exists, where the finalizer does not protect that thing. It looks at
-things that need the finalizer: external ones, and Kubernetes objects with no owner reference that the deletion path
-deletes itself. There are three forms.
-
-1. **Rolled back.** The finalizer is removed because the create failed, and nothing shows that nothing was made.
-   A nil test of the create's result shows that, and so do a follow-up read, a successful compensating delete, and a
-   test that tells final errors from timeouts. Asking only which library the error came from does not.
-2. **Withheld.** The finalizer is added under a test of the create's success. An add that follows an early error
-   return is reported as `finalizer-added-late`.
-3. **No ID.** The deletion path skips the delete and lets the finalizer go because a recorded ID is empty, with no
-   look-up by name or tag, and a separate step can fail between the create and the saving of its ID. Under kopf a
-   create handler's return value is recorded only if the whole handler succeeds. A list of IDs counts too, if it lies
-   in the status or is named for them.
-
-`--strict` adds a flag such as `Status.Created` in place of the ID, since nothing ties its value to the create. It adds
-a rollback behind a test of the error that cannot be read, an add that is withheld where the code tells
-the create's errors apart, an ID that neither its value nor a name ties to the create, and one that is lost only if the
-create itself, or the write that saves the ID, fails. That is so when a `defer` or the error path saves the ID, or a
-failed step deletes the thing again.
-
-It is silent when the ID is recorded before the create, or comes from the user or from another object. Where the test of
-one lost ID lies behind that of another, only the first is reported. A helper that carries the finalizer's presence over
-to a fresh copy of the object removes nothing by itself.
-
-## Why it is bad
-
-An error from a create does not mean that nothing was created. The request may have timed out on its way back, or the
-call may have made the thing and then failed to tag it or to wait for it. If the object is deleted before a retry
-succeeds, it disappears at once. The instance, disk or database stays, is billed, and nothing records that it exists.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	if controllerutil.AddFinalizer(widget, finalizer) {
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	if _, err := r.Cloud.CreateDisk(ctx, widget.Name); err != nil {
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, errors.Join(err, r.Update(ctx, widget))
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-```python
-import kopf
-from storage import cloud
-
-
-@kopf.on.create("example.com", "v1", "widgets")
-def create(name, **_):
-    disk = cloud.create_disk(name)
-    cloud.attach_policy(disk.id, "backup")
-    return {"disk": disk.id}
-
-
-@kopf.on.delete("example.com", "v1", "widgets")
-def delete(status, **_):
-    disk = status.get("create", {}).get("disk")
-    if disk:
-        cloud.delete_disk(disk)
-```
-
-## Use instead
-
-Keep the finalizer whatever the create returns, and let the deletion path find out what exists.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		return r.finalize(ctx, widget)
-	}
-	if controllerutil.AddFinalizer(widget, finalizer) {
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	_, err := r.Cloud.CreateDisk(ctx, widget.Name)
-	return ctrl.Result{}, err
-}
-```
-
-```python
-import kopf
-from storage import cloud
-
-
-@kopf.on.create("example.com", "v1", "widgets")
-def create(name, **_):
-    disk = cloud.create_disk(name)
-    cloud.attach_policy(disk.id, "backup")
-    return {"disk": disk.id}
-
-
-@kopf.on.delete("example.com", "v1", "widgets")
-def delete(name, **_):
-    for disk in cloud.list_disks(name=name):
-        cloud.delete_disk(disk.id)
-```
-"""
-
 PARTLY = "this can fail after the resource exists"
 
 
@@ -214,6 +100,5 @@ RULE = Rule(
     "finalizer",
     "error",
     "A create can fail after the thing exists, and the finalizer does not protect it.",
-    PAGE,
     check,
 )

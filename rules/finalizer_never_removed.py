@@ -25,81 +25,6 @@ from reconlint.ir.expressions import Const, Global
 from reconlint.ir.instructions import Branch
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Finds a finalizer that its controller leaves on a deleting object for good. It reports:
-
-- one name that is added while another is removed;
-- a name that nothing in the repository removes, though the controller has a deletion path that cleans up;
-- a branch of the deletion path that finds nothing to delete, or obeys a retain policy, and then returns success with
-  no requeue, the finalizer still in place. The look-up may come first, with an arm that only creates for a live object.
-  It may also answer with an error of its own, as in `errors.Is(err, errNotFound)`.
-
-`--strict` adds a name that nothing removes where no cleanup is seen, or where the deletion path creates something such
-as a Job, since another program may remove it. It also adds the same branches:
-
-- where a look-up or a policy skips no cleanup, only the removal. The pass may then be waiting, as for a backup;
-- where the finalizer is removed in several places. The author has then thought of the early way out, and the branch
-  is often a mere precaution;
-- where they follow NotFound in a function that no known reconciler calls, which may be a one-off tool;
-- where they rest on a test of the error that cannot be read.
-
-A policy is a setting: a count of orphans, or an answer from the cluster, is none.
-
-It is silent when the pass waits for dependents or users to go, when any way on from the branch asks to be run again,
-when the branch fills in the status field that it tested, or changes a status whose phase or condition led there, and
-when other code in the repository removes the name. So it is when an object that takes the branch never gets the
-finalizer: the add depends on the same policy, or comes with the recorded ID. kopf and knative remove their finalizers
-themselves. Kubernetes' `IgnoreNotFound` returns an external client's error, so such a pass is retried.
-
-## Why it is bad
-A pass that succeeds is not repeated, and a later one would take the same branch. The object stays Terminating, with no
-error and no event, and it holds up its owner and its namespace.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	if widget.Spec.DeletionPolicy == "Retain" {
-		return ctrl.Result{}, nil
-	}
-	if err := r.Cloud.DeleteWidget(ctx, widget.Name); err != nil {
-		return ctrl.Result{}, err
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-## Use instead
-Skip the cleanup, and not the removal.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	if widget.Spec.DeletionPolicy != "Retain" {
-		if err := r.Cloud.DeleteWidget(ctx, widget.Name); err != nil {
-			return ctrl.Result{}, err
-		}
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-"""
-
 MAY_REMOVE = re.compile(r'(?i)(?:remov|delet|clear|drop|strip|releas)\w*finalizer|[/"]finalizers\b')
 BRANCHES = {
     Reason.NOTHING_THERE: "there is nothing to delete",
@@ -227,4 +152,4 @@ def may_remove_unseen(controller: Controller) -> bool:
 
 
 SUMMARY = "The deletion path ends in success and leaves the finalizer in place."
-RULE = Rule("finalizer-never-removed", "finalizer", "error", SUMMARY, PAGE, check)
+RULE = Rule("finalizer-never-removed", "finalizer", "error", SUMMARY, check)

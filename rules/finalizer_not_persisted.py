@@ -26,64 +26,6 @@ from reconlint.analysis.scenario import DELETING
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Reports a finalizer that is added or removed in memory when the pass can then end successfully without that change
-reaching the API server:
-
-- nothing writes the object, or another copy of it is written, or the object and the base of its patch are swapped;
-- it is sent with a status write, which has nothing else to carry;
-- a read or a status write replaces the object before it is written;
-- the base of the patch is copied after the change, so that the patch is empty.
-
-With `--strict` it also reports a pass whose outcome cannot be told from the source, if another way on may save the
-change. A removal is strict if the object or a copy of it is written further on, since the code then usually tests
-whether to write, or if the object being reconciled is still live, since that does not stay Terminating.
-An addition that a complete pass saves is strict, unless
-the early return follows a create and neither an error nor a wish for another pass. A change to another object is strict
-if any write follows, as the object may get there in a list or a wrapper. So is a change that is replaced by a status
-write which is made only when the status differs, since the next pass saves it.
-
-It is silent once a defer may write the object, when the object goes to code that cannot be read, when the pass fails,
-when the write is skipped by a test such as `if changed`, when the change is made again before the write or follows a
-failed read or write, and for kopf's `patch`, which kopf applies.
-
-## Why it is bad
-`AddFinalizer` and `RemoveFinalizer` change memory only. If the addition is lost, the object can be deleted without its
-cleanup. If the removal is lost, the object stays Terminating, and as the pass succeeded nothing retries it.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Patch(ctx, widget, client.MergeFrom(widget.DeepCopy()))
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-## Use instead
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		base := widget.DeepCopy()
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Patch(ctx, widget, client.MergeFrom(base))
-	}
-	return ctrl.Result{}, nil
-}
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     changes = controller.events(Kind.FINALIZER) if controller.frame.holds & Kind.FINALIZER else []
@@ -203,6 +145,5 @@ RULE = Rule(
     "finalizer",
     "error",
     "A finalizer is added or removed in memory, and the change never reaches the API server.",
-    PAGE,
     check,
 )

@@ -16,107 +16,6 @@ from reconlint.frameworks.conditions import VALIDATES
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Finds a deleting object that cannot reach its finalizer's removal, because something that may well be missing by then
-comes first.
-
-By default it reports:
-
-- a parent or other object that the own object itself names, when it is read ahead of the deletion test, nothing in the
-  repository holds it, and NotFound from it ends every way to the removal. In Python, so is one that the deletion path
-  reads outside any loop, unless it does so through a library's wrapper, which may absorb the 404;
-- a check ahead of the deletion test that lists other objects, such as policies, and whose refusal is put in the
-  status. It can turn against an object that has passed it before;
-- a status field that only a successful create writes, when the deletion path crashes without it, unless the finalizer
-  is added after that field is written.
-
-With `--strict` it also reports:
-
-- other reads on the deletion path. The object does get stuck, but going on may leak what the finalizer protects, so
-  waiting is often the author's choice;
-- an object that only a parent names. It is often shared and long-lived, or the parent keeps it;
-- a credential, a ServiceAccount, or a ConfigMap that sets up a client, when the deletion path has cleanup to do;
-- a prerequisite with a finalizer that may wait for the dependents: other code than its own controller adds it, or that
-  controller names the dependents' kind or lists custom objects on deletion, or the dependent writes to it;
-- other prerequisites that are likely to last: those that the operator's settings name, whose deletion webhook looks
-  for objects of this kind, or that Kubernetes or cluster-api deletes last. The latter holds only for owners,
-  so a Cluster that the object merely names, and whose absence the code expects, is reported by default;
-- in Go, a read through a client that hides the kind, unless the code singles out NotFound and returns no error for it;
-- reads that the next pass may skip: of a name from a list, while the object has no owner or finalizer yet, under a
-  test of its status, or in a kopf handler that has other causes too;
-- reads after a step that lets some deleting objects go, by policy or after a deadline;
-- a test for a missing owner or an empty field, since an object that has the finalizer usually has these too;
-- other validation, and "up to date" shortcuts ahead of the deletion test, which a deleting object may never take;
-- any finding, when other code in the repository removes the same finalizer, or in code that no controller is seen to
-  call and that neither tests for deletion nor is named for it, such as an admission webhook's.
-
-It is silent on pause checks, on objects of another instance or class, on get-or-create, when an earlier read of
-the same parent deals with its absence, and on a read in a pass that would not remove the finalizer anyway.
-
-## Why it is bad
-Kubernetes deletes objects in no particular order. When a namespace or a Helm release is removed, the parent
-often goes first. Each later pass then stops at the same place, and the object and its namespace stay
-Terminating until someone edits the finalizer out by hand.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	shelf := &v1.Shelf{}
-	if err := r.Get(ctx, client.ObjectKey{Name: widget.Spec.Shelf}, shelf); err != nil {
-		return ctrl.Result{}, err
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-```python
-import kopf
-from acme import cloud
-
-
-@kopf.on.delete("widgets")
-def delete(status, **_):
-    cloud.delete_widget(status["create"]["id"])
-```
-
-## Use instead
-Test for deletion first, and let the deletion path do without what is gone.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if !widget.DeletionTimestamp.IsZero() {
-		controllerutil.RemoveFinalizer(widget, finalizer)
-		return ctrl.Result{}, r.Update(ctx, widget)
-	}
-	shelf := &v1.Shelf{}
-	return ctrl.Result{}, r.Get(ctx, client.ObjectKey{Name: widget.Spec.Shelf}, shelf)
-}
-```
-
-```python
-import kopf
-from acme import cloud
-
-
-@kopf.on.delete("widgets")
-def delete(uid, **_):
-    cloud.delete_widgets(tag=uid)
-```
-"""
-
 STUCK = "a deleting object never reaches its finalizer's removal, and stays Terminating"
 TEST_FIRST = "test for deletion before this"
 SHORTCUTS = {
@@ -213,4 +112,4 @@ def never_reached(release: Release) -> list[Note]:
 
 SUMMARY = "A deleting object cannot reach its finalizer's removal once a prerequisite is gone."
 YIELDS_TO = ("notfound-blocks-cleanup", "notfound-as-unknown", "notfound-fallthrough", "notfound-continues")
-RULE = Rule("finalizer-unreachable", "finalizer", "warning", SUMMARY, PAGE, check, yields_to=YIELDS_TO)
+RULE = Rule("finalizer-unreachable", "finalizer", "warning", SUMMARY, check, yields_to=YIELDS_TO)

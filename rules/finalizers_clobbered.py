@@ -19,77 +19,6 @@ from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds the own object's whole list of finalizers being replaced or cleared, and then saved: by an assignment, a setter, a
-merge patch or a JSON patch.
-
-It is silent for a list that is rebuilt from the current one, for an object that is being built for creation, after a
-test that the list, or what a filter has left of it, is empty or has one entry, also as part of a predicate, and for
-patches that the server merges into the list.
-
-Only `--strict` reports code that may strip finalizers on purpose: a Go controller that has no finalizer of its own and
-empties the list of a live object, and code that no framework is seen to call, unless it is a method that is handed the
-object, and not a mock's. So it is with a forced removal: the code empties the list and then deletes that object itself,
-or first gives the other entries a grace period from the deletion timestamp.
-
-## Why it is bad
-
-The list is shared. Other controllers keep their entries there, and so does the garbage collector for foreground and
-orphan deletion. Without them the object disappears before their cleanup has run.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	widget.SetFinalizers(nil)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-
-
-@kopf.on.delete("example.com", "v1", "widgets")
-def delete(patch, **_):
-    patch.metadata["finalizers"] = []
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-
-
-@kopf.on.delete("example.com", "v1", "widgets")
-def delete(meta, patch, **_):
-    patch.metadata["finalizers"] = [it for it in meta["finalizers"] if it != "example.com/widget"]
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     if not controller.frame.holds & Kind.FINALIZERS_REPLACED:
@@ -201,6 +130,5 @@ RULE = Rule(
     "finalizer",
     "warning",
     "The whole list of finalizers is replaced, dropping other controllers' entries.",
-    PAGE,
     check,
 )

@@ -15,61 +15,6 @@ from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds a reconciler that treats the deletion of its own object as a failure. NotFound from the first read of that
-object reaches the framework as an error, because nothing tests for it or because its branch returns it. Returning
-success with a `RequeueAfter` or `Requeue` counts too. It covers controller-runtime and client-go workqueue handlers;
-kopf and knative read the object themselves.
-
-`--strict` adds:
-
-- NotFound that is returned on some paths only, as when a record of recent deletions ends the retries;
-- a read that the pass can go round, since the retry may not make it again;
-- a read that comes after other objects have been created, as in a controller for one fixed object that it waits for;
-- a controller that picks among Nodes or Namespaces by a predicate or by name, since it mostly serves the one in which
-  it runs, and goes with it;
-- a requeue that the NotFound branch announces in its log line, as for one fixed object that is polled;
-- a requeue behind the read of another object, whose deletion may end it;
-- paths that pass through a test or a helper which cannot be read;
-- controllers whose predicate drops every delete event. Only a deletion that races a pass then starts the retries,
-  unless a `RequeueAfter` or an owned object brings the key back.
-
-It is silent when a caller, a deferred function, the queue's worker or a wrapper given to `Complete` filters NotFound
-out, when no queue retries the key, when the error is a `TerminalError`, and when the missing object is created. A
-NotFound branch that lacks its `return` is reported as `notfound-fallthrough`.
-
-## Why it is bad
-
-Every deletion sends one last request, for an object that no longer exists. It will never exist again, so the key is
-retried until the process restarts. Deleted objects pile up in the queue, and their errors bury the real ones.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	return ctrl.Result{}, nil
-}
-```
-"""
-
 REQUEUES = (Retry.AFTER, Retry.NOW)
 # A pass that goes on to other requests has work to come back for.
 IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
@@ -153,7 +98,6 @@ RULE = Rule(
     "notfound",
     "error",
     "NotFound for the object being reconciled is retried.",
-    PAGE,
     check,
     yields_to=("notfound-fallthrough",),
 )

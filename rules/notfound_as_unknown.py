@@ -11,56 +11,6 @@ from reconlint.analysis.scenario import Failure, Moment, Stop, Until, Watch
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds code whose job is to notice that something is gone, and which sends NotFound the same way as any other
-failure. It looks at:
-
-- cli-utils status readers (`ReadStatus`), which kpt and flux poll while they delete;
-- polls that follow a delete of the same object, or that repeat a delete until it succeeds;
-- polls and sleeping loops in a function whose name says that it waits for the deletion of what it reads.
-
-These need not be part of a controller. `--strict` adds those in which the error passes through code that cannot
-be read.
-
-It is silent for a wait for something to appear or to become ready, where NotFound does mean "not yet"; for a wait
-for a part of an object to go, such as a label; for a status reader that delegates to another; and when a caller
-recognises NotFound.
-
-## Why it is bad
-
-The outcome that the waiter wants is the one that it cannot see. The object is deleted, and the command hangs until
-its timeout, or for ever, or reports that the deletion failed.
-
-## Example
-
-```go
-func waitForDeletion(ctx context.Context, c client.Client, key client.ObjectKey) error {
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		widget := &v1.Widget{}
-		if err := c.Get(ctx, key, widget); err != nil {
-			return false, nil
-		}
-		return len(widget.Finalizers) == 0, nil
-	})
-}
-```
-
-## Use instead
-
-Give NotFound an answer of its own. In a status reader that is `status.NotFoundStatus`.
-
-```go
-func waitForDeletion(ctx context.Context, c client.Client, key client.ObjectKey) error {
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		err := c.Get(ctx, key, &v1.Widget{})
-		return apierrors.IsNotFound(err), nil
-	})
-}
-```
-"""
-
 READING = Watch(Kind.STEP, lambda unsure, moment: unsure or (moment.uses and hands_over(moment.event.site)))
 POLLING = Watch(Kind.NOT_YET, lambda mark, moment: Stop(), until=Until.SETTLED)
 
@@ -122,7 +72,6 @@ RULE = Rule(
     "notfound",
     "error",
     "A status reader, or a wait for a deletion, cannot see that the object is gone.",
-    PAGE,
     check,
     yields_to=("notfound-fallthrough",),
 )

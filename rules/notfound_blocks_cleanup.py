@@ -36,104 +36,6 @@ from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop,
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Reports a cleanup step that treats "already gone" as a failure, ahead of the finalizer's removal. The NotFound may come
-from the delete itself, or from reading the object that the step then deletes.
-
-A call to an external system counts when the repository shows that it reports absence as an error: the client's own
-code makes a not-found error, in the delete or in the getter that fetches what it is given; or a test is the wrong way
-round, and returns NotFound alone. `--strict` adds those where only other code that uses the same client expects one, a
-Kubernetes wrapper whose source is absent, and code that is not seen to run for an object that is being deleted.
-
-A read counts by default only in the plain form: the function that reads the object, or calls its getter, goes on to
-delete it, and passes on the read's own error. A read further off, or an error made in its place, is often dealt with
-further up: those are strict.
-So is a step in a branch that does not lead on to the removal, as when it runs only while the finalizer is absent.
-So is a loop that deletes the members of a collection from elsewhere. That mostly holds what has just been seen to
-exist, so the next try leaves out what is gone.
-
-It is silent on a delete that follows a read or a list of the same thing, because the next try finds nothing to delete.
-Reading another object of that kind, such as credentials, is no such guard unless its absence can skip the delete. Nor
-is a read of an unknown kind within an earlier step that has its own delete to make.
-
-It is also silent on a step that runs only once another object has been found and deleted; on an object that the same
-pass has just created or applied, such as a cleanup Job; on collection deletes; on clients that absorb a 404; when a
-caller recognises NotFound and may do something other than fail; and in a kopf handler whose `retries`, `timeout` or
-`errors` makes kopf give up and remove its finalizer.
-
-## Why it is bad
-
-Cleanup runs more than once: a later step fails, the finalizer write meets a conflict, or the controller restarts. The
-thing may also never have been created, or have gone with its namespace. From then on every try gives NotFound, and the
-object stays Terminating until someone removes the finalizer by hand.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shared", Name: widget.Name}}
-	if err := r.Delete(ctx, secret); err != nil {
-		return ctrl.Result{}, err
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.delete("widgets")
-def delete(name, **_):
-    client.CoreV1Api().delete_namespaced_secret(name, "shared")
-```
-
-## Use instead
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.DeletionTimestamp.IsZero() {
-		return ctrl.Result{}, nil
-	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shared", Name: widget.Name}}
-	if err := r.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return ctrl.Result{}, r.Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.delete("widgets")
-def delete(name, **_):
-    try:
-        client.CoreV1Api().delete_namespaced_secret(name, "shared")
-    except client.ApiException as error:
-        if error.status != 404:
-            raise
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     deletes = cleanup_steps(controller) if holds_finalizer(controller) or is_finalize_hook(controller) else []
@@ -240,7 +142,6 @@ RULE = Rule(
     "notfound",
     "warning",
     "NotFound from a cleanup step keeps the finalizer in place for ever.",
-    PAGE,
     check,
     yields_to=("notfound-fallthrough",),
 )

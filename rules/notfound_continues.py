@@ -16,98 +16,6 @@ from reconlint.analysis.scenario import NEW, Ending, Failure
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Finds a read whose NotFound is logged or discarded, after which the code uses the result as if it had been read.
-
-By default it reports a result that is certainly nil, `None` or unbound where it is dereferenced, also when a helper
-hands it back. Nothing but tests of errors may stand between the call and the use.
-If the result is passed on, the finding is at that call. It also reports the empty own object when that is written, or
-names what is created or deleted, by the function that reads it or by a helper that it calls in the same file.
-
-`--strict` adds:
-
-- another empty object that is written or aims a delete, and a save in a `defer` or behind a test of the empty
-  object or of something taken from it;
-- the empty own object when it is acted on in another file, or after the function that read it has returned. Such a
-  pass has nearly always been stopped on the way, by a flag, a step's result or a blank field;
-- a request in a loop, or one that is not given the blank name, or whose name may come from elsewhere;
-- a NotFound branch that returns, or makes the object, on some conditions only;
-- a use behind any other condition, since that often stands for "it was found";
-- a second look-up of an object that the same pass, or an `exists` function in it, has already found or created;
-- in Python, a bare `pod.get_cluster()` in a function whose unknown callers have usually done the same;
-- in Python, a method of an attribute whose class is unknown, since another method of that name may be meant.
-
-It is silent on get-or-create, when the key is filled in for cleanup, and after a test for nil, for an empty name or
-UID, or of the same error. It is also silent when the result comes with something that may tell the caller to stop,
-such as another call's error, a `found` flag or a step's result; when the error goes to a call that cannot be read,
-and may not return; and when `AttributeError` or `TypeError` is caught. In Go, a nil that is kept in a field is
-followed out of one function that returns no object, and no further.
-
-## Why it is bad
-Objects disappear at any time, and a cache may not have seen a new one yet. A nil result then crashes the pass, and in
-a plain client-go controller the whole process. An empty object has no name, so a write of it fails, and a cleanup that
-takes its target from it looks in the wrong place.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	}
-	widget.Status.Ready = true
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.create("widgets")
-def create(spec, namespace, logger, **_):
-    try:
-        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
-    except client.ApiException as error:
-        if error.status != 404:
-            raise
-        logger.warning("no settings")
-    return {"size": settings.data["size"]}
-```
-
-## Use instead
-End the pass, or supply a default.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Status.Ready = true
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.create("widgets")
-def create(spec, namespace, **_):
-    try:
-        settings = client.CoreV1Api().read_namespaced_config_map(spec["settings"], namespace)
-    except client.ApiException as error:
-        if error.status != 404:
-            raise
-        raise kopf.TemporaryError("no settings yet") from error
-    return {"size": settings.data["size"]}
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     reads = [it for it in controller.events(Kind.READ) if not (it.external or it.meaning.absorbs)]
@@ -175,4 +83,4 @@ def story(read: Event, ending: Ending, use: Event) -> list[Note]:
 
 
 SUMMARY = "After NotFound, the nil or empty result is used as if it had been read."
-RULE = Rule("notfound-continues", "notfound", "error", SUMMARY, PAGE, check)
+RULE = Rule("notfound-continues", "notfound", "error", SUMMARY, check)

@@ -31,115 +31,6 @@ from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Finds a branch that recognises NotFound and deals with it, after which control still returns or raises that error,
-or one that wraps it. Usually a `return` is missing.
-
-For the first read of the object being reconciled, any NotFound branch that runs on into the general error return
-counts, even one that only logs, or only keeps NotFound out of the log. For another object the branch must have made up
-for the absence: it created the object, cleaned up, removed a finalizer or supplied a default. Around a delete, and
-anywhere in Python, a branch that is empty or only logs that it is skipping counts too. So does a create that
-follows NotFound from an update or a patch.
-
-Two slips with Go's error variable count as well. In one, the branch logs that the object being reconciled is gone, and
-its bare `return` hands back the named error. In the other, `if !IsNotFound(err) { return nil, err }` lets NotFound
-through, the last return still says `err`, and no caller tests for NotFound.
-
-After a create, a cleanup, or a Go delete whose branch says that there is nothing to do, the error need not reach the
-framework. It is enough that a caller takes it for a failure, and logs it, records it or requeues.
-
-`--strict` adds:
-
-- paths that pass through a test or a helper which cannot be read;
-- paths that miss every case of a `switch` or an `else if` chain whose cases overwrite the error, since those are mostly
-  all the cases that can occur;
-- `if IsNotFound(err) && optional { return nil }` for the object being reconciled, which means to fail in other cases;
-- a default that is returned beside the error to unknown callers, which may use it and drop the error;
-- a branch that creates another kind of object, such as a Certificate for a missing Secret, which is still to come;
-- a branch that deletes what was made from a live object's missing dependency, since the retry may be needed to build
-  it anew.
-
-It is silent when:
-
-- the branch overwrites the error (`err = ...`; an inner `err := ...` leaves the old one in place);
-- the return, a caller, the queue's worker or a wrapper given to `Complete` filters NotFound out;
-- the branch only lets another object's NotFound go under some condition, such as an option or a count of attempts;
-- a later check fails for a reason of its own, and its message merely wraps the old error;
-- the read is a second look at the object being reconciled;
-- a missing dependency is logged or recorded in status, and then returned so that it is retried.
-
-## Why it is bad
-
-The framework cannot tell this error from a real one. A deleted object never comes back, so its key is retried for
-ever, up to 1,000 seconds apart in controller-runtime. Each retry repeats the cleanup, logs an error and counts as a
-failed reconcile. For other objects, work that succeeded is reported as a failure, and the steps after it are skipped.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		if apierrors.IsNotFound(err) {
-			if err := r.Cloud.DeleteRoute(ctx, req.Name); err != nil {
-				return ctrl.Result{}, err
-			}
-		}
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.delete("widgets")
-def delete(name, namespace, **_):
-    try:
-        client.CoreV1Api().delete_namespaced_secret(name, namespace)
-    except client.ApiException as error:
-        if error.status == 404:
-            pass
-        raise
-```
-
-## Use instead
-
-End the NotFound branch yourself, so that only other errors reach the general return.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		if apierrors.IsNotFound(err) {
-			return ctrl.Result{}, r.Cloud.DeleteRoute(ctx, req.Name)
-		}
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-```python
-import kopf
-from kubernetes import client
-
-
-@kopf.on.delete("widgets")
-def delete(name, namespace, **_):
-    try:
-        client.CoreV1Api().delete_namespaced_secret(name, namespace)
-    except client.ApiException as error:
-        if error.status != 404:
-            raise
-```
-"""
-
 DEEDS = {
     Kind.CREATE: "it is created here",
     Kind.DELETE: "the cleanup is done here",
@@ -277,6 +168,5 @@ RULE = Rule(
     "notfound",
     "error",
     "A branch deals with NotFound, and the error is then returned all the same.",
-    PAGE,
     check,
 )

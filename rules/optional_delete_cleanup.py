@@ -9,49 +9,6 @@ from reconlint.analysis.report import Report, name_of, way_in
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Reports a kopf handler registered with `on.delete(..., optional=True)` that deletes a Kubernetes object or something
-external, when nothing makes kopf put its finalizer on that resource.
-
-With `--strict` it also reports such a handler when the controller gives owner references to what it creates, so that
-the garbage collector may do the same work, and when the project adds a finalizer of its own.
-
-It is silent when the same resource has a timer, a daemon or a delete handler that is not optional, anywhere in the
-project; when an `on.event` handler runs the same cleanup; and when the handler only logs or drops in-process state.
-
-## Why it is bad
-
-kopf calls delete handlers while a finalizer holds the object back. `optional=True` tells it not to add one, so the
-object disappears at once and the handler is never called. Whatever it should have deleted stays behind, and nothing is
-logged.
-
-## Example
-
-```python
-import boto3
-import kopf
-
-
-@kopf.on.delete("example.com", "v1", "buckets", optional=True)
-def delete_bucket(name, **_):
-    boto3.client("s3").delete_bucket(Bucket=name)
-```
-
-## Use instead
-
-```python
-import boto3
-import kopf
-
-
-@kopf.on.delete("example.com", "v1", "buckets")
-def delete_bucket(name, **_):
-    boto3.client("s3").delete_bucket(Bucket=name)
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     if controller.root.handler != "delete":
@@ -86,6 +43,5 @@ RULE = Rule(
     "finalizer",
     "warning",
     "Real cleanup sits in an optional kopf delete handler, which never runs.",
-    PAGE,
     check,
 )

@@ -10,49 +10,6 @@ from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Reports a `RequeueAfter` that reaches controller-runtime beside an error that is certainly not nil. The result is
-followed from helpers, constructors and package-level variables to what `Reconcile` returns.
-
-With `--strict` it also reports a return that can give both, such as a delay beside an unchecked call, or a delay
-that is zero on some paths, and an error that a caller or a defer may take away, as is done with a sentinel. So it does
-`Requeue: true` beside an error, and a delay that is a bare number or a `time.Duration(x)` with no unit of time, since
-that may well come to nothing. The error arm of a helper that never returns an error is strict too, as it cannot run.
-
-A result variable that many returns hand back gives one finding, and so does a helper that adds its own delay to any
-error that it is given.
-
-It is silent when a caller drops the error or the result, and for a delay that is returned only with `nil`.
-
-## Why it is bad
-When the error is not nil, controller-runtime ignores the result. The retry follows the rate limiter instead: it starts
-at 5 ms, so a service that was meant to get a minute's rest is called again at once, and it grows to 1,000 s.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if err := r.Cloud.Ping(ctx); err != nil {
-		return ctrl.Result{RequeueAfter: time.Minute}, err
-	}
-	return ctrl.Result{}, nil
-}
-```
-
-## Use instead
-Return the error alone to get backoff. For a fixed delay, log the error and return `nil`:
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if err := r.Cloud.Ping(ctx); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "the cloud is unreachable")
-		return ctrl.Result{RequeueAfter: time.Minute}, nil
-	}
-	return ctrl.Result{}, nil
-}
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     if controller.framework is not Framework.CONTROLLER_RUNTIME:
@@ -106,6 +63,5 @@ RULE = Rule(
     "retry",
     "warning",
     "A requeue delay is returned beside an error, so it is ignored.",
-    PAGE,
     check,
 )

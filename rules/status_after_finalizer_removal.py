@@ -12,44 +12,6 @@ from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Mom
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-With `--strict`, reports a status write that comes after the finalizer's removal has been saved, when the NotFound that
-it then meets is returned to the framework. The write is often in a defer or in a caller. There is no default tier: the
-object may have other finalizers, and the retry ends as soon as it finds the object gone.
-
-It is silent when the error is only logged or NotFound is filtered, when the write is skipped for an object without the
-finalizer or with unchanged status, and for patch helpers whose source is absent.
-
-## Why it is bad
-Removing the last finalizer deletes the object within that same write. The status write can only fail, so every clean
-deletion logs a reconcile error, counts in the error metrics and is retried. The final status is never seen.
-
-## Example
-```go
-func (r *Reconciler) finalize(ctx context.Context, widget *v1.Widget) error {
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	if err := r.Update(ctx, widget); err != nil {
-		return err
-	}
-	widget.Status.Phase = "Deleted"
-	return r.Status().Update(ctx, widget)
-}
-```
-
-## Use instead
-```go
-func (r *Reconciler) finalize(ctx context.Context, widget *v1.Widget) error {
-	widget.Status.Phase = "Deleted"
-	if err := r.Status().Update(ctx, widget); err != nil {
-		return err
-	}
-	controllerutil.RemoveFinalizer(widget, finalizer)
-	return r.Update(ctx, widget)
-}
-```
-"""
-
 WATCHED = Kind.FINALIZER_REMOVE | Kind.WRITE | Kind.STATUS_WRITE | Kind.STATUS_CHANGE | Kind.READ | Kind.BRANCH
 
 
@@ -111,7 +73,6 @@ RULE = Rule(
     "status",
     "warning",
     "Status is written after the finalizer is gone, and the NotFound is returned.",
-    PAGE,
     check,
     strict_only=True,
 )

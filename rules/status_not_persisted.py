@@ -34,92 +34,6 @@ from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Reports status that is changed in memory as the last word of a pass, which then ends without a status write, although
-the controller writes status elsewhere:
-
-- the change is made because of an error, or just before a new one is returned, and the pass then returns with no
-  further request, or waits on the deletion path;
-- the change is followed at once by a `return` of the pass's result, and either no way on from there writes it, or it
-  is a condition or a phase and that `return` asks for another pass;
-- the status write that follows sends another copy, freshly read or made earlier, which was never given the change.
-
-A status patch whose base is copied after the change counts as no write. Under kopf it reports a write into the
-read-only `status` or `body`, unless a decorator replaces that argument. Four or more losses in one function are one
-finding, which counts them.
-
-With `--strict` it also reports:
-
-- progress, or a cleared field. A later step or a later pass usually saves it, in a way that the source may not show;
-- the last change to an object that nothing holds any longer;
-- a change ahead of a patch's base, if the same field may be set again after it, or if an `if changed` on the way
-  might have written it;
-- a note that a write to the object itself has failed, since a status write would mostly fail as well;
-- a change to another object, of a kind whose status this controller never writes: it is mostly a scratch value;
-- code that may never run: the error arm of a helper that cannot fail, or the handler of a phase that is never set;
-- a controller in which no status write is seen, since that more often means that the write is out of sight.
-
-It is silent when a caller, a defer or the framework writes the status, when the object or the field goes to code that
-cannot be read, when the write is skipped by a test such as `if changed`, when the same value was just written, when a
-read or write of that object, the setter or the call that gives the value has failed, when the same pass deletes it or
-removes its finalizer, for an empty map or struct that is put in the place of nil, and for a getter that fills in an
-empty field.
-
-## Why it is bad
-The object in memory is thrown away after each pass. Users, and controllers that wait for a condition, go on seeing the
-old status, often just when something has gone wrong. Assigning to kopf's `status` raises `TypeError`.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if widget.Spec.Size == 0 {
-		widget.Status.Phase = "Invalid"
-		return ctrl.Result{}, nil
-	}
-	widget.Status.Phase = "Ready"
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-
-
-@kopf.on.create("widgets")
-def create(status, **_):
-    status["phase"] = "Ready"
-```
-
-## Use instead
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Status.Phase = "Ready"
-	if widget.Spec.Size == 0 {
-		widget.Status.Phase = "Invalid"
-	}
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-```python
-import kopf
-
-
-@kopf.on.create("widgets")
-def create(patch, **_):
-    patch.status["phase"] = "Ready"
-```
-"""
-
 COST = "the object goes on showing its old status"
 MANY = 4
 
@@ -272,7 +186,6 @@ RULE = Rule(
     "status",
     "warning",
     "Status is changed in memory, and the pass ends without a status write.",
-    PAGE,
     check,
     yields_to=("status-overwritten",),
 )

@@ -27,69 +27,6 @@ from reconlint.analysis.values import ELEMENT, same_type
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-Reports unsaved status that is lost to another call on the same object:
-
-- a `Get`, or a plain `Update`, `Patch` or `Create`, replaces the object before its status is written. This includes
-  reading into the same object after a conflict, and trying the write again;
-- a plain `Update` or `Patch` is used to save it: it follows at once, or after a test of whether the change worked or
-  changed anything. It has no change to spec or metadata to carry, or is the only way in which that status is saved.
-
-The source must show that the kind has a status subresource: a kubebuilder marker, a built-in or Gateway API kind, or
-a status write to the same kind. Every pass that goes on from the change to a status write must make the call first,
-unless what is lost is the ID of something just created.
-
-With `--strict` it also reports losses that another pass usually makes good: the call runs only now and then, such as
-to add a finalizer, and comes within a few requests of the change; or the pass ends after it with no status write; or
-a plain write is there for spec or metadata, and status is written elsewhere. So it does a change that only clears a
-field or removes a condition, a plain write of an object that may never have been stored, and one that repeats an
-earlier status write. Progress that is lost only after a later step has failed is strict too, and so is a status
-that is copied whole from a desired object whose status nothing sets.
-
-A plain write is also strict if the kind's kubebuilder markers leave the subresource out, or if the controller saves
-status with several plain writes and never with a status write: the marker may then be stale.
-
-It is silent when the status is restored from a copy or by a list of options, when the same field or condition is set
-again, when a stored status is only carried over to a new object, and for a kind marked `+genclient:noStatus`.
-
-## Why it is bad
-The client decodes the server's answer into the object that it was given. With a status subresource, that answer holds
-the stored status, whatever was sent. Every call succeeds, and the status never changes.
-
-## Example
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Status.Phase = "Ready"
-	widget.Labels = map[string]string{"ready": "true"}
-	if err := r.Update(ctx, widget); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-
-## Use instead
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	widget.Labels = map[string]string{"ready": "true"}
-	if err := r.Update(ctx, widget); err != nil {
-		return ctrl.Result{}, err
-	}
-	widget.Status.Phase = "Ready"
-	return ctrl.Result{}, r.Status().Update(ctx, widget)
-}
-```
-"""
-
 
 def check(controller: Controller) -> Iterator[Report]:
     misuses: list[Loss] = []
@@ -176,6 +113,5 @@ RULE = Rule(
     "status",
     "error",
     "Unsaved status is lost to a Get, or to a plain Update or Patch.",
-    PAGE,
     check,
 )

@@ -13,59 +13,6 @@ from reconlint.analysis.scenario import LIVE, Failure
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Reports a random or clock value that reaches, on every pass, the name or ID of something that the controller creates,
-or the desired state that it writes. A look-up by the name that has just been invented is no guard. Under kopf, handlers
-for `resume` and `event` count, and so does any other in which a later step can fail and start it again.
-
-With `--strict` it also reports `GenerateName`, even behind a look-up, because a cache may not show the last pass's
-object yet; a guard that depends on a later write, such as a phase in status; and a guard that cannot be judged.
-
-It is silent for a schedule's slot, when only a counted shortfall is created, when a look-up finds the earlier thing,
-when the value is saved before the create, when the same pass deletes the thing again, and for Events and reviews.
-A random password in a Secret with a fixed name is fine if the Secret is only created, and so is a time outside a pod
-template. Code that no known framework calls is not reported, since nothing shows that it runs again.
-
-## Why it is bad
-
-A pass can run any number of times: after an error, a restart, a resync or a change to anything that is watched.
-A fixed name makes the second create fail with AlreadyExists. A new name makes it succeed, so duplicates pile up and the
-earlier ones are orphaned. A new value in desired state makes every pass an update, which starts the next pass and, in a
-pod template, another rollout.
-
-## Example
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	name := widget.Name + "-" + uuid.NewString()
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: widget.Namespace}}
-	return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, job))
-}
-```
-
-## Use instead
-
-Derive the value from the object: its name, UID or generation, or a hash of its spec.
-
-```go
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	widget := &v1.Widget{}
-	if err := r.Get(ctx, req.NamespacedName, widget); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	name := fmt.Sprintf("%s-%d", widget.Name, widget.Generation)
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: widget.Namespace}}
-	return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, job))
-}
-```
-"""
-
 GUARDS = {
     Safeguard.UNCLEAR: "unless this condition prevents it",
     Safeguard.MARK: "this guard holds only once a later write has succeeded",
@@ -133,6 +80,5 @@ RULE = Rule(
     "identity",
     "warning",
     "A random or clock value names a created thing, or changes its desired state, on every pass.",
-    PAGE,
     check,
 )

@@ -7,91 +7,6 @@ from reconlint.analysis.queries.identity.inventories import Init, inits
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.rule import Rule
 
-PAGE = """\
-## What it does
-
-Reports a program that runs `kpt live init` on a folder whose inventory does not survive from one run to the next,
-unless both `--name` and `--inventory-id` are fixed. It needs no controller: any Go or Python deploy script is read.
-
-The inventory does not survive when the program removes the folder, one above it or its `resourcegroup.yaml`, works in
-a temporary folder, or passes `--force`. A flag is not fixed when it is absent, or made from a random or clock value.
-The command may be a list or a shell line, built in steps or in helpers, with its flags anywhere.
-
-With `--strict` it also reports the command when no wipe can be seen (a fresh checkout in CI is one), and when some of
-its arguments cannot be read.
-
-It is silent when both flags are fixed, and when the program copies a saved `resourcegroup.yaml` into place. A value
-from a parameter, a setting or the environment counts as fixed. Shell scripts and Makefiles are not read.
-
-## Why it is bad
-
-Without `--name`, kpt invents a random name; without `--inventory-id`, an ID from the time. `kpt live apply` finds the
-inventory by its name, and checks by its ID that it owns each resource. So, from the second run on:
-
-| Fixed | Result |
-|---|---|
-| neither | Existing resources are skipped (inventory policy NoMatch) |
-| only `--inventory-id` | Each run starts a new, empty inventory, so nothing is ever pruned |
-| only `--name` | The apply fails, because the inventory has another ID |
-| both | Correct |
-
-Running `init` only if `resourcegroup.yaml` is missing does not help, since the wipe has just removed it.
-
-## Example
-
-```python
-import shutil
-import subprocess
-
-
-def deploy(out):
-    shutil.rmtree(out, ignore_errors=True)
-    shutil.copytree("manifests", out)
-    subprocess.run(["kpt", "live", "init", out], check=True)
-    subprocess.run(["kpt", "live", "apply", out], check=True)
-```
-
-```go
-func prepare(out string) error {
-	if err := os.RemoveAll(out); err != nil {
-		return err
-	}
-	if err := os.CopyFS(out, os.DirFS("manifests")); err != nil {
-		return err
-	}
-	return exec.Command("kpt", "live", "init", out, "--inventory-id=shop").Run()
-}
-```
-
-## Use instead
-
-Fix both. Resources that were applied under an older ID need one apply with `--inventory-policy=force-adopt`.
-
-```python
-import shutil
-import subprocess
-
-
-def deploy(out):
-    shutil.rmtree(out, ignore_errors=True)
-    shutil.copytree("manifests", out)
-    subprocess.run(["kpt", "live", "init", out, "--name=shop", "--inventory-id=shop"], check=True)
-    subprocess.run(["kpt", "live", "apply", out], check=True)
-```
-
-```go
-func prepare(out string) error {
-	if err := os.RemoveAll(out); err != nil {
-		return err
-	}
-	if err := os.CopyFS(out, os.DirFS("manifests")); err != nil {
-		return err
-	}
-	return exec.Command("kpt", "live", "init", out, "--name=shop", "--inventory-id=shop").Run()
-}
-```
-"""
-
 # By whether the name and the ID are fixed: what is new each time, and what follows.
 OUTCOMES = {
     (False, False): ("name and ID", "the next apply skips the existing resources (inventory policy NoMatch)"),
@@ -136,6 +51,5 @@ RULE = Rule(
     "identity",
     "error",
     "`kpt live init` gives a regenerated package a new inventory name or ID on every run.",
-    PAGE,
     check,
 )

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
-from wants import RULES, findings
+from reconlint.catalogue import BUILT_IN, catalogue
+from wants import findings
+
+RULES = {name: rule for name, rule in catalogue().items() if rule not in BUILT_IN}
 
 HEADINGS = ["What it does", "Why it is bad", "Example", "Use instead"]
 

@@ -16,8 +16,14 @@ class RuleInfo(NamedTuple):
     family: str
     severity: Severity
     summary: str
-    page: str
     strict_only: bool = False
+
+    @property
+    def page(self) -> str:
+        """The rule's documentation, in Markdown."""
+        from importlib.resources import files  # slow to import, and most runs show no page
+
+        return files("reconlint.rules").joinpath(self.name.replace("-", "_") + ".md").read_text(encoding="utf-8")
 
 
 class Entry(NamedTuple):

@@ -13,9 +13,12 @@ from reconlint.output import FORMATS, github, summary, text
 from reconlint.output.excerpt import MAX_WIDTH
 from scratch import commands_in, sarif_errors
 
-INFO = RuleInfo(
-    "some-rule", "notfound", "error", "One sentence.", "## What it does\nFinds\nit.\n\n## Why it is bad\nCost."
-)
+
+class SomeRule(RuleInfo):
+    page = "## What it does\nFinds\nit.\n\n## Why it is bad\nCost."
+
+
+INFO = SomeRule("some-rule", "notfound", "error", "One sentence.")
 
 
 def step(line, source, marked, label="here", path="a.go"):
