@@ -29,8 +29,8 @@ from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 REMEDY = (
-    "set a condition on this failure and save it, with a fixed reason and message: "
-    "raw errors differ on each try, and every status change starts another pass"
+    "set a condition with a fixed reason and message, save it, and still retry; "
+    "raw errors differ on each try, and every status change starts another reconcile"
 )
 STUCK = "the object stays Terminating and does not say why"
 

@@ -41,7 +41,7 @@ def check(controller: Controller) -> Iterator[Report]:
         is_plain = (before, after) == first and is_its_own and not guard.is_beside_the_point(late)
         yield Report(
             f"{create_name(create)} runs before the finalizer is added; {COST}",
-            "add the finalizer and save it before creating anything",
+            "save the finalizer before the create, and let deletion cope with a resource that was never made",
             (after, label),
             trace if after is add.site else [*trace, (add, "here")],
             strict=not is_plain or is_held_back(add, after) or is_deleted_when_gone(controller, create),
@@ -89,7 +89,7 @@ def saved_late(controller: Controller) -> Iterator[Report]:
             note = (calls.first, "the finalizer is added in memory only")
             yield Report(
                 f"{create_name(create)} runs before the added finalizer is saved; {COST}",
-                "save the finalizer straight after adding it, or end the pass there",
+                "save the finalizer at once, and let deletion cope with a resource that was never made",
                 note,
                 [note, (calls.second, f"calls {name_of(calls.second)}"), (create, "the resource is created")],
                 strict=True,

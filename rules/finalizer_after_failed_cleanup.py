@@ -112,7 +112,7 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     )
     trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
     trace += [(cleanup.call, "this fails"), at]
-    remedy = "return the error, unless it is NotFound, so that the finalizer stays until the cleanup has succeeded"
+    remedy = "unless the resource is already gone, return the error, so that the finalizer stays until cleanup succeeds"
     if removal and outcome.mark.early:
         trace.append((removal, "the finalizer was removed here, and that is saved all the same"))
     elif removal:
@@ -125,7 +125,7 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     if beside:
         remedy = "do not defer the finalizer's removal; remove it once the cleanup has succeeded"
     elif controller.python:
-        remedy = "let the error propagate, unless it is a 404, so that the finalizer stays and the cleanup is retried"
+        remedy = "unless the resource is already gone, re-raise (not as `PermanentError`), so that it is retried"
     message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
     return Report(message, remedy, at, trace, strict, ending, fault=fault_of(cleanup.call))
 
@@ -147,7 +147,7 @@ def given_up(cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str], stric
     place, keyword = limit
     return Report(
         f"with `{keyword}=`, kopf gives up and removes the finalizer although {name_of(cleanup.step)} fails; {COST}",
-        f"remove `{keyword}=`, so that the handler is retried until the cleanup has succeeded",
+        f"remove `{keyword}=`, so that kopf keeps retrying, and treat a resource that is already gone as success",
         (place, "once kopf stops retrying, it lets the object go"),
         [(cleanup.step, "this cleanup step keeps failing")],
         strict=strict,

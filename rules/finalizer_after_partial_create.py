@@ -34,7 +34,7 @@ def rolled_back(found: Exposure) -> Report:
     return exposed(
         found,
         f"the finalizer is removed because {name_of(found.calls.first)} failed, though the resource may exist by then",
-        "keep the finalizer unless the result or a follow-up read shows that nothing was created",
+        "keep the finalizer whatever the create returns, and let deletion cope with a resource that was never made",
         test="this does not show that nothing was made",
         change="the finalizer is removed",
     )
@@ -44,7 +44,7 @@ def withheld(found: Exposure) -> Report:
     return exposed(
         found,
         f"the finalizer is added only if {name_of(found.calls.first)} succeeds, though it can fail halfway",
-        "add the finalizer and save it before the create",
+        "save the finalizer before the create, and let deletion cope with a resource that was never made",
         test="a failure goes the other way",
         change="so the finalizer is not added",
     )

@@ -123,7 +123,10 @@ def report(controller: Controller, loss: Loss, strict: bool) -> Report:
     here: Note = (at, f"the finalizer is {done} in memory only")
     trace = [here, *((it, "by way of this") for it in change.site.stack[len(at.stack) :])]
     if by and write and fate is Fate.IN_BASE:
-        how, remedy = "before the patch's base is copied", "copy the base before changing the finalizers"
+        how, remedy = (
+            "before the patch's base is copied",
+            "copy the base first, and patch with `MergeFromWithOptimisticLock`",
+        )
         trace += [(by, "the base has the change too"), (write, "so the patch leaves the finalizers out")]
     elif by and fate is Fate.REPLACED:
         how = f"in memory, then {name_of(by.site)} replaces the object"
@@ -131,7 +134,7 @@ def report(controller: Controller, loss: Loss, strict: bool) -> Report:
         trace.append((by, "this fills the object from the server, and the change is gone"))
         trace += [(write, "this writes the finalizers as they were")] if write else []
     else:
-        how, remedy = "in memory but never saved", "Update or Patch this same object after changing its finalizers"
+        how, remedy = "in memory but never saved", "update this same object, or patch it with an optimistic lock"
         trace += [(by, "a status write does not save finalizers")] if by else []
     if not write:
         trace.append((ending.exit, "the pass ends without having saved it"))

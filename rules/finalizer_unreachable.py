@@ -68,7 +68,7 @@ def remedy_for(found: Prerequisite, kind: str) -> str:
     if found.opens_cleanup:
         return f"keep the {kind} with a finalizer until the cleanup is done"
     if found.deletion_only:
-        return "go on to remove the finalizer when this is not found"
+        return "when this is not found, do the cleanup that is still possible, and then remove the finalizer"
     return f"{TEST_FIRST}, and let the deletion path do without the {kind}"
 
 
@@ -82,7 +82,7 @@ def shortcuts(release: Release) -> Iterator[Report]:
         if reason is Reason.NOT_RECORDED:
             if deletion_only and is_final:
                 continue  # finalizer-never-removed
-            remedy = "let the deletion path do without this field"
+            remedy = "when this field is empty, look the resource up by name or tag"
         elif not deletion_only:
             remedy = TEST_FIRST
         elif reason is Reason.NO_OWNER:
@@ -102,7 +102,12 @@ def missing_fields(release: Release) -> Iterator[Report]:
             if release.always_precedes(site) and not is_set_before_add(controller, key):
                 at: Note = (site, f"this {'raises KeyError' if controller.python else 'panics'} on every try")
                 message = f"if `{key}` was never written, as after a failed create, {STUCK}"
-                yield Report(message, f"test for `{key}`, and do without it", at, [at, *never_reached(release)])
+                yield Report(
+                    message,
+                    f"when `{key}` is missing, look the resource up by name or tag",
+                    at,
+                    [at, *never_reached(release)],
+                )
                 return
 
 

@@ -53,7 +53,7 @@ def check(controller: Controller) -> Iterator[Report]:
                 saved: list[Note] = [(write, "and is saved here")] if write and write.site is not replaced.site else []
                 yield Report(
                     "all finalizers are replaced; other controllers lose theirs, and their cleanup is skipped",
-                    "add or remove only this controller's entry, and keep the rest of the list",
+                    "add or remove only this controller's entry, and save it with an update or an optimistic lock",
                     note,
                     [*way_in(replaced.site), note, *saved],
                     strict=strips_on_purpose(controller, replaced, write),

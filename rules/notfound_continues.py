@@ -58,7 +58,7 @@ def acted_on(read: Event, ending: Ending, act: Event, is_own: bool) -> Report:
     is_near = act.site.frame.function.source is reader.function.source and step_towards(act, reader) is not None
     return Report(
         f"after NotFound the pass goes on, and the empty object {cost}",
-        "return when the object is not found, or fill in its name and namespace first",
+        "return when the object is not found; for a cleanup, fill in its name and namespace first",
         (act, "the object is still empty here"),
         story(read, ending, act),
         strict=ending.guessed or ending.mark or not (is_own and is_near),

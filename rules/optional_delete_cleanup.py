@@ -27,7 +27,7 @@ def check(controller: Controller) -> Iterator[Report]:
         yield Report(
             "this delete handler is optional, so kopf adds no finalizer and never calls it; "
             f"{name_of(cleanup.site)} does not run",
-            "remove `optional=True`",
+            "remove `optional=True`, and treat a resource that is already gone as success",
             (own.place, "nothing else keeps kopf's finalizer on this resource"),
             [(own.place, ""), *way_in(cleanup.site), (cleanup, "this cleanup is skipped")],
             strict=any(it.events(excuses) for it in others.values()),

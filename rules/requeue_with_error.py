@@ -37,7 +37,10 @@ def may_be_handled(pairing: Pairing, ending: Ending) -> bool:
 def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
     at = pairing.end.at
     verb = "is" if pairing.certain else "can be"
-    if pairing.retry is Retry.AFTER:
+    if ending.is_terminal:
+        message = f"a requeue {verb} returned beside a `TerminalError`; it is ignored, and nothing retries"
+        remedy = "return the requeue with a nil error, or the `TerminalError` with an empty result"
+    elif pairing.retry is Retry.AFTER:
         message = f"`RequeueAfter` {verb} returned beside an error; the delay is ignored, and the retry uses backoff"
         remedy = "return the error with an empty result, or log it and return the delay with a nil error"
     else:

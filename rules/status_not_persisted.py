@@ -80,7 +80,7 @@ def as_one_habit(reports: list[Report]) -> list[Report]:
     first, *others = sorted(places.values(), key=way_to)
     habit = first._replace(
         message=first.message.replace(";", f", here and in {len(others)} other places;"),
-        help="write the status in a defer",
+        help="write the status in a defer, and return that write's error too",
         trace=[*first.trace, *((it.at[0], "this change is lost too") for it in others)],
     )
     return [habit, *(it for it in reports if place_of(it.at[0]) not in places)]

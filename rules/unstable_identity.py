@@ -59,7 +59,9 @@ def judge(controller: Controller, event: Event, source: Source) -> Iterator[Repo
     trace += [(later, "if this fails, kopf starts the handler again")] if later else []
     yield Report(
         message,
-        "derive the value from the object's name or UID, or save it in the object before using it",
+        "derive the name from the object's UID, or save it in the object before the create"
+        if is_name
+        else "make the value once, store it and reuse the stored one; never derive a secret from a name",
         (source.place, "this is different each time"),
         trace,
         strict=is_generated or bool(safeguard) or not (repeats or later),

@@ -39,7 +39,7 @@ def report(init: Init) -> Report:
     flags = " and ".join(f"`{it.flag}`" for it in loose)
     return Report(
         f"{cause} `kpt live init` gives the inventory a new {new}; {cost}",
-        f"pass {flags} with the same value on every run",
+        f"pass {flags} with the same value on every run, and a value that no other package uses",
         (init.calls[-1], f"{flags} {'are' if len(loose) > 1 else 'is'} not fixed"),
         trace,
         strict=init.open_ended or not (init.wipe or init.temporary or init.forced),
