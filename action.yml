@@ -53,4 +53,4 @@ runs:
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
       run: |
         if [ "$RUNNER_OS" = Windows ]; then bin=Scripts; else bin=bin; fi
-        "$RUNNER_TEMP/reconlint/$bin/python" -I -X utf8 -m reconlint.action
+        "$RUNNER_TEMP/reconlint/$bin/python" -I -X utf8 -m reconlint.cli.action

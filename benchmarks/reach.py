@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from reconlint.analysis.roots import Framework
-from reconlint.coverage import Analysed
-from reconlint.isolation import supervise
 from reconlint.project.files import Files
-from reconlint.scan import scan
+from reconlint.run.coverage import Analysed
+from reconlint.run.isolation import supervise
+from reconlint.run.scan import scan
 
 FRAMEWORK = "under a framework root"
 OPEN = "under an open root"

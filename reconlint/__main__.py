@@ -6,7 +6,7 @@ import sys
 
 def run() -> None:
     try:
-        from reconlint.cli import main
+        from reconlint.cli.commands import main
     except KeyboardInterrupt:
         sys.exit(130)
     main(prog_name="reconlint")

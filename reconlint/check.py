@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
-from reconlint import config as configuration
-from reconlint.arguments import by_project
-from reconlint.catalogue import expand, validate
-from reconlint.config import FailOn, Settings
 from reconlint.errors import ReconlintError
 from reconlint.findings.result import Result
-from reconlint.isolation import Progress
-from reconlint.policy import Policy
-from reconlint.project_run import ProjectRun
+from reconlint.run import config as configuration
+from reconlint.run.catalogue import expand, validate
+from reconlint.run.config import FailOn, Settings
+from reconlint.run.isolation import Progress
+from reconlint.run.policy import Policy
+from reconlint.run.project_run import ProjectRun
+from reconlint.run.selection import by_project
 
 StrPath: TypeAlias = str | os.PathLike[str]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from reconlint.catalogue import BUILT_IN, catalogue
 from reconlint.findings.result import RuleInfo
 from reconlint.rule import FAMILIES
+from reconlint.run.catalogue import BUILT_IN, catalogue
 
 REFERENCE = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
 

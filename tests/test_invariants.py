@@ -9,6 +9,7 @@ import re
 
 import pytest
 
+from reconlint.output.text import describe
 from rewriting import go, python
 from rewriting.text import Text, as_windows_saves_it
 from wants import FIXTURES, copy, findings, fixtures, key
@@ -89,7 +90,7 @@ def test_a_bom_crlf_and_no_final_newline_change_no_finding(fixture, tmp_path):
 
     after = findings(tmp_path)
 
-    assert [it._replace(code="") for it in after] == [it._replace(code="") for it in before]
+    assert list(map(describe, after)) == list(map(describe, before))
 
 
 @pytest.mark.parametrize("fixture", [it for it in fixtures() if len(sources(it)) > 1], ids=name_of)

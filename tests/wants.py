@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reconlint.project.files import Files
 from reconlint.rule import all_rules
-from reconlint.scan import scan
+from reconlint.run.scan import scan
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 RULES = {rule.name: rule for rule in all_rules()}

@@ -20,6 +20,7 @@ class Report(NamedTuple):
     strict: bool = False
     ending: Ending | None = None  # the walk that showed it: a change to any helper on the way can cause it
     fault: Event | Site | None = None  # reports with the same fault are one, within a rule and for `yields_to`
+    reason: str = ""  # why it is strict
 
 
 def place_of(where: Event | Site | Place) -> Place:

@@ -35,7 +35,8 @@ class Identity(NamedTuple):
 def identify(finding: Finding) -> Identity:
     path = finding.at.region.path
     trace = _digest(*(_normalise(step.text, step.region.path) for step in finding.trace))
-    return Identity(path, finding.function, finding.rule, finding.tier, _digest(_normalise(finding.code, path)), trace)
+    code = _digest(_normalise(finding.at.code, path))
+    return Identity(path, finding.function, finding.rule, finding.tier, code, trace)
 
 
 def fingerprints(findings: Sequence[Finding], prefix: str = "") -> list[str]:

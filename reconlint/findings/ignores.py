@@ -78,4 +78,5 @@ def _fault(verb: str, rules: list[str], reason: str, known: Collection[str]) -> 
 
 
 def _finding(at: Step, code: str, message: str, remedy: str) -> Finding:
-    return Finding(BAD_IGNORE, "warning", "default", message, remedy, at, (at,), code=code)
+    at = at._replace(code=code)
+    return Finding(BAD_IGNORE, "warning", "default", message, remedy, at, (at,))

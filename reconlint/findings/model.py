@@ -16,6 +16,8 @@ class Step(NamedTuple):
     region: Region
     label: str
     text: str  # the source line that the region starts on
+    code: str = ""  # the whole source text of the region
+    function: str = ""  # the named function around it, such as "WidgetReconciler.Reconcile"
 
 
 class Finding(NamedTuple):
@@ -26,5 +28,10 @@ class Finding(NamedTuple):
     help: str  # one remedy
     at: Step  # where it is reported
     trace: tuple[Step, ...] = ()  # in the order that control takes, `at` included
-    function: str = ""  # the named function around `at`, such as "WidgetReconciler.Reconcile"
-    code: str = ""  # the whole source text of `at`
+    controller: str = ""  # the root that reaches it, named as a function is. Empty if the finding has none
+    cause: Step | None = None  # the call that fails, or the change that is lost
+    reason: str = ""  # why it is strict
+
+    @property
+    def function(self) -> str:
+        return self.at.function

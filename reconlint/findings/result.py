@@ -36,7 +36,8 @@ class Entry(NamedTuple):
         def move(step: Step) -> Step:
             return step._replace(region=step.region._replace(path=relative(self.root / step.region.path, folder)))
 
-        return self.finding._replace(at=move(self.finding.at), trace=tuple(map(move, self.finding.trace)))
+        at, trace, cause = self.finding.at, self.finding.trace, self.finding.cause
+        return self.finding._replace(at=move(at), trace=tuple(map(move, trace)), cause=cause and move(cause))
 
 
 class Result(NamedTuple):

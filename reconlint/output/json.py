@@ -32,10 +32,12 @@ def _finding(finding: Finding, fingerprint: str) -> dict[str, object]:
         "rule": finding.rule,
         "severity": finding.severity,
         "tier": finding.tier,
+        "reason": finding.reason,
         "message": finding.message,
         "help": finding.help,
         **finding.at.region._asdict(),
         "function": finding.function,
+        "controller": finding.controller,
         "fingerprint": fingerprint,
         "trace": [_step(step) for step in finding.trace or (finding.at,)],
     }

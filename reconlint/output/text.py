@@ -55,8 +55,9 @@ def _lines(finding: Finding, paint: Callable[[str, str], str]) -> Iterator[str]:
         marks = f"{('^' if primary else '-') * source.length} {harmless(step.label)}".rstrip()
         yield f"{bar} {' ' * source.offset}{paint(finding.severity if primary else 'frame', marks)}"
 
-    if finding.help:
-        yield f"{margin} {paint('frame', '=')} {paint('strong', 'help')}: {harmless(finding.help)}"
+    for heading, text in (("strict", finding.reason), ("help", finding.help)):
+        if text:
+            yield f"{margin} {paint('frame', '=')} {paint('strong', heading)}: {harmless(text)}"
 
 
 def _place(step: Step) -> str:

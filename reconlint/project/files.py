@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from reconlint import git
 from reconlint.ir.source import Problem, Region
+from reconlint.project import git
 
 MAX_FILE_BYTES = 8 * 2**20
 SETTINGS_FILES = (".reconlint.toml", "pyproject.toml")

@@ -9,10 +9,12 @@ import sys
 
 import pytest
 
-from reconlint import __version__, console, isolation
-from reconlint.catalogue import catalogue
+from reconlint import __version__
 from reconlint.check import check
+from reconlint.cli import console
 from reconlint.errors import ReconlintError
+from reconlint.run import isolation
+from reconlint.run.catalogue import catalogue
 from scratch import (
     BROKEN_HELPER,
     CALLER,
@@ -255,11 +257,11 @@ def test_a_parser_crash_loses_no_other_finding(buggy, monkeypatch):
 
 def with_scan(body):
     """The command, with the analysis replaced by an expression."""
-    patch = f"reconlint.scan.scan = lambda *a, **k: {body}"
+    patch = f"reconlint.run.scan.scan = lambda *a, **k: {body}"
     return [
         sys.executable,
         "-c",
-        f"import os, time, reconlint.scan, reconlint.__main__ as m; {patch}; m.run()",
+        f"import os, time, reconlint.run.scan, reconlint.__main__ as m; {patch}; m.run()",
         "check",
     ]
 

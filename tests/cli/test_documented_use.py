@@ -10,9 +10,9 @@ import sys
 import pytest
 import yaml
 
-from reconlint.cli import check_command
-from reconlint.config import Settings
+from reconlint.cli.commands import check_command
 from reconlint.frameworks.vocabulary import KEYS
+from reconlint.run.config import Settings
 from scratch import CHECKOUT, GO_BUG, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, cli, found, report
 
 PAGES = {

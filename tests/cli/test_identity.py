@@ -7,11 +7,9 @@ from reconlint.findings.model import Finding, Step
 from reconlint.ir.source import Region
 
 
-def finding(code="return err", path="a.go", line=1, before="get()", **fields):
-    at = Step(Region(path, line, 1, line, 2), "label", code)
-    return Finding("rule", "error", "default", "m", "h", at, (at._replace(text=before), at), "F", code)._replace(
-        **fields
-    )
+def finding(code="return err", path="a.go", line=1, before="get()", function="F", **fields):
+    at = Step(Region(path, line, 1, line, 2), "label", code, code, function)
+    return Finding("rule", "error", "default", "m", "h", at, (at._replace(text=before), at))._replace(**fields)
 
 
 @pytest.mark.parametrize(

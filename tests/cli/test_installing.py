@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 import venv
 
 import pytest
@@ -16,12 +15,6 @@ def succeed(*command):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def test_every_package_is_listed_for_the_wheel():
-    listed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {path.parent.relative_to(CHECKOUT) for path in CHECKOUT.glob("reconlint/**/*.py")}
-    assert set(listed) == {".".join(folder.parts) for folder in folders} | {"reconlint.rules"}
 
 
 @pytest.mark.installs

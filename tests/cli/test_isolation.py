@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from reconlint import isolation
 from reconlint.errors import InternalError
-from reconlint.isolation import supervise
+from reconlint.run import isolation
+from reconlint.run.isolation import supervise
 from scratch import CHECKOUT, posix_only
 
 
@@ -92,7 +92,7 @@ def test_a_spawned_child_imports_nothing_from_the_working_directory(method, tmp_
 
 
 def script(method, statement):
-    imports = "from reconlint import isolation; import test_isolation as jobs"
+    imports = "from reconlint.run import isolation; import test_isolation as jobs"
     return [sys.executable, "-c", f"{imports}; isolation._can_fork = lambda: {method == 'fork'}; {statement}"]
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from reconlint import revisions
+from reconlint.run import revisions
 from scratch import (
     BROKEN_HELPER,
     CALLER,

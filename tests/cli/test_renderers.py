@@ -27,7 +27,7 @@ def step(line, source, marked, label="here", path="a.go"):
 
 
 def finding(*steps, message="it breaks", remedy="mend it", severity="error"):
-    return Finding(INFO.name, severity, "default", message, remedy, steps[-1], steps, "F", "code")
+    return Finding(INFO.name, severity, "default", message, remedy, steps[-1], steps)
 
 
 def result(*findings, root=None):

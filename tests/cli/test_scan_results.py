@@ -2,19 +2,17 @@
 
 import pytest
 
-from reconlint import isolation, scan
 from reconlint.findings.model import Finding, Step
 from reconlint.ir.source import Comment, Region
+from reconlint.run import isolation, scan
 from scratch import RULE, cli, found, posix_only
 
 pytestmark = posix_only
 
 
 def finding(path, line, tier="default"):
-    at = Step(Region(path, line, 1, line, 11), "here", "return err")
-    return Finding(
-        RULE, "error", tier, "message", "help", at, (at._replace(text=f"get{line}()"), at), "F", "return err"
-    )
+    at = Step(Region(path, line, 1, line, 11), "here", "return err", "return err", "F")
+    return Finding(RULE, "error", tier, "message", "help", at, (at._replace(text=f"get{line}()"), at))
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import pytest
 
-from reconlint import policy as policies
-from reconlint.catalogue import catalogue
-from reconlint.config import Settings
-from reconlint.policy import Policy
+from reconlint.run import policy as policies
+from reconlint.run.catalogue import catalogue
+from reconlint.run.config import Settings
+from reconlint.run.policy import Policy
 from scratch import GO_BUG, GO_LINE, GO_PATH, PYTHON_BUG, PYTHON_PATH, RULE, cli, found, refusal, report
 
 BUG = (RULE, GO_PATH, GO_LINE)

@@ -6,11 +6,13 @@ import json
 import os
 from pathlib import Path
 
-from reconlint import console, disk, git
-from reconlint.arguments import by_project
-from reconlint.cli import fail, main
+from reconlint import disk
+from reconlint.cli import console
+from reconlint.cli.commands import fail, main
 from reconlint.errors import ReconlintError
 from reconlint.output.safe import harmless
+from reconlint.project import git
+from reconlint.run.selection import by_project
 
 DEEPENINGS = (1, 50, 1000, None)  # commits beyond those at hand; None is the whole history
 WHOLE_HISTORY = 2**31 - 1

@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from reconlint.catalogue import catalogue
 from reconlint.findings import ignores
 from reconlint.findings.model import Finding, Step
 from reconlint.ir.source import Problem
-from reconlint.isolation import Progress, supervise
-from reconlint.policy import Policy
 from reconlint.project.files import Files
 from reconlint.rule import NOT_ANALYSED, all_rules
+from reconlint.run.catalogue import catalogue
+from reconlint.run.isolation import Progress, supervise
+from reconlint.run.policy import Policy
 
 if TYPE_CHECKING:
-    from reconlint.scan import Scan
+    from reconlint.run.scan import Scan
 
 
 class Inspection(NamedTuple):
@@ -83,7 +83,7 @@ def _scan(
     progress: Progress,
 ) -> Scan:
     """Runs in the child process."""
-    from reconlint.scan import scan
+    from reconlint.run.scan import scan
 
     chosen = [rule for rule in all_rules() if rule.name in rules]
     files = files.supervised(before_parse, crashed)

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from reconlint import disk
-from reconlint.catalogue import validate
 from reconlint.errors import ReconlintError, suggest
 from reconlint.findings.model import Severity
 from reconlint.frameworks import vocabulary
 from reconlint.project.files import SETTINGS_FILES
+from reconlint.run.catalogue import validate
 
 FailOn: TypeAlias = Literal["warning", "error", "never"]
 

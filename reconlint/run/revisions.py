@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from reconlint import git
 from reconlint.errors import ReconlintError
 from reconlint.findings.identity import Identity, identify
-from reconlint.inspection import inspect_tree
-from reconlint.isolation import Progress
-from reconlint.policy import Policy
+from reconlint.project import git
 from reconlint.project.files import Files, is_wanted
+from reconlint.run.inspection import inspect_tree
+from reconlint.run.isolation import Progress
+from reconlint.run.policy import Policy
 
 RENAME_SIMILARITY = 0.5  # git's own threshold
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from reconlint.catalogue import BUILT_IN, catalogue, expand
-from reconlint.config import Settings, matcher
 from reconlint.findings.model import Finding, Severity, Tier
+from reconlint.run.catalogue import BUILT_IN, catalogue, expand
+from reconlint.run.config import Settings, matcher
 
 
 class Policy:

@@ -14,11 +14,11 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.dependants import reconciles_another
 from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates, serves_tests
-from reconlint.collect import Candidate, candidate
 from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.rule import Rule
+from reconlint.run.collect import Candidate, candidate
 
 _WORD = re.compile(r"\w+")
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reconlint.arguments import Selection, find_repository
-from reconlint.catalogue import BUILT_IN, catalogue
 from reconlint.findings.model import Finding
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
-from reconlint.inspection import Inspection, in_order, inspect_tree, unlisted_folder
-from reconlint.isolation import Progress
 from reconlint.output.summary import count
-from reconlint.policy import Policy
 from reconlint.project.files import Files
+from reconlint.run.catalogue import BUILT_IN, catalogue
+from reconlint.run.inspection import Inspection, in_order, inspect_tree, unlisted_folder
+from reconlint.run.isolation import Progress
+from reconlint.run.policy import Policy
+from reconlint.run.selection import Selection, find_repository
 
 if TYPE_CHECKING:
     from reconlint.findings.identity import Identity
@@ -41,7 +41,7 @@ class ProjectRun:
         # Both can be wrong, which should not take a whole analysis to learn.
         base = accepted = None
         if since is not None:
-            from reconlint import revisions
+            from reconlint.run import revisions
 
             base = revisions.merge_base(self.root, since)
         if baseline_file:

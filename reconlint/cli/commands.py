@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from reconlint import __version__, console, disk
+from reconlint import __version__, disk
+from reconlint.cli import console
 from reconlint.errors import InternalError, ReconlintError, suggest
 from reconlint.output import FORMATS
 from reconlint.output.safe import harmless
@@ -140,7 +141,7 @@ def _show(form: str, result: Result) -> None:
 @main.command("rules")
 def rules_command() -> None:
     """List the rules."""
-    from reconlint.catalogue import catalogue
+    from reconlint.run.catalogue import catalogue
 
     rows = [("RULE", "FAMILY", "SEVERITY", "RUNS", "SUMMARY")]
     rows += [
@@ -155,7 +156,7 @@ def rules_command() -> None:
 @click.argument("name", metavar="RULE")
 def explain_command(name: str) -> None:
     """Show what RULE finds, why it matters, and how to fix it."""
-    from reconlint.catalogue import catalogue, expand
+    from reconlint.run.catalogue import catalogue, expand
 
     if name not in catalogue():
         if name and (family := expand([name])):

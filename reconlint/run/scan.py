@@ -9,13 +9,13 @@ from typing import NamedTuple
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework
-from reconlint.collect import not_analysed, one_per_fault
-from reconlint.coverage import Analysed, Coverage
 from reconlint.findings.model import Finding
 from reconlint.ir.source import Comment
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.rule import Rule
+from reconlint.run.collect import not_analysed, one_per_fault
+from reconlint.run.coverage import Analysed, Coverage
 
 _SUFFIXES = (".go", ".py")
 

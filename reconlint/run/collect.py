@@ -40,8 +40,9 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
         report.help,
         at,
         _shorten(trace, at),
-        _title(place.function),
-        place.code,
+        controller=_title(controller.root.function),
+        cause=_step((report.fault, "")) if report.fault else trace[0],
+        reason=report.reason if tier == "strict" else "",
     )
     files = chain([controller.root.function.source.path], (step.region.path for step in trace), _helpers(report))
     return Candidate(finding, report.fault.place if report.fault else place, not chosen.isdisjoint(files))
@@ -74,28 +75,21 @@ def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Ca
 
 
 def not_analysed(problem: Problem, symbols: Symbols) -> Finding:
-    at = _located(problem.region, problem.cause, symbols.source(problem.region.path))
+    line = _line(problem.region, symbols.source(problem.region.path))
+    at = Step(problem.region, "", line, code=line)
     remedy = "fix the cause, or list the file under `exclude`; until then, bugs in this code go unreported"
-    return Finding(
-        NOT_ANALYSED,
-        "warning",
-        "default",
-        f"not analysed: {problem.cause}",
-        remedy,
-        at._replace(label=""),
-        (at._replace(label=""),),
-        code=at.text,
-    )
+    return Finding(NOT_ANALYSED, "warning", "default", f"not analysed: {problem.cause}", remedy, at, (at,))
 
 
 def _step(note: Note) -> Step:
     place = place_of(note[0])
-    return _located(place.region, note[1], place.function.source)
+    region = place.region
+    return Step(region, note[1], _line(region, place.function.source), place.code, _title(place.function))
 
 
-def _located(region: Region, label: str, source: Source | None) -> Step:
+def _line(region: Region, source: Source | None) -> str:
     lines = source.lines() if source else ()
-    return Step(region, label, lines[region.line - 1] if region.line <= len(lines) else "")
+    return lines[region.line - 1] if region.line <= len(lines) else ""
 
 
 def _shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:

@@ -1,0 +1,1 @@
+"""The click commands, the terminal and the GitHub action."""
