@@ -12,7 +12,7 @@ from reconlint.run.catalogue import BUILT_IN, catalogue
 REFERENCE = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
 
 INTRODUCTION = """\
-<!-- Generated from rules/ by scripts/rule_reference.py. Edit the rule's file, then run that. -->
+<!-- Generated from rules/ by scripts/rule_reference.py. Edit the rule's page there, then run that. -->
 
 # Rules
 
