@@ -56,6 +56,7 @@ def check(
         source = Path(config) if config else configuration.find(selection.root)
         settings = _overridden(configuration.load(source) if source else Settings(), strict, select, ignore, fail_on)
         run = ProjectRun(selection, Policy(settings), taken, progress)
+        run.note_submodules([named.root for named in selections])
         if not config:
             run.note_unread_settings(source)
         if write_baseline:

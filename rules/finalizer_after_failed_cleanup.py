@@ -26,7 +26,6 @@ from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is
 from reconlint.analysis.queries.deletion.habits import is_policy
 from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
 from reconlint.analysis.queries.deletion.refused import after_refusal
-from reconlint.analysis.queries.deletion.stated_policy import is_stated_policy
 from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.queries.layout import is_deferred
 from reconlint.analysis.report import Note, Report, name_of
@@ -81,9 +80,7 @@ def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, 
         return True
     if is_slip(lost, outcome.mark.carried):
         return False
-    if is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost):
-        return True
-    return is_stated_policy(controller, cleanup)
+    return is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost)
 
 
 def where_given_up(cleanup: Cleanup, outcome: Outcome) -> Site | None:

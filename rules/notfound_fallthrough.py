@@ -124,7 +124,7 @@ def is_settled(controller: Controller, call: Event, ending: Ending) -> bool:
         if mark.bare:
             return False
         if call.kind == Kind.DELETE:
-            is_calm = mark.is_idle or mark.says_gone
+            is_calm = mark.is_idle or mark.says_gone or (controller.python and not mark.busy)
             return fails_caller(call, mark) or (is_calm and returns_other_errors(controller, call))
         if controller.python:
             return mark.is_idle

@@ -4,7 +4,6 @@ import random
 import subprocess
 import sys
 
-import libcst
 import pytest
 
 from reconlint.ir.instructions import Call, Return
@@ -67,11 +66,6 @@ def test_functions_of_one_name_keep_their_own_lines(load):
     symbols = load(b'"def f"\nclass A:\n  def f(): a()\nclass B:\n  def f(): b(\n  )\n  @c\n  def g(): c()\n')
     calls = [(f, step) for f in symbols.functions("m.py") for step in f.body if isinstance(step, Call)]
     assert [f.source.region(step.anchor)[1:] for f, step in calls] == [(3, 12, 3, 15), (5, 12, 6, 4), (8, 12, 8, 15)]
-
-
-def test_parsing_leaves_libcst_as_it_was(load):
-    assert not load(b"f(a, b").functions("m.py")
-    assert isinstance(libcst.Comma(), libcst.Comma)
 
 
 def test_comments(load):

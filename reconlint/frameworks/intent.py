@@ -30,25 +30,6 @@ _OWNS_UP = re.compile(
     r"|\b(continue|proceed)\b[^.]{0,60}\b(may|might|could) (\w+ )?be (\w+ )?(go|delet|down|unreach|unavail)"
     r"|will be (garbage[- ]collected|cleaned up|deleted|removed) (by|when|with|later|auto)"
 )
-# A test's title or a log line, as plain words. It must name a cleanup, its failure, and going on all the same,
-_TOLERANT = tuple(
-    map(
-        re.compile,
-        (
-            r"delet|cleanup|finaliz|teardown|\bdrop|remov|revok",
-            r"(?<!not )fail|(?<!raise )(?<!raise an )(?<!without )(?<!no )\b(err|exception)|unreachable|unavailable",
-            r"anyway|despite|regardless|best effort|non fatal|\bignor|swallow|tolerat|continu|proceed"
-            r"|still (be )?(remov|releas|succe|complet)|\b(not|t|doesnt|never) (block|raise|propagate)"
-            r"|(remov|releas)\w* (the |its )?finalizers? (even|when|on|if)\b",
-        ),
-    )
-)
-# and neither deny that, nor confine it to what is gone already or to a last resort.
-_NOT_TOLERANT = re.compile(
-    r"\b(not|t|never) (be )?(remov|releas|ignor|swallow|continu|proceed)|keep|kept|retain|preserv|remain|retr[yi]"
-    r"|requeue|returns? (an |the )?err|not found|404|gone|already|missing|exist|conflict|forc|time ?out|deadline"
-    r"|attempts|annotat|(fail\w* to|error) (remov|updat|patch)\w* (the )?(finalizer|status)"
-)
 _ADDS_LATE = re.compile(
     r"(?i)(finalizers? (\w+ ){0,3}?only|only (add|set)\w* (\w+ ){0,2}?finalizers?) (when|after|once)\b"
     r"(?![^.,]{0,40}(\bnot\b|n't|delet|missing|absent|needed))"
@@ -76,12 +57,6 @@ def says_best_effort(text: str) -> bool:
 def owns_up(comment: str) -> bool:
     """Whether a comment says that a failure is passed over on purpose."""
     return bool(_OWNS_UP.search(comment))
-
-
-def tolerates_failed_cleanup(text: str) -> bool:
-    """Whether a test's title or a log line says that deletion goes on whatever a cleanup fails with."""
-    said = " ".join(words(text))
-    return all(it.search(said) for it in _TOLERANT) and not _NOT_TOLERANT.search(said)
 
 
 def says_added_late(comment: str) -> bool:

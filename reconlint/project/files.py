@@ -1,4 +1,4 @@
-"""Finds a project's root and its source files."""
+"""Lists and reads a project's source files."""
 
 from __future__ import annotations
 
@@ -10,45 +10,21 @@ from functools import cached_property
 from pathlib import Path
 
 from reconlint.ir.source import Problem, Region
-from reconlint.project import git
+from reconlint.project import generated, git, production, third_party
 
 MAX_FILE_BYTES = 8 * 2**20
 SETTINGS_FILES = (".reconlint.toml", "pyproject.toml")
 
-_ROOT_MARKS = ("go.mod", *SETTINGS_FILES)
 _SOURCES = (".go", ".py", "/go.mod")
 _SETTINGS = tuple(f"/{name}" for name in SETTINGS_FILES)
-_WANTED = (*_SOURCES, *_SETTINGS, "/pyvenv.cfg")
-_FOREIGN_FOLDERS = ("vendor", "testdata", "node_modules", "site-packages", ".git")
-_SKIPPED = re.compile(
-    rf"/(?:{'|'.join(map(re.escape, _FOREIGN_FOLDERS))}|tests?|e2e|envtest)/"
-    r"|(?:_test\.(?:go|py)|/test_[^/]*\.py|/conftest\.py)$"
-)
+_WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS)
 _UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)
-_GO_GENERATED = re.compile(rb"^(?:\xef\xbb\xbf)?// Code generated .* DO NOT EDIT\.\r?$", re.MULTILINE)
-_GO_PACKAGE = re.compile(rb"^[ \t]*package\s", re.MULTILINE)
-_PYTHON_GENERATED = re.compile(rb"^(?:\xef\xbb\xbf)?#.*(?:[Gg]enerated.*DO NOT EDIT|@generated)", re.MULTILINE)
-
-
-def find_root(path: Path) -> Path:
-    """The enclosing git work tree, else the outermost go.mod or settings file, else the path's own folder."""
-    start = path if os.path.isdir(path) else path.parent
-    if work_tree := find_work_tree(start):
-        return work_tree
-    for folder in reversed([start, *start.parents]):
-        if any(os.path.isfile(folder / name) for name in _ROOT_MARKS):
-            return folder
-    return start
-
-
-def find_work_tree(start: Path) -> Path | None:
-    return next((folder for folder in (start, *start.parents) if os.path.exists(folder / ".git")), None)
+_SUBMODULE_MODE = "160000"
 
 
 def is_wanted(path: str) -> bool:
     """Whether the name is that of a file worth listing."""
-    path = f"/{path}"
-    return path.endswith(_WANTED) and "/vendor/" not in path and not _SKIPPED.search(path)  # `in` is the quick exit
+    return f"/{path}".endswith(_WANTED) and not third_party.is_installed(path)
 
 
 def _open_at_once(path: str, flags: int) -> int:
@@ -61,7 +37,7 @@ def _unsupervised(path: str) -> None:
 
 
 class Files:
-    """A project's sources, less tests, vendored code, virtual environments and what git ignores.
+    """A project's sources, less tests, third-party code, and what git ignores or Go leaves out of a build.
 
     Paths are relative to the root, with forward slashes.
     """
@@ -72,6 +48,8 @@ class Files:
         self.root = root
         self.unreadable: dict[str, Problem] = {}
         self._unlisted: dict[str, str] = {}
+        self._submodules: list[str] = []
+        self._tracked: set[str] = set()
         self._announce = before_parse
         self._announced = ""
         self._crashed = crashed
@@ -81,7 +59,19 @@ class Files:
     def paths(self) -> list[str]:
         """Every .go, .py and go.mod file, sorted."""
         named = {path for path in self._listing if f"/{path}".endswith(_SOURCES)}
-        return sorted(path for path in named if self._stands_for_itself(path, named))
+        present = [path for path in named if not path.endswith("_test.go") and self._stands_for_itself(path, named)]
+        return sorted(production.select(present, self.read))
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """The project's other .go and .py files: tests and their helpers, mostly."""
+        return sorted({path for path in self._listing if path.endswith((".go", ".py"))}.difference(self.paths))
+
+    @property
+    def submodules(self) -> list[str]:
+        """The submodules and nested clones. Each is a project of its own."""
+        _ = self._listing
+        return sorted(folder for folder in set(self._submodules) if not third_party.is_installed(f"{folder}/"))
 
     @property
     def settings_files(self) -> list[str]:
@@ -94,13 +84,14 @@ class Files:
         return [
             Problem(Region(folder, 1, 1, 1, 1), f"the folder cannot be listed: {cause}")
             for folder, cause in sorted(self._unlisted.items())
-            if not _SKIPPED.search(f"/{folder}/")
+            if not third_party.is_installed(f"{folder}/")
         ]
 
     def supervised(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> Files:
         """The same listing, for use in a supervised process."""
         files = Files(self.root, before_parse, crashed)
-        files.paths = self.paths
+        files.paths, files.tests = self.paths, self.tests
+        files._contents = {path: content for path, content in self._contents.items() if content and path not in crashed}
         return files
 
     def before_parse(self, path: str) -> None:
@@ -116,20 +107,12 @@ class Files:
         return self._contents[path]
 
     def is_generated(self, path: str) -> bool:
-        content = self.read(path)
-        if path.endswith(".py"):
-            return bool(_PYTHON_GENERATED.search(content, 0, 2048))
-        if b"DO NOT EDIT" not in content:
-            return False
-        code = _GO_PACKAGE.search(content)
-        return bool(_GO_GENERATED.search(content, 0, code.start() if code else 0))
+        return generated.has_header(path, self.read(path))
 
     @cached_property
     def _listing(self) -> list[str]:
         listed = self._list_work_tree() if os.path.exists(self.root / ".git") else self._list_folders()
-        found = set(filter(is_wanted, listed))
-        environments = tuple(path.removesuffix("pyvenv.cfg") for path in found if path.endswith("/pyvenv.cfg"))
-        return sorted(path for path in found if not path.startswith(environments))
+        return sorted(third_party.remove(set(filter(is_wanted, listed)), self._tracked))
 
     def _stands_for_itself(self, path: str, named: set[str]) -> bool:
         """False for a file that is only in git's index, and for a link to a folder or to another listed file."""
@@ -167,11 +150,20 @@ class Files:
         self.unreadable[path] = Problem(Region(path, 1, 1, 1, 1), cause)
         return b""
 
-    def _list_work_tree(self) -> list[str]:
-        foreign = (f"--exclude={folder}/" for folder in _FOREIGN_FOLDERS)
-        done = git.run(self.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *foreign)
+    def _list_work_tree(self) -> Iterator[str]:
+        installed = (f"--exclude={pattern}" for pattern in third_party.GIT_PATTERNS)
+        done = git.run(self.root, "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard", *installed)
         self._unlisted.update(_UNLISTED.findall(os.fsdecode(done.stderr)))
-        return os.fsdecode(done.stdout).split("\0")
+        for record in os.fsdecode(done.stdout).split("\0"):
+            if record.startswith("?"):  # `? PATH`, or `TAG MODE OBJECT STAGE<tab>PATH` if it is tracked
+                path = record[2:]
+            else:
+                path = record.partition("\t")[2]
+                self._tracked.add(path)
+            if path.endswith("/") or record.startswith(f"H {_SUBMODULE_MODE}"):
+                self._submodules.append(path.removesuffix("/"))
+            else:
+                yield path
 
     def _list_folders(self) -> Iterator[str]:
         def relative(folder: str) -> str:
@@ -182,6 +174,5 @@ class Files:
 
         for folder, folders, names in os.walk(self.root, onerror=record):
             prefix = relative(folder)
-            is_environment = "pyvenv.cfg" in names and prefix != "."
-            folders[:] = [name for name in folders if name not in _FOREIGN_FOLDERS and not is_environment]
+            folders[:] = [name for name in folders if not third_party.is_installed(f"{prefix}/{name}/")]
             yield from (name if prefix == "." else f"{prefix}/{name}" for name in names)

@@ -92,7 +92,7 @@ class GoSymbols:
         key = declared.type, field
         if key not in self._writers:
             found = [each for entry in dict.fromkeys(self._reach.writers(*key)) for each in self._code(entry)]
-            self._writers[key] = [each for each in found if not self._members.is_double(each)]
+            self._writers[key] = self._members.doubles.real_writers(found, self._index.path_of(declared.type))
         return self._writers[key]
 
     def users(self, function: Function) -> Sequence[Function]:

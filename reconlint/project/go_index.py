@@ -59,6 +59,11 @@ class GoIndex:
     def find(self, package: str, name: str, receiver: str = "") -> Entry | None:
         return self.members_of(package).get((receiver, name))
 
+    def path_of(self, name: Global | Type) -> str:
+        """The file that declares it; "" if the project does not."""
+        entry = self.find(name.package, name.name)
+        return entry.file.path if entry else ""
+
     def members_of(self, package: str) -> dict[tuple[str, str], Entry]:
         table = self._tables.get(package)
         if table is None:

@@ -10,8 +10,8 @@ from functools import cached_property
 from reconlint.languages.go.imports import quoted_paths
 from reconlint.languages.go.lexical import decode
 from reconlint.project.files import Files
+from reconlint.project.production import module_path
 
-_MODULE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*module[\s(]+["`]?([^\s"`]+?)["`]?[ \t]*(?://.*)?\r?$', re.MULTILINE)
 # Their paths end like folders that projects often have: errors, pkg/client, util/retry.
 _LIBRARIES = re.compile(
     r"(?:k8s\.io/(?:api|apimachinery|client-go|utils)|sigs\.k8s\.io/controller-runtime|github\.com/pkg|golang\.org/x"
@@ -34,8 +34,8 @@ class Modules:
             folder, _, name = path.rpartition("/")
             if name.endswith(".go"):
                 self._folders.setdefault(folder, []).append(path)
-            elif name == "go.mod" and (module := _MODULE.search(files.read(path))):
-                self._module_paths[folder] = decode(module[1])
+            elif name == "go.mod" and (module := module_path(files.read(path))):
+                self._module_paths[folder] = module
         self.paths: dict[str, list[str]] = {}  # the files of each package
         self._packages: dict[str, str] = {}  # by folder
         self._claims: dict[str, list[str]] = {}  # the folders that have an import path

@@ -11,6 +11,7 @@ from reconlint.ir.declarations import Class, Field, Foreign, Function
 from reconlint.ir.expressions import Attr, Expr, Global, Type
 from reconlint.ir.source import Problem, Source
 from reconlint.languages.python.scopes import join
+from reconlint.project.doubles import Doubles
 from reconlint.project.files import Files
 from reconlint.project.python_imports import ModuleIndex
 from reconlint.project.python_usage import Usage
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
     from reconlint.languages.python.module import Module
     from reconlint.project.python_names import Names
 
-_DOUBLE_CLASS = re.compile(r"(?:Mock|Fake|Stub)(?![a-z])")
 _METHOD = re.compile(rb"def(?<=[ \t]def)[ \t]+([^\s(\[]+)")
-_DOUBLE_FILE = re.compile(r"(?:^|[/_-])(?:mock|fake)s?[/_.-]")
 
 
 class PythonSymbols:
@@ -31,6 +30,7 @@ class PythonSymbols:
 
     def __init__(self, files: Files) -> None:
         self._files = files
+        self._doubles = Doubles(files, self.member)
         self._modules: dict[str, Module] = {}
         self._looked_up: dict[Global, Function | Class | Field | Global | Attr] = {}
         self._implementations: dict[tuple[Type | None, str], list[Function]] = {}
@@ -80,7 +80,9 @@ class PythonSymbols:
 
     def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
         if (of, name) not in self._implementations:
-            self._implementations[of, name] = list(self._implementing(of, name))
+            base = self._class(of) if of else None
+            home = "" if base is None or isinstance(base, Type) else base.module.source.path
+            self._implementations[of, name] = self._doubles.real_methods(self._implementing(of, name), home)
         return self._implementations[of, name]
 
     def writers(self, of: Type, field: str) -> Sequence[Function]:
@@ -134,7 +136,7 @@ class PythonSymbols:
         """The files that seem to define a method, by its name."""
         found: dict[bytes, list[str]] = {}
         for path in self._index.paths:
-            for name in () if _DOUBLE_FILE.search(path) else set(_METHOD.findall(self._files.read(path))):
+            for name in set(_METHOD.findall(self._files.read(path))):
                 found.setdefault(name, []).append(path)
         return found
 
@@ -151,7 +153,7 @@ class PythonSymbols:
                 continue
             for candidate in self._module(path).classes.values():
                 method = candidate.members.get(name)
-                if not isinstance(method, Function) or _DOUBLE_CLASS.search(candidate.type.name):
+                if not isinstance(method, Function):
                     continue
                 if candidate.declaration.form != "interface" and (not base or self._names.extends(candidate, base)):
                     yield method

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from reconlint.languages.python.imports import import_statements
 from reconlint.project.files import Files
 
 # Projects name their own files and folders after these, and still mean the library when they import them.
@@ -17,13 +17,6 @@ _CLIENTS = frozenset(
 _CLIENT_MODULES = frozenset({"client", "config", "dynamic", "watch", "stream", "on", "objects", "exceptions"})
 _LIBRARIES = _CLIENTS | sys.stdlib_module_names
 _ROOT = "__root__"
-
-_IMPORT = re.compile(
-    r"""(?:^|[;:])[ \t\f]*+
-    (?:from(?=[\s.])[ \t]*+(?P<origin>\.*+(?:(?!import\b)[.\w]++)?)(?:[ \t]|\\\n)*+)?
-    import\b[ \t]*+(?P<names>\((?:[^()\#]++|\#.*+)*+\)|(?:[^\n;\#\\]++|\\\n)*+)""",
-    re.MULTILINE | re.VERBOSE,
-)
 
 
 class ModuleIndex:
@@ -111,14 +104,8 @@ class ModuleIndex:
                     yield name
 
     def _statements(self, path: str) -> list[tuple[str, list[str]]]:
-        """Each imported module as written, with the names taken from it."""
         if path not in self._written:
-            found = self._written[path] = []
-            text = re.sub(r"\r\n?", "\n", self._files.read(path).decode("utf-8-sig", "replace"))
-            for match in _IMPORT.finditer(text):
-                items = re.sub(r"#.*|[()\\]", " ", match["names"]).split(",")
-                names = [item.split()[0] for item in items if item.strip()]
-                found += [(match["origin"], names)] if match["origin"] else [(name, []) for name in names]
+            self._written[path] = import_statements(self._files.read(path))
         return self._written[path]
 
     def _name(self, place: str) -> str:

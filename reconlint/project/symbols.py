@@ -46,7 +46,7 @@ class Symbols(Protocol):
     def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
         """The method `name` of each project type that implements or extends `of`; of every type if `of` is None.
 
-        Mocks and fakes are never among them.
+        Test doubles are not among them.
         """
 
     def writers(self, of: Type, field: str) -> Sequence[Function]:

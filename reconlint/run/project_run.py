@@ -81,6 +81,14 @@ class ProjectRun:
         self.notes.append(f"wrote {baseline_file}, which holds {count(entries, 'finding')}")
         return self._result([], known=len(findings))
 
+    def note_submodules(self, named_projects: Sequence[Path]) -> None:
+        folders = (f"{folder}/" for folder in self.files.submodules if self.root / folder not in named_projects)
+        left_out = [
+            folder for folder in folders if self.selection.holds(folder[:-1]) and not self.policy.excludes(folder)
+        ]
+        if left_out:
+            self.notes.append(f"left out {', '.join(left_out)}: a submodule or nested clone is checked only if named")
+
     def note_unread_settings(self, source: Path | None) -> None:
         for path in self.files.settings_files:
             folder = os.path.dirname(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from reconlint.errors import ReconlintError
-from reconlint.project.files import find_root, find_work_tree
+from reconlint.project.root import find_roots, find_work_tree
 
 
 class Selection:
@@ -31,14 +31,15 @@ class Selection:
 
 def by_project(arguments: Iterable[str | os.PathLike[str]]) -> list[Selection]:
     """Outer projects come before those inside them."""
-    selections: dict[Path, Selection] = {}
+    paths = []
     for argument in arguments:
         try:
             os.stat(argument)
         except OSError as error:
             raise ReconlintError(f"{os.fspath(argument) or 'an empty path'}: {error.strerror}") from None
-        path = Path(os.path.realpath(argument))
-        root = find_root(path)
+        paths.append(Path(os.path.realpath(argument)))
+    selections: dict[Path, Selection] = {}
+    for path, root in find_roots(paths).items():
         selections.setdefault(root, Selection(root)).add(path)
     return [selections[root] for root in sorted(selections)]
 

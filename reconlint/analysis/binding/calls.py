@@ -12,7 +12,7 @@ from reconlint.analysis.values import Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
 from reconlint.frameworks.table import Tables
-from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, verb, words
+from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Meaning
 from reconlint.ir.expressions import Attr, Expr, Type
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _OBSERVES = Meaning(effect=Effect.OBSERVES)
 _RUNS_CALLBACK = (Effect.RETRIES, Effect.POLLS, Effect.MUTATES)
 _FEW_IMPLEMENTATIONS = 5
-_MANY_IMPLEMENTATIONS = 60
 
 
 class Calls:
@@ -205,7 +204,7 @@ class Calls:
         found = [method]
         if self.python and not receiver.exact:
             overrides = self.symbols.implementations(self.values.type_of(receiver), method.name)
-            found += [it for it in overrides[:_MANY_IMPLEMENTATIONS] if it is not method]
+            found += [it for it in overrides if it is not method]
             if len(method.body) <= 3 and len(found) > 1:  # abstract, or a default that does nothing
                 found, site.guessed = found[1:], True
         elif not self.python and receiver.exact and method.receiver and not same_type(method.receiver, receiver.type):
@@ -242,10 +241,10 @@ class Calls:
         if not site.args and not self.python and site.receiver.is_buffer:
             return  # a getter of the object's own
         found = self.symbols.implementations(interface, name)
-        if len(found) > (1 if verb(name) == "read" and not self.python else _FEW_IMPLEMENTATIONS):
-            handed_own = any(map(self.binder.ownership.carries, self.values.arguments(site)))
-            if len(found) > _MANY_IMPLEMENTATIONS or not handed_own:
-                return
+        # With no type to go by, a method's name that many classes share says nothing about the callee.
+        is_vague = not interface and len(found) > _FEW_IMPLEMENTATIONS
+        if is_vague and not any(map(self.binder.ownership.carries, self.values.arguments(site))):
+            return
         site.callees = tuple((_function(it), self._as(site.receiver, it)) for it in found)
         site.guessed = bool(found)
 

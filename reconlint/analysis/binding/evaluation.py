@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 # These stay a part of their object whatever is stored in them.
 _STRUCTURE = STATUS | FINALIZERS | {"ObjectMeta", "metadata"}
-_MOST_WRITERS = 6
 
 
 class Values:
@@ -188,7 +187,7 @@ class Values:
         writers = self.symbols.writers(of, value.field) if of and of.package else ()
         # Controllers that share a base each fill in its fields for themselves.
         own = [it for it in writers if it.receiver and same_type(it.receiver, self.binder.receiver)]
-        for function in (own or writers)[:_MOST_WRITERS]:
+        for function in own or writers:
             frame = self.binder.free_frame(function)
             for at, instruction in enumerate(frame.code):
                 found += [self.of(frame, expr, at) for expr in _assigned(instruction, value.field)]

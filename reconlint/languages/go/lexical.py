@@ -15,6 +15,7 @@ GAP = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
 
 # An unclosed comment runs to the end, or each `/*` in it would start another search for the close.
 _NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + LOOSE_STRING + rb"|/(?![/*]))*+(?:(" + COMMENT + rb")|(?s:.*))")
+_LEADING = re.compile(GAP)
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
 _BACKTICK, _BACKSLASH = b"`\\"
@@ -31,6 +32,12 @@ def is_exported(name: str) -> bool:
 
 def comment_spans(code: bytes) -> list[tuple[int, int]]:
     return [match.span(1) for match in _NEXT_COMMENT.finditer(code) if match.lastindex]
+
+
+def leading_comments(code: bytes) -> bytes:
+    """All that stands before the package clause."""
+    found = _LEADING.match(code, len(BOM) if code.startswith(BOM) else 0)
+    return found[0] if found else b""
 
 
 def blank(text: bytes) -> bytes:

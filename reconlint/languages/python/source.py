@@ -12,7 +12,6 @@ import libcst as cst
 
 from reconlint.ir.source import Anchor, Comment, Problem, Region
 from reconlint.languages.python import limits
-from reconlint.languages.python.parsing import parse
 from reconlint.languages.python.positions import LINE_END, Positions
 
 _PARSER_NOISE = re.compile(r"^\w+ error: | at byte range \d+\.\.\d+$")
@@ -88,7 +87,7 @@ class PythonSource:
             self._refuse_after(self.text[: excess[0]], excess[1])
             return
         try:
-            self.tree = parse(self.text)
+            self.tree = cst.parse_module(self.text)
         except cst.ParserSyntaxError as error:
             cause = _PARSER_NOISE.sub("", error.message)
             self._refuse(error.raw_line, error.raw_column + 1, f"syntax error: {cause}")

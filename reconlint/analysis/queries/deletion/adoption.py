@@ -30,7 +30,7 @@ def deletes_ownerless_kind(program: Program, site: Site) -> bool:
 def _ownerless_kinds(program: Program) -> set[str]:
     sources = [program.files.read(it) for it in program.files.paths if it.endswith(".py")]
     sources = [it for it in sources if b"kopf" in it or _CREATE.encode() in it]
-    if any(map(_OWNERS.search, sources)):
+    if any(_OWNERS.search(re.sub(rb"#.*", b"", source)) for source in sources):
         return set()
     return {kind.decode() for it in sources for kind in re.findall(rb"create_namespaced_(\w+)", it)}
 

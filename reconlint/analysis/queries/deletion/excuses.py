@@ -48,6 +48,7 @@ def is_declared_optional(cleanup: Cleanup, lost: Site, carried: Event | None = N
     way = cleanup.way[: cleanup.way.index(lost) + 1] if lost in cleanup.way else (lost,)
     if any(map(_names_an_attempt, way)):
         return True
+    way = tuple(site for site in way if site.frame.function.source is lost.frame.function.source)
     # A result that nobody takes reaches no arm, so the comments there are about other failures.
     said = (remarks_on(it, with_arms=not is_unheard(lost, carried)) for it in way)
     return any(map(owns_up, said)) or any(owns_up(remarks_on_function(it.frame.function)) for it in way)

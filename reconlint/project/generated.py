@@ -1,0 +1,23 @@
+"""Knows a generated file by the comments before its first code. The same words further down may be a template."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from reconlint.languages.go.lexical import BOM, leading_comments
+
+_GO_NOTICE: Final = re.compile(rb"^// Code generated .* DO NOT EDIT\.\r?$", re.MULTILINE)
+_PYTHON_HEADER: Final = re.compile(rb"""(\s*+(?:#.*+\s*+)*+)(?:r?("{3}|'{3})(?s:.*?)\2(\s*+(?:#.*+\s*+)*+))?""")
+_PYTHON_NOTICE: Final = re.compile(
+    rb"^#.*(?<!\S)@generated\b"
+    rb"|^#\W*(?i:this (?:\w+ ){1,3}|code |file )?(?i:(?:auto(?:matically)?[- ]?)?generated)\b.*DO NOT EDIT",
+    re.MULTILINE,
+)
+
+
+def has_header(path: str, content: bytes) -> bool:
+    if path.endswith(".go"):
+        return b"DO NOT EDIT" in content and bool(_GO_NOTICE.search(leading_comments(content)))
+    header = _PYTHON_HEADER.match(content.removeprefix(BOM))
+    return bool(header and _PYTHON_NOTICE.search(header[1] + (header[3] or b"")))
