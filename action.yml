@@ -38,6 +38,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # Without update-environment, nothing tells this Python where its libpython is.
+        export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         "$PYTHON" -I -m venv --clear "$RUNNER_TEMP/reconlint"
         if [ "$RUNNER_OS" = Windows ]; then bin=Scripts; else bin=bin; fi
         "$RUNNER_TEMP/reconlint/$bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
@@ -46,11 +48,21 @@ runs:
     - name: Run reconlint
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_SINCE: ${{ inputs.since }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
       run: |
+        export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        # In a container job the checkout belongs to another user, and git refuses it. Trust it for this step only.
+        if [ "$RUNNER_OS" = Linux ] && command -v git >/dev/null; then
+          config=$RUNNER_TEMP/reconlint/gitconfig
+          git config --file "$config" --add include.path "${XDG_CONFIG_HOME:-$HOME/.config}/git/config"
+          git config --file "$config" --add include.path "${GIT_CONFIG_GLOBAL:-$HOME/.gitconfig}"
+          git config --file "$config" --add safe.directory '*'
+          export GIT_CONFIG_GLOBAL=$config
+        fi
         if [ "$RUNNER_OS" = Windows ]; then bin=Scripts; else bin=bin; fi
         "$RUNNER_TEMP/reconlint/$bin/python" -I -X utf8 -m reconlint.cli.action

@@ -52,10 +52,10 @@ class Job:
         self.workspace.git("switch", "--detach", "FETCH_HEAD")
         return self
 
-    def step(self, step, event="pull_request", action=CHECKOUT, **inputs):
+    def step(self, step, event="pull_request", action=CHECKOUT, python=sys.executable, **inputs):
         values = {f"inputs.{name}": spec["default"] for name, spec in ACTION["inputs"].items()}
         values |= {f"inputs.{name.replace('_', '-')}": value for name, value in inputs.items()}
-        values["steps.python.outputs.python-path"] = sys.executable
+        values["steps.python.outputs.python-path"] = python
         (self.folder / "event.json").write_text(json.dumps(self.event))
         environment = {
             **os.environ,
@@ -124,6 +124,29 @@ def test_the_action_installs_itself_and_reports_only_the_new_bug(job, release, t
 def test_what_is_reported_after_a_shallow_checkout(job, ref, options, expected):
     done = job.check_out(ref).run(**options)
     assert (done.returncode, annotated(done)) == (1, expected), done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="container jobs run on Linux")
+def test_a_checkout_of_another_user_is_checked_as_in_a_container_job(job, monkeypatch, tmp_path):
+    # The job's own git settings must still apply: only they say where this origin is.
+    job.check_out().workspace.git("remote", "set-url", "origin", "file:///moved")
+    settings = f'[url "{job.origin.root.as_uri()}"]\n\tinsteadOf = file:///moved\n'
+    config = Project(tmp_path).write("gitconfig", settings)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    assert subprocess.run(["git", "status"], cwd=job.workspace.root, capture_output=True).returncode != 0
+    done = job.run()
+    assert (done.returncode, annotated(done)) == (1, [NEW]), done.stdout
+    assert config.read_text() == settings
+
+
+@pytest.mark.parametrize("step", [INSTALL, RUN], ids=["install", "run"])
+def test_python_is_told_where_its_shared_library_is(job, step, monkeypatch, tmp_path):
+    python = Project(tmp_path).write("reconlint/bin/python", '#!/bin/sh\necho "$LD_LIBRARY_PATH"; exit 3\n')
+    python.chmod(0o755)
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/job/lib")
+    done = job.check_out().step(step, python=str(python))
+    assert (done.returncode, done.stdout) == (3, f"{tmp_path}/reconlint/lib:/job/lib\n")
 
 
 def test_a_complete_clone_stays_complete(job):

@@ -1,6 +1,7 @@
 """Runs the examples of the user's pages, and checks the YAML files."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,7 +14,7 @@ import yaml
 from reconlint.cli.commands import check_command
 from reconlint.frameworks.vocabulary import KEYS
 from reconlint.run.config import Settings
-from scratch import CHECKOUT, GO_BUG, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, cli, found, report
+from scratch import CHECKOUT, GO_BUG, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, cli, found, posix_only, report
 
 PAGES = {
     name: (CHECKOUT / f"docs/{name}.md").read_text(encoding="utf-8")
@@ -72,12 +73,22 @@ def test_the_api_example(buggy):
     assert last == "1 files, 1 controllers, failed: True"
 
 
-def test_the_gitlab_job(buggy):
-    (line,) = yaml.safe_load(YAML[".gitlab-ci.yml"])["reconlint"]["script"]
-    buggy.write(PYTHON_PATH, PYTHON_BUG)
-    assert cli(*shlex.split(line.replace("$CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD"))[1:]).exit_code == 1
-    (issue,) = json.loads((buggy.root / "code-quality.json").read_text())
-    assert issue["location"]["path"] == PYTHON_PATH
+@posix_only
+@pytest.mark.parametrize(
+    ("is_merge_request", "adds_bug", "code"), [(True, True, 1), (True, False, 0), (False, True, 0)]
+)
+def test_the_gitlab_job_reports_everything_and_fails_on_new_bugs_only(buggy, is_merge_request, adds_bug, code):
+    job = yaml.safe_load(YAML[".gitlab-ci.yml"])["reconlint"]
+    environment = {
+        **os.environ,
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": buggy.git("rev-parse", "HEAD") if is_merge_request else "",
+    }
+    buggy.write(PYTHON_PATH, PYTHON_BUG if adds_bug else "")
+    buggy.commit()
+    script = "\n".join([f'reconlint() {{ {shlex.quote(sys.executable)} -m reconlint "$@"; }}', *job["script"]])
+    assert subprocess.run(["sh", "-ec", script], env=environment).returncode == code
+    issues = json.loads((buggy.root / job["artifacts"]["reports"]["codequality"]).read_text())
+    assert {issue["location"]["path"] for issue in issues} == ({GO_PATH, PYTHON_PATH} if adds_bug else {GO_PATH})
 
 
 def test_every_option_key_and_field_is_documented(buggy):
