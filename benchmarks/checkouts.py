@@ -6,13 +6,14 @@ import argparse
 import csv
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 HERE = Path(__file__).resolve().parent
 GITHUB = "https://github.com/{owner}/{name}.git"
@@ -20,22 +21,43 @@ TIMEOUT_SECONDS = 120
 
 Finding: TypeAlias = dict[str, Any]  # as in `--format json`
 
-_SOURCES = (".go", ".py", "go.mod", "go.work", "pyproject.toml")
+_SOURCES = (".go", ".py", "go.mod", "go.work", "pyproject.toml", "Makefile", ".mk", ".sh")
+_YAML = (".yaml", ".yml")
+_CRD = re.compile(rb"""kind: ["']?CustomResourceDefinition""")
+
+
+class Key(NamedTuple):
+    """What a label is attached to."""
+
+    repository: str
+    rule: str
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.repository} {self.path}:{self.line} {self.rule}"
 
 
 class RunFailed(Exception):
     """reconlint crashed, or did not finish in time."""
 
 
+class CommitMissing(RunFailed):
+    """No clone holds the commit, and fetching is off."""
+
+
 class Checkouts:
-    def __init__(self, work: Path, clones: str | None = None, remote: str = GITHUB) -> None:
+    def __init__(self, work: Path, clones: str | None = None, remote: str | None = GITHUB) -> None:
         self.work = work.resolve()
         self.clones = clones
         self.remote = remote
 
+    def place(self, repository: str, version: str) -> Path:
+        return self.work / "trees" / repository / version
+
     def tree(self, repository: str, commit: str, *, vendor: bool = False) -> Path:
         """A git work tree with the commit's sources. Trees share files by hard link, so never write into one."""
-        tree = self.work / "trees" / repository / (f"{commit}-vendor" if vendor else commit)
+        tree = self.place(repository, f"{commit}-vendor" if vendor else commit)
         if not tree.exists():
             draft = tree.with_suffix(".partial")
             shutil.rmtree(draft, ignore_errors=True)
@@ -52,6 +74,8 @@ class Checkouts:
             probe = ["git", "-C", str(clone), "cat-file", "-e", f"{commit}^{{commit}}"]
             if subprocess.run(probe, capture_output=True).returncode == 0:
                 return clone
+        if self.remote is None:
+            raise CommitMissing(f"no clone of {repository} holds {commit[:8]}")
         url = self.remote.format(owner=owner, name=name)
         print(f"fetching {commit[:8]} from {url}", file=sys.stderr)
         own.mkdir(parents=True, exist_ok=True)
@@ -64,11 +88,12 @@ class Checkouts:
         for entry in git(clone, "ls-tree", "-r", "-z", commit).split(b"\0")[:-1]:
             details, path = os.fsdecode(entry).split("\t", 1)
             mode, _, name = details.split()
-            if mode.startswith("100") and path.endswith(_SOURCES) and (vendor or "/vendor/" not in f"/{path}"):
+            if mode.startswith("100") and path.endswith(_SOURCES + _YAML) and (vendor or "/vendor/" not in f"/{path}"):
                 entries[entry] = path, self.work / "blobs" / name
         _store(clone, {blob for _, blob in entries.values() if not blob.exists()})
         # A partial clone may lack its largest files.
         entries = {entry: (path, blob) for entry, (path, blob) in entries.items() if blob.exists()}
+        entries = {entry: (path, blob) for entry, (path, blob) in entries.items() if _is_input(path, blob)}
         tree.mkdir(parents=True)
         for path, blob in entries.values():
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
@@ -76,6 +101,11 @@ class Checkouts:
         # The tools ask git for the list of files, as they would in a real checkout.
         git(tree, "init", "--quiet", "--template=")
         git(tree, "update-index", "-z", "--index-info", given=b"".join(entry + b"\0" for entry in entries))
+
+
+def _is_input(path: str, blob: Path) -> bool:
+    """Of the YAML files, only workflows and CRD manifests matter."""
+    return not path.endswith(_YAML) or path.startswith(".github/workflows/") or bool(_CRD.search(blob.read_bytes()))
 
 
 def _store(clone: Path, blobs: Iterable[Path]) -> None:
@@ -104,6 +134,7 @@ def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clones", metavar="PATTERN", help="clones that you have, such as '~/src/{owner}/{name}'")
     parser.add_argument("--remote", metavar="PATTERN", default=GITHUB, help="where to fetch what is missing")
+    parser.add_argument("--offline", action="store_true", help="fetch nothing, and report the commits that are missing")
     parser.add_argument("--work", type=Path, default=HERE / ".cache", help="where to keep clones and trees")
     parser.add_argument(
         "--command",
@@ -114,7 +145,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def from_options(options: argparse.Namespace) -> Checkouts:
-    return Checkouts(options.work, options.clones, options.remote)
+    return Checkouts(options.work, options.clones, None if options.offline else options.remote)
 
 
 def check(command: Sequence[str], tree: Path, *arguments: str) -> list[Finding]:
@@ -139,3 +170,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int
     """Markdown. The first `labels` columns are text, and the rest are figures."""
     ruler = ["---" if column < labels else "--:" for column in range(len(headings))]
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ruler, *rows))
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part}/{whole} ({part / whole:.0%})" if whole else "-"

@@ -12,13 +12,14 @@ import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import checkouts
-from checkouts import HERE, Checkouts, Finding, RunFailed
+from checkouts import HERE, Checkouts, CommitMissing, Finding, RunFailed
 
 OK = "ok"
 
@@ -126,15 +127,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     cases = list(map(Case.of, records))
     trees = checkouts.from_options(options)
     for case in cases:  # before the threads start, so that they do not export one tree twice
-        trees.tree(case.repo, case.commit)
-        trees.tree(case.repo, case.fixed or case.commit)
+        with suppress(CommitMissing):  # its verdict will say so
+            trees.tree(case.repo, case.commit)
+            trees.tree(case.repo, case.fixed or case.commit)
 
     with ThreadPoolExecutor(options.jobs) as pool:
         verdicts = list(pool.map(Scorer(trees, options.command).verdict, cases))
     judged = list(zip(cases, verdicts, strict=True))
     for case, verdict in judged:
         if verdict != OK:
-            place = f"{trees.tree(case.repo, case.commit) / case.path}:{case.lines.start}"
+            place = f"{trees.place(case.repo, case.commit) / case.path}:{case.lines.start}"
             print(f"- {verdict}: {case.rule} ({case.tier}) {place}")
     print(f"\n{summary(judged)}")
     if options.verdicts:

@@ -8,18 +8,18 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
+import os
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict
 
 import checkouts
-import reach
-from checkouts import HERE, Finding, RunFailed, read_rows, table
-from reconlint.errors import InternalError
-from reconlint.rule import NOT_ANALYSED
+import regressions
+from checkouts import HERE, Finding, Key, RunFailed, read_rows, share, table
 
+NOT_ANALYSED = "not-analysed"
 SAMPLE_SIZE = 30
 LABEL_COLUMNS = ("repository", "rule", "path", "line", "verdict", "note")
 VERDICTS = ("real", "false")
@@ -29,23 +29,11 @@ class Outcome(TypedDict):
     commit: str
     set: str
     findings: list[Finding]
-    entry_points: list[tuple[str, int, str]]
+    cpu_seconds: float
     crash: str
 
 
 Run: TypeAlias = dict[str, Outcome]  # by repository
-
-
-class Key(NamedTuple):
-    """What a label is attached to."""
-
-    repository: str
-    rule: str
-    path: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.repository} {self.path}:{self.line} {self.rule}"
 
 
 def findings_of(run: Run) -> dict[Key, Finding]:
@@ -64,39 +52,39 @@ def by_rule(run: Run) -> dict[str, list[Key]]:
 
 def measure(options: argparse.Namespace) -> Run:
     trees = checkouts.from_options(options)
-    rows = [it for it in read_rows(options.repositories) if options.set in (None, it["set"])]
-    rows = [it for it in rows if not options.repo or it["repository"] in options.repo]
+    rows = [row for row in read_rows(options.repositories) if options.set in (None, row["set"])]
+    rows = [row for row in rows if not options.repo or row["repository"] in options.repo]
+    if options.sample:
+        sampled = {row["repository"] for row in read_rows(HERE / "sample.tsv")}
+        rows = [row for row in rows if row["repository"] in sampled]
     if not rows:
         sys.exit("no repository matches")
     run: Run = {}
     for number, row in enumerate(rows, 1):
         print(f"{number}/{len(rows)} {row['repository']}", file=sys.stderr)
-        tree = trees.tree(row["repository"], row["commit"])
-        outcome = Outcome(commit=row["commit"], set=row["set"], findings=[], entry_points=[], crash="")
+        outcome = Outcome(commit=row["commit"], set=row["set"], findings=[], cpu_seconds=0, crash="")
         try:
+            tree = trees.tree(row["repository"], row["commit"])
+            started = children_cpu_seconds()
             outcome["findings"] = checkouts.check(options.command, tree, *(["--strict"] if options.strict else []))
-            outcome["entry_points"] = reach.entry_points(tree)
-        except (RunFailed, InternalError) as error:
+            outcome["cpu_seconds"] = round(children_cpu_seconds() - started, 2)
+        except RunFailed as error:
             outcome["crash"] = str(error)
         run[row["repository"]] = outcome
     return run
 
 
+def children_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def overview(run: Run) -> Iterator[str]:
     counts = [(f"`{rule}`", len(keys), len({it.repository for it in keys})) for rule, keys in by_rule(run).items()]
     yield table(["Rule", "Default findings", "Repositories"], counts)
-    ways = (reach.FRAMEWORK, reach.OPEN, reach.MISSED)
-    points = [(repository, *it) for repository, outcome in run.items() for it in outcome["entry_points"]]
-    rows = []
-    for suffix, (name, _) in reach.SEARCHES.items():
-        tally = Counter(how for _, path, _, how in points if path.endswith(suffix))
-        rows.append([name, tally.total(), *(tally[it] for it in ways)])
-    yield table(["", "By text search", *(it.capitalize() for it in ways)], rows)
-    missed = [f"{repository} {path}:{line}" for repository, path, line, how in points if how == reach.MISSED]
-    yield listing("Entry points that were not analysed", missed)
     skipped = [f"{key}: {it['message']}" for key, it in findings_of(run).items() if key.rule == NOT_ANALYSED]
     yield listing(f"`{NOT_ANALYSED}` findings", skipped)
-    yield listing("Crashes", [f"{repository}: {it['crash']}" for repository, it in run.items() if it["crash"]])
+    yield listing("Failed to run", [f"{repository}: {it['crash']}" for repository, it in run.items() if it["crash"]])
 
 
 def changes(old: Run, new: Run) -> Iterator[str]:
@@ -139,14 +127,26 @@ def precision(run: Run, labels: dict[Key, tuple[str, str]]) -> str:
 
     def cell(keys: Sequence[Key]) -> str:
         verdicts = [labels[it][0] for it in keys if it in labels]
-        real = verdicts.count("real")
-        return f"{real}/{len(verdicts)} ({real / len(verdicts):.0%})" if verdicts else "-"
+        return share(verdicts.count("real"), len(verdicts))
 
     rows = []
     for name, keys in groups.items():
         in_sets = ([it for it in keys if run[it.repository]["set"] == one] for one in sets)
         rows.append([name, len(keys), *map(cell, in_sets), cell(keys)])
     return table(["Rule", "Findings", *(f"Real, {it}" for it in sets), "Real, all sets"], rows)
+
+
+def against_release(run: Run, saved: Path, labels: dict[Key, tuple[str, str]], rules: Sequence[str]) -> Iterator[str]:
+    finished = {repository: outcome for repository, outcome in run.items() if not outcome["crash"]}
+    yield f"Compared on {len(finished)} of {len(run)} repositories."
+    verdicts = {key: verdict for key, (verdict, _) in labels.items()}
+    old = [finding for finding in regressions.read(saved) if finding.key.repository in finished]
+    changed = list(regressions.compare(old, regressions.located(findings_of(finished)), verdicts))
+    changed = [change for change in changed if change.key.rule != NOT_ANALYSED]
+    changed = [change for change in changed if not rules or change.key.rule in rules]
+    yield regressions.summary(changed)
+    for fate in regressions.WORTH_READING:
+        yield listing(fate.value, [str(change.key) for change in changed if change.fate is fate])
 
 
 def listing(title: str, items: Sequence[str]) -> str:
@@ -164,17 +164,22 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     run = actions.add_parser("run", help="check the repositories and save the findings")
     draw = actions.add_parser("sample", help="print rows for labels.tsv: a seeded sample of each rule's findings")
     rate = actions.add_parser("precision", help="print the share of labelled findings that are real")
-    for action in (run, draw, rate):
+    compare = actions.add_parser("compare", help="print which labelled findings of the saved release a run keeps")
+    save = actions.add_parser("save", help="print a run in the compact form that `compare` reads")
+    for action in (run, draw, rate, compare, save):
         action.add_argument("findings", type=Path, help="the JSON file that `run` writes")
         action.add_argument("--set", help="only the repositories of this set")
     checkouts.add_options(run)
     run.add_argument("--repositories", type=Path, default=HERE / "repositories.tsv")
     run.add_argument("--repo", action="append", help="only this OWNER/NAME; may be repeated")
+    run.add_argument("--sample", action="store_true", help="only the repositories of sample.tsv")
     run.add_argument("--strict", action="store_true", help="also save strict findings")
     run.add_argument("--against", type=Path, metavar="OLD", help="show what is added and removed since that run")
     draw.add_argument("--seed", type=int, default=1)
     draw.add_argument("--size", type=int, default=SAMPLE_SIZE, help="at most this many findings of each rule")
-    for action in (draw, rate):
+    compare.add_argument("--saved", type=Path, default=HERE / "findings-0.4.0.tsv", help="what `save` printed")
+    compare.add_argument("--rule", action="append", default=[], help="only this rule; may be repeated")
+    for action in (draw, rate, compare):
         action.add_argument("--labels", type=Path, default=HERE / "labels.tsv")
     return parser.parse_args(arguments)
 
@@ -187,9 +192,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.findings.write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
         print(*overview(run), *(changes(old, run) if old is not None else ()), sep="\n\n")
         return int(any(it["crash"] for it in run.values()))
-    run, labels = load(options.findings, options.set), read_labels(options.labels)
+    run = load(options.findings, options.set)
+    if options.action == "save":
+        print(*regressions.rows(regressions.located(findings_of(run))), sep="\n")
+        return 0
+    labels = read_labels(options.labels)
     if options.action == "precision":
         print(precision(run, labels))
+    elif options.action == "compare":
+        print(*against_release(run, options.saved, labels, options.rule), sep="\n\n")
     else:
         print(*LABEL_COLUMNS, sep="\t")
         for key in sample(run, options.seed, options.size):

@@ -7,21 +7,18 @@ import pytest
 
 import score
 import wild
-from checkouts import Checkouts
+from checkouts import Checkouts, Key
+from regressions import Fate, Located, compare
 from scratch import GO_BUG, GO_FIXED, GO_LINE, GO_PATH, RULE, Project
 
 REPOSITORY = "example/widgets"
 PADDING = "// A comment that moves every line.\n" * 30
-HANDLERS = """\
-import kopf
-
-
-@kopf.on.create("widgets")
-@kopf.on.resume("widgets")
-async def started(**_):
-    pass
-"""
-LONE_STEP = "package step\n\ntype Step struct{}\n\nfunc (s *Step) Reconcile() {}\n"
+OTHER_INPUTS = {
+    "config/crd.yaml": "kind: CustomResourceDefinition\n",
+    ".github/workflows/ci.yml": "on: push\n",
+    "Makefile": "all:\n",
+    "hack/deploy.sh": "true\n",
+}
 
 
 @pytest.fixture
@@ -29,9 +26,9 @@ def commits(tmp_path):
     """A bug, the same bug further down, and its fix."""
     project = Project.create(tmp_path / "remote" / REPOSITORY)
     project.write("vendor/example.com/lib/lib.go", "package lib\n")
-    project.write("handlers.py", HANDLERS)
-    project.write("step/step.go", LONE_STEP)
-    project.write("stage/stage.go", LONE_STEP.replace("package step\n", 'package stage\nimport "k8s.io/api"\n'))
+    project.write("config/role.yaml", "kind: Role\n")
+    for path, text in OTHER_INPUTS.items():
+        project.write(path, text)
     found = {}
     for name, text in (("bug", GO_BUG), ("moved", PADDING + GO_BUG), ("fixed", GO_FIXED)):
         project.write(GO_PATH, text)
@@ -54,6 +51,8 @@ def test_a_commit_is_fetched_once_and_exported_without_vendored_code(commits, re
     tree = trees.tree(REPOSITORY, commits["bug"])
     assert (tree / GO_PATH).read_text() == GO_BUG
     assert not (tree / "vendor").exists()
+    assert {path: (tree / path).read_text() for path in OTHER_INPUTS} == OTHER_INPUTS
+    assert not (tree / "config/role.yaml").exists()
 
     shutil.move(tmp_path / "remote", tmp_path / "gone")
     assert (trees.tree(REPOSITORY, commits["bug"], vendor=True) / "vendor/example.com/lib/lib.go").exists()
@@ -100,8 +99,7 @@ def test_a_run_is_compared_sampled_and_rated(commits, options, tmp_path, capsys)
     old, new, labels = (str(tmp_path / name) for name in ("old.json", "new.json", "labels.tsv"))
     code, printed = run(commits["bug"], old)
     assert code == 0
-    assert "| `Reconcile` methods | 3 | 1 | 1 | 1 |\n| kopf handlers | 1 | 1 | 0 | 0 |" in printed
-    assert f"- {REPOSITORY} step/step.go:5" in printed
+    assert f"| `{RULE}` | 1 | 1 |" in printed
 
     saved = json.loads((tmp_path / "old.json").read_text())
     saved[REPOSITORY]["findings"][0]["line"] = 1
@@ -115,9 +113,47 @@ def test_a_run_is_compared_sampled_and_rated(commits, options, tmp_path, capsys)
     wild.main(["precision", new, "--labels", labels])
     assert f"| `{RULE}` | 1 | 1/1 (100%) | 1/1 (100%) |" in capsys.readouterr().out
 
+    wild.main(["save", new])
+    (tmp_path / "saved.tsv").write_text(capsys.readouterr().out)
+    wild.main(["compare", new, "--saved", str(tmp_path / "saved.tsv"), "--labels", labels])
+    assert f"| `{RULE}` | 1/1 (100%) | - | 0 | 0 | 0 |" in capsys.readouterr().out
+
     code, printed = run(commits["bug"], new, "--command", "git")
     assert code == 1
-    assert f"Crashes: 1\n- {REPOSITORY}: exit" in printed
+    assert f"Failed to run: 1\n- {REPOSITORY}: exit" in printed
+
+    code, printed = run(commits["fixed"], new, "--offline")
+    assert code == 1
+    assert f"- {REPOSITORY}: no clone of {REPOSITORY} holds" in printed
+
+
+def at(line, *trace, rule=RULE, tier="default"):
+    return Located(Key(REPOSITORY, rule, GO_PATH, line), tier, frozenset(trace))
+
+
+@pytest.mark.parametrize(
+    ("verdict", "new", "fates"),
+    [
+        ("real", [at(20)], [Fate.REAL_KEPT]),
+        ("real", [at(15)], [Fate.REAL_KEPT]),
+        ("real", [at(30, 20)], [Fate.REAL_KEPT]),
+        ("real", [at(20, rule="notfound-as-error")], [Fate.REAL_KEPT]),
+        ("real", [at(20, tier="strict")], [Fate.REAL_STRICT]),
+        ("real", [at(30, 15)], [Fate.REAL_LOST, Fate.NEW_UNLABELLED]),
+        ("real", [at(20, rule="requeue-with-error")], [Fate.REAL_LOST, Fate.NEW_UNLABELLED]),
+        ("false", [at(20)], [Fate.FALSE_KEPT]),
+        ("false", [at(20, tier="strict")], [Fate.FALSE_GONE]),
+    ],
+)
+def test_a_saved_finding_is_followed_along_its_trace_and_to_a_sibling_rule(verdict, new, fates):
+    old = at(20, 15)
+    assert [change.fate for change in compare([old], new, {old.key: verdict})] == fates
+
+
+def test_a_finding_that_stayed_does_not_stand_for_its_neighbour():
+    old = [at(20), at(30, 20)]
+    changes = compare(old, old[1:], {finding.key: "real" for finding in old})
+    assert [change.fate for change in changes] == [Fate.REAL_LOST, Fate.REAL_KEPT]
 
 
 def test_a_sample_is_capped_and_survives_a_small_change():
