@@ -13,6 +13,7 @@ from reconlint.run import config as configuration
 from reconlint.run.catalogue import expand, validate
 from reconlint.run.config import FailOn, Settings
 from reconlint.run.isolation import Progress
+from reconlint.run.overwriting import refuse_source
 from reconlint.run.policy import Policy
 from reconlint.run.project_run import ProjectRun
 from reconlint.run.selection import by_project
@@ -45,6 +46,8 @@ def check(
         configuration.choice(fail_on, get_args(FailOn), "--fail-on")
     if write_baseline and since is not None:
         raise ReconlintError("--write-baseline records every finding, so it cannot be used with --since")
+    if write_baseline:
+        refuse_source(Path(write_baseline), "--write-baseline")
     selections = by_project([paths] if isinstance(paths, str | os.PathLike) else paths)
     if (baseline or write_baseline) and len(selections) > 1:
         roots = " and ".join(str(selection.root) for selection in selections[:2])

@@ -17,10 +17,10 @@ def read_text(path: Path) -> str:
         raise ReconlintError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
 
 
-def write_text(path: Path, text: str, mode: str = "w") -> None:
+def append_text(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open(mode, encoding="utf-8", newline="\n") as file:
+        with path.open("a", encoding="utf-8", newline="\n") as file:
             file.write(text)
     except OSError as error:
         raise ReconlintError(f"{path}: cannot be written: {error.strerror}") from None
@@ -28,10 +28,14 @@ def write_text(path: Path, text: str, mode: str = "w") -> None:
 
 def replace_text(path: Path, text: str) -> None:
     """Writes atomically: whatever happens, the file holds either all of the old text or all of the new."""
+    if path.parent in map(Path, ("/dev", "/dev/fd")) or (os.path.exists(path) and not os.path.isfile(path)):
+        return append_text(path, text)  # a stream, such as /dev/stdout or a named pipe
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():
+            target.open("a").close()  # a rename alone would replace a read-only file
         with draft.open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
             file.flush()

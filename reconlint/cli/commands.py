@@ -102,17 +102,22 @@ def check_command(
     Exits 0 if nothing is at or above --fail-on, 1 if something is, and 2 if the run could not be done.
     """
     from reconlint.check import check
+    from reconlint.run.overwriting import refuse_report_file
 
     if no_baseline:
         if options["baseline"]:
             raise click.UsageError("--baseline and --no-baseline contradict each other")
         options["baseline"] = False
+    if output_file == "-":
+        output_file = None
+    if output_file:
+        refuse_report_file(Path(output_file), [options[name] for name in ("baseline", "write_baseline", "config")])
     with console.progress() as progress:
         result = check(paths or ".", progress=progress, **options)
 
     default = "github" if os.environ.get("GITHUB_ACTIONS") == "true" else "text"
-    if output_file and output_file != "-":
-        disk.write_text(Path(output_file), _render(form or "text", result))
+    if output_file:
+        disk.replace_text(Path(output_file), _render(form or "text", result))
         _show(default, result)
     else:
         _show(form or default, result)
@@ -133,7 +138,7 @@ def _show(form: str, result: Result) -> None:
 
         used = os.path.getsize(job_summary) if os.path.exists(job_summary) else 0
         try:
-            disk.write_text(Path(job_summary), github.job_summary(result, github.MAX_SUMMARY_BYTES - used), mode="a")
+            disk.append_text(Path(job_summary), github.job_summary(result, github.MAX_SUMMARY_BYTES - used))
         except ReconlintError as error:  # as in a container, which may see the variable but not the file
             console.write(f"note: no job summary: {harmless(str(error))}\n", err=True)
 

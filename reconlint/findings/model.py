@@ -29,6 +29,7 @@ class Finding(NamedTuple):
     at: Step  # where it is reported
     trace: tuple[Step, ...] = ()  # in the order that control takes, `at` included
     controller: str = ""  # the root that reaches it, named as a function is. Empty if the finding has none
+    controller_path: str = ""
     cause: Step | None = None  # the call that fails, or the change that is lost
     reason: str = ""  # why it is strict
 

@@ -36,8 +36,13 @@ class Entry(NamedTuple):
         def move(step: Step) -> Step:
             return step._replace(region=step.region._replace(path=relative(self.root / step.region.path, folder)))
 
-        at, trace, cause = self.finding.at, self.finding.trace, self.finding.cause
-        return self.finding._replace(at=move(at), trace=tuple(map(move, trace)), cause=cause and move(cause))
+        finding = self.finding
+        return finding._replace(
+            at=move(finding.at),
+            trace=tuple(map(move, finding.trace)),
+            controller_path=finding.controller_path and relative(self.root / finding.controller_path, folder),
+            cause=finding.cause and move(finding.cause),
+        )
 
 
 class Result(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -66,7 +67,7 @@ class Modules:
     @cached_property
     def importers(self) -> dict[str, list[str]]:
         """The files that import each package of the project."""
-        known = {package.partition("@")[0].encode() for package in self.paths}
+        known = {os.fsencode(package.partition("@")[0]) for package in self.paths}
         found: dict[str, list[str]] = {}
         for paths in self.paths.values():
             for path in paths:

@@ -41,6 +41,7 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
         at,
         _shorten(trace, at),
         controller=_title(controller.root.function),
+        controller_path=controller.root.function.source.path,
         cause=_step((report.fault, "")) if report.fault else trace[0],
         reason=report.reason if tier == "strict" else "",
     )

@@ -43,9 +43,8 @@ def inspect_tree(
     incomplete = {finding.at.region.path for finding in scan.findings if finding.rule == NOT_ANALYSED}
 
     comments, malformed = ignores.parse(scan.comments, catalogue())
-    hidden = {comment.target for comment in comments}
-    findings = [finding for finding in scan.findings if ignores.target_of(finding) not in hidden]
-    ignored = [finding for finding in scan.findings if ignores.target_of(finding) in hidden]
+    ignored = [finding for finding in scan.findings if any(comment.hides(finding) for comment in comments)]
+    findings = [finding for finding in scan.findings if finding not in ignored]
 
     judged = analysed - incomplete if ignores.BAD_IGNORE in policy.rules else set()
     idle = _idle([one for one in comments if one.rule in policy.rules and one.at.region.path in judged], ignored)
@@ -68,8 +67,7 @@ def unlisted_folder(problem: Problem) -> Finding:
 
 
 def _idle(comments: Sequence[ignores.Ignore], findings: Sequence[Finding]) -> list[ignores.Ignore]:
-    targets = set(map(ignores.target_of, findings))
-    return [comment for comment in comments if comment.target not in targets]
+    return [comment for comment in comments if not any(map(comment.hides, findings))]
 
 
 def _scan(

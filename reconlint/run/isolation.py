@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NoReturn, TypeAlias, TypeVar
 
-from reconlint.errors import InternalError
+from reconlint.errors import InternalError, ReconlintError
 
 STACK_BYTES = 512 * 2**20
 WINDOWS_STACK_BYTES = 255 * 2**20  # the most that Python allows there
 RECURSION_LIMIT = 20_000
 MAX_CRASHES = 20
+FAULTS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL", "SIGFPE", "SIGTRAP")
 COLLECT_EVERY = 1_500_000  # objects, or about 150 MiB; most runs end before a collection would pay
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 Job: TypeAlias = Callable[[frozenset[str], Callable[[str], None], Progress], T]
 # None until something has crashed. Only from then on is each parse announced, since that wakes the parent.
 Crashed: TypeAlias = frozenset[str] | None
+Child: TypeAlias = tuple[IO[bytes], Callable[[], int]]  # its replies, and a function that waits for its exit code
 
 
 def supervise(job: Job[T], progress: Progress | None = None) -> T:
@@ -33,21 +35,22 @@ def supervise(job: Job[T], progress: Progress | None = None) -> T:
     crashed: Crashed = None
     while True:
         parsing = None
-        with (_fork if _can_fork() else _spawn)(job, crashed) as replies:
+        with (_fork if _can_fork() else _spawn)(job, crashed) as (replies, wait):
             for kind, value in _messages(replies):
                 if kind == "result":
                     result: T = value
                     return result
                 if kind == "error":
-                    raise InternalError(*value)
+                    raise value
                 if kind == "parsing":
                     parsing = value
                 elif progress:
                     progress(*value)
+            _refuse_killed(wait())
         if crashed is None:
             crashed = frozenset()
         elif parsing is None or parsing in crashed or len(crashed) == MAX_CRASHES:
-            raise InternalError("the analysis process was killed or crashed, perhaps for lack of memory")
+            raise InternalError("the analysis process crashed, perhaps for lack of memory")
         else:
             crashed |= {parsing}
 
@@ -58,13 +61,19 @@ def _messages(replies: IO[bytes]) -> Iterator[tuple[str, Any]]:
             yield pickle.load(replies)
 
 
+def _refuse_killed(exit_code: int) -> None:
+    """A signal that no fault raises came from outside, and says nothing about the file being parsed."""
+    if exit_code < 0 and -exit_code not in (getattr(signal, name) for name in FAULTS):
+        raise ReconlintError(f"the analysis process was killed by signal {-exit_code}, perhaps for lack of memory")
+
+
 def _can_fork() -> bool:
     # A lock that another thread holds would stay locked for ever in the child.
     return hasattr(os, "fork") and threading.active_count() == 1
 
 
 @contextmanager
-def _fork(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
+def _fork(job: Job[T], crashed: Crashed) -> Iterator[Child]:
     if sys.platform == "win32":
         raise NotImplementedError
     replies, reply_end = os.pipe()
@@ -83,21 +92,28 @@ def _fork(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
             _serve(job, crashed, reply_end, lifeline)
         finally:
             os._exit(1)
+
+    def wait() -> int:
+        with suppress(ChildProcessError):  # a caller that ignores SIGCHLD has reaped it
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return 0
+
     try:
         os.close(reply_end)
         os.close(lifeline)
         with open(replies, "rb") as stream:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            yield stream
+            yield stream, wait
     finally:
         os.close(lifeline_end)
-        with suppress(ProcessLookupError, ChildProcessError):  # a caller that ignores SIGCHLD has reaped it
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        with suppress(ProcessLookupError, ChildProcessError):
+            if not os.waitpid(child, os.WNOHANG)[0]:
+                os.kill(child, signal.SIGKILL)
+                wait()
 
 
 @contextmanager
-def _spawn(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
+def _spawn(job: Job[T], crashed: Crashed) -> Iterator[Child]:
     import subprocess
 
     # -P keeps the working directory, which holds the code under analysis, off the import path.
@@ -107,7 +123,7 @@ def _spawn(job: Job[T], crashed: Crashed) -> Iterator[IO[bytes]]:
         try:
             pickle.dump((job, crashed), child.stdin)
             child.stdin.flush()
-            yield child.stdout
+            yield child.stdout, child.wait
         finally:
             child.kill()
 
@@ -123,9 +139,11 @@ def _serve(job: Job[T], crashed: Crashed, reply_end: int, lifeline: int) -> NoRe
     def send_error(error: BaseException) -> None:
         import traceback
 
-        message = traceback.format_exception_only(error)[0].strip()
+        if not isinstance(error, ReconlintError):
+            message = traceback.format_exception_only(error)[0].strip()
+            error = InternalError(message, "".join(traceback.format_exception(error)))
         with suppress(BrokenPipeError):
-            send("error", (message, "".join(traceback.format_exception(error))))
+            send("error", error)
 
     def announce(path: str) -> None:
         if crashed is not None:

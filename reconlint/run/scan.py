@@ -24,7 +24,7 @@ class Scan(NamedTuple):
     findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
     selected: list[str]  # the selected source files, less generated ones
     controllers: int
-    comments: list[tuple[Comment, str]]  # each that may be a directive, with its source line
+    comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
 
 
 def scan(
@@ -90,4 +90,4 @@ def _comments(program: Program, paths: set[str]) -> Iterator[tuple[Comment, str]
     for path in sorted(paths):
         if b"reconlint:" in program.files.read(path) and (source := program.symbols.source(path)):
             lines = source.lines()
-            yield from ((it, lines[it.region.line - 1]) for it in source.comments() if "reconlint:" in it.text)
+            yield from ((comment, lines[comment.region.line - 1]) for comment in source.comments())

@@ -32,11 +32,11 @@ class Selection:
 def by_project(arguments: Iterable[str | os.PathLike[str]]) -> list[Selection]:
     """Outer projects come before those inside them."""
     paths = []
-    for argument in arguments:
+    for argument in map(_without_ellipsis, arguments):
         try:
             os.stat(argument)
         except OSError as error:
-            raise ReconlintError(f"{os.fspath(argument) or 'an empty path'}: {error.strerror}") from None
+            raise ReconlintError(f"{argument or 'an empty path'}: {error.strerror}") from None
         paths.append(Path(os.path.realpath(argument)))
     selections: dict[Path, Selection] = {}
     for path, root in find_roots(paths).items():
@@ -52,6 +52,14 @@ def find_repository(root: Path) -> Path:
     ]
     candidates = [find_work_tree(here), find_work_tree(root), *checkouts, here]
     return next((folder for folder in candidates if folder and root.is_relative_to(folder)), root)
+
+
+def _without_ellipsis(argument: str | os.PathLike[str]) -> str:
+    """Go's tools write `./...` for a folder and all that is under it."""
+    path = os.fspath(argument)
+    if os.path.basename(path) == "..." and not os.path.lexists(path):
+        return os.path.dirname(path) or "."
+    return path
 
 
 def _prefix(path: str) -> str:

@@ -1,0 +1,34 @@
+"""Keeps a report or a baseline from being written over a file that reconlint reads."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from reconlint.errors import ReconlintError
+from reconlint.project.files import is_wanted
+
+_ENTRIES = re.compile(rb'\A[^\[]*"entries"\s*:\s*\[')  # a baseline's first list
+
+
+def refuse_source(target: Path, option: str) -> None:
+    if is_wanted(target.name) or is_wanted(os.path.basename(os.path.realpath(target))):
+        raise ReconlintError(f"{option}: {target} is a source or configuration file; choose another name")
+
+
+def refuse_report_file(target: Path, inputs: Iterable[str | None]) -> None:
+    """`inputs` are the files that other options name."""
+    refuse_source(target, "--output-file")
+    if _is_baseline(target):
+        raise ReconlintError(f"--output-file: {target} is a baseline; choose another name")
+    if os.path.realpath(target) in map(os.path.realpath, filter(None, inputs)):
+        raise ReconlintError(f"--output-file: another option names {target} too; choose another name")
+
+
+def _is_baseline(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and bool(_ENTRIES.match(path.read_bytes()))
+    return False
