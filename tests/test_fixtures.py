@@ -10,12 +10,13 @@ def test_findings_are_exactly_those_wanted(fixture, tmp_path):
 
     found = findings(tmp_path, rules)
 
-    assert sorted(map(key, found)) == sorted(wants)
+    assert sorted(set(map(key, found))) == sorted(wants)
+    assert len({(key(finding), finding.controller) for finding in found}) == len(found)
     for finding in found:
         assert wants[key(finding)] in finding.message
         assert finding.help and finding.at in finding.trace and len(finding.trace) <= 6
     by_default = findings(tmp_path, rules, strict=False)
-    assert sorted(map(key, by_default)) == sorted(want for want in wants if want[3] == "default")
+    assert sorted(set(map(key, by_default))) == sorted(want for want in wants if want[3] == "default")
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -66,6 +66,12 @@ class GoSymbols:
     def imports(self, path: str) -> Collection[str]:
         return [each.path for each in self._index.file(path).imports]
 
+    def imported_files(self, path: str) -> Collection[str]:
+        return [file for package in self.imports(path) for file in self._index.modules.paths.get(package, ())]
+
+    def declaring_files(self, name: Global) -> Collection[str]:
+        return list(filter(None, [self._index.path_of(name)]))
+
     def lookup(self, name: Global) -> Function | Class | Field | Global:
         found = self._names.get(name)
         if found is None:

@@ -64,6 +64,13 @@ class PythonSymbols:
         path = self._index.path_of(name)
         return (path,) if path else ()
 
+    def imported_files(self, path: str) -> Collection[str]:
+        return [file for name in self.imports(path) for file in self.module_paths(name)]
+
+    def declaring_files(self, name: Global) -> Collection[str]:
+        modules = self._names.modules_passed(name) if self._is_own(name.package) else ()
+        return [path for module in modules for path in self.module_paths(module)]
+
     def lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
         """A name that runs through a variable or a class comes back as attributes of that."""
         if name not in self._looked_up:

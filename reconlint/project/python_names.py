@@ -87,6 +87,12 @@ class Names:
             return found.declaration
         return found.field if isinstance(found, Variable) else found
 
+    def modules_passed(self, name: Global) -> set[str]:
+        """Those that bind the name on the way to what it stands for."""
+        seen: set[tuple[str, str]] = set()
+        self._follow(name, seen)
+        return {module for module, _ in seen}
+
     def type(self, of: Type) -> PythonClass | Type:
         if of not in self._types:
             current, seen = of, set()

@@ -31,6 +31,12 @@ class Symbols(Protocol):
     def imports(self, path: str) -> Collection[str]:
         """The packages or modules that the file imports. This does not parse it."""
 
+    def imported_files(self, path: str) -> Collection[str]:
+        """The project's files behind its `imports`."""
+
+    def declaring_files(self, name: Global) -> Collection[str]:
+        """The project's files that declare the name, or hand it on as an alias or a re-export."""
+
     def lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
         """Follows aliases and re-exports. A name from outside the project comes back as a Global.
 

@@ -1,4 +1,4 @@
-"""Turns the rules' reports into findings, one for each fault."""
+"""Turns the rules' reports into findings, one for each fault in each controller."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import NamedTuple
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Place
 from reconlint.analysis.report import Note, Report, place_of
+from reconlint.analysis.roots import Framework, Root
+from reconlint.analysis.roots.registration import is_wrapper
 from reconlint.findings.model import Finding, Step, Tier
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem, Region, Source
@@ -22,6 +24,13 @@ class Candidate(NamedTuple):
     finding: Finding
     fault: Place
     depends: bool  # a change to one of the selected files can cause or cure it
+
+
+class Analysed(NamedTuple):
+    root: Root
+    reached: set[Function]
+    candidates: list[Candidate]
+    problems: list[Problem]
 
 
 def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[str]) -> Candidate:
@@ -49,8 +58,46 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
     return Candidate(finding, report.fault.place if report.fault else place, not chosen.isdisjoint(files))
 
 
-def one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
-    """Several paths, roots or rules may see one fault. A default finding wins over a strict one."""
+def one_per_controller(analysed: Sequence[Analysed], rules: Sequence[Rule]) -> list[Candidate]:
+    """Controllers that share a faulty helper each have the fault. Other roots only add the places that none reports."""
+    groups: dict[object, list[Analysed]] = {}
+    for one in analysed:
+        function = one.root.function
+        groups.setdefault(function.receiver if one.root.framework is Framework.KNATIVE else function, []).append(one)
+    found = [
+        (group[0], each)
+        for group in groups.values()
+        for each in _one_per_fault([each for one in group for each in one.candidates], rules)
+    ]
+    found.sort(key=lambda pair: (pair[1].finding.tier != "default", _is_open(pair[0]), len(pair[0].reached)))
+    kept: list[tuple[Analysed, Candidate]] = []
+    for one, each in found:
+        first = next((at for at, other in enumerate(kept) if _repeats(one, each, *other)), None)
+        if first is None:
+            kept.append((one, each))
+        elif each.depends:
+            kept[first] = kept[first][0], kept[first][1]._replace(depends=True)
+    return [each for _, each in kept]
+
+
+def _is_open(one: Analysed) -> bool:
+    return one.root.framework is Framework.NONE
+
+
+def _repeats(one: Analysed, new: Candidate, other: Analysed, old: Candidate) -> bool:
+    """Whether two roots have seen the same thing, because one is no controller or runs the other."""
+    is_same_place = new.finding.at.region == old.finding.at.region
+    if one is other or new.finding.rule != old.finding.rule or not (is_same_place or new.fault == old.fault):
+        return False
+    pairs = ((one, other), (other, one))
+    callers = [outer.root.function for outer, inner in pairs if inner.root.function in outer.reached]
+    if is_same_place:
+        return bool(callers) or _is_open(one) or _is_open(other)
+    return any(map(is_wrapper, callers))
+
+
+def _one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
+    """Several paths or rules may see one fault. A default finding wins over a strict one."""
     yields_to = {rule.name: rule.yields_to for rule in rules}
     ordered = sorted(
         candidates,

@@ -7,53 +7,52 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.dependants import reconciles_another
-from reconlint.analysis.roots import Root, framework_roots, may_matter, open_candidates, serves_tests
+from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates, serves_tests
+from reconlint.analysis.roots.registration import is_wrapper, registered
 from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.rule import Rule
-from reconlint.run.collect import Candidate, candidate
+from reconlint.run.collect import Analysed, candidate
+from reconlint.run.dependence import Dependence
 
 _WORD = re.compile(r"\w+")
 
 
-class Analysed(NamedTuple):
-    root: Root
-    reached: set[Function]
-    candidates: list[Candidate]
-    problems: list[Problem]
+class Coverage:
+    def __init__(self, program: Program, chosen: set[str], rules: Sequence[Rule], strict: bool) -> None:
+        self.program = program
+        self.chosen = chosen  # the selected files
+        self.rules = rules
+        self.strict = strict
+        self._dependence: Dependence | None = None  # if only some files are selected
 
-
-class Coverage(NamedTuple):
-    program: Program
-    chosen: set[str]  # the selected files
-    rules: Sequence[Rule]
-    strict: bool
-
-    def analyse(self, paths: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
-        """`paths` are all of the language's files."""
-        files, symbols = self.program.files, self.program.symbols
+    def analyse(self, everything: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
+        """`everything` is all of the language's files."""
+        files, symbols, paths = self.program.files, self.program.symbols, everything
         if not all(path in self.chosen or files.is_generated(path) for path in paths):
             # A wipe in a selected file makes a fault of a kpt command in its callees.
             wipes = any(scripting.may_wipe(files.read(path)) for path in paths if path in self.chosen)
             paths = sorted({*symbols.reaching(self.chosen), *filter(self.program.runs_kpt, paths if wipes else ())})
-        paths = [path for path in paths if may_matter(files, path) and not files.is_generated(path)]
-        roots = self.program.roots = list(framework_roots(symbols, files, paths))
+            self._dependence = Dependence(symbols, self.chosen, set(paths))
+        paths = [path for path in paths if not files.is_generated(path)]
+        roots = self.program.roots = framework_roots(symbols, files, paths)
         done: list[Analysed] = []
         for root in roots:
             progress(len(done), len(roots) + 1)
             done.append(self._run(root))
         progress(len(roots), len(roots) + 1)
-        reached = {function for one in done for function in one.reached}
-        # A `Reconcile` that another one calls is only a step of it. A decorated handler is registered in any case.
-        done = [one for one in done if one.root.decorator or not _is_step(one, done)]
-        return done + self._open_roots(paths, reached | {root.function for root in roots})
+        reached = {function for one in done for function in one.reached} | {root.function for root in roots}
+        steps = {one.root.function for one in done if _is_step(one, done)}
+        if steps and symbols.language == "go":
+            steps -= registered(symbols, [path for path in everything if not files.is_generated(path)])
+        controllers = [one for one in done if one.root.function not in steps]
+        return controllers + self._open_roots([path for path in paths if may_matter(files, path)], reached)
 
     def _open_roots(self, paths: Sequence[str], reached: set[Function]) -> list[Analysed]:
         symbols, files = self.program.symbols, self.program.files
@@ -71,21 +70,27 @@ class Coverage(NamedTuple):
             steps = (it for it in controller.frames if not reconciles_another(controller, it))
             done.reached.update({frame.function for frame in steps} - {root.function})
             is_doubtful = serves_tests(self.program.symbols, root)
-            for rule in self.rules if self._runs_chosen_code(controller) else ():
+            consulted = {root.function, *done.reached, *_callees(controller)} if self._dependence else set()
+            uses_values = bool(self._dependence and self._dependence.on_values(consulted))
+            for rule in self.rules if uses_values or self._runs_chosen_code(root, consulted) else ():
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):
                     reports = (it._replace(strict=True) if is_doubtful else it for it in rule.check(controller))
                     reports = (it for it in reports if self.strict or not it.strict)
-                    done.candidates.extend(candidate(rule, report, controller, self.chosen) for report in reports)
+                    found = (candidate(rule, report, controller, self.chosen) for report in reports)
+                    done.candidates.extend(one._replace(depends=one.depends or uses_values) for one in found)
         return done
 
-    def _runs_chosen_code(self, controller: Controller) -> bool:
-        path = controller.root.function.source.path
-        if path in self.chosen or self.program.runs_kpt(path):  # a kpt command's callers are read too
+    def _runs_chosen_code(self, root: Root, consulted: set[Function]) -> bool:
+        if not self._dependence or self.program.runs_kpt(root.function.source.path):  # its callers are read too
             return True
-        sites = (site for frame in controller.frames for site in frame.sites.values())
-        callees = (callee.function for site in sites for callee, _ in site.callees)
-        return any(it and it.source.path in self.chosen for it in callees)
+        return any(function.source.path in self.chosen for function in consulted)
+
+
+def _callees(controller: Controller) -> Iterator[Function]:
+    """Also those that it had no reason to enter."""
+    sites = (site for frame in controller.frames for site in frame.sites.values())
+    return (callee.function for site in sites for callee, _ in site.callees if callee.function)
 
 
 @contextmanager
@@ -109,8 +114,13 @@ def _giving_up(done: Analysed, work: str) -> Iterator[None]:
 
 
 def _is_step(one: Analysed, roots: list[Analysed]) -> bool:
-    """Of two that seem to call each other, as an interface can make it look, neither is the other's step."""
-    return any(one.root.function in it.reached and it.root.function not in one.reached for it in roots)
+    """Whether another root calls it as part of its own work. That makes no step of what a framework is handed."""
+    function = one.root.function
+    if one.root.decorator or (one.root.framework is Framework.CONTROLLER_RUNTIME and function.name != "Reconcile"):
+        return False
+    # Of two that seem to call each other, as an interface can make it look, neither is the other's step.
+    callers = (other.root.function for other in roots if function in other.reached)
+    return any(caller not in one.reached and not is_wrapper(caller) for caller in callers)
 
 
 def _callers_first(roots: list[Root]) -> list[Root]:

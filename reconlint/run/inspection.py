@@ -25,6 +25,7 @@ class Inspection(NamedTuple):
     analysed: Sequence[str] = ()
     incomplete: Collection[str] = ()  # files in which something was not analysed
     controllers: int = 0
+    unknown_controller: str = ""
 
 
 def inspect_tree(
@@ -53,7 +54,7 @@ def inspect_tree(
         idle = _idle(idle, run({comment.at.region.path for comment in idle}, strict=True).findings)
     findings += [comment.unused() for comment in idle]
     findings += [finding for finding in malformed if finding.at.region.path in analysed]
-    return Inspection(in_order(findings), ignored, scan.selected, incomplete, scan.controllers)
+    return Inspection(in_order(findings), ignored, scan.selected, incomplete, scan.controllers, scan.unknown_controller)
 
 
 def in_order(findings: Sequence[Finding]) -> list[Finding]:

@@ -107,6 +107,11 @@ class ProjectRun:
             if (self.selection.holds(problem.region.path) or self.selection.lies_under(problem.region.path))
             and not self.policy.excludes(f"{problem.region.path}/")
         ]
+        if place := self.inspection.unknown_controller:
+            self.notes.append(
+                f"{place} watches Kubernetes objects, but the controller is of no kind that reconlint knows; "
+                "only faults within single functions were looked for"
+            )
         if self.selected and self.policy.rules <= {rule.name for rule in BUILT_IN}:
             self.notes.append("no rule that looks for bugs is on: see `select`, `ignore` and `strict`")
         return self._reportable([*self.inspection.findings, *folders])

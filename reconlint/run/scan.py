@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.program import Program
-from reconlint.analysis.roots import Framework
+from reconlint.analysis.roots import Framework, framework_roots
+from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.findings.model import Finding
 from reconlint.ir.source import Comment
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.rule import Rule
-from reconlint.run.collect import not_analysed, one_per_fault
-from reconlint.run.coverage import Analysed, Coverage
+from reconlint.run.collect import Analysed, not_analysed, one_per_controller
+from reconlint.run.coverage import Coverage
 
 _SUFFIXES = (".go", ".py")
 
@@ -25,6 +26,7 @@ class Scan(NamedTuple):
     selected: list[str]  # the selected source files, less generated ones
     controllers: int
     comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
+    unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
 
 
 def scan(
@@ -41,7 +43,7 @@ def scan(
     comments: list[tuple[Comment, str]] = []
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
     running = [rule for rule in rules if strict or not rule.strict_only]
-    controllers = 0
+    controllers, unknown = 0, ""
     for suffix in _SUFFIXES:
         chosen = {path for path in sources if path.endswith(suffix)}
         if not chosen:
@@ -51,16 +53,17 @@ def scan(
         analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
         observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
+        unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
         found = [*_faults(analysed, files, rules), *_gaps(analysed, program, chosen)]
         findings += found
         comments += _comments(program, chosen | {it.at.region.path for it in found})
-    findings.sort(key=lambda it: (it.at.region, it.rule, it.message))
-    return Scan(findings, sources, controllers, comments)
+    findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
+    return Scan(findings, sources, controllers, comments, unknown)
 
 
 def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Finding]:
-    candidates = [it for one in analysed for it in one.candidates if not files.is_generated(it.finding.at.region.path)]
-    return [it.finding for it in one_per_fault(candidates, rules) if it.depends]
+    found = (candidate.finding for candidate in one_per_controller(analysed, rules) if candidate.depends)
+    return [finding for finding in found if not files.is_generated(finding.at.region.path)]
 
 
 def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[Finding]:
@@ -69,6 +72,12 @@ def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[
     problems = {it for it in in_files if it.region.path in chosen}
     problems.update(it for one in analysed if _touches(one, chosen) for it in one.problems)
     return [not_analysed(it, program.symbols) for it in problems]
+
+
+def _unknown_controller(program: Program, chosen: set[str], paths: list[str]) -> str:
+    place = likely_controller(program.symbols, program.files, sorted(chosen))
+    written = [path for path in paths if not program.files.is_generated(path)] if place else []
+    return "" if framework_roots(program.symbols, program.files, written) else place
 
 
 def _touches(analysed: Analysed, chosen: set[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from reconlint.ir.expressions import Global, Type
 from reconlint.ir.source import Anchor, Problem
-from reconlint.languages.go.imports import Import, likely_names, read_imports
+from reconlint.languages.go.imports import Import, likely_exporter, likely_names, read_imports
 from reconlint.languages.go.lexical import decode, is_exported
 from reconlint.languages.go.outline import Declaration, outline
 from reconlint.languages.go.source import GoSource, anchor_at
@@ -143,4 +143,5 @@ class GoFile:
         for package in (self.package, *dotted):
             if project.kind(Global(package, name)):
                 return package
-        return next((package for package in dotted if not project.package_name(package)), self.package)
+        libraries = [package for package in dotted if not project.package_name(package)]
+        return likely_exporter(name, libraries) if libraries else self.package

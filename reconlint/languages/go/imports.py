@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +20,17 @@ _SPEC = re.compile(COMMENT + rb"|import\b|(?:(\.|" + WORD + rb")" + GAP + rb")?(
 _QUOTED = re.compile(rb'["`]([\w./~+-]++)["`]')
 _VERSION = re.compile(r"v\d+(?:(?:alpha|beta)\d*)?")
 _DECORATION = re.compile(r"^go-|[-.]go$|\.v\d+$")
+# What tells these libraries apart when a file imports several of them with a dot.
+_EXPORTS = {
+    "context": "Context|Background|TODO|With(?:Cancel|Timeout|Deadline|Value)",
+    "fmt": "Errorf|Sprint.*",
+    "time": "Now|Since|Duration|Second|Minute|Hour",
+    "k8s.io/apimachinery/pkg/api/errors": "Is[A-Z].*|New(?:NotFound|Conflict|AlreadyExists)|ReasonForError",
+    "sigs.k8s.io/controller-runtime": "Request|Result|Manager|Log(?:gerFrom)?|NewControllerManagedBy|CreateOrUpdate",
+    "sigs.k8s.io/controller-runtime/pkg/client": "Client|Reader|Ignore[A-Z].*|Object(?:Key.*)?|MergeFrom.*",
+    "sigs.k8s.io/controller-runtime/pkg/controller/controllerutil": ".*Finalizer|CreateOr.*|Set.*Reference",
+    "sigs.k8s.io/controller-runtime/pkg/reconcile": "Request|Result|(?:Typed)?Func|(?:As)?Reconciler|TerminalError",
+}
 
 
 class Import(NamedTuple):
@@ -51,6 +63,12 @@ def likely_names(path: str) -> list[str]:
     bare = _DECORATION.sub("", last)
     parts = re.split(r"[-.]", bare)
     return [*names, bare, "".join(parts), "_".join(parts), parts[-1], parts[0], re.sub(r"[-.]", "", last)]
+
+
+def likely_exporter(name: str, packages: Sequence[str]) -> str:
+    """Which of these packages, whose source is not at hand, a name comes from."""
+    known = (package for package in packages if re.fullmatch(_EXPORTS.get(package, ""), name))
+    return next(known, None) or min(packages, key=lambda package: package in _EXPORTS)
 
 
 def _section(code: bytes) -> bytes:

@@ -9,12 +9,12 @@ from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.scenario import Ending
 from reconlint.frameworks.intent import says_retry
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Call, Raise, Return
+from reconlint.ir.mentions import expressions_in
 
 
 def where_lost(ending: Ending, carried: Event | None) -> Site:

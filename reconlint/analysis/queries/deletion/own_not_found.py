@@ -11,11 +11,11 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.deletion.cleanup import Cleanup
-from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.events import Kind, Meaning
 from reconlint.ir.expressions import Compose, Const, Expr, Global, Var
 from reconlint.ir.instructions import Call, Raise, Return
+from reconlint.ir.mentions import expressions_in, with_parts
 
 _GONE = re.compile(r"([\w ]+?)(?: with \w+)?(?:\W|%\w)+(?:not found|does not exist)\W*")
 

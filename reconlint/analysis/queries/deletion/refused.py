@@ -7,10 +7,10 @@ import re
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.scenario import Ending, Failure
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
+from reconlint.ir.mentions import expressions_in
 
 _CLIENTS = re.compile(r"(requests|httpx|aiohttp|subprocess)(\..*)?")
 _RAISES = re.compile(r"raise_for_status|check_returncode|check_call|check_output")

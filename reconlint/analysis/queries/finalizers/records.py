@@ -17,7 +17,6 @@ from reconlint.analysis.queries.finalizers.gates import (
 from reconlint.analysis.queries.finalizers.likeness import are_named_alike, things, undoes
 from reconlint.analysis.queries.finalizers.owners import is_owned
 from reconlint.analysis.queries.layout import Pair, flows, in_order, is_deferred, leads_to
-from reconlint.analysis.queries.mentions import with_parts
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.scenario import LIVE
 from reconlint.analysis.values import NAME, Value, is_api_type
@@ -25,6 +24,7 @@ from reconlint.frameworks.things import nouns, says_id
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Var
 from reconlint.ir.instructions import Return
+from reconlint.ir.mentions import with_parts
 
 _MAY_CREATE = frozenset({"add", "ensure", "upsert"})
 

@@ -7,7 +7,6 @@ from itertools import takewhile
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.guards import deciding
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.absence import is_operand
 from reconlint.analysis.queries.notfound.nil_results import gives_signal, is_signal
 from reconlint.analysis.queries.origins import operands, origins
@@ -17,6 +16,7 @@ from reconlint.analysis.values import NAME, Value
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
+from reconlint.ir.mentions import expressions_in
 
 _ACTS = Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE
 _NAMING = ("Name", "Namespace", "GenerateName", "ObjectMeta", "SetName", "SetNamespace", "SetGenerateName")

@@ -14,7 +14,6 @@ from reconlint.analysis.queries.arms import can_skip, errors_at, is_in_error_arm
 from reconlint.analysis.queries.call_trees import returns_behind
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.absence import ASKING, Handling, is_operand
 from reconlint.analysis.queries.notfound.handovers import (
     Fate,
@@ -29,6 +28,7 @@ from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Global, Var
 from reconlint.ir.instructions import Branch, Call, Return
+from reconlint.ir.mentions import expressions_in
 
 _MOST_WRAPPERS = 3  # between a call and the test of its error
 _MOST_WRAPPED = 3  # requests in one of those

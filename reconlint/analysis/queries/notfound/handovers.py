@@ -10,11 +10,11 @@ from reconlint.analysis.binding.hints import mentions
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
-from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import NIL, Const, Expr, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
+from reconlint.ir.mentions import expressions_in, with_parts
 from reconlint.ir.shape import NEVER
 
 _NAMES_ABSENCE = ("NotFound", "NoSuch", "NoRows", "404")

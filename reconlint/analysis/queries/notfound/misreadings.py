@@ -9,7 +9,6 @@ from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.call_trees import events_under, is_tail_call, names_of, returns_behind, step_towards
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, returns_timeout
 from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_for_lookup
 from reconlint.analysis.queries.notfound.plain_returns import plain_return
@@ -21,6 +20,7 @@ from reconlint.frameworks.words import CLEANS, verb
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import NIL, Compose, Const, Global, Op, Var
 from reconlint.ir.instructions import Branch, Call, Return
+from reconlint.ir.mentions import expressions_in, with_parts
 
 _DEEPEST_FALLBACK = 3  # helpers
 _UNTIL_USED = Watch(Kind.USE, lambda mark, moment: Stop(), until=Until.SETTLED)

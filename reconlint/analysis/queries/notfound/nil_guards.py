@@ -10,11 +10,11 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.call_trees import step_towards
 from reconlint.analysis.queries.guards import deciding
-from reconlint.analysis.queries.mentions import expressions_in, with_parts
 from reconlint.analysis.scenario import Ending
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
 from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.ir.mentions import expressions_in, with_parts
 
 _ERRORS_OF_NONE = ("AttributeError", "TypeError")
 

@@ -9,7 +9,6 @@ from enum import Enum, auto
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.queries.notfound.registrations import is_wrapped_in_filter
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.values import NAME
@@ -19,6 +18,7 @@ from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Var
 from reconlint.ir.instructions import Assign, Call, Instruction, Return
+from reconlint.ir.mentions import expressions_in
 
 _MOST_HOPS = 5
 

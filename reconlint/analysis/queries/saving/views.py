@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.mentions import expressions_in
 from reconlint.analysis.values import Role
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Attr, Closure, Expr, Global, Index, Var
 from reconlint.ir.instructions import Assign, Call, Instruction
+from reconlint.ir.mentions import expressions_in
 from reconlint.project.symbols import Symbols
 
 _VIEWS = frozenset({"status", "body"})

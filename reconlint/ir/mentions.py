@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from reconlint.ir.expressions import Attr, Cast, Compose, Expr, Index, Op
-from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Return
+from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Raise, Return
 
 
 def expressions_in(instruction: Instruction) -> list[Expr]:
@@ -13,6 +13,8 @@ def expressions_in(instruction: Instruction) -> list[Expr]:
         return with_parts(instruction.value, *_parts(instruction.target))
     if type(instruction) is Branch:
         return with_parts(instruction.test)
+    if type(instruction) is Raise:
+        return with_parts(instruction.value)
     return with_parts(*instruction.values) if type(instruction) is Return else []
 
 

@@ -1,0 +1,19 @@
+"""Finds where frameworks enter the code."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from reconlint.analysis.roots.go import go_roots
+from reconlint.analysis.roots.kopf import kopf_roots
+from reconlint.analysis.roots.model import Framework, Root
+from reconlint.analysis.roots.open import may_matter, open_candidates, runs_kpt, serves_tests
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+
+__all__ = ["Framework", "Root", "framework_roots", "may_matter", "open_candidates", "runs_kpt", "serves_tests"]
+
+
+def framework_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
+    """The roots that these files declare or register."""
+    return kopf_roots(symbols, files, paths) if symbols.language == "python" else go_roots(symbols, files, paths)

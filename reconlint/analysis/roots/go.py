@@ -1,0 +1,123 @@
+"""Finds the entry points of Go's controller frameworks, by their signatures."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Final
+
+from reconlint.analysis.roots.model import Framework, Root
+from reconlint.analysis.roots.origins import Origins, with_closures
+from reconlint.analysis.roots.registration import registered
+from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Cast, Expr, Type, Var
+from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.ir.mentions import expressions_in
+from reconlint.languages.go.lexical import without_comments
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+
+_ANY: Final = Type("", "any")
+_HANDLER_RESULTS: Final = (["error"], ["bool", "error"], ["Duration", "error"])
+_READS_BY_KEY: Final = re.compile(r"SplitMetaNamespaceKey\(|cache\.ObjectName")
+# Each alternative starts with a plain character, which makes the search several times faster.
+_ENTRY: Final = re.compile(
+    rb"\)\s*(?:Reconcile|Finalize)\s*\(|ReconcileKind\s*\(|FinalizeKind\s*\(|ReadStatus\s*\("
+    rb"|SplitMetaNamespaceKey\(|cache\.ObjectName\b"
+)
+_HINTS: Final = (b"Reconcile", b"Finalize", b"ReadStatus", b"SplitMetaNamespaceKey(", b"ObjectName")
+_ADAPTERS: Final = ("Func", "TypedFunc")
+_ADAPTER: Final = re.compile(rb"Func\b(?:(?<=[^\w]Func)|(?<=[^\w]TypedFunc))")
+_TYPED: Final = re.compile(rb"AsReconciler|ObjectReconciler\[|Typed(?:Reconciler|Controller|Builder|Options)|NewTyped")
+
+
+def go_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
+    finder = _Finder(symbols, files)
+    roots: list[Root] = []
+    for path in paths:
+        content = files.read(path)
+        if any(hint in content for hint in _HINTS):
+            roots += filter(None, map(finder.root, symbols.functions_mentioning(path, _ENTRY)))
+        if b'/reconcile"' in content and _ADAPTER.search(content):
+            roots += [Root(function, Framework.CONTROLLER_RUNTIME) for function in finder.adapted(path)]
+    return list(dict.fromkeys(roots))
+
+
+class _Finder:
+    def __init__(self, symbols: Symbols, files: Files) -> None:
+        self._symbols = symbols
+        self._files = files
+        self._typed: set[Function] | None = None
+
+    def root(self, function: Function) -> Root | None:
+        params, results = self._signature(function)
+        names = [result.name for result in results]
+        keys = [param.name for param in params if param.name != "Context"]
+        if function.name in knative.ENTRIES and len(params) == 2 and names in (["Event"], ["error"]):
+            return Root(function, Framework.KNATIVE, knative.ENTRIES[function.name])
+        if function.name == "Finalize" and results[:1] == [Type(controller_runtime.FINALIZER_PACKAGE, "Result")]:
+            return Root(function, Framework.NONE, deleting=True)
+        if function.name == cli_utils.READER and names[:1] == [cli_utils.READER_RESULT]:
+            return Root(function, Framework.STATUS_READER)
+        if function.name == "Reconcile" and self._reconciles(function):
+            is_entry = keys == ["Request"] or self._is_typed_entry(function)
+            return Root(function, Framework.CONTROLLER_RUNTIME) if is_entry else None
+        takes_key = names in _HANDLER_RESULTS and len(keys) == 1 and keys[0] in client_go.KEY_TYPES
+        return Root(function, Framework.WORKQUEUE) if takes_key and _READS_BY_KEY.search(function.text) else None
+
+    def adapted(self, path: str) -> Iterator[Function]:
+        """The functions that the file turns into a `reconcile.Func`."""
+        origins = Origins(self._symbols)
+        users = [function for function in self._symbols.code(path) if _ADAPTER.search(function.text.encode())]
+        for expr in (expr for function in with_closures(users) for expr in _given_to_adapter(function)):
+            found = (origin for origin, _ in origins.of(expr, {}))
+            yield from (origin for origin in found if isinstance(origin, Function) and self._reconciles(origin))
+
+    def _signature(self, function: Function) -> tuple[list[Type], list[Type]]:
+        params = function.params[1 if function.receiver else 0 :]
+        return [self._unaliased(param) for param in params], [self._unaliased(result) for result in function.results]
+
+    def _unaliased(self, var: Var) -> Type:
+        written = var.type or _ANY
+        found = self._symbols.declaration(written) if written.package else written
+        return found if isinstance(found, Type) else written
+
+    def _reconciles(self, function: Function) -> bool:
+        params, results = self._signature(function)
+        keys = [param for param in params if param.name != "Context"]
+        if len(keys) != 1 or [result.name for result in results] != ["Result", "error"] or results[0].pointer:
+            return False
+        # A library may have aliases of its own for both types.
+        is_aliased = keys[0] == Type(results[0].package, "Request") and self._symbols.declaration(keys[0]) == keys[0]
+        return is_aliased or results[0].package in controller_runtime.PACKAGES
+
+    def _is_typed_entry(self, function: Function) -> bool:
+        """Helpers take an object and return a Result too, so it takes a registration."""
+        if self._is_typed(function.source.path):
+            return True
+        if self._typed is None:
+            paths = (path for path in self._files.paths if path.endswith(".go") and self._is_typed(path))
+            self._typed = registered(self._symbols, paths)
+        return function in self._typed
+
+    def _is_typed(self, path: str) -> bool:
+        content = self._files.read(path)
+        has_word = b"Typed" in content or b"AsReconciler" in content or b"ObjectReconciler" in content
+        return has_word and bool(_TYPED.search(without_comments(content)))
+
+
+def _given_to_adapter(function: Function) -> Iterator[Expr]:
+    """By a conversion, or by returning or assigning it where that type is declared."""
+    for step in function.body:
+        if isinstance(step, Call) and getattr(step.callee, "name", "") in _ADAPTERS:
+            yield from step.args
+        elif isinstance(step, Assign) and isinstance(step.target, Var) and _is_adapter(step.target.type):
+            yield step.value
+        elif isinstance(step, Return) and function.results and _is_adapter(function.results[0].type):
+            yield from step.values[:1]
+        yield from (expr.value for expr in expressions_in(step) if isinstance(expr, Cast) and _is_adapter(expr.type))
+
+
+def _is_adapter(of: Type | None) -> bool:
+    return of is not None and of.name in _ADAPTERS

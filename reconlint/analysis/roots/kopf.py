@@ -1,0 +1,146 @@
+"""Finds kopf's handlers, whether a decorator or a call registers them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Final
+
+from reconlint.analysis.roots.model import Framework, Root
+from reconlint.analysis.roots.origins import Choices, Origin, Origins
+from reconlint.frameworks import kopf
+from reconlint.ir.declarations import Decorator, Function
+from reconlint.ir.expressions import UNKNOWN, Closure, Compose, Const, Expr, Global, Op, Var
+from reconlint.ir.instructions import Call
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+
+_KOPF: Final = re.compile(rb"kopf")
+_REGISTRAR: Final = rb"\bon\.(?:create|update|resume|delete|field|event|timer|daemon)\b"
+_NAMES_REGISTRAR: Final = re.compile(_REGISTRAR)
+# kopf, or a registrar, other than as a decorator: only then must bodies be searched.
+_AS_VALUE: Final = re.compile(
+    rb"^[ \t]*+(?:(?![@#]|import\b|from\b)[^#\n]*?(?:" + _REGISTRAR + rb"|kopf\.(?:on|timer|daemon)\b"
+    rb"|[(,=] *kopf *(?:[,)]|\r?$))|kopf,?\r?$|import kopf as|from kopf(?:\.on import|\b.* (?:as|timer|daemon)\b))",
+    re.MULTILINE,
+)
+_PARTIAL: Final = Global("functools", "partial")
+_FOR_ANY_OBJECT: Final = ("event", "timer", "daemon")
+
+
+def kopf_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
+    """One root for deleting and one for all else: stacked decorators run the same code."""
+    decorating = (path for path in paths if b"@" in files.read(path))
+    functions = (function for path in decorating for function in symbols.functions_mentioning(path, _KOPF))
+    roots = [root for function in functions for root in _plainly_decorated(function)]
+    search = _Search(Origins(symbols))
+    for path in _files_with_registrars(symbols, files, paths):
+        for function in symbols.functions(path):
+            roots += [*search.decorated(function), *search.called_in(function, {})]
+    unique: dict[tuple[Function, bool], Root] = {}
+    for root in roots:
+        if not _lies_in_test(root.function, symbols):
+            unique.setdefault((root.function, bool(root.deleting)), root)
+    return list(unique.values())
+
+
+def _plainly_decorated(function: Function) -> Iterator[Root]:
+    """The registrar may also be an argument of the project's own decorator."""
+    for decorator in function.decorators:
+        for expr in (decorator.callee, *decorator.args, *decorator.keywords.values()):
+            if handler := _handler_kind(expr):
+                yield _root(function, handler, decorator)
+
+
+def _files_with_registrars(symbols: Symbols, files: Files, paths: Collection[str]) -> list[str]:
+    """Those that use kopf as a value, and those that they can hand it to."""
+    with_kopf = (path for path in files.paths if path.endswith(".py") and b"kopf" in files.read(path))
+    givers = {path for path in with_kopf if _AS_VALUE.search(files.read(path))}
+    if not givers:
+        return []
+    found = {imported for path in givers.intersection(paths) for imported in symbols.imported_files(path)}
+    for path in paths:
+        is_user = not givers.isdisjoint(symbols.imported_files(path))
+        if path in givers or is_user or _NAMES_REGISTRAR.search(files.read(path)):
+            found.add(path)
+    return sorted(found)
+
+
+class _Search:
+    def __init__(self, origins: Origins) -> None:
+        self._origins = origins
+
+    def decorated(self, function: Function) -> Iterator[Root]:
+        for decorator in function.decorators:
+            args = (*decorator.args, *decorator.keywords.values())
+            written = Call((), decorator.callee, args, decorator.anchor, keywords=tuple(decorator.keywords))
+            applied = Call((), UNKNOWN, (Closure(function),), decorator.anchor)
+            bare = [] if args else self._origins.of(decorator.callee, {})
+            for origin, choices in (*bare, *self._origins.result(written, {})):
+                if isinstance(origin, Function):  # the project's own decorator may register what it is given
+                    yield from self.called_in(origin, {**choices, origin: applied})
+                else:
+                    yield from self._applied(origin, applied.args[0], choices)
+
+    def called_in(self, function: Function, choices: Choices) -> Iterator[Root]:
+        for call in function.body:
+            if isinstance(call, Call) and len(call.args) == 1 and isinstance(call.callee, Var | Global):
+                is_kept = isinstance(call.callee, Var) or call.callee.package == function.package
+                for origin, chosen in self._origins.of(call.callee, choices) if is_kept else ():
+                    yield from self._applied(origin, call.args[0], chosen)
+
+    def _applied(self, made: Origin, given: Expr, choices: Choices) -> Iterator[Root]:
+        """The roots of `made(given)`, if `made` is what a registrar has returned."""
+        if not isinstance(made, Call):
+            return
+        for registrar, chosen in self._origins.of(made.callee, choices):
+            if isinstance(registrar, Global) and (handler := _handler_kind(registrar)):
+                for function, final in self._functions(given, chosen):
+                    yield _root(function, handler, self._decorator(registrar, made, function, final))
+
+    def _functions(self, given: Expr, choices: Choices) -> Iterator[tuple[Function, Choices]]:
+        for origin, chosen in self._origins.of(given, choices):
+            if isinstance(origin, Function):
+                yield origin, chosen
+            elif isinstance(origin, Call) and origin.callee == _PARTIAL and origin.args:
+                yield from self._functions(origin.args[0], chosen)
+
+    def _decorator(self, registrar: Global, call: Call, handler: Function, choices: Choices) -> Decorator:
+        """As if it were written above the handler, where the registering function's variables mean nothing."""
+        count = len(call.args) - len(call.keywords)
+        args = tuple(self._constant(arg, choices) for arg in call.args[:count])
+        keywords = self._keywords(list(zip(call.keywords, call.args[count:], strict=True)), choices)
+        return Decorator(registrar, args, keywords, handler.anchor)
+
+    def _keywords(self, written: list[tuple[str, Expr]], choices: Choices) -> dict[str, Expr]:
+        found: dict[str, Expr] = {}
+        for name, value in written:
+            spread = self._origins.of(value, choices) if name == "**" else []
+            if len(spread) == 1 and isinstance(literal := spread[0][0], Compose):
+                named = [(str(key.value), entry) for key, entry in literal.entries if isinstance(key, Const)]
+                found |= self._keywords([pair for pair in named if pair not in written], spread[0][1])
+            else:
+                found[name] = self._constant(value, choices)
+        return found
+
+    def _constant(self, expr: Expr, choices: Choices) -> Expr:
+        if isinstance(expr, Op) and expr.op == "spread":
+            return Op("spread", (self._constant(expr.args[0], choices),))
+        found = [expr] if isinstance(expr, Global) else [origin for origin, _ in self._origins.of(expr, choices)]
+        return found[0] if len(found) == 1 and isinstance(found[0], Const | Global) else UNKNOWN
+
+
+def _handler_kind(expr: Expr) -> str:
+    match = kopf.REGISTRAR.fullmatch(f"{expr.package}.{expr.name}") if isinstance(expr, Global) else None
+    return match[1] if match else ""
+
+
+def _root(function: Function, handler: str, decorator: Decorator) -> Root:
+    deleting = None if handler in _FOR_ANY_OBJECT else handler == "delete"
+    return Root(function, Framework.KOPF, deleting, handler, decorator)
+
+
+def _lies_in_test(function: Function, symbols: Symbols) -> bool:
+    """A handler that a test declares for itself."""
+    is_nested_in_test = function.outer is not None and function.outer.name.startswith("test")
+    return is_nested_in_test and not {"pytest", "unittest"}.isdisjoint(symbols.imports(function.source.path))

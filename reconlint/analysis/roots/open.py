@@ -1,0 +1,86 @@
+"""Finds the functions that matter although no framework is seen to call them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Sequence
+
+from reconlint.analysis.roots.model import Framework, Root
+from reconlint.frameworks import kpt
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Type
+from reconlint.project.files import Files
+from reconlint.project.production import TEST_LIBRARY
+from reconlint.project.symbols import Symbols
+
+_ERROR = Type("", "error")
+_GO_OPEN = re.compile(
+    rb"\.Status\.[\w.]+\s*=[^=](?s:.{0,600}?)\.Update\((?<!Status\(\)\.Update\()|"
+    rb"inalizer|NotFound|Reconcile(?<=\) Reconcile)\(|\.Poll\w*\(|\.Get\(\s*[^\s(),]+(?:\([^()]*\))?\s*,|GetOptions"
+    rb"|Lister\s*[,)]|ister(?:\(\))?\.(?:\w+\([^()\n]*\)\.)?Get\("
+)
+# A read whose error is returned at once, and a delete that passes over NotFound, leave nothing to find in a function.
+_HARMLESS = re.compile(
+    rb"\.Get\([^,\n]*,.*\)[;\s]+(?:if )?(\w+) != nil \{\s*return\b(?!.*\b[a-z]\w*\()"  # not through a local helper
+    rb"[^\n{]*(?:\{\}[^\n{]*)?\b\1\)?\s*\}"
+    rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
+)
+_CHANGES_FINALIZER = re.compile(r"(?:Add|Remove)Finalizer\s*\(")
+_GO_OPEN_HINTS = (b"k8s.io/",)
+_PYTHON_OPEN = re.compile(rb"inalizer|INALIZER|ot[fF]ound|DoesNotExist|404\b(?<!\w404)|_namespaced_|_cluster_custom_")
+_PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
+
+
+def may_matter(files: Files, path: str) -> bool:
+    """Whether the file can hold controller code, going by its bytes."""
+    content = files.read(path)
+    if path.endswith(".py"):
+        return bool(_PYTHON_HINT.search(content)) or runs_kpt(files, path)
+    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/")) or runs_kpt(files, path)
+
+
+def runs_kpt(files: Files, path: str) -> bool:
+    return kpt.spells_init(files.read(path))
+
+
+def serves_tests(symbols: Symbols, root: Root) -> bool:
+    """An open root beside a test library is a helper of tests, which may well pass over a failure."""
+    imports = symbols.imports(root.function.source.path) if root.framework is Framework.NONE else ()
+    return any(map(TEST_LIBRARY.fullmatch, imports))
+
+
+def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
+    """The functions of a file that may hold a watched event, and that no root has reached."""
+    if runs_kpt(files, path):
+        found = symbols.code(path)
+    elif symbols.language == "python":  # the fault is often in a caller that has none of the words
+        found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
+    else:
+        return _open_go_roots(symbols, files, path, reached)
+    return [Root(it, Framework.NONE) for it in found if it not in reached]
+
+
+def _open_go_roots(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
+    found = [it for it in symbols.functions_mentioning(path, _GO_OPEN) if it not in reached]
+    if b"workqueue" not in files.read(path):  # a worker would retry a plainly returned NotFound
+        found = [it for it in found if _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode()))]
+    # The other half of a finalizer's fault may lie in the caller of the helper that changes it.
+    callers = _callers_in(symbols, path, [it for it in found if _CHANGES_FINALIZER.search(it.text)])
+    functions = dict.fromkeys((*found, *callers, *_deleting_callers(symbols, path, found)))
+    return [Root(it, Framework.NONE, has_finalizer=it in callers) for it in functions if it not in reached]
+
+
+def _callers_in(symbols: Symbols, path: str, helpers: list[Function]) -> Sequence[Function]:
+    """The file's functions that seem to call one of these, going by their text."""
+    names = b"|".join(it.name.encode() for it in helpers)
+    return symbols.functions_mentioning(path, re.compile(rb"(?:%s)\s*\(" % names)) if names else ()
+
+
+def _deleting_callers(symbols: Symbols, path: str, found: list[Function]) -> list[Function]:
+    """The functions that delete something, and leave the test for NotFound to one of these helpers."""
+    layer = [it for it in found if "NotFound" in it.text]
+    callers: list[Function] = []
+    while helpers := [it for it in layer if any(var.type == _ERROR for var in it.params)]:
+        layer = [it for it in _callers_in(symbols, path, helpers) if it not in callers]
+        callers += layer
+    return [it for it in callers if ".Delete(" in it.text]
