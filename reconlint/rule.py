@@ -13,9 +13,15 @@ from reconlint.findings.model import Severity
 if TYPE_CHECKING:
     from reconlint.analysis.controller import Controller
     from reconlint.analysis.report import Report
+    from reconlint.analysis.scripts.entries import Scripts
+    from reconlint.analysis.scripts.report import Report as ScriptReport
 
 FAMILIES = ("notfound", "finalizer", "status", "retry", "identity")
 NOT_ANALYSED = "not-analysed"
+
+
+def _nothing(subject: object) -> tuple[()]:
+    return ()
 
 
 class Rule(NamedTuple):
@@ -23,9 +29,10 @@ class Rule(NamedTuple):
     family: str
     severity: Severity
     summary: str  # one sentence
-    check: Callable[[Controller], Iterable[Report]]
+    check: Callable[[Controller], Iterable[Report]] = _nothing
     strict_only: bool = False  # it has no default tier
     yields_to: tuple[str, ...] = ()  # where one of these rules reports the same fault, this one does not
+    check_scripts: Callable[[Scripts], Iterable[ScriptReport]] = _nothing  # once for the project, with no controller
 
 
 @cache

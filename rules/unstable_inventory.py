@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
-from reconlint.analysis.queries.identity.inventories import Init, inits
-from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.scripts.entries import Scripts
+from reconlint.analysis.scripts.execution import Place
+from reconlint.analysis.scripts.inventories import Init, inits
+from reconlint.analysis.scripts.report import Note, Report
 from reconlint.rule import Rule
 
 # By whether the name and the ID are fixed: what is new each time, and what follows.
@@ -15,35 +16,49 @@ OUTCOMES = {
 }
 
 
-def check(controller: Controller) -> Iterator[Report]:
-    for init in inits(controller):
-        if not (init.name.fixed and init.id.fixed) and not init.restored:
+def check(scripts: Scripts) -> Iterator[Report]:
+    for init in inits(scripts):
+        if not (init.name.is_fixed and init.id.is_fixed) and not init.is_restored:
             yield report(init)
 
 
 def report(init: Init) -> Report:
-    new, cost = OUTCOMES[init.name.fixed, init.id.fixed]
-    loose = [it for it in (init.name, init.id) if not it.fixed]
+    new, cost = OUTCOMES[init.name.is_fixed, init.id.is_fixed]
+    loose = [flag for flag in (init.name, init.id) if not flag.is_fixed]
     trace: list[Note] = []
     if init.wipe:
         cause = "the folder is wiped, so"
-        trace += [(site, f"calls {name_of(site)}") for site in init.wipe[:-1] if site not in init.calls]
+        trace += [call(place) for place in init.wipe[:-1] if place not in init.calls]
         trace.append((init.wipe[-1], "this removes the inventory file"))
     elif init.temporary:
         cause = "the folder is temporary, so"
         trace.append((init.temporary, "each run starts in a new folder"))
     else:
-        cause = "with `--force`," if init.forced else "if the folder is ever made afresh,"
-    trace += [(it.changing, f"this gives `{it.flag}` another value each time") for it in loose if it.changing]
-    trace += [(site, f"calls {name_of(site)}") for site in init.calls[:-1] if site not in init.wipe]
-    flags = " and ".join(f"`{it.flag}`" for it in loose)
+        cause = "with `--force`," if init.is_forced else "if the folder is ever made afresh,"
+    trace += [
+        (flag.changed_by, f"this gives `{flag.name}` another value each time") for flag in loose if flag.changed_by
+    ]
+    trace += [call(place) for place in init.calls[:-1] if place not in init.wipe]
+    flags = " and ".join(f"`{flag.name}`" for flag in loose)
     return Report(
         f"{cause} `kpt live init` gives the inventory a new {new}; {cost}",
         f"pass {flags} with the same value on every run, and a value that no other package uses",
         (init.calls[-1], f"{flags} {'are' if len(loose) > 1 else 'is'} not fixed"),
         trace,
-        strict=init.open_ended or not (init.wipe or init.temporary or init.forced),
+        doubt(init),
     )
+
+
+def doubt(init: Init) -> str:
+    if init.is_throwaway:
+        return "the same run makes its own cluster, or destroys the package"
+    if init.is_open_ended:
+        return "some arguments cannot be read, and may be these flags"
+    return "" if init.loses_inventory else "nothing is seen to wipe the folder"
+
+
+def call(place: Place) -> Note:
+    return place, f"runs `{place.callee}`" if place.callee else "this leads there"
 
 
 RULE = Rule(
@@ -51,5 +66,5 @@ RULE = Rule(
     "identity",
     "error",
     "`kpt live init` gives a regenerated package a new inventory name or ID on every run.",
-    check,
+    check_scripts=check,
 )

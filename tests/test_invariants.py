@@ -36,9 +36,13 @@ def sources(root):
     return sorted(path for path in [root, *root.rglob("*")] if path.suffix in LANGUAGES and path.is_file())
 
 
+def first_suffix(fixture):
+    return [path.suffix for path in sources(fixture)[:1]]
+
+
 def sample(purpose):
     shuffled = sorted(fixtures(), key=lambda it: random.Random(f"{SEED} {purpose} {name_of(it)}").random())
-    return [it for suffix in LANGUAGES for it in [it for it in shuffled if sources(it)[0].suffix == suffix][:SAMPLE]]
+    return [it for suffix in LANGUAGES for it in [it for it in shuffled if suffix in first_suffix(it)][:SAMPLE]]
 
 
 def rewritten(root, rewrite, chance):

@@ -31,7 +31,7 @@ def copy(fixture, to):
 def wanted(root):
     """Maps (path, line, rule, tier) to words of the message."""
     found = {}
-    for path in sorted([*root.rglob("*.go"), *root.rglob("*.py")]):
+    for path in sorted(filter(Path.is_file, root.rglob("*"))):
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
             for strict, rule, words in WANT.findall(line):
                 found[path.relative_to(root).as_posix(), number, rule, "strict" if strict else "default"] = words

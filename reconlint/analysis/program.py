@@ -7,7 +7,7 @@ from functools import cache
 
 from reconlint.analysis.binding import hints
 from reconlint.analysis.binding.vocabulary import Vocabulary
-from reconlint.analysis.roots import Root, runs_kpt
+from reconlint.analysis.roots import Root
 from reconlint.frameworks.catalogue import TABLES
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
 from reconlint.frameworks.words import LOG_LEVELS, LOGGERS
@@ -30,7 +30,6 @@ class Program:
         self.roots: list[Root] = []  # the framework roots of this run
         self.shape = cache(Shape)
         self.can_hold_events = cache(self._can_hold_events)
-        self.runs_kpt = cache(lambda path: runs_kpt(files, path))
         self.decides = cache(self._decides)
         self.plan = cache(self._plan)
         self.size = cache(self._size)

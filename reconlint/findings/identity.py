@@ -73,7 +73,7 @@ def match(findings: Sequence[Finding], known: Iterable[Identity]) -> tuple[set[i
 
 
 def _normalise(code: str, path: str) -> str:
-    tokens = (_PYTHON_TOKEN if path.endswith(".py") else _GO_TOKEN).finditer(code)
+    tokens = (_GO_TOKEN if path.endswith(".go") else _PYTHON_TOKEN).finditer(code)
     return " ".join(
         f'"{_QUOTE_STYLE.sub("", token[0])}"' if token["string"] else token[0]
         for token in tokens

@@ -30,7 +30,6 @@ _SOURCES = (
 _RANDOM_CALLS = ("uuid.New", ".uuid4", " uuid4", "rand.", "random.", "secrets.token_")
 READS_CLOCK = re.compile(r"\.(?:Now\(|Since\(|Until\(|now\b|utcnow|time\b)")
 MAY_DRAW = re.compile(r"\.(?:Int|Uint|Float|N\(|Read\(|Text\(|String\([^)]|New(?:String|Random|UUID|V\d)?\(\))")
-IN_SHELL = re.compile(r"\$\((?:date|uuidgen|openssl rand|mktemp)[^)]*\)|`(?:date|uuidgen)[^`]*`|\$\{?RANDOM\b\}?")
 
 # Kinds of which each occurrence is meant to be a new object.
 ONE_OFF_KINDS = re.compile(r"Event|\w*Review|TokenRequest|Eviction")

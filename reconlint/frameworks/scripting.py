@@ -1,10 +1,12 @@
-"""The calls with which a deploy script builds strings and paths, removes files and starts programs."""
+"""The calls and commands with which a deploy script builds strings and paths, removes files and runs programs."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from functools import cache
+from itertools import dropwhile, pairwise
 
 
 class Does(Enum):
@@ -54,18 +56,97 @@ PROCESS = ("os/exec", "Cmd")
 ARGUMENTS_FIELD = "Args"
 FOLDER_FIELD = "Dir"
 
-SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
-# Words that may stand before a command's name.
-PREFIXES = frozenset({"sudo", "exec", "command", "then", "else", "do", "!", "{"})
-PRINTERS = frozenset({"echo", "printf"})
-_WIPING = (b"os.Remove", b"os.remove", b"rmtree", b'"rm', b"sh.Rm(", b"MkdirTemp", b"TempDir", b"tempfile")
+THREAD_CALLS = ("to_thread",)  # these call their first argument with the rest
+
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+MAKES = ("make", "gmake")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+COPIERS = ("cp", "mv", "ln", "install", "rsync", "tee", "git", "gsutil", "gcloud", "aws", "scp", "curl", "wget")
+CHANGING_COMMAND = re.compile(
+    r"(date|uuidgen|uuid|mktemp|pwgen|shuf|openssl rand|git describe|git rev-parse( --short\S*| --verify)* HEAD)( |$)"
+    r"|.*(/dev/u?random|/random/uuid)"
+)
+TEMPORARY_VARIABLE = "RUNNER_TEMP"
+CHANGING_VARIABLE = re.compile(
+    r"S?RANDOM|\$|BASHPID|EPOCH\w+|RUNNER_TEMP|GITHUB_(RUN_ID|RUN_NUMBER|SHA)|BUILD_(ID|NUMBER)"
+    r"|CI_(PIPELINE_I?ID|JOB_ID|COMMIT_(SHORT_)?SHA)"
+)
+# After these, no later run meets the resources that this one applied.
+THROWAWAY_CLUSTER = re.compile(
+    r"(?i)\b(kind (create|delete) cluster|k3d cluster (create|delete)|minikube (start|delete))\b"
+    r"|^uses .*(kind-action|setup-kind|setup-minikube|k3d-action)"
+)
+
+_WRAPPERS = ("sudo", "exec", "command", "time", "env", "nohup", "timeout")
+_PERCENT_FIELD = re.compile(r"%(?:\((\w+)\)|\[(\d+)\])?[-+#0-9.]*[a-zA-Z]")
+_BRACE_FIELD = re.compile(r"(?<![{$])\{(\w*)[^{}]*\}")
 
 
 @cache
 def does(package: str, name: str) -> Does:
-    return next((it for pattern, it in _CALLS.items() if re.fullmatch(pattern, f"{package}:{name}")), Does.NOTHING)
+    matches = (effect for pattern, effect in _CALLS.items() if re.fullmatch(pattern, f"{package}:{name}"))
+    return next(matches, Does.NOTHING)
 
 
-def may_wipe(source: bytes) -> bool:
-    """Whether it may remove a folder or make a temporary one, going by its bytes."""
-    return any(it in source for it in _WIPING)
+def fill(template: str, given: Sequence[str], named: Mapping[str, str], braces: bool = False) -> str:
+    """`template.format(...)`, or else `template % ...`, Sprintf and printf."""
+    by_key = {**{str(number): value for number, value in enumerate(given, 0 if braces else 1)}, **named}
+    in_order = iter(given)
+
+    def field(match: re.Match[str]) -> str:
+        key = next(filter(None, match.groups()), None)
+        return by_key.get(key, match[0]) if key else next(in_order, match[0])
+
+    return (_BRACE_FIELD if braces else _PERCENT_FIELD).sub(field, template)
+
+
+def unwrapped(words: list[str]) -> list[str]:
+    """`sudo -E bash x.sh` is `x.sh`."""
+    while words[1:] and (words[0] in _WRAPPERS or (_is_shell(words[0]) and shell_code(words) is None)):
+        words = list(dropwhile(lambda word: re.match(r"-|\w+=|\d+[smh]?$", word), words[1:]))
+    return words
+
+
+def shell_code(words: list[str]) -> str | None:
+    """What `bash -c` is given, also inside a container."""
+    start = next((index for index, word in enumerate(words) if _is_shell(word)), len(words))
+    return next((code for flag, code in pairwise(words[start:]) if re.fullmatch(r"-[a-z]*c[a-z]*", flag)), None)
+
+
+def _is_shell(word: str) -> bool:
+    return word.rpartition("/")[2] in SHELLS
+
+
+def removed(words: list[str]) -> list[str]:
+    """The paths or patterns that a command removes."""
+    name, line = words[0].rpartition("/")[2], " ".join(words)
+    operands = [word for word in words[1:] if word and not word.startswith("-")]
+    if name in ("rm", "mv"):
+        return [path for word in (operands if name == "rm" else operands[:-1]) for path in _alternatives(word)]
+    if (
+        name == "find"
+        and re.search(r" -(delete|exec rm)\b", line)
+        and not re.search(r" (!|-(not|prune|empty|m[tm]))", line)
+    ):
+        pattern = next((value for flag, value in pairwise(words) if flag == "-name"), "")
+        return [f"{folder}/{pattern}" for folder in operands[:1]]
+    if name == "rsync" and " --delete" in line and not re.search(r"--(exclude|filter)\S* ?\S*resourcegroup", line):
+        return operands[-1:] if operands[1:] and operands[-2].endswith("/") else []
+    if words[:2] == ["git", "clean"] and not re.search(r" (-e|--exclude|-n|--dry-run)", line):
+        return operands[1:]  # with no path, whether the inventory goes depends on what git tracks
+    return []
+
+
+def _alternatives(word: str) -> list[str]:
+    """`out/{a,b}` is `out/a` and `out/b`."""
+    braces = re.fullmatch(r"(.*)\{(.*,.*)\}(.*)", word)
+    return [f"{braces[1]}{choice}{braces[3]}" for choice in braces[2].split(",")] if braces else [word]
+
+
+def make_arguments(words: list[str]) -> tuple[str, Sequence[str], list[str], dict[str, str]]:
+    """The folder, the names that the Makefile may have, the goals, and the variables that are set."""
+    options = dict(pairwise(words))
+    operands = [word for flag, word in pairwise(["", *words]) if flag not in ("-C", "-f") and word[:1] != "-"]
+    overrides = {name: value for name, equals, value in (word.partition("=") for word in operands) if equals}
+    names = [options["-f"]] if "-f" in options else MAKEFILES
+    return options.get("-C", ""), names, [word for word in operands if "=" not in word], overrides

@@ -14,7 +14,7 @@ def headline(result: Result) -> str:
     severities = [entry.finding.severity for entry in result.entries]
     found = " and ".join(count(severities.count(kind), kind) for kind in ("error", "warning") if kind in severities)
     if not result.files:
-        nothing = "Nothing was analysed: no Go or Python source was selected."
+        nothing = "Nothing was analysed: no Go or Python source, and no script that runs kpt, was selected."
         skipped = "Tests and vendored, ignored, excluded or generated files are skipped."
         return f"Found {found}. Nothing was analysed." if found else f"{nothing} {skipped}"
     files = count(result.files, "file")

@@ -10,21 +10,21 @@ from functools import cached_property
 from pathlib import Path
 
 from reconlint.ir.source import Problem, Region
-from reconlint.project import generated, git, production, third_party
+from reconlint.project import generated, git, production, scripts, third_party
 
 MAX_FILE_BYTES = 8 * 2**20
 SETTINGS_FILES = (".reconlint.toml", "pyproject.toml")
 
 _SOURCES = (".go", ".py", "/go.mod")
 _SETTINGS = tuple(f"/{name}" for name in SETTINGS_FILES)
-_WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS)
+_WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS, "/resourcegroup.yaml")
 _UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)
 _SUBMODULE_MODE = "160000"
 
 
 def is_wanted(path: str) -> bool:
     """Whether the name is that of a file worth listing."""
-    return f"/{path}".endswith(_WANTED) and not third_party.is_installed(path)
+    return bool(f"/{path}".endswith(_WANTED) or scripts.script_kind(path)) and not third_party.is_installed(path)
 
 
 def _open_at_once(path: str, flags: int) -> int:
@@ -57,10 +57,10 @@ class Files:
 
     @cached_property
     def paths(self) -> list[str]:
-        """Every .go, .py and go.mod file, sorted."""
-        named = {path for path in self._listing if f"/{path}".endswith(_SOURCES)}
+        """Every .go, .py and go.mod file, Makefile, shell script and workflow, sorted."""
+        named = {path for path in self._listing if f"/{path}".endswith(_SOURCES) or scripts.is_script(path, self.read)}
         present = [path for path in named if not path.endswith("_test.go") and self._stands_for_itself(path, named)]
-        return sorted(production.select(present, self.read))
+        return sorted([*production.select(present, self.read), *filter(scripts.is_shipped, present)])
 
     @cached_property
     def tests(self) -> list[str]:

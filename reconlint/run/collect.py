@@ -14,7 +14,6 @@ from reconlint.analysis.roots.registration import is_wrapper
 from reconlint.findings.model import Finding, Step, Tier
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem, Region, Source
-from reconlint.project.symbols import Symbols
 from reconlint.rule import NOT_ANALYSED, Rule
 
 MAX_STEPS = 6
@@ -122,8 +121,8 @@ def _one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[C
     return kept
 
 
-def not_analysed(problem: Problem, symbols: Symbols) -> Finding:
-    line = _line(problem.region, symbols.source(problem.region.path))
+def not_analysed(problem: Problem, source: Source | None) -> Finding:
+    line = _line(problem.region, source)
     at = Step(problem.region, "", line, code=line)
     remedy = "fix the cause, or list the file under `exclude`; until then, bugs in this code go unreported"
     return Finding(NOT_ANALYSED, "warning", "default", f"not analysed: {problem.cause}", remedy, at, (at,))

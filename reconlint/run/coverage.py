@@ -14,7 +14,6 @@ from reconlint.analysis.program import Program
 from reconlint.analysis.queries.dependants import reconciles_another
 from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates, serves_tests
 from reconlint.analysis.roots.registration import is_wrapper, registered
-from reconlint.frameworks import scripting
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.rule import Rule
@@ -36,9 +35,7 @@ class Coverage:
         """`everything` is all of the language's files."""
         files, symbols, paths = self.program.files, self.program.symbols, everything
         if not all(path in self.chosen or files.is_generated(path) for path in paths):
-            # A wipe in a selected file makes a fault of a kpt command in its callees.
-            wipes = any(scripting.may_wipe(files.read(path)) for path in paths if path in self.chosen)
-            paths = sorted({*symbols.reaching(self.chosen), *filter(self.program.runs_kpt, paths if wipes else ())})
+            paths = sorted(symbols.reaching(self.chosen))
             self._dependence = Dependence(symbols, self.chosen, set(paths))
         paths = [path for path in paths if not files.is_generated(path)]
         roots = self.program.roots = framework_roots(symbols, files, paths)
@@ -72,7 +69,7 @@ class Coverage:
             is_doubtful = serves_tests(self.program.symbols, root)
             consulted = {root.function, *done.reached, *_callees(controller)} if self._dependence else set()
             uses_values = bool(self._dependence and self._dependence.on_values(consulted))
-            for rule in self.rules if uses_values or self._runs_chosen_code(root, consulted) else ():
+            for rule in self.rules if uses_values or self._runs_chosen_code(consulted) else ():
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):
                     reports = (it._replace(strict=True) if is_doubtful else it for it in rule.check(controller))
@@ -81,10 +78,8 @@ class Coverage:
                     done.candidates.extend(one._replace(depends=one.depends or uses_values) for one in found)
         return done
 
-    def _runs_chosen_code(self, root: Root, consulted: set[Function]) -> bool:
-        if not self._dependence or self.program.runs_kpt(root.function.source.path):  # its callers are read too
-            return True
-        return any(function.source.path in self.chosen for function in consulted)
+    def _runs_chosen_code(self, consulted: set[Function]) -> bool:
+        return not self._dependence or any(function.source.path in self.chosen for function in consulted)
 
 
 def _callees(controller: Controller) -> Iterator[Function]:

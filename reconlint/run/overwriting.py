@@ -10,12 +10,14 @@ from pathlib import Path
 
 from reconlint.errors import ReconlintError
 from reconlint.project.files import is_wanted
+from reconlint.project.scripts import needs_shebang
 
 _ENTRIES = re.compile(rb'\A[^\[]*"entries"\s*:\s*\[')  # a baseline's first list
 
 
 def refuse_source(target: Path, option: str) -> None:
-    if is_wanted(target.name) or is_wanted(os.path.basename(os.path.realpath(target))):
+    names = (target.name, os.path.basename(os.path.realpath(target)))
+    if any(is_wanted(name) and not needs_shebang(name) for name in names):
         raise ReconlintError(f"{option}: {target} is a source or configuration file; choose another name")
 
 

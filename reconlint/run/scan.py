@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, partial
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, framework_roots
 from reconlint.analysis.roots.unknown import likely_controller
+from reconlint.analysis.scripts.entries import Scripts
 from reconlint.findings.model import Finding
-from reconlint.ir.source import Comment
+from reconlint.ir.source import Comment, Source
 from reconlint.project.files import Files
+from reconlint.project.scripts import script_kind
 from reconlint.project.symbols import Symbols
 from reconlint.rule import Rule
+from reconlint.run import script_rules
 from reconlint.run.collect import Analysed, not_analysed, one_per_controller
 from reconlint.run.coverage import Coverage
 
@@ -23,7 +27,7 @@ _SUFFIXES = (".go", ".py")
 
 class Scan(NamedTuple):
     findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
-    selected: list[str]  # the selected source files, less generated ones
+    selected: list[str]  # the selected source files, less generated ones and scripts that have no part in a kpt command
     controllers: int
     comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
     unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
@@ -39,24 +43,31 @@ def scan(
     progress: Callable[[int, int], None] = lambda done, total: None,
     observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
 ) -> Scan:
-    findings: list[Finding] = []
-    comments: list[tuple[Comment, str]] = []
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
     running = [rule for rule in rules if strict or not rule.strict_only]
+    symbols = cache(partial(_symbols, files=files))
+    chosen_scripts = sorted(filter(script_kind, selected))
+    scripts = Scripts(files, [*sources, *chosen_scripts], symbols)
+
+    def source(path: str) -> Source | None:
+        return scripts.source(path) if script_kind(path) else symbols(path[-3:]).source(path)
+
+    findings = list(script_rules.findings(scripts, running, strict))
+    findings += [not_analysed(problem, source(problem.region.path)) for problem in scripts.problems()]
     controllers, unknown = 0, ""
     for suffix in _SUFFIXES:
         chosen = {path for path in sources if path.endswith(suffix)}
         if not chosen:
             continue
-        program = Program(files, _symbols(suffix, files), Vocabulary(vocabulary))
+        program = Program(files, symbols(suffix), Vocabulary(vocabulary))
         paths = [path for path in files.paths if path.endswith(suffix)]
         analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
         observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
-        found = [*_faults(analysed, files, rules), *_gaps(analysed, program, chosen)]
-        findings += found
-        comments += _comments(program, chosen | {it.at.region.path for it in found})
+        findings += [*_faults(analysed, files, rules), *_gaps(analysed, program, chosen)]
+    sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
+    comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
     return Scan(findings, sources, controllers, comments, unknown)
 
@@ -71,7 +82,7 @@ def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[
     in_files = {*program.symbols.problems(), *program.files.unreadable.values()}
     problems = {it for it in in_files if it.region.path in chosen}
     problems.update(it for one in analysed if _touches(one, chosen) for it in one.problems)
-    return [not_analysed(it, program.symbols) for it in problems]
+    return [not_analysed(it, program.symbols.source(it.region.path)) for it in problems]
 
 
 def _unknown_controller(program: Program, chosen: set[str], paths: list[str]) -> str:
@@ -95,8 +106,8 @@ def _symbols(suffix: str, files: Files) -> Symbols:
     return PythonSymbols(files)
 
 
-def _comments(program: Program, paths: set[str]) -> Iterator[tuple[Comment, str]]:
+def _comments(files: Files, parse: Callable[[str], Source | None], paths: set[str]) -> Iterator[tuple[Comment, str]]:
     for path in sorted(paths):
-        if b"reconlint:" in program.files.read(path) and (source := program.symbols.source(path)):
+        if b"reconlint:" in files.read(path) and (source := parse(path)):
             lines = source.lines()
             yield from ((comment, lines[comment.region.line - 1]) for comment in source.comments())

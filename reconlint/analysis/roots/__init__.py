@@ -7,11 +7,11 @@ from collections.abc import Collection
 from reconlint.analysis.roots.go import go_roots
 from reconlint.analysis.roots.kopf import kopf_roots
 from reconlint.analysis.roots.model import Framework, Root
-from reconlint.analysis.roots.open import may_matter, open_candidates, runs_kpt, serves_tests
+from reconlint.analysis.roots.open import may_matter, open_candidates, serves_tests
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
-__all__ = ["Framework", "Root", "framework_roots", "may_matter", "open_candidates", "runs_kpt", "serves_tests"]
+__all__ = ["Framework", "Root", "framework_roots", "may_matter", "open_candidates", "serves_tests"]
 
 
 def framework_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:

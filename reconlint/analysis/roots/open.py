@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Sequence
 
 from reconlint.analysis.roots.model import Framework, Root
-from reconlint.frameworks import kpt
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Type
 from reconlint.project.files import Files
@@ -35,12 +34,8 @@ def may_matter(files: Files, path: str) -> bool:
     """Whether the file can hold controller code, going by its bytes."""
     content = files.read(path)
     if path.endswith(".py"):
-        return bool(_PYTHON_HINT.search(content)) or runs_kpt(files, path)
-    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/")) or runs_kpt(files, path)
-
-
-def runs_kpt(files: Files, path: str) -> bool:
-    return kpt.spells_init(files.read(path))
+        return bool(_PYTHON_HINT.search(content))
+    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/"))
 
 
 def serves_tests(symbols: Symbols, root: Root) -> bool:
@@ -51,9 +46,7 @@ def serves_tests(symbols: Symbols, root: Root) -> bool:
 
 def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
     """The functions of a file that may hold a watched event, and that no root has reached."""
-    if runs_kpt(files, path):
-        found = symbols.code(path)
-    elif symbols.language == "python":  # the fault is often in a caller that has none of the words
+    if symbols.language == "python":  # the fault is often in a caller that has none of the words
         found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
     else:
         return _open_go_roots(symbols, files, path, reached)

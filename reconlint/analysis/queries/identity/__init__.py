@@ -1,1 +1,1 @@
-"""Whether a thing gets a new name or inventory on each run."""
+"""Whether a thing gets a new name on each run."""
