@@ -149,15 +149,20 @@ def from_options(options: argparse.Namespace) -> Checkouts:
 
 
 def check(command: Sequence[str], tree: Path, *arguments: str) -> list[Finding]:
-    line = [*command, "check", "--format", "json", *arguments]
+    findings: list[Finding] = report(command, tree, "check", *arguments)["findings"]
+    return findings
+
+
+def report(command: Sequence[str], tree: Path, action: str, *arguments: str) -> Any:
+    """The JSON that `reconlint ACTION` prints."""
+    line = [*command, action, "--format", "json", *arguments]
     try:
         done = subprocess.run(line, cwd=tree, capture_output=True, encoding="utf-8", timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise RunFailed(f"no result within {TIMEOUT_SECONDS} s") from None
     if done.returncode not in (0, 1) or not done.stdout:
         raise RunFailed(f"exit {done.returncode}: {done.stderr.strip()[-300:]}")
-    findings: list[Finding] = json.loads(done.stdout)["findings"]
-    return findings
+    return json.loads(done.stdout)
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:

@@ -1,11 +1,14 @@
 """The benchmarks' own logic, on a scratch repository that stands in for GitHub."""
 
 import json
+import shlex
 import shutil
+import sys
 
 import pytest
 
 import score
+import understood
 import wild
 from checkouts import Checkouts, Key
 from regressions import Fate, Located, compare
@@ -165,3 +168,26 @@ def test_a_sample_is_capped_and_survives_a_small_change():
     assert len(drawn) == 30
     assert len(set(drawn) & set(wild.sample(run(range(101)), seed=1, size=30))) >= 29
     assert drawn != wild.sample(run(range(100)), seed=2, size=30)
+
+
+def test_a_listed_controller_that_is_not_shown_is_not_understood(commits, options, tmp_path, capsys):
+    shown = [
+        {"path": "a.go", "line": 1, "understood": True},
+        {"path": "b.go", "line": 1, "understood": False},
+        {"path": "c.py", "line": 1, "understood": True, "handlers": [{"path": "c.py", "line": 9}]},
+    ]
+    listed = ["a.go\t1\tyes", "b.go\t1\tyes", "c.py\t9\tno", "d.go\t1\tno"]
+    files = {
+        "controllers": "repository\tpath\tline\texternal\n" + "".join(f"{REPOSITORY}\t{row}\n" for row in listed),
+        "repositories": f"repository\tcommit\n{REPOSITORY}\t{commits['bug']}\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        options += [f"--{name}", str(tmp_path / name)]
+    show = shlex.join([sys.executable, "-c", f"print({json.dumps({'controllers': shown})!r})"])
+
+    understood.main([*options, "--command", show])
+
+    printed = capsys.readouterr().out
+    assert f"- not shown: {REPOSITORY} d.go:1" in printed
+    assert "| Python | 1/1 (100%) | - |\n| **All** | 2/4 (50%) | 1/2 (50%) |" in printed
