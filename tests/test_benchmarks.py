@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import planted
 import score
 import understood
 import wild
@@ -191,3 +192,21 @@ def test_a_listed_controller_that_is_not_shown_is_not_understood(commits, option
     printed = capsys.readouterr().out
     assert f"- not shown: {REPOSITORY} d.go:1" in printed
     assert "| Python | 1/1 (100%) | - |\n| **All** | 2/4 (50%) | 1/2 (50%) |" in printed
+
+
+def test_a_plant_counts_only_if_it_adds_a_finding(commits, options, tmp_path, capsys):
+    def plant(name, commit, first, last, text):
+        edits = [{"path": GO_PATH, "first": first, "last": last, "text": text}]
+        place = {"repo": REPOSITORY, "commit": commits[commit], "path": GO_PATH, "lines": [GO_LINE, GO_LINE + 1]}
+        return json.dumps({"id": name, "rule": RULE, "lang": "go", "edits": edits, **place})
+
+    lost_return = plant("lost-return", "fixed", GO_LINE - 1, GO_LINE - 1, "")
+    already_there = plant("already-there", "bug", 1, 0, "// One more line.\n")
+    (tmp_path / "plants.jsonl").write_text(f"{lost_return}\n{already_there}\n")
+
+    planted.main([*options, "--plants", str(tmp_path / "plants.jsonl")])
+
+    printed = capsys.readouterr().out
+    assert "- missed: already-there" in printed
+    assert "| **All** | 1/2 (50%) |" in printed
+    assert (Checkouts(tmp_path / "work").tree(REPOSITORY, commits["fixed"]) / GO_PATH).read_text() == GO_FIXED
