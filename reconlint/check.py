@@ -9,7 +9,10 @@ from typing import Literal, TypeAlias, get_args
 
 from reconlint.errors import ReconlintError
 from reconlint.findings.result import Result
+from reconlint.project.files import Files
+from reconlint.project.overlay import Overlay
 from reconlint.run import config as configuration
+from reconlint.run import hook
 from reconlint.run.catalogue import expand, validate
 from reconlint.run.config import FailOn, Settings
 from reconlint.run.isolation import Progress
@@ -56,18 +59,22 @@ def check(
     results = []
     taken: set[str] = set()
     for selection in selections:
-        source = Path(config) if config else configuration.find(selection.root)
+        files = Files(selection.root)
+        if left_out := hook.untracked(files, selection):
+            files = Overlay(files, dict.fromkeys(left_out))
+        source = Path(config) if config else configuration.find(selection.root, left_out)
         settings = _overridden(configuration.load(source) if source else Settings(), strict, select, ignore, fail_on)
-        run = ProjectRun(selection, Policy(settings), taken, progress)
+        run = ProjectRun(selection, files, Policy(settings), taken)
+        run.note_untracked(left_out)
         run.note_submodules([named.root for named in selections])
         if not config:
             run.note_unread_settings(source)
         if write_baseline:
-            results.append(run.record(Path(write_baseline)))
+            results.append(run.record(Path(write_baseline), progress))
         elif baseline is None and settings.baseline:
-            results.append(run.report(since, selection.root / settings.baseline))
+            results.append(run.report(since, selection.root / settings.baseline, progress))
         else:
-            results.append(run.report(since, Path(baseline) if baseline else None))
+            results.append(run.report(since, Path(baseline) if baseline else None, progress))
     return _combined(results)
 
 

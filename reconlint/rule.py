@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from reconlint.findings.model import NOT_ANALYSED as NOT_ANALYSED
 from reconlint.findings.model import Severity
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from reconlint.analysis.scripts.report import Report as ScriptReport
 
 FAMILIES = ("notfound", "finalizer", "status", "retry", "identity")
-NOT_ANALYSED = "not-analysed"
 
 
 def _nothing(subject: object) -> tuple[()]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from scratch import CHECKOUT, Project
+from scratch import CHECKOUT, Project, cli
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -16,7 +16,11 @@ def plain_environment():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GITHUB_", "GIT_")) or name in ("CI_PROJECT_DIR", "NO_COLOR", "RECONLINT_DEBUG"):
+            if name.startswith(("GITHUB_", "GIT_", "PRE_COMMIT")) or name in (
+                "CI_PROJECT_DIR",
+                "NO_COLOR",
+                "RECONLINT_DEBUG",
+            ):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -59,3 +63,16 @@ def unprivileged() -> list[str]:
     if not shutil.which("setpriv") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("root can read everything")
     return prefix
+
+
+@pytest.fixture(params=["since", "baseline"])
+def accept(request, project):
+    """Accepts the findings as they stand, and gives the option that hides them."""
+
+    def accept(*options):
+        if request.param == "since":
+            return f"--since={project.commit()}"
+        assert cli("check", "--write-baseline=baseline.json", *options).exit_code == 0
+        return "--baseline=baseline.json"
+
+    return accept

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from reconlint import disk
 from reconlint.errors import ReconlintError
-from reconlint.findings.identity import Identity, identify, match
-from reconlint.findings.model import Finding
+from reconlint.findings.format1 import LineEntry
+from reconlint.findings.identity import Identity, Site
 
-VERSION = 1
+VERSION: Final = 2
+
+Known: TypeAlias = Identity | LineEntry
 
 
-def read(path: Path) -> list[Identity]:
+class Record(NamedTuple):
+    project: str  # the root of its paths, as seen from the baseline's folder. Format 1 does not say
+    entry: Known
+
+
+def read(path: Path) -> list[Record]:
     if not os.path.exists(path):
         raise ReconlintError(f"{path}: no such baseline; create it with `reconlint check --write-baseline {path}`")
     advice = "restore it, or delete it and write it again with --write-baseline"
@@ -25,24 +33,51 @@ def read(path: Path) -> list[Identity]:
         raise ReconlintError(f"{path}: is not a baseline: invalid JSON: {error}; {advice}") from None
     if not isinstance(document, dict) or "version" not in document or not isinstance(document.get("entries"), list):
         raise ReconlintError(f"{path}: is not a baseline: it needs `version` and a list of `entries`; {advice}")
-    if document["version"] != VERSION:
+    if (version := document["version"]) not in (1, VERSION):
         raise ReconlintError(
-            f"{path}: has format version {document['version']!r}, but this reconlint reads {VERSION}; upgrade reconlint"
+            f"{path}: has format version {version!r}, but this reconlint reads 1 and {VERSION}; upgrade reconlint"
         )
-    for number, entry in enumerate(document["entries"], start=1):
-        for field in Identity._fields:
-            if not isinstance(entry, dict) or not isinstance(entry.get(field), str):
-                raise ReconlintError(f"{path}: entry {number} has no `{field}` string; {advice}")
-    return [Identity(*(entry[field] for field in Identity._fields)) for entry in document["entries"]]
+    records = []
+    for number, fields in enumerate(document["entries"], start=1):
+        try:
+            records.append(_record(fields))
+        except KeyError as error:
+            raise ReconlintError(f"{path}: entry {number} has no {error.args[0]}; {advice}") from None
+    return records
 
 
-def write(path: Path, findings: Sequence[Finding], covered: Callable[[Identity], bool]) -> int:
-    """Records `findings`, and keeps the old entries that the run says nothing about. Gives the number of entries."""
-    # Reading first also refuses to overwrite a file that is not a baseline.
-    old = read(path) if os.path.exists(path) and not (path.is_file() and path.stat().st_size == 0) else []
-    entries = [identity for identity in old if not covered(identity)]
-    present, _ = match(findings, entries)
-    entries += [identify(finding) for index, finding in enumerate(findings) if index not in present]
-    document = {"version": VERSION, "entries": [identity._asdict() for identity in sorted(entries)]}
-    disk.replace_text(path, json.dumps(document, indent=2) + "\n")
-    return len(entries)
+def read_to_replace(path: Path) -> list[Record]:
+    """Also refuses a file that is not a baseline, which must not be overwritten."""
+    return read(path) if os.path.exists(path) and not (path.is_file() and path.stat().st_size == 0) else []
+
+
+def write(path: Path, records: Iterable[Record]) -> None:
+    entries = sorted(map(_fields, records), key=json.dumps)
+    disk.replace_text(path, json.dumps({"version": VERSION, "entries": entries}, indent=2) + "\n")
+
+
+def _record(fields: Any) -> Record:
+    """Format 2 also holds the entries of format 1 that no run has yet been able to replace."""
+    if not isinstance(fields, dict) or "sites" not in fields:
+        return Record("", LineEntry(*_values(fields, *LineEntry._fields)))
+    project, *names, arguments = _values(fields, "project", *Identity._fields[:-1])
+    sites = [
+        Site._make([*_values(site, *Site._fields[:-1]), *_values(site, "copies", kind=int)])
+        for site in _values(fields, "sites", kind=list)[0]
+    ]
+    return Record(project, Identity._make([*names, tuple(arguments.split()), tuple(sites)]))
+
+
+def _values(fields: Any, *names: str, kind: type = str) -> list[Any]:
+    for name in names:
+        if not isinstance(fields, dict) or not isinstance(fields.get(name), kind):
+            raise KeyError(f"`{name}` {'string' if kind is str else 'number' if kind is int else 'list'}")
+    return [fields[name] for name in names]
+
+
+def _fields(record: Record) -> dict[str, object]:
+    entry = record.entry
+    if isinstance(entry, LineEntry):
+        return entry._asdict()
+    sites = [site._asdict() for site in entry.sites]
+    return {"project": record.project, **entry._asdict(), "arguments": " ".join(entry.arguments), "sites": sites}

@@ -1,42 +1,178 @@
-"""Recognises a finding again after its lines have moved or been reformatted."""
+"""What makes a finding the same one in another revision: its rule, its controller and the call that fails."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from hashlib import sha256
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from reconlint.findings.model import Finding, Tier
+from reconlint.findings.digests import code_digest, digest
+from reconlint.findings.model import NOT_ANALYSED, Finding, Step, Tier
+from reconlint.findings.operands import Operands, Position, callee_name, expressions, positions
+from reconlint.ir.declarations import Function, Signature
+from reconlint.ir.instructions import Call
+from reconlint.ir.source import Region
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
 
-_QUOTED = r"\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'"
-_GO_TOKEN = re.compile(rf"(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<string>{_QUOTED}|`[^`]*`)|\w+|\S", re.DOTALL)
-_PYTHON_TOKEN = re.compile(rf"(?P<comment>#[^\n]*)|(?P<string>\"\"\".*?\"\"\"|'''.*?'''|{_QUOTED})|\w+|\S", re.DOTALL)
-_QUOTE_STYLE = re.compile(r"[\"'`\\\s]")
-_LAYOUT = frozenset("(),;\\")  # formatters add and remove these
+
+class Site(NamedTuple):
+    """A call as it is written."""
+
+    path: str
+    function: str
+    text: str
+    before: str  # the text of the instruction before it, which tells it from its copies
+    copies: int  # how often the function has that text
 
 
 class Identity(NamedTuple):
-    """Copies of one bug in one function differ at most in `trace`."""
+    """Texts, and all fields from `subject` to `arguments` but `call`, are digests."""
 
     path: str
     function: str
     rule: str
     tier: Tier
-    code: str  # a digest
-    trace: str  # a digest, which only serves to tell which of several copies is the new one
+    controller_path: str
+    controller: str
+    subject: str = ""  # what the controller reconciles
+    call: str = ""  # the name of the function that fails
+    body: str = ""  # what that function does, if it is the project's own and so may be renamed
+    types: str = ""  # of the call's arguments
+    arguments: tuple[str, ...] = ()  # what each is made from. For a finding about no call, the code that it is about
+    sites: tuple[Site, ...] = ()  # the call, then the calls that hand it its arguments
 
     @property
-    def bug(self) -> Identity:
-        return self._replace(trace="")
+    def paths(self) -> set[str]:
+        return {self.path, self.controller_path, *(site.path for site in self.sites)}
+
+    def moved(self, move: Callable[[str], str]) -> Identity:
+        sites = tuple(site._replace(path=move(site.path)) for site in self.sites)
+        return self._replace(path=move(self.path), controller_path=move(self.controller_path), sites=sites)
 
 
-def identify(finding: Finding) -> Identity:
-    path = finding.at.region.path
-    trace = _digest(*(_normalise(step.text, step.region.path) for step in finding.trace))
-    code = _digest(_normalise(finding.at.code, path))
-    return Identity(path, finding.function, finding.rule, finding.tier, code, trace)
+class Revision:
+    """Reads identities from one state of a project's sources."""
+
+    def __init__(
+        self, files: Files, symbols: Callable[[str], Symbols], cut_off: Mapping[Region, Iterable[str]]
+    ) -> None:
+        """`symbols` is asked by suffix. `cut_off` has the code that a controller reaches, by its `not-analysed`."""
+        self.files = files
+        self._symbols_of = symbols
+        self._cut_off = cut_off
+        self._sites: dict[tuple[str, str], dict[Position, Site]] = {}
+
+    def identify(self, finding: Finding) -> Identity:
+        path = finding.at.region.path
+        home = finding.controller_path or path
+        identity = Identity(path, finding.function, finding.rule, finding.tier, home, finding.controller)
+        if finding.rule == NOT_ANALYSED:
+            return identity._replace(arguments=(self._unanalysed_digest(finding.at),))
+        identity = identity._replace(subject=self._subject_of(finding))
+        cause = _cause(finding)
+        symbols = self._symbols(cause.region.path)
+        position = self._position(cause)
+        if not symbols or not position:
+            code = "" if cause.function.rpartition(".")[2] == cause.code else cause.code
+            return identity._replace(arguments=(code_digest(code, cause.region.path),))
+        operands = Operands(symbols, lambda function: self._caller(function, finding))
+        instruction = position.instruction
+        words = [operands.words(expr, position) for expr in expressions(instruction)]
+        return identity._replace(
+            call=callee_name(instruction) if isinstance(instruction, Call) else "",
+            body=_behaviour(operands.callee(instruction, position)) if isinstance(instruction, Call) else "",
+            types=_types(operands, position),
+            arguments=tuple(sorted(_short(argument) for argument in words if argument)),
+            sites=tuple(self.sites(*_home(site.function))[site] for site in (position, *operands.callers)),
+        )
+
+    def sites(self, path: str, function: str) -> dict[Position, Site]:
+        if (path, function) not in self._sites:
+            found = [position for each in self._functions(path, function) for position in positions(each)]
+            quotes = [position.function.source.quote(position.instruction.anchor) for position in found]
+            texts = [code_digest(quote, path)[:8] for quote in quotes]
+            copies = Counter({at.instruction.anchor: text for at, text in zip(found, texts, strict=True)}.values())
+            self._sites[path, function] = sites = {}
+            for index, position in enumerate(found):
+                # Calls among the arguments are instructions too, and come first.
+                earlier = (texts[other] for other in reversed(range(index)) if quotes[other] not in quotes[index])
+                sites[position] = Site(path, function, texts[index], next(earlier, ""), copies[texts[index]])
+        return self._sites[path, function]
+
+    def declares(self, path: str, name: str, subject: str | None = None) -> bool:
+        """Whether the file has that function, as the controller of `subject` if one is given.
+
+        True also if the file is there but cannot be read or parsed.
+        """
+        if path not in self.files.paths:
+            return False
+        symbols = self._symbols(path)
+        if not symbols or not name:
+            return True
+        if any(subject in (None, _subject(symbols, function)) for function in self._functions(path, name)):
+            return True
+        return path in self.files.unreadable or any(problem.region.path == path for problem in symbols.problems())
+
+    def files_with(self, name: str) -> list[str]:
+        """The files that may declare or call the function or method."""
+        *receiver, last = (re.escape(part.encode()) for part in name.split("."))
+        patterns = [re.compile(pattern) for pattern in (*receiver, rb"\b%b\s*\(" % last)]
+        word = name.partition(".")[0].encode()
+        contents = ((path, self.files.read(path)) for path in self.files.paths)
+        return [path for path, text in contents if word in text and all(pattern.search(text) for pattern in patterns)]
+
+    def _symbols(self, path: str) -> Symbols | None:
+        return self._symbols_of(path[-3:]) if path.endswith((".go", ".py")) and path in self.files.paths else None
+
+    def _functions(self, path: str, name: str) -> list[Function]:
+        symbols = self._symbols(path)
+        return [function for function in symbols.code(path) if function.title == name] if symbols else []
+
+    def _position(self, step: Step) -> Position | None:
+        sites, text = self.sites(step.region.path, step.function), code_digest(step.code, step.region.path)[:8]
+        alike = (position for position, site in sites.items() if site.text == text)
+        found = [at for at in alike if at.function.source.region(at.instruction.anchor) == step.region]
+        return max(found, key=lambda position: isinstance(position.instruction, Call), default=None)
+
+    def _caller(self, function: Function, finding: Finding) -> Position | None:
+        """The call of `function` that the finding's trace passes, or the only one near the trace."""
+        homes = [(finding.controller_path, finding.controller), *((s.region.path, s.function) for s in finding.trace)]
+        calls = [
+            position
+            for home in dict.fromkeys(homes)
+            for position in self.sites(*home)
+            if isinstance(position.instruction, Call) and function.name == callee_name(position.instruction) != ""
+        ]
+        calls = [call for call in calls if call.function is not function]
+        passed = {step.region for step in finding.trace}
+        calls = [call for call in calls if call.function.source.region(call.instruction.anchor) in passed] or calls
+        return calls[0] if len(calls) == 1 else None
+
+    def _subject_of(self, finding: Finding) -> str:
+        symbols = self._symbols(finding.controller_path)
+        namesakes = self._functions(finding.controller_path, finding.controller)
+        if not symbols or not namesakes:
+            return ""
+        # Python lets several handlers have one name.
+        lines = [step.region.line for step in finding.trace if step.function == finding.controller]
+        above = [each for each in namesakes if lines and each.source.region(each.anchor).line <= lines[0]]
+        return _subject(symbols, above[-1] if above else namesakes[0])
+
+    def _unanalysed_digest(self, at: Step) -> str:
+        """Go is parsed one function at a time, so an error there costs only that function."""
+        path, line = at.region.path, at.region.line
+        symbols = self._symbols(path)
+        source = symbols.source(path) if symbols else None
+        if not symbols or not source or not source.lines():
+            return self.files.checksum(path)
+        starts = [source.region(function.anchor).line for function in symbols.functions(path)]
+        starts = starts if symbols.language == "go" and starts and min(starts) <= line else []
+        first = max((start for start in starts if start <= line), default=1)
+        end = min((start - 1 for start in starts if start > line), default=None)
+        texts = ["\n".join(source.lines()[first - 1 : end]), *sorted(self._cut_off.get(at.region, ()))]
+        return digest(*(code_digest(text, path) for text in texts))
 
 
 def fingerprints(findings: Sequence[Finding], prefix: str = "") -> list[str]:
@@ -44,42 +180,55 @@ def fingerprints(findings: Sequence[Finding], prefix: str = "") -> list[str]:
     seen: Counter[tuple[str, ...]] = Counter()
     names = [""] * len(findings)
     # The default tier is counted first, so that --strict renames nothing.
-    for index in sorted(range(len(findings)), key=lambda index: findings[index].tier == "strict"):
-        identity = identify(findings[index])
-        key = (identity.rule, prefix + identity.path, identity.function, identity.code)
+    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].tier == "strict"):
+        path = finding.at.region.path
+        key: tuple[str, ...] = (finding.rule, prefix + path, finding.function, code_digest(finding.at.code, path))
+        if finding.is_in_helper:
+            key += (prefix + finding.controller_path, finding.controller)
         seen[key] += 1
-        names[index] = _digest(*key, str(seen[key]))
+        names[index] = digest(*key, str(seen[key]))
     return names
 
 
-def match(findings: Sequence[Finding], known: Iterable[Identity]) -> tuple[set[int], list[Identity]]:
-    """Pairs findings with known ones, one to one. Gives the indexes of those paired, and the known ones left over."""
-    waiting: defaultdict[Identity, list[Identity]] = defaultdict(list)
-    for identity in known:
-        waiting[identity.bug].append(identity)
-    identities = [identify(finding) for finding in findings]
-    paired = set()
-    for index, identity in enumerate(identities):
-        if identity in waiting[identity.bug]:
-            waiting[identity.bug].remove(identity)
-            paired.add(index)
-    # What was accepted as a default finding is no news in the strict tier, where a later release may put it.
-    for bugs in ([it.bug for it in identities], [it.bug._replace(tier="default") for it in identities]):
-        for index, bug in enumerate(bugs):
-            if index not in paired and waiting[bug]:
-                waiting[bug].pop(0)
-                paired.add(index)
-    return paired, [identity for copies in waiting.values() for identity in copies]
+def _cause(finding: Finding) -> Step:
+    """A trace may open with the calls that lead to the cause, and extracting a helper adds one."""
+    cause = finding.cause or finding.at
+    for step, following in zip(finding.trace, finding.trace[1:], strict=False):
+        callee = following.function.rpartition(".")[2]
+        if step == cause and following.function != step.function and re.search(rf"\b{re.escape(callee)}\(", step.code):
+            cause = following
+    return cause
 
 
-def _normalise(code: str, path: str) -> str:
-    tokens = (_GO_TOKEN if path.endswith(".go") else _PYTHON_TOKEN).finditer(code)
-    return " ".join(
-        f'"{_QUOTE_STYLE.sub("", token[0])}"' if token["string"] else token[0]
-        for token in tokens
-        if not token["comment"] and token[0] not in _LAYOUT
-    )
+def _subject(symbols: Symbols, controller: Function) -> str:
+    """The resource that its decorators name, or else the types in its first `Get`."""
+    operands = Operands(symbols, lambda function: None)
+    arguments = (argument for decorator in controller.decorators for argument in decorator.args)
+    if words := {word for argument in arguments for word in operands.words(argument, Position(controller, 0))}:
+        return _short(words)
+    for position in positions(controller):
+        if isinstance(position.instruction, Call) and callee_name(position.instruction) == "Get":
+            return _types(operands, position)
+    return ""
 
 
-def _digest(*parts: str) -> str:
-    return sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:20]
+def _types(operands: Operands, position: Position) -> str:
+    instruction = position.instruction
+    arguments = instruction.args if isinstance(instruction, Call) else ()
+    names = {operands.type_name(argument, position) for argument in arguments} - {"", "Context"}
+    return _short(names) if names else ""
+
+
+def _behaviour(callee: object) -> str:
+    if isinstance(callee, Function):
+        calls = (position.instruction for position in positions(callee))
+        return _short(callee_name(call) for call in calls if isinstance(call, Call))
+    return _short([callee.owner.name]) if isinstance(callee, Signature) else ""
+
+
+def _home(function: Function) -> tuple[str, str]:
+    return function.source.path, function.title
+
+
+def _short(words: Iterable[str]) -> str:
+    return digest(*sorted(set(words)))[:8]

@@ -33,7 +33,7 @@ class Ignore(NamedTuple):
         if finding.rule != self.rule or self.controller not in ("", finding.controller):
             return False
         steps = [finding.at]
-        if (finding.at.region.path, finding.function) != (finding.controller_path, finding.controller):
+        if finding.is_in_helper:
             # The helper may be shared, so the controller's own part of the trace can carry the comment too.
             steps += [step for step in finding.trace if step.function == finding.controller]
         return any((step.region.path, step.region.line) == (self.at.region.path, self.line) for step in steps)

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from reconlint.ir.source import Region
 
+NOT_ANALYSED = "not-analysed"
+
 Severity: TypeAlias = Literal["warning", "error"]
 Tier: TypeAlias = Literal["default", "strict"]
 
@@ -36,3 +38,7 @@ class Finding(NamedTuple):
     @property
     def function(self) -> str:
         return self.at.function
+
+    @property
+    def is_in_helper(self) -> bool:
+        return bool(self.controller) and (self.at.region.path, self.function) != (self.controller_path, self.controller)

@@ -38,6 +38,13 @@ class Function:
     decorators: tuple[Decorator, ...] = ()
 
     @property
+    def title(self) -> str:
+        """Such as "WidgetReconciler.Reconcile". A function literal has the title of the function around it."""
+        if self.outer and not self.name:
+            return self.outer.title
+        return f"{self.receiver.name}.{self.name}" if self.receiver else self.name
+
+    @property
     @abstractmethod
     def text(self) -> str:
         """Every name and string in it, nested functions included, for cheap filters. It may hold more."""

@@ -13,6 +13,7 @@ from reconlint.ir.source import Problem, Region
 from reconlint.project import generated, git, production, scripts, third_party
 
 MAX_FILE_BYTES = 8 * 2**20
+TOO_LARGE = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB"
 SETTINGS_FILES = (".reconlint.toml", "pyproject.toml")
 
 _SOURCES = (".go", ".py", "/go.mod")
@@ -47,6 +48,7 @@ class Files:
     ) -> None:
         self.root = root
         self.unreadable: dict[str, Problem] = {}
+        self.sparse: set[str] = set()  # tracked, but left out of this checkout
         self._unlisted: dict[str, str] = {}
         self._submodules: list[str] = []
         self._tracked: set[str] = set()
@@ -87,12 +89,37 @@ class Files:
             if not third_party.is_installed(f"{folder}/")
         ]
 
-    def supervised(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> Files:
-        """The same listing, for use in a supervised process."""
-        files = Files(self.root, before_parse, crashed)
-        files.paths, files.tests = self.paths, self.tests
-        files._contents = {path: content for path, content in self._contents.items() if content and path not in crashed}
-        return files
+    @property
+    def untracked(self) -> set[str]:
+        """In a git work tree, the listed files that are not in the index."""
+        return set(self._listing) - self._tracked
+
+    def can_see(self, path: str) -> bool:
+        """Whether the path is a source file, or is known to be deleted and not just left out of this checkout."""
+        if path in self.paths:
+            return True
+        if path in self.sparse or path.startswith(("../", *(f"{folder}/" for folder in self._submodules))):
+            return False
+        try:
+            os.lstat(self.root / path)
+        except (OSError, ValueError) as error:
+            return not isinstance(error, PermissionError)
+        return False
+
+    def checksum(self, path: str) -> str:
+        """Also of a file that is too large to read, or that crashes a parser."""
+        from hashlib import file_digest
+
+        if not os.path.isfile(self.root / path) or not os.access(self.root / path, os.R_OK):
+            return ""
+        with open(self.root / path, "rb") as file:
+            return file_digest(file, "sha256").hexdigest()
+
+    def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
+        """For use in a supervised process. The files that crashed an earlier one are refused."""
+        self._announce, self._crashed = before_parse, crashed
+        for path in crashed:
+            self._contents.pop(path, None)
 
     def before_parse(self, path: str) -> None:
         """Lets a supervising process learn which file killed a parser."""
@@ -139,7 +166,7 @@ class Files:
                 if not stat.S_ISREG(status.st_mode):
                     return self._refuse(path, "it is not a regular file")
                 if status.st_size > MAX_FILE_BYTES:
-                    return self._refuse(path, f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
+                    return self._refuse(path, TOO_LARGE)
                 return file.readall()
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not os.path.islink(full):
@@ -160,6 +187,8 @@ class Files:
             else:
                 path = record.partition("\t")[2]
                 self._tracked.add(path)
+                if record.startswith("S") and not os.path.lexists(self.root / path):
+                    self.sparse.add(path)
             if path.endswith("/") or record.startswith(f"H {_SUBMODULE_MODE}"):
                 self._submodules.append(path.removesuffix("/"))
             else:

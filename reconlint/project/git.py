@@ -14,6 +14,8 @@ _LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GI
 
 def attempt(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     environment = {name: value for name, value in os.environ.items() if name not in _LOCATION}
+    if (index := os.environ.get("GIT_INDEX_FILE")) and Path(index).resolve().parent == folder / ".git":
+        environment["GIT_INDEX_FILE"] = os.path.abspath(index)  # `git commit PATH` stages into one of its own
     environment["LC_ALL"] = "C"  # some of its messages are read
     command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", *arguments]
     try:

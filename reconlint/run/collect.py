@@ -48,7 +48,7 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
         report.help,
         at,
         _shorten(trace, at),
-        controller=_title(controller.root.function),
+        controller=controller.root.function.title,
         controller_path=controller.root.function.source.path,
         cause=_step((report.fault, "")) if report.fault else trace[0],
         reason=report.reason if tier == "strict" else "",
@@ -131,7 +131,7 @@ def not_analysed(problem: Problem, source: Source | None) -> Finding:
 def _step(note: Note) -> Step:
     place = place_of(note[0])
     region = place.region
-    return Step(region, note[1], _line(region, place.function.source), place.code, _title(place.function))
+    return Step(region, note[1], _line(region, place.function.source), place.code, place.function.title)
 
 
 def _line(region: Region, source: Source | None) -> str:
@@ -145,12 +145,6 @@ def _shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:
         middle = len(trace) // 2
         del trace[middle - 1 if trace[middle] is at else middle]
     return tuple(trace)
-
-
-def _title(function: Function) -> str:
-    while function.outer and not function.name:
-        function = function.outer
-    return f"{function.receiver.name}.{function.name}" if function.receiver else function.name
 
 
 def _helpers(report: Report) -> Iterator[str]:

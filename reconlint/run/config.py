@@ -34,8 +34,8 @@ class Settings(NamedTuple):
     vocabulary: Mapping[str, Sequence[str]] = {}
 
 
-def find(root: Path) -> Path | None:
-    return next((root / name for name in SETTINGS_FILES if holds_settings(root / name)), None)
+def find(root: Path, left_out: Collection[str] = ()) -> Path | None:
+    return next((root / name for name in SETTINGS_FILES if name not in left_out and holds_settings(root / name)), None)
 
 
 def holds_settings(path: Path) -> bool:

@@ -1,89 +1,122 @@
-"""The findings of one source tree: the supervised analysis, then the ignore comments."""
+"""The findings of one state of the sources: the analysis, then the ignore comments and the settings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from reconlint.findings import ignores
 from reconlint.findings.model import Finding, Step
-from reconlint.ir.source import Problem
+from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
 from reconlint.rule import NOT_ANALYSED, all_rules
 from reconlint.run.catalogue import catalogue
-from reconlint.run.isolation import Progress, supervise
+from reconlint.run.isolation import Progress
 from reconlint.run.policy import Policy
 
 if TYPE_CHECKING:
+    from reconlint.findings.identity import Revision
+    from reconlint.run.collect import Analysed
     from reconlint.run.scan import Scan
 
 
-class Inspection(NamedTuple):
-    findings: Sequence[Finding] = ()  # of every tier that ran; in files outside the selection, maybe not all
-    ignored: Sequence[Finding] = ()  # hidden by a comment
-    analysed: Sequence[str] = ()
-    incomplete: Collection[str] = ()  # files in which something was not analysed
-    controllers: int = 0
-    unknown_controller: str = ""
+class Inspection:
+    """It parses, so it belongs in the supervised process."""
+
+    def __init__(self, files: Files, policy: Policy, progress: Progress) -> None:
+        self.files = files
+        self.findings: list[Finding] = []
+        self.unasked: list[Finding] = []  # met on the way, but no selected file has a part in them
+        self.ignored: list[Finding] = []  # hidden by a comment
+        self.analysed: set[str] = set()
+        self.incomplete: set[str] = set()  # files in which something was not analysed
+        self.controllers = 0
+        self.unknown_controller = ""
+        self.policy = policy
+        self.progress = progress
+        self._symbols: dict[str, Symbols] = {}
+        self._cut_off: dict[Region, list[str]] = {}  # the code that a controller reaches, where a limit stopped it
+
+    @cached_property
+    def revision(self) -> Revision:
+        from reconlint.findings.identity import Revision
+
+        return Revision(self.files, self._symbols_of, self._cut_off)
+
+    def run(self, selected: Collection[str], unlisted: Iterable[Problem] = (), judge_comments: bool = True) -> None:
+        found = list(map(_unlisted_folder, unlisted))
+        if selected:
+            strict = any(map(self.policy.is_strict, self.policy.rules))
+            scan = self._scan(selected, strict)
+            self.analysed, self.controllers = set(scan.selected), scan.controllers
+            self.unknown_controller = scan.unknown_controller
+            self.incomplete = {finding.at.region.path for finding in scan.findings if finding.rule == NOT_ANALYSED}
+            comments, malformed = ignores.parse(scan.comments, catalogue())
+            shown = _not_hidden(scan.findings, comments)
+            found += shown + [finding for finding in malformed if finding.at.region.path in self.analysed]
+            if judge_comments and ignores.BAD_IGNORE in self.policy.rules:
+                found += self._unused(comments, scan.findings, strict)
+            self.ignored = self._reportable(set(scan.findings).difference(shown))
+            places = {finding.at.region.path for finding in shown}
+            nearby = [finding for finding in scan.unasked if finding.at.region.path in places]
+            self.unasked = self._reportable(_not_hidden(nearby, comments))
+        self.findings = self._reportable(found)
+
+    def _unused(self, comments: list[ignores.Ignore], findings: list[Finding], strict: bool) -> list[Finding]:
+        judged, rules = self.analysed - self.incomplete, self.policy.rules
+        idle = _idle([each for each in comments if each.rule in rules and each.at.region.path in judged], findings)
+        if idle and not strict:
+            # Such a comment may be there for the strict tier, and only that tier can tell.
+            idle = _idle(idle, self._scan({comment.at.region.path for comment in idle}, strict=True).findings)
+        return [comment.unused() for comment in idle]
+
+    def _scan(self, selected: Collection[str], strict: bool) -> Scan:
+        from reconlint.run.scan import scan
+
+        return scan(
+            self.files,
+            selected,
+            [rule for rule in all_rules() if rule.name in self.policy.rules],
+            strict=strict,
+            vocabulary=self.policy.settings.vocabulary,
+            progress=self.progress,
+            observe=self._note_cut_offs,
+            symbols=self._symbols_of,
+        )
+
+    def _symbols_of(self, suffix: str) -> Symbols:
+        from reconlint.run.scan import new_symbols
+
+        if suffix not in self._symbols:
+            self._symbols[suffix] = new_symbols(suffix, self.files)
+        return self._symbols[suffix]
+
+    def _note_cut_offs(self, roots: list[Analysed]) -> None:
+        for root in roots:
+            for problem in root.problems:
+                self._cut_off.setdefault(problem.region, [function.text for function in root.reached])
+
+    def _reportable(self, findings: Iterable[Finding]) -> list[Finding]:
+        policy = self.policy
+        kept = (finding for finding in findings if policy.reports(finding.rule, finding.tier, finding.at.region.path))
+        return in_order(finding._replace(severity=policy.severity(finding.rule, finding.severity)) for finding in kept)
 
 
-def inspect_tree(
-    files: Files, selected: Collection[str], policy: Policy, progress: Progress | None = None
-) -> Inspection:
-    if not selected:
-        return Inspection()
-
-    def run(paths: Collection[str], strict: bool) -> Scan:
-        job = partial(_scan, files, sorted(paths), policy.rules, strict, policy.settings.vocabulary)
-        return supervise(job, progress)
-
-    strict = any(map(policy.is_strict, policy.rules))
-    scan = run(selected, strict)
-    analysed = set(scan.selected)
-    incomplete = {finding.at.region.path for finding in scan.findings if finding.rule == NOT_ANALYSED}
-
-    comments, malformed = ignores.parse(scan.comments, catalogue())
-    ignored = [finding for finding in scan.findings if any(comment.hides(finding) for comment in comments)]
-    findings = [finding for finding in scan.findings if finding not in ignored]
-
-    judged = analysed - incomplete if ignores.BAD_IGNORE in policy.rules else set()
-    idle = _idle([one for one in comments if one.rule in policy.rules and one.at.region.path in judged], ignored)
-    if idle and not strict:
-        # Such a comment may be there for the strict tier, and only that tier can tell.
-        idle = _idle(idle, run({comment.at.region.path for comment in idle}, strict=True).findings)
-    findings += [comment.unused() for comment in idle]
-    findings += [finding for finding in malformed if finding.at.region.path in analysed]
-    return Inspection(in_order(findings), ignored, scan.selected, incomplete, scan.controllers, scan.unknown_controller)
-
-
-def in_order(findings: Sequence[Finding]) -> list[Finding]:
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (finding.at.region, finding.rule))
 
 
-def unlisted_folder(problem: Problem) -> Finding:
+def _unlisted_folder(problem: Problem) -> Finding:
     at = Step(problem.region, "", "")
     remedy = "make the folder readable, or add it to `exclude`"
     return Finding(NOT_ANALYSED, "warning", "default", f"not analysed: {problem.cause}", remedy, at, (at,))
 
 
+def _not_hidden(findings: Sequence[Finding], comments: Sequence[ignores.Ignore]) -> list[Finding]:
+    return [finding for finding in findings if not any(comment.hides(finding) for comment in comments)]
+
+
 def _idle(comments: Sequence[ignores.Ignore], findings: Sequence[Finding]) -> list[ignores.Ignore]:
     return [comment for comment in comments if not any(map(comment.hides, findings))]
-
-
-def _scan(
-    files: Files,
-    selected: Collection[str],
-    rules: Collection[str],
-    strict: bool,
-    vocabulary: Mapping[str, Sequence[str]],
-    crashed: frozenset[str],
-    before_parse: Callable[[str], None],
-    progress: Progress,
-) -> Scan:
-    """Runs in the child process."""
-    from reconlint.run.scan import scan
-
-    chosen = [rule for rule in all_rules() if rule.name in rules]
-    files = files.supervised(before_parse, crashed)
-    return scan(files, selected, chosen, strict=strict, vocabulary=vocabulary, progress=progress)

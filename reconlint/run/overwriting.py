@@ -17,20 +17,20 @@ _ENTRIES = re.compile(rb'\A[^\[]*"entries"\s*:\s*\[')  # a baseline's first list
 
 def refuse_source(target: Path, option: str) -> None:
     names = (target.name, os.path.basename(os.path.realpath(target)))
-    if any(is_wanted(name) and not needs_shebang(name) for name in names):
+    if any(is_wanted(name) and not needs_shebang(name) for name in names) or _content(target).startswith(b"#!"):
         raise ReconlintError(f"{option}: {target} is a source or configuration file; choose another name")
 
 
 def refuse_report_file(target: Path, inputs: Iterable[str | None]) -> None:
     """`inputs` are the files that other options name."""
     refuse_source(target, "--output-file")
-    if _is_baseline(target):
+    if _ENTRIES.match(_content(target)):
         raise ReconlintError(f"--output-file: {target} is a baseline; choose another name")
     if os.path.realpath(target) in map(os.path.realpath, filter(None, inputs)):
         raise ReconlintError(f"--output-file: another option names {target} too; choose another name")
 
 
-def _is_baseline(path: Path) -> bool:
+def _content(path: Path) -> bytes:
     with suppress(OSError):
-        return path.is_file() and bool(_ENTRIES.match(path.read_bytes()))
-    return False
+        return path.read_bytes() if path.is_file() else b""
+    return b""

@@ -17,6 +17,9 @@ class Policy:
         self.excludes = matcher(settings.exclude)
         self._per_path = [(matcher([pattern]), expand(names)) for pattern, names in settings.per_path_ignores.items()]
 
+    def __reduce__(self) -> tuple[type[Policy], tuple[Settings]]:
+        return Policy, (self.settings,)
+
     @cached_property
     def rules(self) -> set[str]:
         """The rules that run. Only `ignore` turns a built-in one off."""

@@ -3,83 +3,70 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from reconlint.findings.model import Finding
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
 from reconlint.output.summary import count
-from reconlint.project.files import Files
+from reconlint.project.files import SETTINGS_FILES, Files
+from reconlint.rule import NOT_ANALYSED
 from reconlint.run.catalogue import BUILT_IN, catalogue
-from reconlint.run.inspection import Inspection, in_order, inspect_tree, unlisted_folder
-from reconlint.run.isolation import Progress
+from reconlint.run.inspection import Inspection, in_order
+from reconlint.run.isolation import Progress, supervise
 from reconlint.run.policy import Policy
 from reconlint.run.selection import Selection, find_repository
 
 if TYPE_CHECKING:
-    from reconlint.findings.identity import Identity
+    from reconlint.findings.baseline import Known, Record
+    from reconlint.run.accepted import Accepted
+
+T = TypeVar("T")
 
 
 class ProjectRun:
     """Modules that few runs need are imported late, to keep a hook's start quick."""
 
-    def __init__(self, selection: Selection, policy: Policy, taken: set[str], progress: Progress | None) -> None:
+    def __init__(self, selection: Selection, files: Files, policy: Policy, taken: set[str]) -> None:
         """`taken` holds the files that other projects have selected: without git, one root can lie in another."""
         self.selection = selection
+        self.files = files
         self.policy = policy
-        self.progress = progress
         self.root = selection.root
-        self.files = Files(self.root)
-        named = (path for path in self.files.paths if selection.holds(path) and not policy.excludes(path))
+        named = (path for path in files.paths if selection.holds(path) and not policy.excludes(path))
         self.selected = {path for path in named if os.path.join(self.root, path) not in taken}
         taken.update(os.path.join(self.root, path) for path in self.selected)
-        self.inspection = Inspection()
         self.notes: list[str] = []
 
-    def report(self, since: str | None, baseline_file: Path | None) -> Result:
+    def report(self, since: str | None, baseline_file: Path | None, progress: Progress | None) -> Result:
         # Both can be wrong, which should not take a whole analysis to learn.
-        base = accepted = None
+        bases: list[str] = []
+        records: list[Record] = []
         if since is not None:
             from reconlint.run import revisions
 
-            base = revisions.merge_base(self.root, since)
+            bases = revisions.bases(self.files, self.selected, since)
         if baseline_file:
             from reconlint.findings import baseline
 
-            accepted = baseline.read(baseline_file)
+            records = baseline.read(baseline_file)
+        return self._supervised(partial(self._report, bases, baseline_file, records), progress)
 
-        findings = self._analyse()
-        if not findings and not accepted:
-            return self._result([], known=0)
-
-        from reconlint.findings.identity import fingerprints, match
-
-        everything = self._completed(findings) if base or accepted else findings
-        known: set[int] = set()
-        if accepted:
-            known, left_over = match(everything, accepted)
-            self._note_stale([identity for identity in left_over if self._covers(identity)])
-        if base and len(known) < len(everything):
-            paths = {finding.at.region.path for finding in everything}
-            known |= match(everything, revisions.known_at(base, self.files, paths, self.policy, self.progress))[0]
-
-        repository = find_repository(self.root)
-        names = fingerprints(everything, prefix=f"{relative(self.root, repository)}/".removeprefix("./"))
-        asked_for = {(finding.rule, finding.at.region) for finding in findings}
-        shown = [index for index, finding in enumerate(everything) if (finding.rule, finding.at.region) in asked_for]
-        entries = [
-            Entry(everything[index], self.root, repository, names[index]) for index in shown if index not in known
-        ]
-        return self._result(entries, known=len(shown) - len(entries))
-
-    def record(self, baseline_file: Path) -> Result:
+    def record(self, file: Path, progress: Progress | None) -> Result:
         from reconlint.findings import baseline
 
-        findings = self._analyse()
-        entries = baseline.write(baseline_file, self._completed(findings), self._covers)
-        self.notes.append(f"wrote {baseline_file}, which holds {count(entries, 'finding')}")
-        return self._result([], known=len(findings))
+        result, records = self._supervised(partial(self._record, file, baseline.read_to_replace(file)), progress)
+        baseline.write(file, records)
+        return result._replace(notes=(*result.notes, f"wrote {file}, which holds {count(len(records), 'finding')}"))
+
+    def note_untracked(self, left_out: Collection[str]) -> None:
+        sources = (path for path in left_out if path.endswith((".go", ".py")) and self.selection.holds(path))
+        if names := [name for name in SETTINGS_FILES if name in left_out] + sorted(sources):
+            more = f" and {len(names) - 1} more" if names[1:] else ""
+            self.notes.append(f"left out {names[0]}{more}: a hook reads only what git tracks")
 
     def note_submodules(self, named_projects: Sequence[Path]) -> None:
         folders = (f"{folder}/" for folder in self.files.submodules if self.root / folder not in named_projects)
@@ -99,55 +86,86 @@ class ProjectRun:
             if mentioned and not self.policy.excludes(path):
                 self.notes.append(f"{path} was not read: settings come from one file in {self.root}, or from --config")
 
-    def _analyse(self) -> list[Finding]:
-        self.inspection = inspect_tree(self.files, self.selected, self.policy, self.progress)
-        folders = [
-            unlisted_folder(problem)
+    def _supervised(self, work: Callable[[Inspection], T], progress: Progress | None) -> T:
+        job = partial(self._inspect, work)
+        if not self.selected:
+            return job(frozenset(), lambda path: None, lambda done, total: None)
+        catalogue()  # before the fork, or a run on several projects would load the rules for each
+        return supervise(job, progress)
+
+    def _inspect(
+        self,
+        work: Callable[[Inspection], T],
+        crashed: Collection[str],
+        before_parse: Callable[[str], None],
+        progress: Progress,
+    ) -> T:
+        self.files.supervise(before_parse, crashed)
+        inspection = Inspection(self.files, self.policy, progress)
+        unlisted = [
+            problem
             for problem in self.files.unlisted
             if (self.selection.holds(problem.region.path) or self.selection.lies_under(problem.region.path))
             and not self.policy.excludes(f"{problem.region.path}/")
         ]
-        if place := self.inspection.unknown_controller:
+        inspection.run(self.selected, unlisted)
+        if place := inspection.unknown_controller:
             self.notes.append(
                 f"{place} watches Kubernetes objects, but the controller is of no kind that reconlint knows; "
                 "only faults within single functions were looked for"
             )
         if self.selected and self.policy.rules <= {rule.name for rule in BUILT_IN}:
             self.notes.append("no rule that looks for bugs is on: see `select`, `ignore` and `strict`")
-        return self._reportable([*self.inspection.findings, *folders])
+        return work(inspection)
 
-    def _reportable(self, findings: Iterable[Finding]) -> list[Finding]:
-        return in_order(
-            [
-                finding._replace(severity=self.policy.severity(finding.rule, finding.severity))
-                for finding in findings
-                if self.policy.reports(finding.rule, finding.tier, finding.at.region.path)
-            ]
+    def _report(self, bases: list[str], file: Path | None, records: list[Record], inspection: Inspection) -> Result:
+        # A copy of a known bug shows only beside the old one, so findings that were not asked for take part too.
+        findings = in_order([*inspection.findings, *inspection.unasked])
+        known: set[int] = set()
+        if file and records:
+            accepted = self._accepted(file, records, inspection)
+            known = accepted.match(findings)
+            self._note_stale(list(accepted.stale(partial(self._covers, inspection)).values()))
+        if not inspection.findings:
+            return self._result(inspection, [])
+
+        from reconlint.findings.identity import fingerprints
+
+        asked = {index for index, finding in enumerate(findings) if finding not in inspection.unasked}
+        for commit in bases:
+            if asked - known:
+                from reconlint.run.old_side import known_at
+
+                known |= known_at(commit, inspection, findings)
+        repository = find_repository(self.root)
+        names = fingerprints(findings, prefix=f"{relative(self.root, repository)}/".removeprefix("./"))
+        findings = _told_apart(findings)
+        entries = [Entry(findings[index], self.root, repository, names[index]) for index in sorted(asked - known)]
+        return self._result(inspection, entries)
+
+    def _record(self, file: Path, records: list[Record], inspection: Inspection) -> tuple[Result, list[Record]]:
+        findings = [*inspection.findings, *inspection.unasked]
+        records = self._accepted(file, records, inspection).rewritten(findings, partial(self._covers, inspection))
+        return self._result(inspection, []), records
+
+    def _accepted(self, file: Path, records: list[Record], inspection: Inspection) -> Accepted:
+        from reconlint.findings.matching import Matcher
+        from reconlint.run.accepted import Accepted
+
+        return Accepted(file, records, Matcher(inspection.revision, self.selected, self.files.can_see))
+
+    def _covers(self, inspection: Inspection, entry: Known) -> bool:
+        """Whether this run would have found it, were it still there."""
+        return (
+            self.policy.reports(entry.rule, entry.tier, entry.path)
+            and all(map(self.files.can_see, entry.paths))
+            and (entry.path in self.selected if entry.path in self.files.paths else self.selection.holds(entry.path))
+            and (entry.rule == NOT_ANALYSED or inspection.incomplete.isdisjoint(entry.paths))
         )
 
-    def _completed(self, findings: list[Finding]) -> list[Finding]:
-        """With the rest of the findings in unselected files: a new copy of a bug shows only beside the old one."""
-        others = ({finding.at.region.path for finding in findings} - self.selected) & set(self.files.paths)
-        whole = inspect_tree(self.files, others, self.policy, self.progress).findings
-        present = {(finding.rule, finding.at.region) for finding in findings}
-        rest = (one for one in whole if one.at.region.path in others and (one.rule, one.at.region) not in present)
-        return in_order([*findings, *self._reportable(rest)])
-
-    def _covers(self, identity: Identity) -> bool:
-        """Whether this run would have found it, were it still there."""
-        if not self.policy.reports(identity.rule, identity.tier, identity.path):
-            return False
-        if identity.path in self.selected:
-            return identity.path not in self.inspection.incomplete
-        try:
-            os.lstat(self.root / identity.path)
-        except (OSError, ValueError) as error:
-            return self.selection.holds(identity.path) and not isinstance(error, PermissionError)
-        return False
-
-    def _note_stale(self, stale: Sequence[Identity]) -> None:
+    def _note_stale(self, stale: Sequence[Known]) -> None:
         if stale:
-            places = ", ".join(f"{identity.rule} in {identity.path}" for identity in sorted(stale)[:3])
+            places = ", ".join(f"{rule} in {path}" for path, rule in sorted((one.path, one.rule) for one in stale)[:3])
             entries = "1 stale baseline entry" if len(stale) == 1 else f"{len(stale)} stale baseline entries"
             more = ", ..." if len(stale) > 3 else ""
             self.notes.append(f"{entries}, no longer found ({places}{more}); --write-baseline drops them")
@@ -156,14 +174,25 @@ class ProjectRun:
         rules = (catalogue()[name] for name in self.policy.rules)
         return tuple(rule._replace(severity=self.policy.severity(rule.name, rule.severity)) for rule in rules)
 
-    def _result(self, entries: Sequence[Entry], known: int) -> Result:
+    def _result(self, inspection: Inspection, entries: Sequence[Entry]) -> Result:
         return Result(
             entries=tuple(entries),
-            files=len(self.inspection.analysed),
-            controllers=self.inspection.controllers,
+            files=len(inspection.analysed),
+            controllers=inspection.controllers,
             failed=any(self.policy.fails(entry.finding) for entry in entries),
-            ignored=len(self._reportable(self.inspection.ignored)),
-            known=known,
+            ignored=len(inspection.ignored),
+            known=len(inspection.findings) - len(entries),
             notes=tuple(self.notes),
             rules=self._rules() if self.selected or entries else (),
         )
+
+
+def _told_apart(findings: list[Finding]) -> list[Finding]:
+    """Where controllers share a faulty line, each message names its own."""
+    sharing = Counter((finding.rule, finding.at.region) for finding in findings if finding.controller)
+    return [
+        finding._replace(message=f"{finding.message} (in `{finding.controller}`)")
+        if sharing[finding.rule, finding.at.region] > 1
+        else finding
+        for finding in findings
+    ]

@@ -1,92 +1,108 @@
-"""`--since`: the findings that the merge base already had."""
+"""`--since`: which commits are the old side, and their files."""
 
 from __future__ import annotations
 
 import io
 import os
-import tempfile
-from collections import Counter
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from reconlint.errors import ReconlintError
-from reconlint.findings.identity import Identity, identify
 from reconlint.project import git
 from reconlint.project.files import Files, is_wanted
-from reconlint.run.inspection import inspect_tree
-from reconlint.run.isolation import Progress
-from reconlint.run.policy import Policy
+from reconlint.project.overlay import Change, Link, Overlay
 
-RENAME_SIMILARITY = 0.5  # git's own threshold
+_LINK_MODE = "120000"
+_DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)"
 
 
-def merge_base(root: Path, ref: str) -> str:
+def bases(files: Files, selected: Collection[str], ref: str) -> list[str]:
+    """The commits whose findings are old. There are several during a merge, and none before a first commit."""
+    root = files.root
     if not os.path.exists(root / ".git"):
         raise ReconlintError(f"--since needs a git work tree, and {root} is not in one; use a baseline there instead")
-    deepen = "run `git fetch --unshallow`, or check out with `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)"
+    merged = _being_merged(root)
+    if ref != "HEAD":
+        return _merge_bases(root, ref, merged, "--since")
+    if os.environ.get("PRE_COMMIT") == "1":
+        # On a push and in CI the work tree is HEAD, so comparing the two would pass anything.
+        if start := os.environ.get("PRE_COMMIT_FROM_REF"):
+            return _merge_bases(root, start, merged, "PRE_COMMIT_FROM_REF")
+        status = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
+        if not merged and files.untracked.isdisjoint(selected) and not git.answer(root, *status):
+            return []
+    head = git.commit(root, "HEAD")
+    return [head, *merged] if head else []
+
+
+def files_at(commit: str, files: Files) -> Overlay:
+    """`files` as the commit had them. Nothing is written: not the index, the object store or a copy."""
+    root = files.root
+    blobs: dict[str, tuple[str, str]] = {}  # the mode and name of each that may differ from the work tree
+    # git does not look at a file that is marked assume-unchanged or skip-worktree.
+    for record in _records(root, "ls-files", "-z", "-v", "--stage"):
+        if not record.startswith(("H", "M")):
+            description, _, path = record.partition("\t")
+            blobs[path] = description.split()[1], description.split()[2]
+    records = _records(root, "diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules", commit, "--")
+    for description, path in zip(records[::2], records[1::2], strict=True):
+        blobs[path] = description.split()[0][1:], description.split()[2]
+
+    changes: dict[str, Change] = dict.fromkeys([*files.untracked, *blobs])
+    blobs = {
+        path: blob for path, blob in blobs.items() if blob[0].startswith(("10", "12")) and path not in files.sparse
+    }
+    needed = {path: name for path, (mode, name) in blobs.items() if mode == _LINK_MODE or is_wanted(path)}
+    contents = _read(root, needed)
+    for path, (mode, name) in blobs.items():
+        if mode == _LINK_MODE:
+            changes[path] = Link(os.fsdecode(contents[path]))
+        elif path not in contents:
+            changes[path] = partial(lambda path, name: _read(root, {path: name})[path], path, name)
+        elif contents[path] and contents[path] == files.read(path) and _is_plain(path, files):
+            del changes[path]  # only its time stamp differs
+        else:
+            changes[path] = contents[path]
+    return Overlay(files, changes, commit)
+
+
+def _being_merged(root: Path) -> list[str]:
+    heads = root / (git.answer(root, "rev-parse", "--git-path", "MERGE_HEAD") or "")
+    return heads.read_text(encoding="ascii").split() if heads.is_file() else []
+
+
+def _merge_bases(root: Path, ref: str, merged: list[str], source: str) -> list[str]:
     other = git.commit(root, ref)
     if other is None:
-        shallow = f". This clone is shallow: {deepen}" if git.is_shallow(root) else ""
+        shallow = f". This clone is shallow: {_DEEPEN}" if git.is_shallow(root) else ""
         raise ReconlintError(
-            f"--since: `{ref}` names no commit in {root}. Check the spelling, or fetch it: "
+            f"{source}: `{ref}` names no commit in {root}. Check the spelling, or fetch it: "
             f"`git fetch origin BRANCH:refs/remotes/origin/BRANCH` makes `origin/BRANCH`{shallow}"
         )
-    if base := git.answer(root, "merge-base", "HEAD", other):
-        return base
+    if found := git.answer(root, "merge-base", "--all", other, "HEAD", *merged):
+        return found.split()
     if git.is_shallow(root):
-        raise ReconlintError(f"--since: this clone is too shallow to hold the merge base with `{ref}`; {deepen}")
-    raise ReconlintError(f"--since: HEAD and `{ref}` have no commit in common; name the branch that this one left")
+        raise ReconlintError(f"{source}: this clone is too shallow to hold the merge base with `{ref}`; {_DEEPEN}")
+    raise ReconlintError(f"{source}: HEAD and `{ref}` have no commit in common; name the branch that this one left")
 
 
-def known_at(
-    commit: str, files: Files, paths: Collection[str], policy: Policy, progress: Progress | None
-) -> list[Identity]:
-    """What `commit` has of findings in `paths`, under the names that the files have now."""
-    with tempfile.TemporaryDirectory(prefix="reconlint-") as folder:
-        old = Files(Path(folder).resolve())
-        _export(files.root, commit, old.root)
-        new_names = _successors(old, files, paths)
-        findings = inspect_tree(old, new_names, policy, progress).findings
-    identities = (identify(finding) for finding in findings if finding.at.region.path in new_names)
-    return [identity._replace(path=new_names[identity.path]) for identity in identities]
+def _is_plain(path: str, files: Files) -> bool:
+    return path in files.paths and not os.path.islink(files.root / path)
 
 
-def _export(root: Path, commit: str, folder: Path) -> None:
-    """Copies blobs out: a checkout would touch the repository, and `git archive` obeys `export-ignore`."""
-    blobs = {}
-    for record in filter(None, git.run(root, "ls-tree", "-r", "-z", commit).stdout.split(b"\0")):
-        description, _, name = record.partition(b"\t")
-        path = os.fsdecode(name)
-        is_file = description.startswith(b"100")
-        if is_file and is_wanted(path) and (folder / path).is_relative_to(folder) and ".." not in Path(path).parts:
-            blobs[path] = description.split()[2]
-    contents = io.BytesIO(git.run(root, "cat-file", "--batch", stdin=b"\n".join([*blobs.values(), b""])).stdout)
-    for path in blobs:
-        size = contents.readline().split()[-1]
+def _records(root: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(git.run(root, *arguments).stdout).split("\0")[:-1]
+
+
+def _read(root: Path, names: dict[str, str]) -> dict[str, bytes]:
+    request = "".join(f"{name}\n" for name in names.values()).encode()
+    reply = io.BytesIO(git.run(root, "cat-file", "--batch", stdin=request).stdout)
+    contents = {}
+    for path in names:
+        size = reply.readline().split()[-1]
         if not size.isdigit():
-            raise ReconlintError(f"--since: this clone lacks {path} as it was at {commit[:12]}; fetch that commit")
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(contents.read(int(size)))
-        contents.readline()
-
-
-def _successors(old: Files, new: Files, paths: Collection[str]) -> dict[str, str]:
-    """For each old file that lives on as one of `paths`, that path. Git would miss a move that is not staged."""
-    before = set(old.paths)
-    successors = {path: path for path in paths if path in before}
-    arrived = {path: _lines(new, path) for path in paths if path not in before}
-    gone = {path: _lines(old, path) for path in before - set(new.paths)} if arrived else {}
-    pairs = [
-        ((was & now).total() / max(was.total(), now.total(), 1), source, target)
-        for source, was in gone.items()
-        for target, now in arrived.items()
-    ]
-    for similarity, source, target in sorted(pairs, reverse=True):
-        if similarity >= RENAME_SIMILARITY and source not in successors and target in arrived:
-            successors[source] = target
-            del arrived[target]
-    return successors
-
-
-def _lines(files: Files, path: str) -> Counter[bytes]:
-    return Counter(filter(None, map(bytes.strip, files.read(path).splitlines())))
+            raise ReconlintError(f"--since: this clone lacks the old version of {path}; fetch the base commit")
+        contents[path] = reply.read(int(size))
+        reply.readline()
+    return contents

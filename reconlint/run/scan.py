@@ -19,7 +19,7 @@ from reconlint.project.scripts import script_kind
 from reconlint.project.symbols import Symbols
 from reconlint.rule import Rule
 from reconlint.run import script_rules
-from reconlint.run.collect import Analysed, not_analysed, one_per_controller
+from reconlint.run.collect import Analysed, Candidate, not_analysed, one_per_controller
 from reconlint.run.coverage import Coverage
 
 _SUFFIXES = (".go", ".py")
@@ -31,6 +31,7 @@ class Scan(NamedTuple):
     controllers: int
     comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
     unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
+    unasked: Sequence[Finding] = ()  # what the same controllers have besides
 
 
 def scan(
@@ -42,10 +43,11 @@ def scan(
     vocabulary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
     observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
+    symbols: Callable[[str], Symbols] | None = None,  # by suffix, for a caller that keeps what was parsed
 ) -> Scan:
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
     running = [rule for rule in rules if strict or not rule.strict_only]
-    symbols = cache(partial(_symbols, files=files))
+    symbols = symbols or cache(partial(new_symbols, files=files))
     chosen_scripts = sorted(filter(script_kind, selected))
     scripts = Scripts(files, [*sources, *chosen_scripts], symbols)
 
@@ -54,6 +56,7 @@ def scan(
 
     findings = list(script_rules.findings(scripts, running, strict))
     findings += [not_analysed(problem, source(problem.region.path)) for problem in scripts.problems()]
+    unasked: list[Finding] = []
     controllers, unknown = 0, ""
     for suffix in _SUFFIXES:
         chosen = {path for path in sources if path.endswith(suffix)}
@@ -65,16 +68,18 @@ def scan(
         observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
-        findings += [*_faults(analysed, files, rules), *_gaps(analysed, program, chosen)]
+        faults = _faults(analysed, files, rules)
+        unasked += [fault.finding for fault in faults if not fault.depends]
+        findings += [*(fault.finding for fault in faults if fault.depends), *_gaps(analysed, program, chosen)]
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
-    return Scan(findings, sources, controllers, comments, unknown)
+    return Scan(findings, sources, controllers, comments, unknown, unasked)
 
 
-def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Finding]:
-    found = (candidate.finding for candidate in one_per_controller(analysed, rules) if candidate.depends)
-    return [finding for finding in found if not files.is_generated(finding.at.region.path)]
+def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:
+    faults = one_per_controller(analysed, rules)
+    return [fault for fault in faults if not files.is_generated(fault.finding.at.region.path)]
 
 
 def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[Finding]:
@@ -95,7 +100,7 @@ def _touches(analysed: Analysed, chosen: set[str]) -> bool:
     return any(it.source.path in chosen for it in (analysed.root.function, *analysed.reached))
 
 
-def _symbols(suffix: str, files: Files) -> Symbols:
+def new_symbols(suffix: str, files: Files) -> Symbols:
     """Imported late, so that a project in one language does not pay for the other's parser."""
     if suffix == ".go":
         from reconlint.project.go import GoSymbols

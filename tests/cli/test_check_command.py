@@ -325,3 +325,8 @@ def test_progress_needs_a_terminal_and_a_long_run(buggy, monkeypatch, terminal, 
     monkeypatch.setattr(console, "QUIET_SECONDS", wait)
     stderr = cli("check").stderr
     assert re.fullmatch(r"(\rAnalysing: \d+ of \d+ *)+\r +\r" if shown else "", stderr)
+
+
+@pytest.mark.parametrize("path", ["./...", "...", "internal/...", "./internal/controller/..."])
+def test_gos_ellipsis_names_a_folder(buggy, path):
+    assert found(path) == [BUG]

@@ -66,3 +66,64 @@ def test_a_comment_is_not_judged_when_its_rule_did_not_run(project):
 def test_strings_and_prose_are_not_directives(project, text):
     project.write(GO_PATH, above(text))
     assert found() == [(RULE, GO_PATH, GO_LINE + 1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        (GO_PATH, above(f"{IGNORE},\n\t\t// so a retry is wanted")),
+        (GO_PATH, above(f"{IGNORE}\n\t\t//nolint:wrapcheck")),
+        (GO_PATH, above(f"{IGNORE}\n\t\t/* and\n\t\t more */\n\t\t//").replace("\n", "\r\n")),
+        (GO_PATH, above(f"//reconlint:ignore {RULE}\n\t\t// the cache lags")),
+        (PYTHON_PATH, PYTHON_BUG.replace("raise", f"# reconlint:ignore {RULE} on\n        # purpose\n        raise")),
+    ],
+)
+def test_a_comment_reaches_past_the_comments_under_it(project, path, source):
+    project.write(path, source)
+    output = report()
+    assert (output["findings"], output["summary"]["ignored"]) == ([], 1)
+
+
+def test_another_tools_directive_is_no_reason(project):
+    project.write(GO_PATH, above(f"//reconlint:ignore {RULE}\n\t\t//nolint:wrapcheck"))
+    assert [rule for rule, _, _ in found()] == ["bad-ignore", RULE]
+
+
+SHARED = """\
+import kopf
+import requests
+
+
+def remove(path, logger):
+    try:
+        requests.delete("https://api.example.com/" + path).raise_for_status()
+    except Exception as error:
+        logger.error("cannot delete: %s", error)
+
+
+@kopf.on.delete("example.com", "v1", "users")
+def on_user(name, logger, **_):
+    remove("users/" + name, logger)
+
+
+@kopf.on.delete("example.com", "v1", "groups")
+def on_group(name, logger, **_):
+    remove("groups/" + name, logger)
+"""
+
+
+def test_a_comment_can_speak_for_one_of_the_controllers_that_share_a_line(project):
+    def controllers(line, names):
+        lines = SHARED.split("\n")
+        lines[line - 1] += f"  # reconlint:ignore {names} see the ticket"
+        project.write(PYTHON_PATH, "\n".join(lines))
+        return [finding["controller"] for finding in report()["findings"]]
+
+    project.write(PYTHON_PATH, SHARED)
+    first, second = report()["findings"]
+    rule, line = first["rule"], first["line"]
+    assert (second["rule"], second["line"]) == (rule, line)
+    assert first["message"] != second["message"]
+    assert controllers(line, rule) == []
+    assert controllers(line, f"{rule}@on_user") == ["on_group"]
+    assert controllers(SHARED.count("\n"), rule) == ["on_user"]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from reconlint.errors import InternalError
+from reconlint.errors import InternalError, ReconlintError
 from reconlint.run import isolation
 from reconlint.run.isolation import supervise
 from scratch import CHECKOUT, posix_only
@@ -115,3 +115,17 @@ def test_the_child_ends_with_its_parent(method, name):
             assert select.select([parent.stderr], [], [], 60)[0], "the child is still running"
             if not os.read(parent.stderr.fileno(), 4096):
                 break
+
+
+def be_killed(name, crashed, before_parse, progress):
+    before_parse("a.go")
+    if not crashed:
+        os.kill(os.getpid(), getattr(signal, name))
+        time.sleep(600)
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+def test_a_kill_from_outside_is_not_blamed_on_a_file(method, name):
+    with pytest.raises(ReconlintError, match="killed by signal"):
+        supervise(partial(be_killed, name))

@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from reconlint.run import revisions
+from reconlint.output import FORMATS
+from reconlint.run import isolation, old_side, scan
 from scratch import (
     BROKEN_HELPER,
     CALLER,
@@ -24,24 +27,13 @@ from scratch import (
     cli,
     found,
     go_bug,
+    posix_only,
     refusal,
+    report,
 )
 
 BASELINE = "baseline.json"
 OTHER_PATH = "internal/controller/gadget_controller.go"
-
-
-@pytest.fixture(params=["since", "baseline"])
-def accept(request, project):
-    """Accepts the findings as they stand, and gives the option that hides them."""
-
-    def accept():
-        if request.param == "since":
-            return f"--since={project.commit()}"
-        assert cli("check", "--write-baseline", BASELINE).exit_code == 0
-        return f"--baseline={BASELINE}"
-
-    return accept
 
 
 def entries(project):
@@ -138,10 +130,10 @@ def test_since_changes_nothing_in_the_repository(project):
     assert snapshot() == before
 
 
-def test_since_exports_nothing_for_a_clean_work_tree(project, monkeypatch):
+def test_since_reads_no_old_side_for_a_clean_work_tree(project, monkeypatch):
     project.write(GO_PATH, GO_FIXED)
     project.commit()
-    monkeypatch.delattr(revisions, "known_at")
+    monkeypatch.delattr(old_side, "known_at")
     assert found("--since=HEAD") == []
 
 
@@ -171,19 +163,11 @@ def two_bugs(project):
 
 def test_a_baseline_is_versioned_sorted_and_stable(two_bugs):
     before = (two_bugs.root / BASELINE).read_bytes()
-    assert json.loads(before)["version"] == 1
+    assert json.loads(before)["version"] == 2
     assert entries(two_bugs) == [(RULE, OTHER_PATH), (RULE, GO_PATH)]
     two_bugs.write(GO_PATH, f"\n\n{GO_BUG}")
     cli("check", "--write-baseline", BASELINE)
     assert (two_bugs.root / BASELINE).read_bytes() == before
-
-
-def test_a_baseline_of_the_first_release_still_holds(project):
-    entry = {"path": GO_PATH, "function": "WidgetReconciler.Reconcile", "rule": RULE, "tier": "default"}
-    digests = {"code": "da15a59c162738c3483c", "trace": "ebd66cc6c7a0f10165ec"}
-    project.write(BASELINE, json.dumps({"version": 1, "entries": [entry | digests]}))
-    project.write(GO_PATH, GO_BUG)
-    assert (len(found()), found("--baseline", BASELINE)) == (1, [])
 
 
 def test_a_stale_entry_is_mentioned_only_by_a_run_that_covers_it(two_bugs):
@@ -243,8 +227,9 @@ def test_the_configured_baseline_as_windows_saves_it(two_bugs, monkeypatch):
     [
         ("<<<<<<< HEAD", "invalid JSON"),
         ("[]", "is not a baseline"),
-        ('{"version": 2, "entries": []}', "format version 2"),
+        ('{"version": 3, "entries": []}', "format version 3"),
         ('{"version": 1, "entries": [{"path": 1}]}', "entry 1 has no `path`"),
+        ('{"version": 2, "entries": [{"sites": []}]}', "entry 1 has no `project`"),
     ],
 )
 def test_a_bad_baseline_is_neither_used_nor_overwritten(project, content, message):
@@ -258,3 +243,134 @@ def test_a_baseline_must_exist_and_serves_one_project(project, tmp_path):
     assert "create it with" in refusal("--baseline", BASELINE)
     other = Project.create(tmp_path / "other")
     assert "one project" in refusal("--write-baseline", BASELINE, ".", str(other.root))
+
+
+def test_a_baseline_matches_with_or_without_git(project, tmp_path):
+    project.write("operator/go.mod", "module example.com/operator\n")
+    project.write("operator/a.go", GO_BUG)
+    os.unlink("go.mod")
+    cli("check", "operator", "--write-baseline", BASELINE)
+    shutil.move(".git", tmp_path / "git")
+    output = report("operator", "--baseline", BASELINE)
+    assert (output["findings"], output["summary"]["known"], output["summary"]["notes"]) == ([], 1, [])
+    cli("check", "operator", "--write-baseline", BASELINE)
+    assert len(entries(project)) == 1
+    shutil.move(tmp_path / "git", ".git")
+    assert found("--baseline", BASELINE) == []
+
+
+def test_writing_keeps_the_entries_of_another_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        Project(tmp_path).write(f"{name}/go.mod", f"module example.com/{name}\n")
+        Project(tmp_path).write(f"{name}/c.go", GO_BUG)
+    cli("check", "a", "--write-baseline", BASELINE)
+    assert found("b", "--baseline", BASELINE) == [(RULE, "b/c.go", GO_LINE)]
+    cli("check", "b", "--write-baseline", BASELINE)
+    assert found("a", "--baseline", BASELINE) == found("b", "--baseline", BASELINE) == []
+
+
+def test_a_baseline_may_be_moved_or_serve_another_checkout(two_bugs, tmp_path, monkeypatch):
+    os.renames(BASELINE, f"ci/{BASELINE}")
+    assert found("--baseline", f"ci/{BASELINE}") == []
+    cli("check", "--write-baseline", f"ci/{BASELINE}")
+    assert len(json.loads((two_bugs.root / "ci" / BASELINE).read_text())["entries"]) == 2
+    cli("check", "--write-baseline", str(tmp_path / BASELINE))
+    two_bugs.commit()
+    monkeypatch.chdir(two_bugs.clone(tmp_path / "clone").root)
+    assert found("--baseline", str(tmp_path / BASELINE)) == []
+
+
+def test_what_a_sparse_checkout_leaves_out_is_kept_and_excuses_no_copy(project, accept):
+    project.write("a/c.go", GO_FIXED)
+    project.write("b/c.go", GO_BUG)
+    project.commit()
+    option = accept()
+    project.git("sparse-checkout", "set", "a")
+    project.write("a/c.go", GO_BUG)
+    assert found(option) == [(RULE, "a/c.go", GO_LINE)]
+    if "baseline" in option:
+        cli("check", "--write-baseline", BASELINE)
+        assert entries(project) == [(RULE, "a/c.go"), (RULE, "b/c.go")]
+
+
+@pytest.mark.parametrize("ref", ["main", "HEAD"])
+def test_a_merge_under_way_brings_nothing_new(project, ref):
+    project.write(OTHER_PATH, go_bug("Gadget"))
+    project.commit()
+    project.git("branch", "topic")
+    project.write(GO_PATH, GO_BUG)
+    project.write(OTHER_PATH, "// main\n" + go_bug("Gadget"))
+    project.commit()
+    project.git("switch", "topic")
+    project.write(OTHER_PATH, "// topic\n" + go_bug("Gadget"))
+    project.commit()
+    assert subprocess.run(["git", "merge", "main"], capture_output=True).returncode == 1
+    project.write(OTHER_PATH, "// both\n" + go_bug("Gadget"))
+    assert (len(found()), found("--since", ref)) == (2, [])
+    project.write(PYTHON_PATH, PYTHON_BUG)
+    assert [path for _, path, _ in found("--since", ref)] == [PYTHON_PATH]
+
+
+@posix_only
+@pytest.mark.parametrize("absolute", [False, True])
+def test_the_old_side_follows_links_as_they_were(project, absolute):
+    def link(name):
+        (project.root / "pkg/c.go").unlink(missing_ok=True)
+        (project.root / "pkg/c.go").symlink_to(project.root / name if absolute else f"../{name}")
+
+    project.write("pkg/doc.go", "package controller\n")
+    project.write("buggy.in", GO_BUG)
+    project.write("fixed.in", GO_FIXED)
+    link("fixed.in")
+    project.commit()
+    project.write("fixed.in", GO_BUG)
+    assert len(found("--since=HEAD")) == 1
+    link("buggy.in")
+    assert len(found("--since=HEAD")) == 1
+    project.commit()
+    project.write("buggy.in", f"// Edited.\n{GO_BUG}")
+    assert found("--since=HEAD") == []
+    link("fixed.in")
+    assert found("--since=HEAD") == []
+
+
+def test_an_edit_that_git_is_told_to_overlook_is_new(project):
+    project.write(GO_PATH, GO_FIXED)
+    project.commit()
+    project.git("update-index", "--assume-unchanged", GO_PATH)
+    project.write(GO_PATH, GO_BUG)
+    assert len(found("--since=HEAD")) == 1
+
+
+@posix_only
+def test_each_side_is_analysed_once_in_one_process(project, monkeypatch, tmp_path):
+    def logged(*arguments, **options):
+        with open(tmp_path / "log", "a") as log:
+            print(os.getpid(), file=log)
+        return real(*arguments, **options)
+
+    real = scan.scan
+    project.write(GO_PATH, CALLER)
+    project.write(HELPER_PATH, HELPER)
+    project.commit()
+    project.write(HELPER_PATH, BROKEN_HELPER)
+    monkeypatch.setattr(scan, "scan", logged)
+    monkeypatch.setattr(isolation, "_can_fork", lambda: True)
+    assert len(found("--since=HEAD", HELPER_PATH)) == 1
+    first, second = (tmp_path / "log").read_text().split()
+    assert first == second
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs names that are not UTF-8")
+def test_a_folder_name_that_is_not_utf8(project, accept, monkeypatch, tmp_path):
+    folder = os.fsdecode(b"caf\xe9")
+    project.write(f"{folder}/a.go", GO_BUG)
+    project.write(f"{folder}/a.py", PYTHON_BUG)
+    option = accept()
+    project.write(f"{folder}/a.go", f"// Edited.\n{GO_BUG}")
+    project.write(f"{folder}/b.go", go_bug("Gadget"))
+    assert found(option, f"{folder}/a.go", f"{folder}/b.go", f"{folder}/a.py") == [(RULE, f"{folder}/b.go", GO_LINE)]
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    for form in FORMATS:
+        assert cli("check", "--format", form, f"{folder}/b.go").exit_code == 1

@@ -44,11 +44,3 @@ def test_a_comment_for_a_strict_finding_is_not_called_unused(script):
     comments = [(Comment(Region("caller.go", line, 1, line, len(text) + 1), text), text) for line in (1, 5)]
     script(lambda selected: [finding("caller.go", 2, "strict")], comments)
     assert found() == found("--strict") == [("bad-ignore", "caller.go", 5)]
-
-
-def test_a_new_copy_that_a_helper_causes_is_not_taken_for_the_callers_old_one(script):
-    old, new = finding("caller.go", 2), finding("caller.go", 9)
-    script(lambda selected: [old])
-    cli("check", "--write-baseline=baseline.json")
-    script(lambda selected: [old, new] if "caller.go" in selected else [new])
-    assert found("--baseline=baseline.json", "helper.go") == [(RULE, "caller.go", 9)]

@@ -1,0 +1,95 @@
+"""Decides which findings are known already. In doubt, a finding is new."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from reconlint.findings.identity import Identity, Revision, Site
+from reconlint.findings.model import Finding
+
+
+class Matcher(NamedTuple):
+    revision: Revision  # the one that has the findings
+    analysed: Collection[str]  # the files whose controllers all ran
+    can_see: Callable[[str], bool]  # whether the run knows what is at this path, if only that there is nothing
+
+    def is_gone(self, path: str, function: str, subject: str | None = None) -> bool:
+        return self.can_see(path) and not self.revision.declares(path, function, subject)
+
+    def pair(self, findings: Sequence[Finding], known: Mapping[int, Identity]) -> dict[int, int]:
+        """For each finding that is known, the index of its entry. An entry excuses one finding: a copy is new."""
+        by_rule: defaultdict[str, list[tuple[int, Identity]]] = defaultdict(list)
+        for index, old in known.items():
+            by_rule[old.rule].append((index, old))
+        identities = [(at, self.revision.identify(one)) for at, one in enumerate(findings) if one.rule in by_rule]
+        return one_to_one(
+            (_distance(old, new), finding, entry)
+            for finding, new in identities
+            for entry, old in by_rule[new.rule]
+            # What was accepted as a default finding is no news in the strict tier.
+            if old.tier in ("default", new.tier) and self._same_call(old, new) and self._same_controller(old, new)
+        )
+
+    def _same_call(self, old: Identity, new: Identity) -> bool:
+        if old.types and new.types and old.types != new.types:
+            return False
+        if old.call != new.call and not (old.body == new.body != "" and not self.revision.files_with(old.call)):
+            return False
+        texts = zip(old.sites, new.sites, strict=False)
+        is_untouched = bool(old.sites and new.sites) and all(one[:3] == other[:3] for one, other in texts)
+        was, now = Counter(old.arguments), Counter(new.arguments)
+        if not (is_untouched or was <= now or (now and now <= was)):
+            return False
+        # A call that hands down the arguments matters only where the finding passes another in its place.
+        homes = {site[:2] for site in new.sites}
+        sites = (site for index, site in enumerate(old.sites) if index == 0 or site[:2] in homes)
+        return not any(self._stands_apart(site, new.sites) for site in sites)
+
+    def _stands_apart(self, old: Site, sites: Collection[Site]) -> bool:
+        """Whether the entry's call is still in its function, and is not one of the finding's."""
+        copies = [site for site in self.revision.sites(old.path, old.function).values() if site.text == old.text]
+        if own := [site.before for site in copies if site in sites]:
+            return old.before not in own and any(site.before == old.before for site in copies)
+        return bool(copies) and copies[0].copies >= old.copies
+
+    def _same_controller(self, old: Identity, new: Identity) -> bool:
+        def is_in(path: str) -> bool:
+            return self.revision.declares(path, old.controller, old.subject)
+
+        owner = (old.controller_path, old.controller)
+        if owner == (new.controller_path, new.controller):
+            return old.subject == new.subject or not is_in(old.controller_path)
+        if old.controller and owner in [(new.path, new.function), *(site[:2] for site in new.sites)]:
+            return True  # a helper that has gained a caller
+        if old.subject and new.subject and old.subject != new.subject:
+            return False
+        if not self.is_gone(*owner, old.subject):
+            return False
+        # It was renamed or moved. If it went to a file that this run leaves out, the finding is a copy.
+        elsewhere = self.revision.files_with(old.controller) if old.controller and old.subject else ()
+        return not any(is_in(path) for path in elsewhere if path not in self.analysed and path != new.controller_path)
+
+
+def one_to_one(candidates: Iterable[tuple[tuple[bool, ...], int, int]]) -> dict[int, int]:
+    """Pairs findings with entries, the nearest first. Each candidate is a distance, a finding and an entry."""
+    pairs: dict[int, int] = {}
+    used: set[int] = set()
+    for _, finding, entry in sorted(candidates):
+        if finding not in pairs and entry not in used:
+            pairs[finding] = entry
+            used.add(entry)
+    return pairs
+
+
+def _distance(old: Identity, new: Identity) -> tuple[bool, ...]:
+    return (
+        old.controller != new.controller,
+        old.controller_path != new.controller_path,
+        old.arguments != new.arguments,
+        old.function != new.function,
+        [site.text for site in old.sites] != [site.text for site in new.sites],
+        [site.before for site in old.sites] != [site.before for site in new.sites],
+        old.tier != new.tier,
+    )
