@@ -55,12 +55,9 @@ OFFICIAL = _official(
 
 _READ = Meaning(Kind.READ, RESULT)
 _OBJECT_METHODS = {
-    r".*\.(reload|refresh)": Meaning(Kind.READ, RECEIVER, refreshes=True),
     r".*\.exists": Meaning(Kind.READ, absorbs=True),
     r".*\.create": Meaning(Kind.CREATE, RECEIVER),
-    r".*\.(patch|scale|annotate|label)": Meaning(Kind.WRITE, RECEIVER),
-    r".*\.(adopt)": Meaning(Kind.OWNED, 0),
-    r".*\.(set_owner)": Meaning(Kind.OWNED, RECEIVER),
+    r".*\.(patch|scale)": Meaning(Kind.WRITE, RECEIVER),
 }
 
 LIBRARIES = (
@@ -80,6 +77,7 @@ LIBRARIES = (
         r"pykube(\..*)?",
         {
             r"(objects|filter|Query)\.(get|get_by_name)": _READ,
+            r".*\.reload": Meaning(Kind.READ, RECEIVER, refreshes=True),
             r".*\.get_or_none": Meaning(Kind.READ, RESULT, absorbs=True),
             r"(?!obj\.|labels\.|annotations\.).*\.update": Meaning(Kind.WRITE, RECEIVER),
             r".*\.delete": Meaning(Kind.DELETE, RECEIVER, absorbs=True),
@@ -88,7 +86,15 @@ LIBRARIES = (
     ),
     Library(
         r"kr8s(\..*)?",
-        {r"([A-Z]\w+|new_class)\.get": _READ, r".*\.delete": Meaning(Kind.DELETE, RECEIVER), **_OBJECT_METHODS},
+        {
+            r"([A-Z]\w+|new_class)\.get": _READ,
+            r".*\.refresh": Meaning(Kind.READ, RECEIVER, refreshes=True),
+            r".*\.(annotate|label)": Meaning(Kind.WRITE, RECEIVER),
+            r".*\.adopt": Meaning(Kind.OWNED, 0),
+            r".*\.set_owner": Meaning(Kind.OWNED, RECEIVER),
+            r".*\.delete": Meaning(Kind.DELETE, RECEIVER),
+            **_OBJECT_METHODS,
+        },
     ),
     Library(
         r"lightkube(\..*)?",
@@ -105,7 +111,7 @@ LIBRARIES = (
     Library(
         r"easykube(\..*)?",
         {
-            r".*\.(fetch|fetch_object)": Meaning(Kind.READ, RESULT, 0),
+            r".*\.fetch": Meaning(Kind.READ, RESULT, 0),
             r".*\.(list|first|watch_one|watch_list)": Meaning(Kind.LIST, RESULT),
             r".*\.(create|create_object)": Meaning(Kind.CREATE, 0),
             r".*\.(apply_object|server_side_apply|create_or_\w+)": Meaning(Kind.CREATE | Kind.WRITE, absorbs=True),
