@@ -21,6 +21,7 @@ _QUALIFIER = re.compile(rb"(?<!" + LETTER + rb")(" + WORD + rb")\s*+\.\s*+\Z")
 _ASSIGNED = re.compile(rb"[ \t]*+(?:,[\w., \t*\[\]]*+|[-+|&])?=(?!=)")
 _KEYED = re.compile(rb"\s*+:(?!=)")
 _POSITIONAL = re.compile(rb"(?:\[[^\]\n]*+\])?\{\s*+(?![}/]|" + WORD + rb"\s*+:)")
+_FUNCTION_FIELD = re.compile(rb"\n[ \t]++(" + WORD + rb")[ \t]++func\(")
 _LOOK_BEHIND = 100
 _FEW_NAMES = 12  # up to here, a search for each name beats splitting the file into words
 
@@ -35,11 +36,23 @@ class Reach:
     def reaching(self, paths: Collection[str]) -> set[str]:
         files = [self._index.file(path) for path in paths if path.endswith(".go")]
         frontier = [Entry(file, declaration) for file in files for declaration in file.declarations]
+        frontier += [entry for file in files for entry in self._types_given_functions(file)]
         seen = set(frontier)
         while frontier:
             frontier = [entry for entry in dict.fromkeys(self.mentioning(frontier)) if entry not in seen]
             seen.update(frontier)
         return {*paths, *(entry.file.path for entry in seen)}
+
+    def _types_given_functions(self, file: GoFile) -> Iterator[Entry]:
+        """The structs with a field of function type that the file seems to set. Their methods call what it chooses."""
+        index = self._index
+        for package in (file.package, *(imported.path for imported in file.imports)):
+            for path in index.modules.paths.get(package, ()):
+                for field in _FUNCTION_FIELD.finditer(index.files.read(path)):
+                    if any(any(_followed_by(file.code, field[1], rest)) for rest in (_KEYED, _ASSIGNED)):
+                        home = index.file(path)
+                        holders = (each for each in home.declarations if each.start <= field.start() < each.end)
+                        yield from (Entry(home, holder) for holder in holders if holder.kind == "type")
 
     def mentioning(self, targets: Iterable[Entry]) -> Iterator[Entry]:
         """The functions, variables and constants that may mention one of the targets."""

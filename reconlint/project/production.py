@@ -25,7 +25,8 @@ UNBUILT_FOLDER: Final = re.compile(r"/(?:[_.][^/]*|testdata)/")
 
 # Python has no manifest of what was copied into a folder of this name.
 _NAMED_LIKE_COPY: Final = re.compile(r"/vendor/.*\.py$")
-_GO_REGISTERS: Final = re.compile(rb"\.\s*(?:Complete|Build)\(\s*[^\s)]|Reconciler:|reconcile\.(?:Typed)?Func\b")
+_GO_REGISTERS: Final = re.compile(rb"ControllerManagedBy|Options\{[^{}]*Reconciler:|reconcile\.(?:Typed)?Func\b")
+_GO_REGISTRATION_WORDS: Final = (b"ControllerManagedBy", b"Reconciler:", b"reconcile.")
 _GO_ENTRY: Final = re.compile(rb"\)\s*(?:Reconcile|ReconcileKind|FinalizeKind)\s*\(|/workqueue\"")
 _PYTHON_ENTRY: Final = re.compile(
     rb"^[ \t]*(?:import|from)[ \t][^#\n]*\bkopf\b|^[ \t]*@[\w.]*\bon\.\w+\(", re.MULTILINE
@@ -91,13 +92,12 @@ def _is_ignored(folder: str, go_mod: bytes) -> bool:
 
 
 def _holds_go_controller(content: bytes) -> bool:
-    if b"econcile" not in content and b"Manager" not in content and b"workqueue" not in content:
+    if not (_GO_ENTRY.search(content) or any(word in content for word in _GO_REGISTRATION_WORDS)):
         return False
     code = without_comments(content)
-    imports = [imported.path for imported in read_imports(code)]
-    is_entry = bool(_GO_ENTRY.search(code))
-    registers = any("controller-runtime" in imported for imported in imports) and bool(_GO_REGISTERS.search(code))
-    return (is_entry and registers) or ((is_entry or registers) and not any(map(TEST_LIBRARY.fullmatch, imports)))
+    is_entry, registers = bool(_GO_ENTRY.search(code)), bool(_GO_REGISTERS.search(code))
+    is_test = any(TEST_LIBRARY.fullmatch(imported.path) for imported in read_imports(code))
+    return (is_entry and registers) or ((is_entry or registers) and not is_test)
 
 
 def _python_files(paths: list[str], read: Read) -> list[str]:

@@ -66,7 +66,7 @@ class Coverage:
             controller = Controller(self.program, root, self.strict)
             steps = (it for it in controller.frames if not reconciles_another(controller, it))
             done.reached.update({frame.function for frame in steps} - {root.function})
-            is_doubtful = serves_tests(self.program.symbols, root)
+            is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
             consulted = {root.function, *done.reached, *_callees(controller)} if self._dependence else set()
             uses_values = bool(self._dependence and self._dependence.on_values(consulted))
             for rule in self.rules if uses_values or self._runs_chosen_code(consulted) else ():

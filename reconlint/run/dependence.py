@@ -55,6 +55,8 @@ class Dependence:
                 found = self._symbols.lookup(found.base) if isinstance(found.base, Global) else found.base
             if isinstance(expr, Attr) and isinstance(expr.base, Var) and expr.base.type and expr.base.type.package:
                 found = self._symbols.member(expr.base.type, expr.name)
+                if isinstance(found, Field) and found.type and found.type.name == "func":
+                    paths.update(writer.source.path for writer in self._symbols.writers(expr.base.type, expr.name))
             if isinstance(found, Field):
                 paths.update(initializer.source.path for initializer in found.initializers)
                 code += found.initializers

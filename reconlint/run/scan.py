@@ -42,7 +42,6 @@ def scan(
     strict: bool = False,
     vocabulary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
-    observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
     symbols: Callable[[str], Symbols] | None = None,  # by suffix, for a caller that keeps what was parsed
 ) -> Scan:
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
@@ -65,7 +64,6 @@ def scan(
         program = Program(files, symbols(suffix), Vocabulary(vocabulary))
         paths = [path for path in files.paths if path.endswith(suffix)]
         analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
-        observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
         faults = _faults(analysed, files, rules)
@@ -74,7 +72,7 @@ def scan(
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
-    return Scan(findings, sources, controllers, comments, unknown, unasked)
+    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked)
 
 
 def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:

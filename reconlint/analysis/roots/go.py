@@ -49,6 +49,7 @@ class _Finder:
         self._symbols = symbols
         self._files = files
         self._typed: set[Function] | None = None
+        self._adapts_objects = False
 
     def root(self, function: Function) -> Root | None:
         params, results = self._signature(function)
@@ -93,13 +94,15 @@ class _Finder:
         return is_aliased or results[0].package in controller_runtime.PACKAGES
 
     def _is_typed_entry(self, function: Function) -> bool:
-        """Helpers take an object and return a Result too, so it takes a registration."""
+        """Helpers take an object and return a Result too, so it takes a sign that the project registers such."""
         if self._is_typed(function.source.path):
             return True
         if self._typed is None:
-            paths = (path for path in self._files.paths if path.endswith(".go") and self._is_typed(path))
+            paths = [path for path in self._files.paths if path.endswith(".go") and self._is_typed(path)]
             self._typed = registered(self._symbols, paths)
-        return function in self._typed
+            # A library may run a list of them, which no registration shows.
+            self._adapts_objects = any(b"AsReconciler" in without_comments(self._files.read(path)) for path in paths)
+        return self._adapts_objects or function in self._typed
 
     def _is_typed(self, path: str) -> bool:
         content = self._files.read(path)

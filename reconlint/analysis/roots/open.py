@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
+from posixpath import dirname
 
 from reconlint.analysis.roots.model import Framework, Root
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Type
 from reconlint.project.files import Files
-from reconlint.project.production import TEST_LIBRARY
+from reconlint.project.production import NAMED_LIKE_TEST, TEST_LIBRARY
 from reconlint.project.symbols import Symbols
 
 _ERROR = Type("", "error")
@@ -38,10 +39,15 @@ def may_matter(files: Files, path: str) -> bool:
     return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/"))
 
 
-def serves_tests(symbols: Symbols, root: Root) -> bool:
+def serves_tests(symbols: Symbols, files: Files, root: Root) -> bool:
     """An open root beside a test library is a helper of tests, which may well pass over a failure."""
-    imports = symbols.imports(root.function.source.path) if root.framework is Framework.NONE else ()
-    return any(map(TEST_LIBRARY.fullmatch, imports))
+    if root.framework is not Framework.NONE:
+        return False
+    path = root.function.source.path
+    beside = [path]
+    if path.endswith(".go") and NAMED_LIKE_TEST.search(f"/{path}"):
+        beside = [other for other in files.paths if dirname(other) == dirname(path) and other.endswith(".go")]
+    return any(TEST_LIBRARY.fullmatch(imported) for other in beside for imported in symbols.imports(other))
 
 
 def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:

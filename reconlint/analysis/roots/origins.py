@@ -54,7 +54,8 @@ class Origins:
         if isinstance(expr, Var):
             yield from self._variable(expr, choices)
         elif isinstance(expr, Global):
-            yield from self._declared(self._symbols.lookup(expr), choices)
+            found = list(self._declared(self._symbols.lookup(expr), choices))
+            yield from found or self._each_of(self._loop_values(expr), choices)
         elif isinstance(expr, Attr):
             for base, chosen in self.of(expr.base, choices):
                 yield from self._attribute(base, expr.name, chosen)
@@ -102,6 +103,12 @@ class Origins:
             yield from self.of(found, choices)
         elif isinstance(found, Function | Global):
             yield found, choices
+
+    def _loop_values(self, name: Global) -> Iterator[Expr]:
+        """The variable of a loop at Python's top level has no initializer."""
+        for path in self._symbols.declaring_files(name) if self._python else ():
+            for top_level in (function for function in self._symbols.functions(path) if function.name == "<module>"):
+                yield from (step.value for step in top_level.body if isinstance(step, Assign) and step.target == name)
 
     def _returned(self, function: Function, choices: Choices, position: int) -> Iterator[Traced]:
         returns = (step for step in function.body if isinstance(step, Return))
