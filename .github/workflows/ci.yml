@@ -27,3 +27,14 @@ jobs:
           cache-dependency-path: lab/go/go.sum
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+
+  lowest-dependencies:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: .ci/lowest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -76,7 +77,14 @@ def one_per_controller(analysed: Sequence[Analysed], rules: Sequence[Rule]) -> l
             kept.append((one, each))
         elif each.depends:
             kept[first] = kept[first][0], kept[first][1]._replace(depends=True)
-    return [each for _, each in kept]
+    places = Counter((each.finding.rule, each.finding.at.region) for _, each in kept)
+    return [_attributed(each) if places[each.finding.rule, each.finding.at.region] > 1 else each for _, each in kept]
+
+
+def _attributed(shared: Candidate) -> Candidate:
+    """Findings at one place in a shared helper would otherwise read alike."""
+    finding = shared.finding
+    return shared._replace(finding=finding._replace(message=f"{finding.message} (in `{finding.controller}`)"))
 
 
 def _is_open(one: Analysed) -> bool:

@@ -42,6 +42,7 @@ def scan(
     strict: bool = False,
     vocabulary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
+    observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
     symbols: Callable[[str], Symbols] | None = None,  # by suffix, for a caller that keeps what was parsed
 ) -> Scan:
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
@@ -64,6 +65,7 @@ def scan(
         program = Program(files, symbols(suffix), Vocabulary(vocabulary))
         paths = [path for path in files.paths if path.endswith(suffix)]
         analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
+        observe(analysed)
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
         unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
         faults = _faults(analysed, files, rules)

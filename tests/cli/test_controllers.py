@@ -209,6 +209,7 @@ def test_a_fault_inside_a_shared_helper_is_one_finding_for_each_controller(proje
     handler = '\n@kopf.on.delete("{0}")\ndef on_{0}(name, logger, **_):\n    drop(name, logger)\n'
     project.write("h.py", helper + handler.format("a") + handler.format("b"))
     assert controllers() == [(LEAK, "on_a"), (LEAK, "on_b")]
+    assert report()["findings"][1]["message"].endswith("(in `on_b`)")
 
 
 @pytest.mark.parametrize(
