@@ -31,6 +31,7 @@ class Analysed(NamedTuple):
     reached: set[Function]
     candidates: list[Candidate]
     problems: list[Problem]
+    uses_selected_values: bool = False  # a constant, variable or type of a selected file
 
 
 def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[str]) -> Candidate:

@@ -69,6 +69,7 @@ class Coverage:
             is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
             consulted = {root.function, *done.reached, *_callees(controller)} if self._dependence else set()
             uses_values = bool(self._dependence and self._dependence.on_values(consulted))
+            done = done._replace(uses_selected_values=uses_values)
             for rule in self.rules if uses_values or self._runs_chosen_code(consulted) else ():
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):

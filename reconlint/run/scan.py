@@ -97,7 +97,8 @@ def _unknown_controller(program: Program, chosen: set[str], paths: list[str]) ->
 
 
 def _touches(analysed: Analysed, chosen: set[str]) -> bool:
-    return any(it.source.path in chosen for it in (analysed.root.function, *analysed.reached))
+    functions = (analysed.root.function, *analysed.reached)
+    return analysed.uses_selected_values or any(function.source.path in chosen for function in functions)
 
 
 def new_symbols(suffix: str, files: Files) -> Symbols:

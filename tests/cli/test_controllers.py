@@ -270,6 +270,7 @@ def test_the_file_of_a_constant_reports_what_it_causes(project, imports, test, d
     assert found("consts.py") == []
     project.write("consts.py", f"{declaration.replace('404', '410')}\n")
     assert found("consts.py") == found() != []
+    assert "1 controller" in cli("check", "consts.py").output
 
 
 @pytest.mark.parametrize(
