@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from reconlint.findings.digests import code_digest, digest
 from reconlint.findings.model import NOT_ANALYSED, Finding, Step, Tier
-from reconlint.findings.operands import Operands, Position, callee_name, expressions, positions
+from reconlint.findings.operands import CallerOf, Operands, Position, callee_name, expressions, positions
 from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.instructions import Call
 from reconlint.ir.source import Region
@@ -23,7 +23,7 @@ class Site(NamedTuple):
     path: str
     function: str
     text: str
-    before: str  # the text of the instruction before it, which tells it from its copies
+    before: str  # the text of the instruction before it, and of the call before that: they tell it from its copies
     copies: int  # how often the function has that text
 
 
@@ -75,18 +75,27 @@ class Revision:
         symbols = self._symbols(cause.region.path)
         position = self._position(cause)
         if not symbols or not position:
-            code = "" if cause.function.rpartition(".")[2] == cause.code else cause.code
+            code = "" if _last_name(cause.function) == cause.code else cause.code
             return identity._replace(arguments=(code_digest(code, cause.region.path),))
-        operands = Operands(symbols, lambda function: self._caller(function, finding))
-        instruction = position.instruction
-        words = [operands.words(expr, position) for expr in expressions(instruction)]
-        return identity._replace(
-            call=callee_name(instruction) if isinstance(instruction, Call) else "",
-            body=_behaviour(operands.callee(instruction, position)) if isinstance(instruction, Call) else "",
-            types=_types(operands, position),
-            arguments=tuple(sorted(_short(argument) for argument in words if argument)),
-            sites=tuple(self.sites(*_home(site.function))[site] for site in (position, *operands.callers)),
-        )
+        return self._describe(identity, position, symbols, lambda function: self._caller(function, finding))
+
+    def look_inside(self, finding: Finding, identity: Identity) -> list[Identity]:
+        """Where a finding blames the call of a helper, its identity if each instruction there were the cause."""
+        position = self._position(_cause(finding))
+        symbols = self._symbols(position.function.source.path) if position else None
+        if not position or not symbols or not isinstance(position.instruction, Call):
+            return []
+        helper = Operands(symbols, lambda function: None).callee(position.instruction, position)
+        if not isinstance(helper, Function):
+            return []
+
+        def caller_of(function: Function) -> Position | None:
+            return position if function is helper else self._caller(function, finding)
+
+        return [self._describe(identity, inner, symbols, caller_of) for inner in self.sites(*_home(helper))]
+
+    def calls(self, path: str, caller: str, callee: str) -> bool:
+        return any(_is_call_of(position, _last_name(callee)) for position in self.sites(path, caller))
 
     def sites(self, path: str, function: str) -> dict[Position, Site]:
         if (path, function) not in self._sites:
@@ -97,8 +106,11 @@ class Revision:
             self._sites[path, function] = sites = {}
             for index, position in enumerate(found):
                 # Calls among the arguments are instructions too, and come first.
-                earlier = (texts[other] for other in reversed(range(index)) if quotes[other] not in quotes[index])
-                sites[position] = Site(path, function, texts[index], next(earlier, ""), copies[texts[index]])
+                earlier = (other for other in reversed(range(index)) if quotes[other] not in quotes[index])
+                previous = next(earlier, index)
+                call = next((other for other in earlier if isinstance(found[other].instruction, Call)), index)
+                before = digest(texts[previous], texts[call])[:8]
+                sites[position] = Site(path, function, texts[index], before, copies[texts[index]])
         return self._sites[path, function]
 
     def declares(self, path: str, name: str, subject: str | None = None) -> bool:
@@ -123,6 +135,17 @@ class Revision:
         contents = ((path, self.files.read(path)) for path in self.files.paths)
         return [path for path, text in contents if word in text and all(pattern.search(text) for pattern in patterns)]
 
+    def _describe(self, identity: Identity, position: Position, symbols: Symbols, caller_of: CallerOf) -> Identity:
+        operands = Operands(symbols, caller_of)
+        instruction = position.instruction
+        words = [operands.words(expr, position) for expr in expressions(instruction)]
+        if isinstance(instruction, Call):
+            body = _behaviour(operands.callee(instruction, position))
+            identity = identity._replace(call=callee_name(instruction), body=body, types=_types(operands, position))
+        sites = (self.sites(*_home(site.function)).get(site) for site in (position, *operands.callers))
+        arguments = sorted(_short(argument) for argument in words if argument)
+        return identity._replace(arguments=tuple(arguments), sites=tuple(filter(None, sites)))
+
     def _symbols(self, path: str) -> Symbols | None:
         return self._symbols_of(path[-3:]) if path.endswith((".go", ".py")) and path in self.files.paths else None
 
@@ -137,18 +160,19 @@ class Revision:
         return max(found, key=lambda position: isinstance(position.instruction, Call), default=None)
 
     def _caller(self, function: Function, finding: Finding) -> Position | None:
-        """The call of `function` that the finding's trace passes, or the only one near the trace."""
-        homes = [(finding.controller_path, finding.controller), *((s.region.path, s.function) for s in finding.trace)]
-        calls = [
-            position
-            for home in dict.fromkeys(homes)
-            for position in self.sites(*home)
-            if isinstance(position.instruction, Call) and function.name == callee_name(position.instruction) != ""
-        ]
-        calls = [call for call in calls if call.function is not function]
+        """The call of `function` that the finding's trace passes, or else the only one on the trace or in its file."""
+        on_trace = [(step.region.path, step.function) for step in finding.trace]
+        calls = self._calls_in([(finding.controller_path, finding.controller), *on_trace], function)
+        if not calls and function.title != finding.controller and (symbols := self._symbols(function.source.path)):
+            nearby = (each for each in symbols.functions(function.source.path) if function.name in each.text)
+            calls = self._calls_in(map(_home, nearby), function)
         passed = {step.region for step in finding.trace}
         calls = [call for call in calls if call.function.source.region(call.instruction.anchor) in passed] or calls
         return calls[0] if len(calls) == 1 else None
+
+    def _calls_in(self, homes: Iterable[tuple[str, str]], callee: Function) -> list[Position]:
+        found = (position for home in dict.fromkeys(homes) if home != _home(callee) for position in self.sites(*home))
+        return [position for position in found if callee.name and _is_call_of(position, callee.name)]
 
     def _subject_of(self, finding: Finding) -> str:
         symbols = self._symbols(finding.controller_path)
@@ -194,7 +218,7 @@ def _cause(finding: Finding) -> Step:
     """A trace may open with the calls that lead to the cause, and extracting a helper adds one."""
     cause = finding.cause or finding.at
     for step, following in zip(finding.trace, finding.trace[1:], strict=False):
-        callee = following.function.rpartition(".")[2]
+        callee = _last_name(following.function)
         if step == cause and following.function != step.function and re.search(rf"\b{re.escape(callee)}\(", step.code):
             cause = following
     return cause
@@ -207,7 +231,7 @@ def _subject(symbols: Symbols, controller: Function) -> str:
     if words := {word for argument in arguments for word in operands.words(argument, Position(controller, 0))}:
         return _short(words)
     for position in positions(controller):
-        if isinstance(position.instruction, Call) and callee_name(position.instruction) == "Get":
+        if _is_call_of(position, "Get"):
             return _types(operands, position)
     return ""
 
@@ -224,6 +248,14 @@ def _behaviour(callee: object) -> str:
         calls = (position.instruction for position in positions(callee))
         return _short(callee_name(call) for call in calls if isinstance(call, Call))
     return _short([callee.owner.name]) if isinstance(callee, Signature) else ""
+
+
+def _is_call_of(position: Position, name: str) -> bool:
+    return isinstance(position.instruction, Call) and callee_name(position.instruction) == name
+
+
+def _last_name(title: str) -> str:
+    return title.rpartition(".")[2]
 
 
 def _home(function: Function) -> tuple[str, str]:

@@ -23,14 +23,20 @@ class Matcher(NamedTuple):
         by_rule: defaultdict[str, list[tuple[int, Identity]]] = defaultdict(list)
         for index, old in known.items():
             by_rule[old.rule].append((index, old))
-        identities = [(at, self.revision.identify(one)) for at, one in enumerate(findings) if one.rule in by_rule]
-        return one_to_one(
-            (_distance(old, new), finding, entry)
-            for finding, new in identities
-            for entry, old in by_rule[new.rule]
-            # What was accepted as a default finding is no news in the strict tier.
-            if old.tier in ("default", new.tier) and self._same_call(old, new) and self._same_controller(old, new)
-        )
+        candidates = []
+        for index, finding in enumerate(findings):
+            if finding.rule not in by_rule:
+                continue
+            new = self.revision.identify(finding)
+            inside = self.revision.look_inside(finding, new)
+            for entry, old in by_rule[new.rule]:
+                # The entry's call may have been extracted into the helper that is now blamed.
+                extracted = (inner for inner in inside if _has_moved(old, inner) and self._same_call(old, inner))
+                # What was accepted as a default finding is no news in the strict tier.
+                is_same = old.tier in ("default", new.tier) and (self._same_call(old, new) or any(extracted))
+                if is_same and self._same_controller(old, new):
+                    candidates.append((_distance(old, new), index, entry))
+        return one_to_one(candidates)
 
     def _same_call(self, old: Identity, new: Identity) -> bool:
         if old.types and new.types and old.types != new.types:
@@ -58,11 +64,14 @@ class Matcher(NamedTuple):
         def is_in(path: str) -> bool:
             return self.revision.declares(path, old.controller, old.subject)
 
+        is_near = old.controller_path == new.controller_path
         owner = (old.controller_path, old.controller)
         if owner == (new.controller_path, new.controller):
             return old.subject == new.subject or not is_in(old.controller_path)
         if old.controller and owner in [(new.path, new.function), *(site[:2] for site in new.sites)]:
             return True  # a helper that has gained a caller
+        if new.controller and _has_moved(old, new) and self.revision.calls(*owner, new.controller) and is_near:
+            return True  # a helper that was extracted, and is analysed on its own
         if old.subject and new.subject and old.subject != new.subject:
             return False
         if not self.is_gone(*owner, old.subject):
@@ -83,10 +92,15 @@ def one_to_one(candidates: Iterable[tuple[tuple[bool, ...], int, int]]) -> dict[
     return pairs
 
 
+def _has_moved(old: Identity, new: Identity) -> bool:
+    return bool(old.sites and new.sites) and old.sites[0][:2] != new.sites[0][:2]
+
+
 def _distance(old: Identity, new: Identity) -> tuple[bool, ...]:
     return (
         old.controller != new.controller,
         old.controller_path != new.controller_path,
+        old.call != new.call,
         old.arguments != new.arguments,
         old.function != new.function,
         [site.text for site in old.sites] != [site.text for site in new.sites],

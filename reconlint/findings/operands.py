@@ -7,7 +7,7 @@ the same after `job` is renamed, or the call is moved into a helper.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.ir.declarations import Class, Field, Function, Signature
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Type, Var
@@ -27,8 +27,11 @@ class Position(NamedTuple):
         return self.function.body[self.at]
 
 
+CallerOf: TypeAlias = Callable[[Function], Position | None]
+
+
 class Operands:
-    def __init__(self, symbols: Symbols, caller_of: Callable[[Function], Position | None]) -> None:
+    def __init__(self, symbols: Symbols, caller_of: CallerOf) -> None:
         self.callers: list[Position] = []  # the calls whose arguments were needed
         self._symbols = symbols
         self._caller_of = caller_of
