@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from reconlint.findings.model import Finding
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
 from reconlint.output.summary import count
 from reconlint.project.files import SETTINGS_FILES, Files
@@ -139,7 +137,6 @@ class ProjectRun:
                 known |= known_at(commit, inspection, findings)
         repository = find_repository(self.root)
         names = fingerprints(findings, prefix=f"{relative(self.root, repository)}/".removeprefix("./"))
-        findings = _told_apart(findings)
         entries = [Entry(findings[index], self.root, repository, names[index]) for index in sorted(asked - known)]
         return self._result(inspection, entries)
 
@@ -185,14 +182,3 @@ class ProjectRun:
             notes=tuple(self.notes),
             rules=self._rules() if self.selected or entries else (),
         )
-
-
-def _told_apart(findings: list[Finding]) -> list[Finding]:
-    """Where controllers share a faulty line, each message names its own."""
-    sharing = Counter((finding.rule, finding.at.region) for finding in findings if finding.controller)
-    return [
-        finding._replace(message=f"{finding.message} (in `{finding.controller}`)")
-        if sharing[finding.rule, finding.at.region] > 1
-        else finding
-        for finding in findings
-    ]
