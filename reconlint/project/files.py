@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from reconlint.ir.source import Problem, Region
+from reconlint.ir.source import Problem, Region, Source
 from reconlint.project import generated, git, production, scripts, third_party
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -49,6 +49,7 @@ class Files:
         self.root = root
         self.unreadable: dict[str, Problem] = {}
         self.sparse: set[str] = set()  # tracked, but left out of this checkout
+        self.parsed: dict[tuple[str, bytes], Source] = {}  # by path and content; overlays share it
         self._unlisted: dict[str, str] = {}
         self._submodules: list[str] = []
         self._tracked: set[str] = set()

@@ -30,7 +30,7 @@ class Overlay(Files):
         self._base = base
         self._name = name
         self._unlisted, self._submodules = base._unlisted, base._submodules
-        self._tracked, self.sparse = base._tracked, base.sparse
+        self._tracked, self.sparse, self.parsed = base._tracked, base.sparse, base.parsed
 
     def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
         super().supervise(before_parse, crashed)
@@ -65,6 +65,8 @@ class Overlay(Files):
             content = self._base.read(target)
             problem = self._base.unreadable.get(target)
             return self._refuse(path, problem.cause) if problem else content
+        if self.changes[target] is None and target != path:
+            return self._refuse(path, "the file cannot be read: it links to a file that is not there")
         content = self._changed(target)
         return self._refuse(path, TOO_LARGE) if len(content) > MAX_FILE_BYTES else content
 

@@ -63,7 +63,9 @@ class Names:
         if path not in self._modules:
             content = self._files.read(path)
             self._files.before_parse(path)
-            source = PythonSource(path, content)
+            source = self._files.parsed.get((path, content))
+            if not isinstance(source, PythonSource):
+                source = self._files.parsed[path, content] = PythonSource(path, content)
             self._modules[path] = Module(self._index.name_of(path), source, _Importer(self, self._index, path))
         return self._modules[path]
 

@@ -17,10 +17,10 @@ def known_at(commit: str, new: Inspection, findings: Sequence[Finding]) -> set[i
     if not files.changes:
         return set(range(len(findings)))
     old = Inspection(files, new.policy, new.progress)
-    paths = {path for finding in findings for path in (finding.at.region.path, finding.controller_path) if path}
     homes = {(finding.controller_path or finding.at.region.path, finding.controller) for finding in findings}
+    paths = {path for path, _ in homes}
     if not all(old.revision.declares(path, controller) for path, controller in homes):
-        paths.update(files.changes)  # it may have come from any of these
+        paths.update(files.changes, (finding.at.region.path for finding in findings))  # it may come from any of these
     unlisted = [problem for problem in files.unlisted if problem.region.path in paths]
     old.run(paths.intersection(files.paths), unlisted, any(finding.rule == BAD_IGNORE for finding in findings))
     entries = dict(enumerate(map(old.revision.identify, old.findings)))

@@ -69,7 +69,11 @@ def files_at(commit: str, files: Files) -> Overlay:
 
 def _being_merged(root: Path) -> list[str]:
     heads = root / (git.answer(root, "rev-parse", "--git-path", "MERGE_HEAD") or "")
-    return heads.read_text(encoding="ascii").split() if heads.is_file() else []
+    if heads.is_file():
+        return heads.read_text(encoding="ascii").split()
+    # The pre-merge-commit hook runs before that file is written.
+    names = (name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_"))
+    return [commit for name in names if (commit := git.commit(root, name))]
 
 
 def _merge_bases(root: Path, ref: str, merged: list[str], source: str) -> list[str]:

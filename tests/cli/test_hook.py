@@ -1,8 +1,24 @@
 """`--since HEAD` and untracked files, in the environment that pre-commit and git give a hook."""
 
+import shlex
+
 import pytest
 
-from scratch import BROKEN_HELPER, CALLER, GO_BUG, GO_FIXED, GO_PATH, HELPER, HELPER_PATH, cli, found, go_bug, report
+from scratch import (
+    BROKEN_HELPER,
+    CALLER,
+    COMMAND,
+    GO_BUG,
+    GO_FIXED,
+    GO_PATH,
+    HELPER,
+    HELPER_PATH,
+    cli,
+    found,
+    go_bug,
+    posix_only,
+    report,
+)
 
 OTHER_PATH = "internal/controller/gadget_controller.go"
 
@@ -79,3 +95,18 @@ def test_an_untracked_file_is_checked_when_named(project):
     project.write(GO_PATH, GO_BUG)
     assert paths("--since=HEAD", GO_PATH) == [GO_PATH]
     assert report()["summary"]["notes"] == [f"left out {GO_PATH}: a hook reads only what git tracks"]
+
+
+@posix_only
+def test_a_merge_without_conflicts_passes_its_hook(project):
+    project.commit()
+    project.git("branch", "topic")
+    project.write(GO_PATH, GO_BUG)
+    project.commit()
+    project.git("switch", "topic")
+    project.write("README", "")
+    project.commit()
+    script = f"#!/bin/sh\n{shlex.join(COMMAND)} check --since HEAD > ../log\n"
+    project.write(".git/hooks/pre-merge-commit", script).chmod(0o755)
+    project.git("merge", "--no-edit", "main")
+    assert "1 already known" in (project.root.parent / "log").read_text()
