@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from reconlint.findings.identity import Identity, Revision, Site
@@ -12,7 +13,7 @@ from reconlint.findings.model import Finding
 
 class Matcher(NamedTuple):
     revision: Revision  # the one that has the findings
-    analysed: Collection[str]  # the files whose controllers all ran
+    ruled_out: Collection[str]  # files that cannot hide a moved controller, since they were analysed or did not change
     can_see: Callable[[str], bool]  # whether the run knows what is at this path, if only that there is nothing
 
     def is_gone(self, path: str, function: str, subject: str | None = None) -> bool:
@@ -23,6 +24,8 @@ class Matcher(NamedTuple):
         by_rule: defaultdict[str, list[tuple[int, Identity]]] = defaultdict(list)
         for index, old in known.items():
             by_rule[old.rule].append((index, old))
+        ruled_out = {*self.ruled_out, *(old.controller_path for old in known.values())}
+        hideouts = cache(lambda old: self._hideouts(old, ruled_out))
         candidates = []
         for index, finding in enumerate(findings):
             if finding.rule not in by_rule:
@@ -34,7 +37,7 @@ class Matcher(NamedTuple):
                 extracted = (inner for inner in inside if _has_moved(old, inner) and self._same_call(old, inner))
                 # What was accepted as a default finding is no news in the strict tier.
                 is_same = old.tier in ("default", new.tier) and (self._same_call(old, new) or any(extracted))
-                if is_same and self._same_controller(old, new):
+                if is_same and self._same_controller(old, new, hideouts):
                     candidates.append((_distance(old, new), index, entry))
         return one_to_one(candidates)
 
@@ -60,25 +63,23 @@ class Matcher(NamedTuple):
             return old.before not in own and any(site.before == old.before for site in copies)
         return bool(copies) and copies[0].copies >= old.copies
 
-    def _same_controller(self, old: Identity, new: Identity) -> bool:
-        def is_in(path: str) -> bool:
-            return self.revision.declares(path, old.controller, old.subject)
-
+    def _same_controller(self, old: Identity, new: Identity, hideouts: Callable[[Identity], set[str]]) -> bool:
         is_near = old.controller_path == new.controller_path
         owner = (old.controller_path, old.controller)
         if owner == (new.controller_path, new.controller):
-            return old.subject == new.subject or not is_in(old.controller_path)
+            return old.subject == new.subject or not self.revision.declares(*owner, old.subject)
         if old.controller and owner in [(new.path, new.function), *(site[:2] for site in new.sites)]:
             return True  # a helper that has gained a caller
         if new.controller and _has_moved(old, new) and self.revision.calls(*owner, new.controller) and is_near:
             return True  # a helper that was extracted, and is analysed on its own
         if old.subject and new.subject and old.subject != new.subject:
             return False
-        if not self.is_gone(*owner, old.subject):
-            return False
         # It was renamed or moved. If it went to a file that this run leaves out, the finding is a copy.
-        elsewhere = self.revision.files_with(old.controller) if old.controller and old.subject else ()
-        return not any(is_in(path) for path in elsewhere if path not in self.analysed and path != new.controller_path)
+        return self.is_gone(*owner, old.subject) and hideouts(old) <= {new.controller_path}
+
+    def _hideouts(self, old: Identity, ruled_out: set[str]) -> set[str]:
+        paths = set(self.revision.files_with(old.controller)) - ruled_out if old.controller and old.subject else set()
+        return {path for path in paths if self.revision.declares(path, old.controller, old.subject)}
 
 
 def one_to_one(candidates: Iterable[tuple[tuple[bool, ...], int, int]]) -> dict[int, int]:

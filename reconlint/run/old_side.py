@@ -24,4 +24,5 @@ def known_at(commit: str, new: Inspection, findings: Sequence[Finding]) -> set[i
     unlisted = [problem for problem in files.unlisted if problem.region.path in paths]
     old.run(paths.intersection(files.paths), unlisted, any(finding.rule == BAD_IGNORE for finding in findings))
     entries = dict(enumerate(map(old.revision.identify, old.findings)))
-    return set(Matcher(new.revision, new.analysed, can_see=lambda path: True).pair(findings, entries))
+    ruled_out = new.analysed | set(files.paths).difference(files.changes)
+    return set(Matcher(new.revision, ruled_out, can_see=lambda path: True).pair(findings, entries))

@@ -219,3 +219,11 @@ BROKEN = GO_BUG.replace("\twidget :=", "\tif x := ; {}\n\twidget :=") + "\nfunc 
 def test_code_that_is_not_analysed_is_new_when_it_changes(project, accept, before, after, new):
     assert new_after(project, accept, before, after) == (1, new)
     assert RULE not in [rule for rule, _, _ in found()]
+
+
+def test_a_namesake_does_not_make_a_renamed_file_new(project, accept):
+    project.write("v1/c.go", GO_BUG)
+    project.write("v2/c.go", GO_BUG)
+    option = accept()
+    os.rename("v2/c.go", "v2/controller.go")
+    assert found(option, "v2/controller.go") == []
