@@ -11,6 +11,7 @@ from reconlint.findings.digests import code_digest, digest
 from reconlint.findings.model import NOT_ANALYSED, Finding, Step, Tier
 from reconlint.findings.operands import CallerOf, Operands, Position, callee_name, expressions, positions
 from reconlint.ir.declarations import Function, Signature
+from reconlint.ir.expressions import Attr
 from reconlint.ir.instructions import Call
 from reconlint.ir.source import Region
 from reconlint.project.files import Files
@@ -140,10 +141,12 @@ class Revision:
         instruction = position.instruction
         words = [operands.words(expr, position) for expr in expressions(instruction)]
         if isinstance(instruction, Call):
+            if isinstance(instruction.callee, Attr):
+                words[0] = {".", *words[0]} - {"Client"}  # so that `r.Status().Update` is no `r.Update` with more
             body = _behaviour(operands.callee(instruction, position))
             identity = identity._replace(call=callee_name(instruction), body=body, types=_types(operands, position))
         sites = (self.sites(*_home(site.function)).get(site) for site in (position, *operands.callers))
-        arguments = sorted(_short(argument) for argument in words if argument)
+        arguments = sorted(map(_short, words))
         return identity._replace(arguments=tuple(arguments), sites=tuple(filter(None, sites)))
 
     def _symbols(self, path: str) -> Symbols | None:
@@ -225,10 +228,10 @@ def _cause(finding: Finding) -> Step:
 
 
 def _subject(symbols: Symbols, controller: Function) -> str:
-    """The resource that its decorators name, or else the types in its first `Get`."""
+    """The event and resource that its decorators name, or else the types in its first `Get`."""
     operands = Operands(symbols, lambda function: None)
-    arguments = (argument for decorator in controller.decorators for argument in decorator.args)
-    if words := {word for argument in arguments for word in operands.words(argument, Position(controller, 0))}:
+    parts = (part for each in controller.decorators if each.args for part in (each.callee, *each.args))
+    if words := {word for part in parts for word in operands.words(part, Position(controller, 0))}:
         return _short(words)
     for position in positions(controller):
         if _is_call_of(position, "Get"):

@@ -43,6 +43,8 @@ class Operands:
         parts: Sequence[Expr] = ()
         if isinstance(value, Const):
             words.add(value.value if isinstance(value.value, str) and " " not in value.value else "")  # no prose
+        elif isinstance(value, Var) and value.owner.decorators and not self._is_receiver(value):
+            words = {value.name}  # kopf passes a handler's arguments by name
         elif isinstance(value, Global):
             words.add("" if isinstance(self._symbols.lookup(value), Function | Field) else value.name)
         elif isinstance(value, Call):
@@ -50,8 +52,9 @@ class Operands:
                 words.add(callee_name(value))
                 parts = () if any(map(_is_prose, value.args)) else expressions(value)
         elif isinstance(value, Attr) and self._is_receiver(self._origin(value.base, position)[0]):
-            # `r.Client.Get` is `r.Get`, and another field is known by its type if it has one.
-            words = set() if value.name == "Client" else {self.type_name(value, position) or value.name}
+            # `r.Client.Get` is `r.Get`. Another field is known by its type, else by what it is set to, else by name.
+            words = words - {""} or self._field_words(value, position, depth) or {value.name}
+            words = set() if value.name == "Client" else words
         else:
             words.add(value.name if isinstance(value, Attr) else "")
             parts = subexpressions(value)
@@ -66,6 +69,14 @@ class Operands:
         if isinstance(call.callee, Global):
             return self._symbols.lookup(call.callee)
         return self._member(call.callee, position, depth) if isinstance(call.callee, Attr) else None
+
+    def _field_words(self, field: Attr, position: Position, depth: int) -> set[str]:
+        owner = self._type_of(field.base, position)
+        for writer in self._symbols.writers(owner, field.name) if owner and depth else ():
+            for index, store in enumerate(writer.body):
+                if isinstance(store, Assign) and isinstance(store.target, Attr) and store.target.name == field.name:
+                    return self.words(store.value, Position(writer, index), depth - 1)
+        return set()
 
     def _type_of(self, expr: Expr | Call, position: Position, depth: int = MAX_DEPTH) -> Type | None:
         value, position = self._origin(expr, position)

@@ -1,6 +1,7 @@
 """Which edits leave a finding old, for `--since` and baselines alike."""
 
 import os
+import textwrap
 
 import pytest
 
@@ -67,6 +68,11 @@ def guarded(call):
 
 PY_CALL = 'remove("users/" + name)'
 PY = PY_HEAD + guarded(PY_CALL)
+METHOD = PY_HEAD + (
+    "    Users().drop(name, logger)\n\n\n"
+    "class Users:\n    def __init__(self):\n        self.api = requests.Session()\n\n"
+    "    def drop(self, name, logger):\n" + textwrap.indent(guarded("self.api.delete(BASE + name)"), "    ")
+)
 
 
 def edit(project, before, after):
@@ -122,6 +128,8 @@ OLD = {
         + "    clean(logger, user=name)\n\n\ndef clean(logger, user):\n"
         + guarded(PY_CALL.replace("name", "user")),
     ),
+    "python constant": (PY, PY.replace("BASE", "API")),
+    "python attribute": (METHOD, METHOD.replace("self.api", "self.objects")),
     "python client": (PYTHON_BUG, PYTHON_BUG.replace("api", "objects").replace("def update", "def changed")),
 }
 
@@ -163,6 +171,8 @@ NEW = {
         ONE.replace("widget.Name + ", ""),
         {"gadget.go": ONE.replace("widget.Name + ", "").replace("Widget", "Gadget")},
     ),
+    "another client": (ONE, ONE.replace("r.Delete(", 'r.Remote("east").Delete(')),
+    "python other argument": (PY_HEAD + guarded("remove(name)"), PY_HEAD + guarded('remove(spec["peer"])')),
     "python other path": (PY, PY.replace('"users/"', '"groups/"')),
     "python beside the fixed one": (PY, PY_HEAD + f"    {PY_CALL}\n" + guarded('remove("users/" + spec["peer"])')),
     "python other handler": (PY, {"groups.py": PY.replace('"users"', '"groups"')}),
