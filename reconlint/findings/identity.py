@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reconlint.findings.digests import code_digest, digest
+from reconlint.findings.ignores import BAD_IGNORE
 from reconlint.findings.model import NOT_ANALYSED, Finding, Step, Tier
 from reconlint.findings.operands import CallerOf, Operands, Position, callee_name, expressions, positions
 from reconlint.ir.declarations import Function, Signature
@@ -75,6 +76,9 @@ class Revision:
         cause = _cause(finding)
         symbols = self._symbols(cause.region.path)
         position = self._position(cause)
+        if not symbols and finding.rule != BAD_IGNORE:  # a command in a script
+            words = cause.code.replace("\\", " ").split()
+            return identity._replace(arguments=tuple(sorted(_short([word.strip("\"'")]) for word in words)))
         if not symbols or not position:
             code = "" if _last_name(cause.function) == cause.code else cause.code
             return identity._replace(arguments=(code_digest(code, cause.region.path),))

@@ -68,6 +68,7 @@ def guarded(call):
 
 PY_CALL = 'remove("users/" + name)'
 PY = PY_HEAD + guarded(PY_CALL)
+KPT = "#!/bin/sh\nkpt live init pkg --force\nkpt live apply pkg\n"
 METHOD = PY_HEAD + (
     "    Users().drop(name, logger)\n\n\n"
     "class Users:\n    def __init__(self):\n        self.api = requests.Session()\n\n"
@@ -128,6 +129,7 @@ OLD = {
         + "    clean(logger, user=name)\n\n\ndef clean(logger, user):\n"
         + guarded(PY_CALL.replace("name", "user")),
     ),
+    "command's argument": ({"deploy.sh": KPT}, {"hack/deploy.sh": KPT.replace(" pkg", " pkg --context=prod")}),
     "python constant": (PY, PY.replace("BASE", "API")),
     "python attribute": (METHOD, METHOD.replace("self.api", "self.objects")),
     "python client": (PYTHON_BUG, PYTHON_BUG.replace("api", "objects").replace("def update", "def changed")),
@@ -173,6 +175,7 @@ NEW = {
     ),
     "another client": (ONE, ONE.replace("r.Delete(", 'r.Remote("east").Delete(')),
     "python other argument": (PY_HEAD + guarded("remove(name)"), PY_HEAD + guarded('remove(spec["peer"])')),
+    "another package": ({"deploy.sh": KPT}, {"deploy.sh": KPT.replace("pkg", "other")}),
     "python other path": (PY, PY.replace('"users/"', '"groups/"')),
     "python beside the fixed one": (PY, PY_HEAD + f"    {PY_CALL}\n" + guarded('remove("users/" + spec["peer"])')),
     "python other handler": (PY, {"groups.py": PY.replace('"users"', '"groups"')}),
