@@ -13,11 +13,11 @@ from reconlint.project.files import Files
 from reconlint.project.overlay import Overlay
 from reconlint.run import config as configuration
 from reconlint.run import hook
-from reconlint.run.catalogue import expand, validate
-from reconlint.run.config import FailOn, Settings
+from reconlint.run.catalogue import validate
+from reconlint.run.config import FailOn, Flags
 from reconlint.run.isolation import Progress
 from reconlint.run.overwriting import refuse_source
-from reconlint.run.policy import Policy
+from reconlint.run.policy import load_policy
 from reconlint.run.project_run import ProjectRun
 from reconlint.run.selection import by_project
 
@@ -39,7 +39,7 @@ def check(
 ) -> Result:
     """Does what `reconlint check` does, and prints nothing.
 
-    Each keyword is the flag of that name; one that is left out comes from the project's configuration, and
+    Each keyword is the flag of that name; one that is left out comes from each file's configuration, and
     `baseline=False` is `--no-baseline`. `progress` is called with the work done and the work in all.
     Raises ReconlintError where the command would exit 2.
     """
@@ -56,37 +56,25 @@ def check(
         roots = " and ".join(str(selection.root) for selection in selections[:2])
         raise ReconlintError(f"a baseline belongs to one project, but the paths lie in {roots}; check each on its own")
 
+    flags = Flags(
+        strict, select, ignore, fail_on, None if baseline is None else os.path.abspath(baseline) if baseline else ""
+    )
     results = []
     taken: set[str] = set()
     for selection in selections:
         files = Files(selection.root)
         if left_out := hook.untracked(files, selection):
             files = Overlay(files, dict.fromkeys(left_out))
-        source = Path(config) if config else configuration.find(selection.root, left_out)
-        settings = _overridden(configuration.load(source) if source else Settings(), strict, select, ignore, fail_on)
-        run = ProjectRun(selection, files, Policy(settings), taken)
+        run = ProjectRun(selection, files, load_policy(files, flags, config, left_out), taken)
         run.note_untracked(left_out)
         run.note_submodules([named.root for named in selections])
         if not config:
-            run.note_unread_settings(source)
+            run.note_unread_settings()
         if write_baseline:
             results.append(run.record(Path(write_baseline), progress))
-        elif baseline is None and settings.baseline:
-            results.append(run.report(since, selection.root / settings.baseline, progress))
         else:
-            results.append(run.report(since, Path(baseline) if baseline else None, progress))
+            results.append(run.report(since, progress))
     return _combined(results)
-
-
-def _overridden(
-    settings: Settings, strict: bool | None, select: Sequence[str], ignore: Sequence[str], fail_on: FailOn | None
-) -> Settings:
-    return settings._replace(
-        select=select or settings.select,
-        ignore=[*(expand(settings.ignore) - expand(select)), *ignore],
-        strict=settings.strict if strict is None else strict,
-        fail_on=fail_on or settings.fail_on,
-    )
 
 
 def _combined(results: Sequence[Result]) -> Result:

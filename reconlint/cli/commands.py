@@ -17,6 +17,8 @@ from reconlint.output import FORMATS
 from reconlint.output.safe import harmless
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from reconlint.findings.result import Result
 
 FOUND, FAILED, INTERRUPTED = 1, 2, 130
@@ -64,6 +66,24 @@ def _names(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ..
     return names
 
 
+def _complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Rule names for `explain`. An option also takes families, and a list with commas."""
+    from click.shell_completion import CompletionItem
+
+    from reconlint.run.catalogue import catalogue
+
+    names = {rule.name: rule.summary for rule in catalogue().values()}
+    before, comma = "", ""
+    if isinstance(parameter, click.Option):
+        names |= {rule.family: "Every rule of this family." for rule in catalogue().values() if rule.family}
+        before, comma, _ = typed.rpartition(",")
+    offers = {before + comma + name: names[name] for name in sorted(names) if name not in before.split(",")}
+    return [CompletionItem(offer, help=summary) for offer, summary in offers.items() if offer.startswith(typed)]
+
+
+_RULES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "RULES", "shell_complete": _complete}
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="reconlint", message="%(prog)s %(version)s")
 def main() -> None:
@@ -71,10 +91,10 @@ def main() -> None:
 
 
 @main.command("check")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
 @click.option("--strict/--no-strict", default=None, help="Also report findings that are less certain.")
-@click.option("--select", multiple=True, callback=_names, metavar="RULES", help="Run only these rules or families.")
-@click.option("--ignore", multiple=True, callback=_names, metavar="RULES", help="Leave out these rules or families.")
+@click.option("--select", **_RULES, help="Run only these rules or families.")
+@click.option("--ignore", **_RULES, help="Leave out these rules or families.")
 @click.option(
     "--fail-on",
     type=click.Choice(["warning", "error", "never"]),
@@ -86,13 +106,19 @@ def main() -> None:
     type=click.Path(dir_okay=False, readable=False),
     help="Write --format to this file, and print the default format as well.",
 )
+@click.option("--statistics", is_flag=True, help="Count the findings of each rule, in place of listing them.")
 @click.option("--since", metavar="REF", help="Report only what the merge base with this git ref did not have.")
 @click.option("--baseline", type=click.Path(), metavar="FILE", help="Report only what this baseline does not hold.")
 @click.option("--no-baseline", is_flag=True, help="Do not use the baseline that the configuration names.")
 @click.option("--write-baseline", type=click.Path(), metavar="FILE", help="Record the findings as a baseline.")
-@click.option("--config", type=click.Path(), metavar="FILE", help="Use this configuration, not the project's own.")
+@click.option("--config", type=click.Path(), metavar="FILE", help="Use this configuration, and none of the project's.")
 def check_command(
-    paths: tuple[str, ...], form: str | None, output_file: str | None, no_baseline: bool, **options: Any
+    paths: tuple[str, ...],
+    form: str | None,
+    output_file: str | None,
+    no_baseline: bool,
+    statistics: bool,
+    **options: Any,
 ) -> None:
     """Report the bugs in each PATH, or in the working directory.
 
@@ -110,6 +136,8 @@ def check_command(
         options["baseline"] = False
     if output_file == "-":
         output_file = None
+    if statistics and form not in (None, "text", "json") and not output_file:
+        raise click.UsageError(f"--statistics prints text or json; add --output-file to get {form} as well")
     if output_file:
         refuse_report_file(Path(output_file), [options[name] for name in ("baseline", "write_baseline", "config")])
     with console.progress() as progress:
@@ -118,7 +146,11 @@ def check_command(
     default = "github" if os.environ.get("GITHUB_ACTIONS") == "true" else "text"
     if output_file:
         disk.replace_text(Path(output_file), _render(form or "text", result))
-        _show(default, result)
+        form = None
+    if statistics:
+        console.write(_render("statistics", result, as_json=form == "json"))
+        if form == "json":
+            console.write(_render("summary", result), err=True)
     else:
         _show(form or default, result)
     sys.exit(FOUND if result.failed else 0)
@@ -158,7 +190,7 @@ def rules_command() -> None:
 
 
 @main.command("explain")
-@click.argument("name", metavar="RULE")
+@click.argument("name", metavar="RULE", shell_complete=_complete)
 def explain_command(name: str) -> None:
     """Show what RULE finds, why it matters, and how to fix it."""
     from reconlint.run.catalogue import catalogue, expand

@@ -1,8 +1,9 @@
-"""A project's settings, from `.reconlint.toml` or `[tool.reconlint]` in `pyproject.toml`. They are only ever data."""
+"""Settings, from `.reconlint.toml` or `[tool.reconlint]` in `pyproject.toml`. They are only ever data."""
 
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -12,8 +13,8 @@ from reconlint import disk
 from reconlint.errors import ReconlintError, suggest
 from reconlint.findings.model import Severity
 from reconlint.frameworks import vocabulary
-from reconlint.project.files import SETTINGS_FILES
-from reconlint.run.catalogue import validate
+from reconlint.project.files import SETTINGS_FILES, Files
+from reconlint.run.catalogue import expand, validate
 
 FailOn: TypeAlias = Literal["warning", "error", "never"]
 
@@ -21,7 +22,7 @@ _HELPER_NAME = re.compile(r"(?:[\w.~-]+/)*(?:[\w-]+\.)*\w+")
 
 
 class Settings(NamedTuple):
-    """The fields are the configuration's keys. Paths and patterns are relative to the project's root."""
+    """The fields are the configuration's keys. Once loaded, paths and patterns are relative to the project's root."""
 
     select: Sequence[str] = ()  # empty means every rule
     ignore: Sequence[str] = ()
@@ -34,8 +35,39 @@ class Settings(NamedTuple):
     vocabulary: Mapping[str, Sequence[str]] = {}
 
 
+class Flags(NamedTuple):
+    """The options of a call, which win over every configuration."""
+
+    strict: bool | None = None
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    fail_on: FailOn | None = None
+    baseline: str | None = None  # empty for `--no-baseline`
+
+    def over(self, settings: Settings) -> Settings:
+        return settings._replace(
+            select=self.select or settings.select,
+            ignore=[*sorted(expand(settings.ignore) - expand(self.select)), *self.ignore],
+            strict=settings.strict if self.strict is None else self.strict,
+            fail_on=self.fail_on or settings.fail_on,
+            baseline=settings.baseline if self.baseline is None else self.baseline or None,
+        )
+
+
 def find(root: Path, left_out: Collection[str] = ()) -> Path | None:
     return next((root / name for name in SETTINGS_FILES if name not in left_out and holds_settings(root / name)), None)
+
+
+def shadowed(files: Files) -> list[str]:
+    """Each pyproject.toml whose settings lose to a .reconlint.toml beside it, which does not extend them."""
+    listed = files.settings_files
+    pairs = ((path, posixpath.join(posixpath.dirname(path), SETTINGS_FILES[0])) for path in listed)
+    return [
+        path
+        for path, winner in pairs
+        if path != winner and winner in listed
+        if b"[tool.reconlint" in files.read(path) and b"pyproject.toml" not in files.read(winner)
+    ]
 
 
 def holds_settings(path: Path) -> bool:
@@ -50,7 +82,26 @@ def holds_settings(path: Path) -> bool:
         raise ReconlintError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def load(path: Path) -> Settings:
+def load(path: Path, root: Path, folder: Path | None = None) -> Settings:
+    """`folder` is what its paths and patterns are relative to, if that is not the project's root."""
+    return Settings(**_fields(path, root, folder or root, ()))
+
+
+def load_nested(files: Files) -> dict[str, Settings | ReconlintError]:
+    """For each subfolder that has sources and settings of its own, the settings or what is wrong with them."""
+    nested: dict[str, Settings | ReconlintError] = {}
+    for path in files.settings_files:  # sorted, so .reconlint.toml comes first
+        folder = posixpath.dirname(path)
+        try:
+            is_wanted = folder and folder not in nested and holds_settings(files.root / path)
+            if is_wanted and any(source.startswith(f"{folder}/") for source in files.paths):
+                nested[folder] = load(files.root / path, files.root, files.root / folder)
+        except ReconlintError as error:
+            nested[folder] = error
+    return nested
+
+
+def _fields(path: Path, root: Path, folder: Path, extenders: tuple[str, ...]) -> dict[str, Any]:
     table = _table(path)
     if table is None:
         raise ReconlintError(f"{path}: has no [tool.reconlint] table")
@@ -61,7 +112,41 @@ def load(path: Path) -> Settings:
     for key, value in table.items():
         _known(key, _READERS, prefix + key)
         fields[key.replace("-", "_")] = _READERS[key](value, prefix + key)
-    return Settings(**fields)
+    if folder != root:
+        _rebase(fields, folder.relative_to(root).as_posix())
+    if "extend" not in fields:
+        return fields
+
+    shared = Path(os.path.normpath(path.absolute().parent / fields.pop("extend")))
+    extenders += (os.path.realpath(path),)
+    if not os.path.isfile(shared):
+        raise ReconlintError(f"{prefix}extend: there is no file {shared}")
+    if os.path.realpath(shared) in extenders:
+        raise ReconlintError(f"{prefix}extend: {shared} ends up extending itself")
+    # A file in a folder above speaks of that folder. One that lies elsewhere can only mean the folder that uses it.
+    is_above = folder.is_relative_to(shared.parent) and shared.parent.is_relative_to(root)
+    merged = _fields(shared, root, shared.parent if is_above else folder, extenders)
+    for key, value in fields.items():
+        merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
+    return merged
+
+
+def _rebase(fields: dict[str, Any], folder: str) -> None:
+    """Makes the paths and patterns of a subfolder's file relative to the project's root."""
+    literal = re.sub(r"[][*?\\]", r"\\\g<0>", folder)
+
+    def rebased(pattern: str) -> str:
+        if not pattern.strip() or pattern.startswith("#"):
+            return pattern
+        negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+        return f"{negation}/{literal}/{'' if '/' in body[:-1] else '**/'}{body.removeprefix('/')}"
+
+    if "exclude" in fields:
+        fields["exclude"] = list(map(rebased, fields["exclude"]))
+    if "per_path_ignores" in fields:
+        fields["per_path_ignores"] = {rebased(key): rules for key, rules in fields["per_path_ignores"].items()}
+    if "baseline" in fields:
+        fields["baseline"] = posixpath.normpath(posixpath.join(folder, fields["baseline"]))
 
 
 def choice(value: Any, choices: Sequence[str], where: str) -> Any:
@@ -104,6 +189,10 @@ def _strings(value: Any, where: str) -> list[str]:
     return list(_expect(holds, "a list of strings", value, where))
 
 
+def _path(value: Any, where: str) -> str:
+    return str(_expect(isinstance(value, str) and value != "", "a file's path", value, where))
+
+
 def _rules(value: Any, where: str) -> list[str]:
     validate(names := _strings(value, where), where)
     return names
@@ -120,7 +209,7 @@ def _patterns(value: Any, where: str) -> list[str]:
             matcher([pattern])
         except (ValueError, re.error):
             raise ReconlintError(f"{where}: {pattern!r} is not a valid .gitignore pattern") from None
-        _expect(not pattern.startswith("./"), "relative to the project's root, without `./`", pattern, where)
+        _expect(not pattern.startswith("./"), "written without `./`", pattern, where)
     return patterns
 
 
@@ -154,6 +243,7 @@ def _vocabulary(value: Any, where: str) -> dict[str, list[str]]:
 
 
 _READERS: dict[str, Callable[[Any, str], Any]] = {
+    "extend": _path,
     "select": _select,
     "ignore": _rules,
     "strict": lambda value, where: _expect(isinstance(value, bool), "true or false", value, where),
@@ -161,6 +251,6 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "exclude": _patterns,
     "per-path-ignores": _per_path_ignores,
     "severities": _severities,
-    "baseline": lambda value, where: _expect(isinstance(value, str) and value != "", "a file's path", value, where),
+    "baseline": _path,
     "vocabulary": _vocabulary,
 }

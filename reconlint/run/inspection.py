@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -65,14 +65,31 @@ class Inspection:
         self.findings = self._reportable(found)
 
     def _unused(self, comments: list[ignores.Ignore], findings: list[Finding], strict: bool) -> list[Finding]:
-        judged, rules = self.analysed - self.incomplete, self.policy.rules
-        idle = _idle([each for each in comments if each.rule in rules and each.at.region.path in judged], findings)
+        judged = [comment for comment in comments if comment.at.region.path in self.analysed - self.incomplete]
+        idle = _idle([each for each in judged if each.rule in self.policy.of(each.at.region.path).rules], findings)
         if idle and not strict:
             # Such a comment may be there for the strict tier, and only that tier can tell.
             idle = _idle(idle, self._scan({comment.at.region.path for comment in idle}, strict=True).findings)
         return [comment.unused() for comment in idle]
 
     def _scan(self, selected: Collection[str], strict: bool) -> Scan:
+        """A vocabulary shapes the whole analysis, so a project with several is analysed once with each."""
+        vocabularies = self.policy.vocabularies
+        scans = [self._scan_with(selected, strict, vocabulary) for vocabulary in vocabularies]
+
+        def obeying(found: Iterable[Sequence[Finding]]) -> list[Finding]:
+            pairs = ((finding, words) for some, words in zip(found, vocabularies, strict=True) for finding in some)
+            return [one for one, words in pairs if self.policy.of(one.at.region.path).settings.vocabulary == words]
+
+        if not scans[1:]:
+            return scans[0]
+        return scans[0]._replace(
+            findings=obeying(scan.findings for scan in scans),
+            unasked=obeying(scan.unasked for scan in scans),
+            comments=list(dict.fromkeys(comment for scan in scans for comment in scan.comments)),
+        )
+
+    def _scan_with(self, selected: Collection[str], strict: bool, vocabulary: Mapping[str, Sequence[str]]) -> Scan:
         from reconlint.run.scan import scan
 
         return scan(
@@ -80,7 +97,7 @@ class Inspection:
             selected,
             [rule for rule in all_rules() if rule.name in self.policy.rules],
             strict=strict,
-            vocabulary=self.policy.settings.vocabulary,
+            vocabulary=vocabulary,
             progress=self.progress,
             observe=self._note_cut_offs,
             symbols=self._symbols_of,
@@ -101,7 +118,10 @@ class Inspection:
     def _reportable(self, findings: Iterable[Finding]) -> list[Finding]:
         policy = self.policy
         kept = (finding for finding in findings if policy.reports(finding.rule, finding.tier, finding.at.region.path))
-        return in_order(finding._replace(severity=policy.severity(finding.rule, finding.severity)) for finding in kept)
+        return in_order(
+            finding._replace(severity=policy.severity(finding.rule, finding.severity, finding.at.region.path))
+            for finding in kept
+        )
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -17,7 +17,8 @@ _ENTRIES = re.compile(rb'\A[^\[]*"entries"\s*:\s*\[')  # a baseline's first list
 
 def refuse_source(target: Path, option: str) -> None:
     names = (target.name, os.path.basename(os.path.realpath(target)))
-    if any(is_wanted(name) and not needs_shebang(name) for name in names) or _content(target).startswith(b"#!"):
+    is_read = any(name.endswith(".toml") or (is_wanted(name) and not needs_shebang(name)) for name in names)
+    if is_read or _content(target).startswith(b"#!"):
         raise ReconlintError(f"{option}: {target} is a source or configuration file; choose another name")
 
 

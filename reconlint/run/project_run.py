@@ -13,6 +13,7 @@ from reconlint.output.summary import count
 from reconlint.project.files import SETTINGS_FILES, Files
 from reconlint.rule import NOT_ANALYSED
 from reconlint.run.catalogue import BUILT_IN, catalogue
+from reconlint.run.config import shadowed
 from reconlint.run.inspection import Inspection, in_order
 from reconlint.run.isolation import Progress, supervise
 from reconlint.run.policy import Policy
@@ -20,6 +21,7 @@ from reconlint.run.selection import Selection, find_repository
 
 if TYPE_CHECKING:
     from reconlint.findings.baseline import Known, Record
+    from reconlint.findings.model import Finding
     from reconlint.run.accepted import Accepted
 
 T = TypeVar("T")
@@ -38,20 +40,18 @@ class ProjectRun:
         self.selected = {path for path in named if os.path.join(self.root, path) not in taken}
         taken.update(os.path.join(self.root, path) for path in self.selected)
         self.notes: list[str] = []
+        self._baselines: dict[str, list[Record]] = {}
 
-    def report(self, since: str | None, baseline_file: Path | None, progress: Progress | None) -> Result:
+    def report(self, since: str | None, progress: Progress | None) -> Result:
         # Both can be wrong, which should not take a whole analysis to learn.
         bases: list[str] = []
-        records: list[Record] = []
         if since is not None:
             from reconlint.run import revisions
 
             bases = revisions.bases(self.files, self.selected, since)
-        if baseline_file:
-            from reconlint.findings import baseline
-
-            records = baseline.read(baseline_file)
-        return self._supervised(partial(self._report, bases, baseline_file, records), progress)
+        for name in self.policy.baselines(self.selected or [""]):
+            self._baseline(name)
+        return self._supervised(partial(self._report, bases), progress)
 
     def record(self, file: Path, progress: Progress | None) -> Result:
         from reconlint.findings import baseline
@@ -74,15 +74,17 @@ class ProjectRun:
         if left_out:
             self.notes.append(f"left out {', '.join(left_out)}: a submodule or nested clone is checked only if named")
 
-    def note_unread_settings(self, source: Path | None) -> None:
-        for path in self.files.settings_files:
-            folder = os.path.dirname(path)
-            if self.root / path == source or not (self.selection.holds(path) or self.selection.lies_under(folder)):
-                continue
-            # Another project's broken file is no reason to stop this run.
-            mentioned = not path.endswith("pyproject.toml") or b"[tool.reconlint" in self.files.read(path)
-            if mentioned and not self.policy.excludes(path):
-                self.notes.append(f"{path} was not read: settings come from one file in {self.root}, or from --config")
+    def note_unread_settings(self) -> None:
+        for path in shadowed(self.files):
+            if self.selection.holds(path) or self.selection.lies_under(os.path.dirname(path)):
+                self.notes.append(f"{path} was not read: the .reconlint.toml beside it wins, and does not `extend` it")
+
+    def _baseline(self, name: str) -> list[Record]:
+        from reconlint.findings import baseline
+
+        if name not in self._baselines:
+            self._baselines[name] = baseline.read(self.root / name)
+        return self._baselines[name]
 
     def _supervised(self, work: Callable[[Inspection], T], progress: Progress | None) -> T:
         job = partial(self._inspect, work)
@@ -116,14 +118,12 @@ class ProjectRun:
             self.notes.append("no rule that looks for bugs is on: see `select`, `ignore` and `strict`")
         return work(inspection)
 
-    def _report(self, bases: list[str], file: Path | None, records: list[Record], inspection: Inspection) -> Result:
+    def _report(self, bases: list[str], inspection: Inspection) -> Result:
         # A copy of a known bug shows only beside the old one, so findings that were not asked for take part too.
         findings = in_order([*inspection.findings, *inspection.unasked])
         known: set[int] = set()
-        if file and records:
-            accepted = self._accepted(file, records, inspection)
-            known = accepted.match(findings)
-            self._note_stale(list(accepted.stale(partial(self._covers, inspection)).values()))
+        for name in self.policy.baselines([*(self.selected or [""]), *(found.at.region.path for found in findings)]):
+            known |= self._held_by(name, findings, inspection)
         if not inspection.findings:
             return self._result(inspection, [])
 
@@ -140,6 +140,21 @@ class ProjectRun:
         entries = [Entry(findings[index], self.root, repository, names[index]) for index in sorted(asked - known)]
         return self._result(inspection, entries)
 
+    def _held_by(self, name: str, findings: Sequence[Finding], inspection: Inspection) -> set[int]:
+        """A baseline speaks only for the files whose configuration names it."""
+
+        def is_ours(path: str) -> bool:
+            return self.policy.baselines([path]) == [name]
+
+        if not self._baseline(name):
+            return set()
+        indexes = [index for index, finding in enumerate(findings) if is_ours(finding.at.region.path)]
+        accepted = self._accepted(self.root / name, self._baseline(name), inspection)
+        held = {indexes[index] for index in accepted.match([findings[index] for index in indexes])}
+        stale = accepted.stale(lambda entry: self._covers(inspection, entry) and is_ours(entry.path))
+        self._note_stale(list(stale.values()))
+        return held
+
     def _record(self, file: Path, records: list[Record], inspection: Inspection) -> tuple[Result, list[Record]]:
         findings = [*inspection.findings, *inspection.unasked]
         records = self._accepted(file, records, inspection).rewritten(findings, partial(self._covers, inspection))
@@ -154,9 +169,9 @@ class ProjectRun:
     def _covers(self, inspection: Inspection, entry: Known) -> bool:
         """Whether this run would have found it, were it still there."""
         return (
-            self.policy.reports(entry.rule, entry.tier, entry.path)
-            and all(map(self.files.can_see, entry.paths))
+            all(map(self.files.can_see, entry.paths))
             and (entry.path in self.selected if entry.path in self.files.paths else self.selection.holds(entry.path))
+            and self.policy.reports(entry.rule, entry.tier, entry.path)
             and (entry.rule == NOT_ANALYSED or inspection.incomplete.isdisjoint(entry.paths))
         )
 

@@ -53,6 +53,10 @@ def test_commands(buggy, example):
 
 @pytest.mark.parametrize("example", examples("toml"))
 def test_configurations(buggy, example):
+    if folder := os.path.dirname(file_name(example)):
+        buggy.write(".reconlint.toml", "")
+        buggy.git("mv", "internal", buggy.write(f"{folder}/doc.go", "package doc\n").parent)
+        assert cli("check", "--write-baseline", f"{folder}/baseline.json").exit_code == 0
     buggy.write(file_name(example), example)
     assert cli("check", "--write-baseline", ".reconlint-baseline.json").exit_code == 0
     assert len(found("--no-baseline", "--select", RULE)) == 1
@@ -98,7 +102,7 @@ def test_every_option_key_and_field_is_documented(buggy):
     inputs = yaml.safe_load((CHECKOUT / "action.yml").read_text())["inputs"]
     for page, names in {
         "cli": [*options, *output, *output["summary"], *finding, *finding["trace"][0]],
-        "configuration": [*(field.replace("_", "-") for field in Settings._fields), *KEYS],
+        "configuration": [*(field.replace("_", "-") for field in Settings._fields), "extend", *KEYS],
         "integrations": inputs,
     }.items():
         assert [name for name in names if not re.search(f"`{name}[` ]", PAGES[page])] == []

@@ -2,13 +2,26 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import venv
 
 import pytest
 
-from scratch import BROKEN_HELPER, CALLER, CHECKOUT, GO_BUG, GO_PATH, HELPER, HELPER_PATH, PYTHON_BUG, PYTHON_PATH, RULE
+from scratch import (
+    BROKEN_HELPER,
+    CALLER,
+    CHECKOUT,
+    GO_BUG,
+    GO_FIXED,
+    GO_PATH,
+    HELPER,
+    HELPER_PATH,
+    PYTHON_BUG,
+    PYTHON_PATH,
+    RULE,
+)
 
 
 def succeed(*command):
@@ -65,3 +78,36 @@ def test_the_documented_hook_under_the_real_pre_commit(project, release, tmp_pat
     project.write(".pre-commit-config.yaml", f"{example}        args: [--since, HEAD]\n")
     assert commit(HELPER_PATH, f"// Unrelated.\n{BROKEN_HELPER}").returncode == 0
     assert commit(PYTHON_PATH, PYTHON_BUG).returncode == 1
+
+
+def recipe(language, release):
+    page = (CHECKOUT / "docs/integrations.md").read_text(encoding="utf-8")
+    text = page.partition(f"```{language}\n")[2].partition("```")[0]
+    text = text.replace("https://github.com/OWNER/reconlint", release.root.as_uri())
+    return text.replace("REVISION", release.git("rev-parse", "HEAD"))
+
+
+@pytest.mark.installs
+@pytest.mark.parametrize("runner", ["uvx", "pipx"])
+def test_the_documented_runners(project, release, tmp_path, monkeypatch, runner):
+    project.write(GO_PATH, GO_BUG)
+    monkeypatch.setenv("PIPX_HOME", str(tmp_path / "pipx"))
+    monkeypatch.setenv("UV_PYTHON", sys.executable)
+    (line,) = (line for line in recipe("bash", release).splitlines() if line.startswith(runner))
+    program = shutil.which(runner, path=os.path.dirname(sys.executable))
+    done = subprocess.run([program, *line.split()[1:]], capture_output=True, text=True)
+    assert (done.returncode, f"[{RULE}]" in done.stdout) == (1, True), done.stderr
+
+
+@pytest.mark.installs
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+def test_the_documented_makefile_target(project, release, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    project.write("Makefile", f"LOCALBIN ?= $(shell pwd)/bin\n{recipe('make', release)}")
+    project.write(GO_PATH, GO_BUG)
+    done = subprocess.run(["make", "lint-reconcile"], capture_output=True, text=True)
+    assert (done.returncode, f"[{RULE}]" in done.stdout) == (2, True), done.stderr
+    project.write(GO_PATH, GO_FIXED)
+    again = succeed("make", "lint-reconcile")
+    assert "No findings. Analysed 1 file" in again
+    assert "pip" not in again

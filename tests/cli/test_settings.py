@@ -56,15 +56,16 @@ def test_a_rules_severity_wins_over_its_familys(project):
     assert report()["findings"][0]["severity"] == "warning"
 
 
-def test_one_file_is_read_and_the_others_are_mentioned(project):
+def test_pyproject_loses_to_the_file_beside_it_unless_that_extends_it(project):
     ignoring = f'[tool.reconlint]\nignore = ["{RULE}"]'
     project.write(".reconlint.toml", "")
     project.write("pyproject.toml", ignoring)
-    project.write("internal/pyproject.toml", ignoring)
     project.write("tools/pyproject.toml", "[project]")
     assert found() == [BUG]
-    assert [note.split()[0] for note in report()["summary"]["notes"]] == ["internal/pyproject.toml", "pyproject.toml"]
-    assert found("--config", "internal/pyproject.toml") == []
+    assert [note.split()[0] for note in report()["summary"]["notes"]] == ["pyproject.toml"]
+    project.write(".reconlint.toml", 'extend = "pyproject.toml"')
+    assert (found(), report()["summary"]["notes"]) == ([], [])
+    assert found("--config", "pyproject.toml") == []
     assert "no [tool.reconlint]" in refusal("--config", "tools/pyproject.toml")
     assert "cannot be read" in refusal("--config", "missing.toml")
 
@@ -90,6 +91,9 @@ def test_a_broken_pyproject_that_is_not_ours_is_left_alone(project):
         ("per-path-ignores = []", ["per-path-ignores", "a table"]),
         (f'severities.{RULE} = "warn"', [f"severities.{RULE}", "did you mean `warning`?"]),
         ('severities.not-analyzed = "error"', ["severities", "did you mean `not-analysed`?"]),
+        ('extend = "missing.toml"', ["extend", "there is no file", "missing.toml"]),
+        ('extend = ".reconlint.toml"', ["extend", "extending itself"]),
+        ('extend = ["a.toml"]', ["extend", "a file's path"]),
         ("baseline = true", ["baseline", "a file's path"]),
         ('vocabulary.write-status = ["A"]', ["vocabulary.write-status", "did you mean `writes-status`?"]),
         ('vocabulary.reads = ["Get()"]', ["vocabulary.reads", "Type.Method"]),
