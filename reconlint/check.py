@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
@@ -19,7 +20,7 @@ from reconlint.run.isolation import Progress
 from reconlint.run.overwriting import refuse_source
 from reconlint.run.policy import load_policy
 from reconlint.run.project_run import ProjectRun
-from reconlint.run.selection import by_project
+from reconlint.run.selection import Selection, by_project
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -35,12 +36,15 @@ def check(
     since: str | None = None,
     baseline: StrPath | Literal[False] | None = None,
     write_baseline: StrPath | None = None,
+    fix: bool = False,
+    suggest_fixes: bool = False,
     progress: Progress | None = None,
 ) -> Result:
     """Does what `reconlint check` does, and prints nothing.
 
     Each keyword is the flag of that name; one that is left out comes from each file's configuration, and
-    `baseline=False` is `--no-baseline`. `progress` is called with the work done and the work in all.
+    `baseline=False` is `--no-baseline`. `suggest_fixes` gives the findings their `fix`, and writes nothing.
+    `progress` is called with the work done and the work in all.
     Raises ReconlintError where the command would exit 2.
     """
     validate(select, "--select")
@@ -49,6 +53,8 @@ def check(
         configuration.choice(fail_on, get_args(FailOn), "--fail-on")
     if write_baseline and since is not None:
         raise ReconlintError("--write-baseline records every finding, so it cannot be used with --since")
+    if write_baseline and fix:
+        raise ReconlintError("--write-baseline records the code as it is; run --fix first, on its own")
     if write_baseline:
         refuse_source(Path(write_baseline), "--write-baseline")
     selections = by_project([paths] if isinstance(paths, str | os.PathLike) else paths)
@@ -59,6 +65,26 @@ def check(
     flags = Flags(
         strict, select, ignore, fail_on, None if baseline is None else os.path.abspath(baseline) if baseline else ""
     )
+    run = partial(_run, selections, flags, config, since, write_baseline, progress)
+    result = run(fix or suggest_fixes)
+    if fix and result.patches:
+        from reconlint.fixes.apply import write
+
+        fixed, notes = write(result.patches)
+        result = run(suggest_fixes)
+        result = result._replace(fixed=fixed, notes=(*result.notes, *notes))
+    return result
+
+
+def _run(
+    selections: Sequence[Selection],
+    flags: Flags,
+    config: StrPath | None,
+    since: str | None,
+    write_baseline: StrPath | None,
+    progress: Progress | None,
+    wants_fixes: bool,
+) -> Result:
     results = []
     taken: set[str] = set()
     for selection in selections:
@@ -72,6 +98,10 @@ def check(
             run.note_unread_settings()
         if write_baseline:
             results.append(run.record(Path(write_baseline), progress))
+        elif wants_fixes:
+            from reconlint.fixes.apply import with_fixes
+
+            results.append(with_fixes(run.report(since, progress), run))
         else:
             results.append(run.report(since, progress))
     return _combined(results)
@@ -87,4 +117,5 @@ def _combined(results: Sequence[Result]) -> Result:
         known=sum(result.known for result in results),
         notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
         rules=tuple(sorted({rule.name: rule for result in results for rule in result.rules}.values())),
+        patches=tuple(patch for result in results for patch in result.patches),
     )

@@ -1,8 +1,10 @@
-"""Reads and writes reconlint's own files: settings, baselines and reports."""
+"""Reads and writes settings, baselines and reports, and writes fixed sources."""
 
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from reconlint.errors import ReconlintError
@@ -27,21 +29,29 @@ def append_text(path: Path, text: str) -> None:
 
 
 def replace_text(path: Path, text: str) -> None:
-    """Writes atomically: whatever happens, the file holds either all of the old text or all of the new."""
     if path.parent in map(Path, ("/dev", "/dev/fd")) or (os.path.exists(path) and not os.path.isfile(path)):
         return append_text(path, text)  # a stream, such as /dev/stdout or a named pipe
+    replace_bytes(path, text.encode())
+
+
+def replace_bytes(path: Path, content: bytes) -> None:
+    """Writes atomically: whatever happens, the file holds either all of the old content or all of the new."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
             target.open("a").close()  # a rename alone would replace a read-only file
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with draft.open("xb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            draft.chmod(target.stat().st_mode)
+            status = target.stat()
+            if sys.platform != "win32":
+                with suppress(PermissionError):  # root, as in a container, must not take over the user's file
+                    os.chown(draft, status.st_uid, status.st_gid)
+            draft.chmod(status.st_mode)
         draft.replace(target)
     except OSError as error:
         raise ReconlintError(f"{path}: cannot be written: {error.strerror}") from None

@@ -106,6 +106,8 @@ def main() -> None:
     type=click.Path(dir_okay=False, readable=False),
     help="Write --format to this file, and print the default format as well.",
 )
+@click.option("--fix", is_flag=True, help="Apply the fixes that are plainly right, and report what is left.")
+@click.option("--diff", is_flag=True, help="Print those fixes as a patch, and change nothing.")
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule, in place of listing them.")
 @click.option("--since", metavar="REF", help="Report only what the merge base with this git ref did not have.")
 @click.option("--baseline", type=click.Path(), metavar="FILE", help="Report only what this baseline does not hold.")
@@ -118,6 +120,7 @@ def check_command(
     output_file: str | None,
     no_baseline: bool,
     statistics: bool,
+    diff: bool,
     **options: Any,
 ) -> None:
     """Report the bugs in each PATH, or in the working directory.
@@ -136,18 +139,23 @@ def check_command(
         options["baseline"] = False
     if output_file == "-":
         output_file = None
+    if diff and (form or output_file or statistics or options["fix"] or options["write_baseline"]):
+        raise click.UsageError("--diff only prints a patch; leave out the options that write or format something else")
     if statistics and form not in (None, "text", "json") and not output_file:
         raise click.UsageError(f"--statistics prints text or json; add --output-file to get {form} as well")
     if output_file:
         refuse_report_file(Path(output_file), [options[name] for name in ("baseline", "write_baseline", "config")])
     with console.progress() as progress:
-        result = check(paths or ".", progress=progress, **options)
+        shows_fixes = diff or (form in ("json", "sarif") and bool(output_file or not statistics))
+        result = check(paths or ".", progress=progress, suggest_fixes=shows_fixes, **options)
 
     default = "github" if os.environ.get("GITHUB_ACTIONS") == "true" else "text"
     if output_file:
         disk.replace_text(Path(output_file), _render(form or "text", result))
         form = None
-    if statistics:
+    if diff:
+        _show_diff(result)
+    elif statistics:
         console.write(_render("statistics", result, as_json=form == "json"))
         if form == "json":
             console.write(_render("summary", result), err=True)
@@ -158,6 +166,14 @@ def check_command(
 
 def _render(form: str, result: Result, **options: bool) -> str:
     return str(import_module(f"reconlint.output.{form}").render(result, **options))
+
+
+def _show_diff(result: Result) -> None:
+    from reconlint.output import diff, summary
+
+    console.write(diff.render(result) if console.is_displayed() else diff.exact(result))
+    fixable = sum(patch.findings for patch in result.patches)
+    console.write(f"{summary.render(result)}--fix would fix {summary.count(fixable, 'finding')}.\n", err=True)
 
 
 def _show(form: str, result: Result) -> None:
@@ -173,6 +189,20 @@ def _show(form: str, result: Result) -> None:
             disk.append_text(Path(job_summary), github.job_summary(result, github.MAX_SUMMARY_BYTES - used))
         except ReconlintError as error:  # as in a container, which may see the variable but not the file
             console.write(f"note: no job summary: {harmless(str(error))}\n", err=True)
+
+
+@main.command("server")
+@click.option("--strict/--no-strict", default=None, help="Also report findings that are less certain.")
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # VS Code's client library adds it
+def server_command(strict: bool | None) -> None:
+    """Run the language server, on standard input and output."""
+    from importlib.util import find_spec
+
+    if not find_spec("pygls"):
+        raise ReconlintError("the language server needs pygls; install reconlint with its extra, as `reconlint[lsp]`")
+    from reconlint.cli.server import serve
+
+    serve(strict)
 
 
 @main.command("rules")

@@ -21,7 +21,14 @@ def wants_colour() -> bool:
     return _is_terminal(err=False) and not os.environ.get("NO_COLOR")
 
 
-def write(text: str, *, err: bool = False) -> None:
+def is_displayed() -> bool:
+    """Whether standard output may end up in a terminal or a CI log, and not just in a file or a program."""
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return sys.stdout is not None and sys.stdout.isatty()
+    return not os.path.isfile("/dev/stdout")
+
+
+def write(text: str | bytes, *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")

@@ -22,6 +22,16 @@ class Step(NamedTuple):
     function: str = ""  # the named function around it, such as "WidgetReconciler.Reconcile"
 
 
+class Edit(NamedTuple):
+    region: Region  # empty for an insertion
+    text: str
+
+
+class Fix(NamedTuple):
+    title: str
+    edits: tuple[Edit, ...]  # in one file, in order, and with regions that refer to its present text
+
+
 class Finding(NamedTuple):
     rule: str
     severity: Severity
@@ -34,6 +44,7 @@ class Finding(NamedTuple):
     controller_path: str = ""
     cause: Step | None = None  # the call that fails, or the change that is lost
     reason: str = ""  # why it is strict
+    fix: Fix | None = None  # set last, and only for a run that asks for fixes
 
     @property
     def function(self) -> str:

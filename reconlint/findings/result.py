@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from reconlint.findings.model import Finding, Severity, Step
+from reconlint.findings.model import Edit, Finding, Severity, Step
+
+Placed = TypeVar("Placed", Step, Edit)
 
 
 class RuleInfo(NamedTuple):
@@ -33,7 +35,7 @@ class Entry(NamedTuple):
     fingerprint: str
 
     def relative_to(self, folder: Path) -> Finding:
-        def move(step: Step) -> Step:
+        def move(step: Placed) -> Placed:
             return step._replace(region=step.region._replace(path=relative(self.root / step.region.path, folder)))
 
         finding = self.finding
@@ -42,7 +44,17 @@ class Entry(NamedTuple):
             trace=tuple(map(move, finding.trace)),
             controller_path=finding.controller_path and relative(self.root / finding.controller_path, folder),
             cause=finding.cause and move(finding.cause),
+            fix=finding.fix and finding.fix._replace(edits=tuple(map(move, finding.fix.edits))),
         )
+
+
+class Patch(NamedTuple):
+    """One file with all of its fixes."""
+
+    path: Path
+    before: bytes
+    after: bytes
+    findings: int  # how many it cures
 
 
 class Result(NamedTuple):
@@ -54,6 +66,8 @@ class Result(NamedTuple):
     known: int = 0  # findings hidden because the baseline or the merge base has them
     notes: tuple[str, ...] = ()  # worth knowing, but no reason to fail
     rules: tuple[RuleInfo, ...] = ()  # those that ran
+    patches: tuple[Patch, ...] = ()  # what `--fix` would write
+    fixed: int = 0  # findings that it has cured
 
     @property
     def findings(self) -> list[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from reconlint import __version__
-from reconlint.findings.model import Finding, Step
+from reconlint.findings.model import Finding, Fix, Step
 from reconlint.findings.result import Result
 from reconlint.output.safe import to_json
 from reconlint.output.summary import headline
@@ -21,6 +21,7 @@ def render(result: Result) -> str:
                 "controllers": result.controllers,
                 "ignored": result.ignored,
                 "known": result.known,
+                "fixed": result.fixed,
                 "notes": result.notes,
             },
         }
@@ -40,7 +41,12 @@ def _finding(finding: Finding, fingerprint: str) -> dict[str, object]:
         "controller": finding.controller,
         "fingerprint": fingerprint,
         "trace": [_step(step) for step in finding.trace or (finding.at,)],
+        "fix": finding.fix and _fix(finding.fix),
     }
+
+
+def _fix(fix: Fix) -> dict[str, object]:
+    return {"title": fix.title, "edits": [{**edit.region._asdict(), "text": edit.text} for edit in fix.edits]}
 
 
 def _step(step: Step) -> dict[str, object]:

@@ -6,8 +6,9 @@ import os
 from urllib.parse import quote
 
 from reconlint import __version__
-from reconlint.findings.model import Step
+from reconlint.findings.model import Fix, Step
 from reconlint.findings.result import Entry, Result, RuleInfo
+from reconlint.ir.source import Region
 from reconlint.output.excerpt import first_line
 from reconlint.output.safe import to_json
 from reconlint.output.summary import headline
@@ -55,7 +56,16 @@ def _result(entry: Entry, rule_index: int) -> dict[str, object]:
         "codeFlows": [{"threadFlows": [{"locations": flow}]}],
         "partialFingerprints": {"reconlint/v1": entry.fingerprint},
         "properties": {"tier": finding.tier},
+        **({"fixes": [_fix(finding.fix)]} if finding.fix else {}),
     }
+
+
+def _fix(fix: Fix) -> dict[str, object]:
+    replacements = [
+        {"deletedRegion": _region(edit.region), "insertedContent": {"text": edit.text}} for edit in fix.edits
+    ]
+    change = {"artifactLocation": _artifact(fix.edits[0].region), "replacements": replacements}
+    return {"description": _message(fix.title), "artifactChanges": [change]}
 
 
 def _message(text: str) -> dict[str, str]:
@@ -65,14 +75,12 @@ def _message(text: str) -> dict[str, str]:
 
 def _location(step: Step) -> dict[str, object]:
     region = first_line(step)  # a pull request shows an alert only if all of its lines are in the diff
-    return {
-        "physicalLocation": {
-            "artifactLocation": {"uri": quote(os.fsencode(region.path)), "uriBaseId": "%SRCROOT%"},
-            "region": {
-                "startLine": region.line,
-                "startColumn": region.column,
-                "endLine": region.end_line,
-                "endColumn": region.end_column,
-            },
-        }
-    }
+    return {"physicalLocation": {"artifactLocation": _artifact(region), "region": _region(region)}}
+
+
+def _artifact(region: Region) -> dict[str, str]:
+    return {"uri": quote(os.fsencode(region.path)), "uriBaseId": "%SRCROOT%"}
+
+
+def _region(region: Region) -> dict[str, int]:
+    return dict(zip(("startLine", "startColumn", "endLine", "endColumn"), region[1:], strict=True))

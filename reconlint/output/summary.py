@@ -19,11 +19,17 @@ def headline(result: Result) -> str:
         return f"Found {found}. Nothing was analysed." if found else f"{nothing} {skipped}"
     files = count(result.files, "file")
     if result.controllers:
-        verdict = f"Found {found}." if found else f"No {'new ' if result.known else ''}findings."
+        verdict = (
+            f"Found {found}."
+            if found
+            else f"No {'other ' if result.fixed else ''}{'new ' if result.known else ''}findings."
+        )
         sentences = [verdict, f"Analysed {files} and {count(result.controllers, 'controller')}."]
     else:
         sentences = [f"Found {found}."] if found else []
         sentences.append(f"Analysed {files}, but no controller was found there.")
+    if result.fixed:
+        sentences.insert(0, f"Fixed {count(result.fixed, 'finding')}.")
     hidden = [f"{result.known} already known"] if result.known else []
     hidden += [f"{result.ignored} ignored by comment"] if result.ignored else []
     if hidden:

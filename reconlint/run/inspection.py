@@ -64,6 +64,11 @@ class Inspection:
             self.unasked = self._reportable(_not_hidden(nearby, comments))
         self.findings = self._reportable(found)
 
+    def everything(self, selected: Collection[str]) -> list[Finding]:
+        """All that the controllers which use these files have, whatever the ignore comments say."""
+        scan = self._scan(selected, strict=True)
+        return [*scan.findings, *scan.unasked]
+
     def _unused(self, comments: list[ignores.Ignore], findings: list[Finding], strict: bool) -> list[Finding]:
         judged = [comment for comment in comments if comment.at.region.path in self.analysed - self.incomplete]
         idle = _idle([each for each in judged if each.rule in self.policy.of(each.at.region.path).rules], findings)

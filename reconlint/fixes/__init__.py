@@ -1,0 +1,7 @@
+"""Patches for the findings that have one plainly right cure. `plan` is the way in."""
+
+from typing import Final
+
+FIXABLE: Final = frozenset(
+    "notfound-as-error notfound-blocks-cleanup notfound-fallthrough requeue-with-error status-not-persisted".split()
+)
