@@ -73,7 +73,7 @@ class Document:
         return insert(self.line_end(after), "".join(self.newline(after) + (line and indent + line) for line in lines))
 
     def deepen(self, lines: Iterable[int], step: str) -> list[Splice]:
-        return [insert(self.offset(line), step) for line in lines if self.line(line).strip()]
+        return [insert(self.offset(line) + len(self.indent(line)), step) for line in lines if self.line(line).strip()]
 
     def patched(self, splices: Sequence[Splice]) -> bytes | None:
         """None if they overlap, or if the encoding would not give the untouched bytes back."""

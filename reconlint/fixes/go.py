@@ -22,7 +22,8 @@ _NOTFOUND_TEST: Final = (
 
 
 def propose(file: GoFile, finding: Finding, has_one_caller: Callable[[str], bool]) -> Proposal | None:
-    leaving, call = around(file.node(finding.at), "return_statement"), file.node(finding.cause)
+    leaving = around(file.node(finding.at), "return_statement")
+    call = next(within(file.node(finding.cause), "call_expression"), None)
     if finding.rule == "notfound-blocks-cleanup":
         return _tolerate_in_cleanup(file, call) if call else None
     if not leaving or not parts(leaving):
@@ -222,8 +223,8 @@ def _may_lose_error(branch: Node) -> bool:
         is_returned = any(re.search(rf"\b{re.escape(last)}\b", test) and end > write.end_byte for test, end in returned)
         if (last == "_" or re.fullmatch(_ERROR_NAME, last)) and not is_returned:
             return True
-    calls = (parts(statement)[0] for statement in within(branch, "expression_statement") if not _is_log(statement))
-    return any(re.match(r"\((ctx|context\.)", code(field(call, "arguments"))) for call in calls)
+    calls = (parts(statement)[0] for statement in within(branch, "expression_statement"))
+    return any(re.match(r".*\.(Create|Update|Patch|Apply|Delete)\((ctx|context\.)", code(call)) for call in calls)
 
 
 def _returns_error(block: Node | None) -> bool:

@@ -59,41 +59,39 @@ class PythonFile:
 
     def _end_notfound_branch(self, leaving: cst.CSTNode) -> Proposal | None:
         """For `except E as e: if e.status == 404: ...` and then `raise`."""
-        handler, function = self._parents[self._parents[leaving]], self._around(leaving, cst.FunctionDef)
-        if not isinstance(handler, cst.ExceptHandler) or not function or not self._code(leaving).startswith("raise"):
+        function = self._around(leaving, cst.FunctionDef)
+        handler = function and self._parents[self._parents[leaving]]
+        if not function or not isinstance(handler, cst.ExceptHandler) or not self._code(leaving).startswith("raise"):
             return None
         before = list(handler.body.body)[: list(handler.body.body).index(leaving)]
         test = next((statement for statement in reversed(before) if not self._is_log(statement)), None)
         if not isinstance(test, cst.If) or not re.fullmatch(_NOTFOUND, "".join(self._code(test.test).split())):
             return None
         attempt = cst.ensure_type(self._parents[handler], cst.Try)
-        steps = [statement for statement in attempt.body.body if not self._is_log(statement)]
-        # A second delete in the `try` would be skipped without a word, and an inner `try` may swallow an error.
-        skips_delete = any("delete" in self._code(step) for step in steps[1:])
-        if test.orelse or skips_delete or matchers.findall(test, matchers.Try()):
+        tried = [*attempt.body.body, *(attempt.orelse.body.body if attempt.orelse else ())]
+        steps = [step for step in tried if not self._is_log(step) and not self._code(step).endswith("Api()")]
+        is_delete = any("delete" in self._code(step) for step in steps)
+        # The rest of a cleanup would be skipped without a word, and an inner `try` may swallow an error.
+        if test.orelse or (is_delete and steps[1:]) or matchers.findall(test, matchers.Try()):
             return None
 
-        document, indent = self.document, self.document.indent(self._lines(test)[0])
-        later = [statement for statement in self._following(attempt) if not self._is_log(statement)]
-        unset = self._assigned(attempt.body) - self._assigned(test)
-        is_replaced = self._assigned(attempt.body) & self._assigned(test) or "create" in self._code(test.body)
-        is_made_good = is_replaced or all("delete" in self._code(step) for step in steps)
-        if not any(self._names(statement) & unset for statement in self._following(attempt)) and (
-            is_made_good or not later
-        ):
-            lines = range(self._lines(test)[-1] + 1, self._lines(leaving)[-1] + 1)
-            splices = [document.add_lines(lines[0] - 1, indent, "else:"), *self._deepen(handler, lines)]
-            return Proposal("Go on after NotFound", splices)
-        owes_value = matchers.findall(
-            function, matchers.Return(value=~matchers.MatchIfTrue(lambda value: value is None))
-        )
+        document, indent, end = self.document, self.document.indent(self._lines(test)[0]), self._lines(test)[-1]
+        while len(document.indent(end + 1)) > len(indent):  # the branch's last comments
+            end += 1
+        results = {name for step in steps for name in self._assigned(step)}
+        unset, later = results - self._assigned(test), list(self._following(attempt))
+        is_made_good = is_delete or unset != results or "create" in self._code(test.body)
+        needing = [statement for statement in later if self._names(statement) & unset]
+        is_last = all(self._is_log(statement) or statement in needing for statement in later)
+        if not needing and (is_made_good or is_last):
+            rest = self._deepen(handler, range(end + 1, self._lines(leaving)[-1] + 1))
+            return Proposal("Go on after NotFound", [document.add_lines(end, indent, "else:"), *rest])
+        owes_value = any(self._code(one) != "return" for one in matchers.findall(function, matchers.Return()))
         is_looping = self._around(leaving, cst.For) or self._around(leaving, cst.While)
-        if owes_value or is_looping or not all(self._names(statement) & unset for statement in later):
+        if owes_value or is_looping or not is_last or not isinstance(test.body, cst.IndentedBlock):
             return None
-        ending = document.add_lines(self._lines(test)[-1], indent + self.module.default_indent, "return")
-        return (
-            Proposal("Return from the NotFound branch", [ending]) if isinstance(test.body, cst.IndentedBlock) else None
-        )
+        inner = document.indent(self._lines(test.body.body[0])[0])
+        return Proposal("Return from the NotFound branch", [document.add_lines(end, inner, "return")])
 
     def _tolerate_in_cleanup(self, statement: cst.CSTNode) -> Proposal | None:
         """Only for the official client and its asyncio twin, whose exception is known."""
@@ -103,25 +101,14 @@ class PythonFile:
         exception, step = self._exception(), self.module.default_indent
         is_ours = text.startswith("await") == (self._library == "kubernetes_asyncio")
         # `except ... as name` unbinds the name, so it must be a fresh one.
-        error = next(
-            (
-                name
-                for name in ("error", "exc", "api_error")
-                if not re.search(rf"(?<![.\w]){name}\b", self._code(function))
-            ),
-            "",
-        )
+        error = next((name for name in ("error", "exc") if name not in self._names(function)), "")
         if not (re.fullmatch(_DELETE, text, re.DOTALL) and is_ours and exception and error):
             return None
         first, last = document.with_comments(self._lines(statement)[0]), self._lines(statement)[-1]
         indent = document.indent(self._lines(statement)[0])
         handler = f"except {exception} as {error}:", f"{step}if {error}.status != 404:", f"{step * 2}raise"
-        opening = insert(document.offset(first), f"{indent}try:{document.newline(first)}{step}")
-        splices = [
-            opening,
-            *self._deepen(statement, range(first + 1, last + 1)),
-            document.add_lines(last, indent, *handler),
-        ]
+        splices = [insert(document.offset(first, len(indent) + 1), f"try:{document.newline(first)}{indent}{step}")]
+        splices += [*self._deepen(statement, range(first + 1, last + 1)), document.add_lines(last, indent, *handler)]
         return Proposal("Ignore NotFound on the delete", splices)
 
     def _write_to_patch(self, statement: cst.CSTNode) -> Proposal | None:
