@@ -2,29 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath, without_failed_saves
-from reconlint.analysis.queries.deletion.cleanup import (
-    Cleanup,
-    cleanup_steps,
-    fault_of,
-    holds_finalizer,
-    is_destructive,
-    may_not_be_external,
-    other_ways,
-    releasing_steps,
-)
-from reconlint.analysis.queries.deletion.deletion_status import (
-    may_be_told_elsewhere,
-    shows_trouble_in_status,
-    untold_job_failures,
-    waits,
-)
-from reconlint.analysis.queries.handlers import gives_up
+from reconlint.analysis.frames import Site
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.state import Reaction
+from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import Ending
+from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.world.deletion import Cleanup
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -36,86 +22,55 @@ STUCK = "the object stays Terminating and does not say why"
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    if controller.is_open or not holds_finalizer(controller):
+    if controller.is_open or not controller.deletion.is_awaited:
         return
-    cleanups = [it for it in cleanup_steps(controller) if controller.strict or is_destructive(it.call)]
-    # The outcomes of a call are those of all its callers, so they hold for each only where they agree.
-    cleanups += [other for it in cleanups for other in other_ways(controller, it) if always_blocks(controller, it)]
-    if controller.strict:
-        cleanups += releasing_steps(controller) + waits(controller)
-        yield from map(job_failed, untold_job_failures(controller))
-    steps: dict[Site | Frame, Report] = {}
-    for cleanup in cleanups:
-        known = steps.get(cleanup.part)
-        if (not known or known.strict) and (found := judge(controller, cleanup)):
-            steps[cleanup.part] = known if known and found.strict else found
+    deletion, steps = controller.deletion, dict[Site, Report]()
+    calls = deletion.may_clean_up if controller.strict else deletion.is_destructive
+    for cleanup in deletion.failures(Cause.FAILED, Kind.DELETE | Kind.WRITE | Kind.REMOTE, calls):
+        known = steps.get(cleanup.step)
+        if (not known or known.doubts) and (found := judge(controller, cleanup)):
+            steps[cleanup.step] = known if known and found.doubts else found
     yield from steps.values()
-
-
-def always_blocks(controller: Controller, cleanup: Cleanup) -> bool:
-    return not any(it.released or it.mark.status for it in aftermath(controller, cleanup.call))
+    for outcome, test in deletion.failed_jobs() if controller.strict else ():
+        message = f"a failed cleanup Job never reaches the status; {STUCK}"
+        yield Report(message, REMEDY, (test, "the cleanup Job has failed"), [], [Doubt.NOT_EXTERNAL], outcome)
 
 
 def judge(controller: Controller, cleanup: Cleanup) -> Report | None:
-    outcomes = without_failed_saves(aftermath(controller, cleanup.call))
-    # An exception that nothing catches is left to the framework; no branch forgot to report it.
-    handled = [it for it in outcomes if not (controller.python and it.returns_error and not it.mark.left)]
-    stuck = [it for it in handled if not it.released]
-    untold = [it for it in stuck or handled if not it.is_told]
+    trial = cleanup.trial
+    # An exception that nothing catches is left to the framework: no branch forgot to report it.
+    handled = [outcome for outcome in trial.outcomes if not outcome.stopped and not outcome.is_uncaught]
+    stuck = [outcome for outcome in handled if not trial.releases(outcome)]
+    untold = [outcome for outcome in stuck or handled if not outcome.reacted(Reaction.TOLD)]
+    if len(untold) < len(stuck or handled):  # a status that says so already is not written again
+        untold = [outcome for outcome in untold if not outcome.reacted(Reaction.CHOSE)]
     if not untold:
         return None
-    worst = max(untold, key=lambda it: (it.returns_error, not it.ending.singled))
-    blocks = (worst.returns_error and not worst.released) or not any(it.released for it in outcomes)
-    found = report(cleanup, worst, blocks, strict=not (blocks and is_certain(controller, cleanup, worst, outcomes)))
-    return found._replace(fault=fault(controller, cleanup, worst, outcomes))
-
-
-def fault(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> Event | Site:
-    """Where the finalizer may go, it is the call, so that the finding yields. Otherwise each step has its own."""
-    released = [it.ending for it in outcomes if it.released]
-    if not (released or gives_up(controller)):
-        return cleanup.step
-    # Letting the finalizer go for one kind of error is one fault; saying nothing about all the others is another.
-    is_apart = released and all(it.singled for it in released) and worst.returns_error and not worst.released
-    return next(iter(worst.ending.leaves), cleanup.call) if is_apart else fault_of(cleanup.call)
-
-
-def is_certain(controller: Controller, cleanup: Cleanup, worst: Outcome, outcomes: list[Outcome]) -> bool:
-    """Whether an external delete fails with nothing told, where the status is the place to tell it."""
-    if not is_destructive(cleanup.call) or may_not_be_external(controller, cleanup.call):
-        return False
-    if any(it.mark.status or it.mark.warning or it.mark.handed_on or it.mark.noted for it in outcomes):
-        return False
-    if controller.framework is Framework.KNATIVE and worst.returns_error:  # its wrapper posts an event
-        return False
-    if worst.ending.guessed or not (worst.returns_error or worst.mark.left is not worst.mark.carried):
-        return False
-    return not may_be_told_elsewhere(controller, cleanup.call) and shows_trouble_in_status(controller)
-
-
-def report(cleanup: Cleanup, outcome: Outcome, blocks: bool, strict: bool) -> Report:
-    step, call, left = cleanup.step, cleanup.call, outcome.mark.left
-    cost = STUCK if blocks else "nobody learns what was left behind"
+    worst = max(untold, key=lambda outcome: (outcome.returns_fault, not outcome.reacted(Reaction.SINGLED)))
+    blocks = bool(stuck) and (worst.returns_fault or len(stuck) == len(handled))
+    doubts = tiers.when(
+        not_external=not controller.deletion.is_destructive(trial.call),
+        not_blocking=not blocks,
+        told_sometimes=any(outcome.reacted(Reaction.TOLD) for outcome in trial.outcomes),
+        warned=any(outcome.reacted(Reaction.WARNED) for outcome in trial.outcomes),
+        handed_on=any(outcome.reacted(Reaction.HANDED_ON) for outcome in trial.outcomes),
+    ) or tiers.when(no_failures_in_status=not controller.shows_trouble_in_status())
     trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.way[:-1]]
-    trace.append((call, "this delete fails" if call.kind == Kind.DELETE else "this fails"))
-    leaves = [it for it in outcome.ending.leaves if it.site.frame is step.frame][:1]
-    for leave in dict.fromkeys([*leaves, *filter(None, [left])]) if blocks else ():
-        trace.append((leave, "the pass ends with status unchanged" if leave is left else "the failure is passed on"))
-    label = "this cleanup step fails" if step is call.site else "deletion runs this cleanup step"
+    trace.append((trial.call, "this fails"))
+    leaves = [step for step in worst.aftermath() if step.did is Did.LEAVE and step.branch]
+    trace += [(step, "the reconcile ends with status unchanged") for step in leaves[-1:] if blocks]
+    cost = STUCK if blocks else "nobody learns what was left behind"
     return Report(
-        f"a failure of {name_of(step)} during deletion never reaches the status; {cost}",
+        f"a failure of {name_of(cleanup.step)} during deletion never reaches the status; {cost}",
         REMEDY,
-        (step, label),
+        (cleanup.step, "this cleanup step fails" if cleanup.step is trial.call.site else "deletion runs this step"),
         trace,
-        strict=strict,
-        ending=outcome.ending,
+        doubts=[*doubts, *tiers.about_path(worst)],
+        witness=worst,
+        fault=cleanup.step
+        if worst.returns_fault and not worst.gave_up and len(stuck) == len(handled)
+        else cleanup.fault,
     )
-
-
-def job_failed(ending: Ending) -> Report:
-    at: Note = (ending.mark, "the cleanup Job has failed")
-    trace = [at, *((it, "the pass ends with status unchanged") for it in ending.leaves[:1])]
-    return Report(f"a failed cleanup Job never reaches the status; {STUCK}", REMEDY, at, trace, True, ending)
 
 
 RULE = Rule(

@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.notfound import lookups, misreadings
@@ -19,6 +18,7 @@ from reconlint.analysis.queries.notfound.skipped_deletes import (
 from reconlint.analysis.queries.notfound.waits import deletion_waits, is_tried_again
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import RESULT, Kind
 from reconlint.rule import Rule
 

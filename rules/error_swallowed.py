@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry, Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.deletion.cleanup import fault_of
 from reconlint.analysis.queries.deletion.lost_errors import asks_for_retry, is_left_unset, is_shadowed, where_lost
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

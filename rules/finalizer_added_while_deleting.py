@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.finalizers.protection import protection
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DELETING, DROP, Moment, Situation, Stop, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.queries.deletion.backstops import (
@@ -29,6 +28,7 @@ from reconlint.analysis.queries.deletion.refused import after_refusal
 from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.queries.layout import is_deferred
 from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -124,7 +124,7 @@ def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, stri
     elif controller.python:
         remedy = "unless the resource is already gone, re-raise (not as `PermanentError`), so that it is retried"
     message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
-    return Report(message, remedy, at, trace, strict, ending, fault=fault_of(cleanup.call))
+    return Report(message, remedy, at, trace, strict=strict, ending=ending, fault=fault_of(cleanup.call))
 
 
 def removed_first(cleanup: Cleanup, outcome: Outcome) -> Report:

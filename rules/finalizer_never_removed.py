@@ -3,7 +3,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.detours import detours
 from reconlint.analysis.queries.finalizers.elsewhere import is_for_other_kind, is_only_added, is_removed_elsewhere
@@ -19,6 +18,7 @@ from reconlint.analysis.queries.finalizers.release import (
 )
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import COLLECTOR_FINALIZERS
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const, Global

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.buffers import next_events
@@ -23,6 +22,7 @@ from reconlint.analysis.queries.saving.unsaved import Loss, lost_finalizers
 from reconlint.analysis.queries.saving.write_guards import is_only_on_change, passes_flag
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import DELETING
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -140,7 +140,7 @@ def report(controller: Controller, loss: Loss, strict: bool) -> Report:
         trace.append((ending.exit, "the pass ends without having saved it"))
     message = f"the finalizer is {done} {how}; {cost}"
     fault = by if fate is Fate.IN_BASE else change  # one late base loses every change
-    return Report(message, remedy, here, trace, strict, ending, fault)
+    return Report(message, remedy, here, trace, fault=fault, strict=strict, ending=ending)
 
 
 RULE = Rule(

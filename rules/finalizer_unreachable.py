@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.deletion.cleanup import is_surely_deleting
 from reconlint.analysis.queries.finalizers.detours import detours
 from reconlint.analysis.queries.finalizers.elsewhere import is_removed_elsewhere
@@ -12,6 +11,7 @@ from reconlint.analysis.queries.finalizers.release import Release, release_of
 from reconlint.analysis.queries.finalizers.subscripts import unguarded_status_fields
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.report import Note, Report, way_back
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import VALIDATES
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule

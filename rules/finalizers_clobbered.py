@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.forced import has_waited, is_then_deleted
 from reconlint.analysis.queries.finalizers.protection import protection
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.report import Note, Report, way_in
 from reconlint.analysis.scenario import DROP, LIVE, Moment, Situation, Stop, Watch
 from reconlint.analysis.values import ELEMENT, Value, finalizers_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import DOUBLES
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Retry
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.kinds import kind_of
@@ -12,6 +11,7 @@ from reconlint.analysis.queries.notfound.registrations import misses_deletions, 
 from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.notfound.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.deletion.already_gone import (
@@ -33,6 +32,7 @@ from reconlint.analysis.queries.handlers import gives_up
 from reconlint.analysis.queries.notfound.absence import handlings, returns_other_errors
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

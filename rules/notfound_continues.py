@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import dropwhile
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import step_towards
@@ -13,6 +12,7 @@ from reconlint.analysis.queries.notfound.nil_results import dereferences, last_c
 from reconlint.analysis.queries.notfound.presence import may_be_there
 from reconlint.analysis.report import Note, Report, name_of, way_back
 from reconlint.analysis.scenario import NEW, Ending, Failure
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.handlers import all_registrations, bound, registrations
 from reconlint.analysis.report import Report, name_of, way_in
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

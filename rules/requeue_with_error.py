@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.queries.requeues import Pairing, pairings
 from reconlint.analysis.report import Note, Report, place_of, way_back
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.rule import Rule
 
 
@@ -58,7 +58,7 @@ def report(pairing: Pairing, ending: Ending, strict: bool) -> Report:
         trace.append((ending.exit, "controller-runtime gets both, and heeds only the error"))
     # One result variable, or one helper, that every error return hands back is one mistake.
     fault = pairing.asked if pairing.is_built_in or pairing.asked.frame is at.frame else at
-    return Report(message, remedy, here, trace, strict, ending, fault)
+    return Report(message, remedy, here, trace, fault=fault, strict=strict, ending=ending)
 
 
 RULE = Rule(

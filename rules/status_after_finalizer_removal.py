@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.saving.write_guards import guards, tests_finalizers
 from reconlint.analysis.report import Note, Report
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Moment, Stop, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

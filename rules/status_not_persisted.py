@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.buffers import always_precedes, gives_result, status_writes
@@ -30,6 +29,7 @@ from reconlint.analysis.queries.saving.views import assigns_to_view, has_real_vi
 from reconlint.analysis.queries.saving.write_guards import passes_flag
 from reconlint.analysis.queries.stubs import follows_stub
 from reconlint.analysis.report import Note, Report, place_of, way_in
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -164,9 +164,9 @@ def left_out(controller: Controller, loss: Loss) -> Report:
         "copy the base before changing the status",
         here,
         [here, (copy, "the base has the change too"), (write, "so the patch leaves it out")],
-        loss.unsaved.remote or may_be_sent,
-        ending,
-        copy,
+        strict=loss.unsaved.remote or may_be_sent,
+        ending=ending,
+        fault=copy,
     )
 
 
@@ -178,7 +178,9 @@ def never_written(loss: Loss, strict: bool) -> Report:
     trace = [here, *((it, "this returns without writing it") for it in leaves)]
     trace.append((ending.exit, f"the pass {'fails' if ending.fails else 'ends'} with no status write"))
     message = f"status is changed in memory, but the pass can end without writing it; {COST}"
-    return Report(message, "write the status before returning, or in a defer", here, trace, strict, ending, at)
+    return Report(
+        message, "write the status before returning, or in a defer", here, trace, fault=at, strict=strict, ending=ending
+    )
 
 
 RULE = Rule(

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.queries.arms import is_in_error_arm
 from reconlint.analysis.queries.buffers import has_status_subresource, is_built_in, status_writes
 from reconlint.analysis.queries.saving.excused import is_made_in_local, mirrors_a_write
@@ -24,6 +23,7 @@ from reconlint.analysis.queries.saving.stakes import (
 from reconlint.analysis.queries.saving.unsaved import Loss, lost_status
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.values import ELEMENT, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -105,7 +105,7 @@ def report(loss: Loss, misused: bool, strict: bool) -> Report:
     trace: list[Note] = [(at, "status is changed in memory"), here]
     if write:
         trace.append((write, "this writes status without the change"))
-    return Report(message, remedy, here, trace, strict or loss.unsaved.remote, ending, by)
+    return Report(message, remedy, here, trace, fault=by, strict=strict or loss.unsaved.remote, ending=ending)
 
 
 RULE = Rule(

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries.handlers import registrations
 from reconlint.analysis.queries.identity.provenance import GENERATED, Provenance, Source
@@ -10,6 +9,7 @@ from reconlint.analysis.queries.identity.repetition import Repetition, Safeguard
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.scenario import LIVE, Failure
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 

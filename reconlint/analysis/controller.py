@@ -1,157 +1,73 @@
-"""A controller as rules see it: its events, and the walks that they can ask for."""
+"""A controller as rules see it: the scenarios that can be played on it, and words for what they show."""
 
 from __future__ import annotations
 
-from reconlint.analysis.binding.binder import Binder, OutOfSteps
-from reconlint.analysis.binding.entry import root_frame
-from reconlint.analysis.facts import State
-from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.binding.binder import Binder
+from reconlint.analysis.drivers.catalogue import DRIVERS
+from reconlint.analysis.frames import Event
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.state import Reaction
+from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.program import Program
-from reconlint.analysis.roots import Framework, Root
-from reconlint.analysis.scenario import DELETING, LIVE, Ending, Exit, Failure, Situation, Watch
-from reconlint.analysis.values import Value
-from reconlint.analysis.walking.supposition import Supposition
-from reconlint.analysis.walking.survey import Survey
-from reconlint.analysis.walking.walker import Walk
-from reconlint.frameworks.words import verb
+from reconlint.analysis.roots import Root
+from reconlint.analysis.world import pairing, resources
+from reconlint.analysis.world.deletion import DeletionPath
+from reconlint.analysis.world.fields import STATUS
+from reconlint.analysis.world.lives import Life
+from reconlint.analysis.world.simulator import ANY_SEED, Simulator
+from reconlint.frameworks.words import says_trouble
 from reconlint.ir.events import Kind
-from reconlint.lazy import cached_property
-
-_NOTHING = Watch()
 
 
-class Controller:
+class Controller(Simulator):
     def __init__(self, program: Program, root: Root, strict: bool) -> None:
+        super().__init__(DRIVERS[root.framework](Binder(program), root))
+        self.program = program
         self.root = root
-        self.framework = root.framework
         self.strict = strict  # lets a rule skip work that can only give strict findings
-        self.binder = Binder(program)
-        self.values = self.binder.values
-        self.python = self.values.python
-        self.frame = root_frame(self.binder, root)
-        self.binder.bind(self.frame)
-        self._surveys: dict[Situation, Survey] = {}
-        self._chosen_events: dict[tuple[int, Situation | None], list[Event]] = {}
-        self._too_long: dict[Situation, OutOfSteps] = {}
-        self._suppositions: dict[tuple[Situation, Watch, Failure, bool], Supposition] = {}
+        self.is_open = self.driver.is_open
+        self.deletion = DeletionPath(self)
+        self._peers: list[Controller] | None = None
+        self._lives: list[Life] | None = None
 
-    @property
-    def is_open(self) -> bool:
-        """Its caller is unknown, so only faults complete within it can be reported."""
-        return self.framework is Framework.NONE
+    def kind_of(self, event: Event) -> str:
+        return resources.kind_of(self.binder, event)
 
-    @property
-    def first_read(self) -> Event | None:
-        """The read that fetches the own object by its key."""
-        return self.binder.ownership.first_read
+    def is_same(self, one: Step, other: Step) -> bool:
+        """Whether two requests may be about the same resource."""
+        return resources.may_be_same(self.binder, one, other)
 
-    def is_own(self, value: Value | None) -> bool:
-        return self.binder.ownership.is_own(value)
+    def shows_trouble_in_status(self) -> bool:
+        """Whether it, or a peer, keeps conditions or records some failure in the object's status."""
+        return _shows_trouble(self) or any(map(_shows_trouble, self.peers()))
 
-    @cached_property
-    def frames(self) -> list[Frame]:
-        found = {self.frame: None}
-        pending = [self.frame]
-        for frame in pending:
-            for site in frame.active:
-                for target in site.targets or () if site.entered else ():
-                    if target not in found:
-                        found[target] = None
-                        pending.append(target)
-        return pending
+    def peers(self) -> list[Controller]:
+        """The other entry points that its framework calls for the same object."""
+        if self._peers is None:
+            self._peers = [Controller(self.program, root, self.strict) for root in self.driver.peers()]
+        return self._peers
 
-    def events(self, kinds: int, situation: Situation | None = None) -> list[Event]:
-        """Its events of these kinds; with a situation, only those that can happen in it."""
-        if (kinds, situation) not in self._chosen_events:
-            found = [event for event in self._events if event.kind & kinds]
-            found = [event for event in found if self.reaches(event.site, situation)] if situation else found
-            self._chosen_events[kinds, situation] = found
-        return self._chosen_events[kinds, situation].copy()
+    def lives(self) -> list[Life]:
+        """One for each resource that it creates and that needs its finalizer. Of peers, the deleting one has them."""
+        if self._lives is None:
+            self._lives = []
+            if self.finalizers.all and self.driver.deleting is not False and self.root.handler in ("", "delete"):
+                everyone = [self, *self.peers()] if self.driver.deleting else [self]
+                deleters = [one.deletion for one in everyone if one is self or one.driver.deleting]
+                found = pairing.lives([one for one in everyone if not one.driver.deleting], deleters)
+                self._lives = [life for life in found if self.strict or not life.may_be_shared]
+        return self._lives
 
-    def reaches(self, site: Site, situation: Situation) -> bool:
-        return self.survey(situation).reaches(site)
 
-    def situation_of(self, site: Site) -> Situation | None:
-        """One in which the site is reached."""
-        return next((it for it in (LIVE, DELETING) if self.reaches(site, it)), None)
-
-    def on_deletion_path(self, site: Site) -> bool:
-        """Whether it runs only once the own object is being deleted."""
-        if not self.reaches(site, DELETING):
-            return False
-        if self.survey(DELETING).tested_deletion or self.root.deleting is not None:
-            return not self.reaches(site, LIVE)
-        return self._only_finalizes
-
-    def follow(self, situation: Situation, watch: Watch = _NOTHING) -> list[Ending]:
-        """Walks the whole root. Each watched call that can fail is tried both ways."""
-        if not self._allows(situation):
-            return []
-        survey = self.survey(situation._replace(has_finalizer=None))
-        if watch is _NOTHING and situation.has_finalizer is None:
-            return [Ending(end, self.python, (), end.state.trail) for end in survey.exits]
-        walk = Walk(self.binder, situation, watch, survey)
-        return [
-            Ending(end, self.python, (walk.touched,), end.state.trail)
-            for end in walk.enter(self.frame, State(watch.start))
-        ]
-
-    def suppose(
-        self, event: Event, failure: Failure, watch: Watch = _NOTHING, situation: Situation | None = None
-    ) -> list[Ending]:
-        """Walks on from a call that fails, through each of its callers, to the root's return."""
-        situation = situation or self.situation_of(event.site)
-        survey = self.survey(situation._replace(has_finalizer=None)) if situation else None
-        if not situation or not survey or not survey.reaches(event.site):
-            return []
-        may_be_sentinel = event.external or event.meaning.guessed
-        key = (situation, watch, failure, may_be_sentinel)
-        if key not in self._suppositions:
-            walk = Walk(self.binder, situation, watch, survey)
-            walk.suppose(failure, may_be_sentinel)
-            self._suppositions[key] = Supposition(walk)
-        return self._suppositions[key].endings(event)
-
-    def suppose_returned(self, end: Exit, situation: Situation) -> list[Ending]:
-        """Walks on from one of the survey's returns, supposing that it gives an error."""
-        walk = Walk(self.binder, situation, _NOTHING, self.survey(situation))
-        walk.suppose(Failure.OTHER, may_be_sentinel=True)
-        return Supposition(walk).after_return(end)
-
-    def survey(self, situation: Situation) -> Survey:
-        if situation in self._too_long:
-            raise self._too_long[situation]
-        if situation not in self._surveys:
-            survey = self._surveys[situation] = Survey()
-            if (
-                situation == DELETING
-                and not self.survey(LIVE).tested_deletion
-                and self._allows(LIVE)
-                and self._allows(DELETING)
-            ):
-                survey = self._surveys[situation] = self.survey(LIVE)
-            elif self._allows(situation):
-                walk = Walk(self.binder, situation, _NOTHING, survey, surveying=True)
-                try:
-                    survey.exits = walk.enter(self.frame, State())
-                except OutOfSteps as error:  # what it has seen so far must not pass for the whole
-                    self._too_long[situation] = error
-                    raise
-                survey.tested_deletion = walk.tested_deletion
-        return self._surveys[situation]
-
-    @cached_property
-    def _events(self) -> list[Event]:
-        return [event for frame in self.frames for site in frame.active for event in site.events]
-
-    @cached_property
-    def _only_finalizes(self) -> bool:
-        """An open root that never asks, but whose name and deeds say that its caller has."""
-        changes = {event.kind for event in self.events(Kind.FINALIZER) if self.is_own(event.object)}
-        if not self.is_open or Kind.FINALIZER_ADD in changes:
-            return False
-        name = self.root.function.name
-        return "finalize" in name.lower().replace("finalizer", "") or (bool(changes) and verb(name) != "create")
-
-    def _allows(self, situation: Situation) -> bool:
-        return self.root.deleting is None or situation.deleting in (None, self.root.deleting)
+def _shows_trouble(controller: Controller) -> bool:
+    failures = [outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED]
+    if any(outcome.reacted(Reaction.NOTED) and not outcome.succeeds for outcome in failures):
+        return True
+    changes = controller.events(Kind.STATUS_CHANGE)
+    names = [event.site.name for event in changes if event.site.is_call or controller.is_own(event.object)]
+    names += [name for path in controller.model.fields.assigned if path[:1] == STATUS for name in path]
+    values = controller.binder.values
+    wholes = [event.object for event in changes if event.object and event.site.name == "Status"]
+    names += [name for whole in wholes if (of := values.class_of(values.child(whole, "Status"))) for name in of.fields]
+    is_saved = controller.driver.finalizer or controller.events(Kind.ANY_WRITE | Kind.ESCAPE)
+    return bool(is_saved) and any(map(says_trouble, names))

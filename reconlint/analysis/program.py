@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from reconlint.analysis.binding import hints
 from reconlint.analysis.binding.vocabulary import Vocabulary
-from reconlint.analysis.roots import Root
+from reconlint.analysis.roots import Root, framework_roots
 from reconlint.frameworks.catalogue import TABLES
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS
 from reconlint.frameworks.words import LOG_LEVELS, LOGGERS
@@ -19,6 +20,9 @@ from reconlint.ir.shape import Shape
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
+if TYPE_CHECKING:
+    from reconlint.analysis.project_facts.kopf_registrations import Registration
+
 _WRAPPER_CALLS = 16  # up to here, a function may do all its work in helpers
 
 
@@ -28,12 +32,19 @@ class Program:
         self.symbols = symbols
         self.vocabulary = vocabulary
         self.roots: list[Root] = []  # the framework roots of this run
+        self.registrations: list[Registration] | None = None  # of all kopf handlers, once something asks
         self.shape = cache(Shape)
         self.can_hold_events = cache(self._can_hold_events)
         self.decides = cache(self._decides)
         self.plan = cache(self._plan)
         self.size = cache(self._size)
         self.makes_error: dict[Function, bool] = {}  # filled by MadeErrors
+
+    def all_roots(self) -> list[Root]:
+        """Whichever files are being checked."""
+        suffix = ".py" if self.symbols.language == "python" else ".go"
+        paths = [path for path in self.files.paths if path.endswith(suffix) and not self.files.is_generated(path)]
+        return framework_roots(self.symbols, self.files, paths)
 
     def _size(self, function: Function) -> int:
         """About how many calls and blocks it has, logging aside. Names, comments and layout do not count."""

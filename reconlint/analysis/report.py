@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from reconlint.analysis.frames import Event, Place, Site
+from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.world.outcomes import Outcome
 from reconlint.ir.events import Kind
 
-Note: TypeAlias = tuple[Event | Site | Place, str]
+Note: TypeAlias = tuple[Step | Event | Site | Place, str]
 
 
 class Report(NamedTuple):
@@ -17,13 +20,14 @@ class Report(NamedTuple):
     help: str  # one remedy
     at: Note
     trace: Iterable[Note] = ()  # in the order that control takes. `at` comes last unless it is among them
+    doubts: Sequence[Doubt] = ()  # any of them makes it strict
+    witness: Outcome | None = None  # a change to any helper on its way can cause it
+    fault: Event | Site | None = None  # reports with the same fault are one, within a rule and for `yields_to`
     strict: bool = False
     ending: Ending | None = None  # the walk that showed it: a change to any helper on the way can cause it
-    fault: Event | Site | None = None  # reports with the same fault are one, within a rule and for `yields_to`
-    reason: str = ""  # why it is strict
 
 
-def place_of(where: Event | Site | Place) -> Place:
+def place_of(where: Step | Event | Site | Place) -> Place:
     return where if isinstance(where, Place) else where.place
 
 

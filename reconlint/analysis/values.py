@@ -21,6 +21,7 @@ DELETING_FLAGS = frozenset(
     " markedForDeletion marked_for_deletion".split()
 )
 METADATA = frozenset({"ObjectMeta", "metadata", "meta", "obj", "raw", "Object"})  # on the way to an object's parts
+PARTS = METADATA | STATUS | FINALIZERS | DELETION_STAMP | {"Spec", "spec", "Annotations", "annotations", "Labels"}
 NAME = frozenset({"Name", "name"})
 ELEMENT = "[]"
 

@@ -18,3 +18,12 @@ LIBRARIES = (
     ),
     Library(r"knative\.dev/pkg/apis", {r".*\.(Mark.*|SetCondition|ClearCondition)": Meaning(Kind.STATUS_CHANGE)}),
 )
+
+
+def retry_of(package: str, name: str, first_argument: str) -> str:
+    """What an error that this call makes asks of the wrapper, as the name of a `Retry`. A bare event is not retried."""
+    if not package.startswith("knative.dev/pkg/"):
+        return "BACKOFF"
+    if name == "NewEvent":
+        return "SUCCESS" if "Normal" in first_argument else "NEVER"
+    return "QUIETLY" if name.startswith(("NewRequeue", "NewSkip")) else "BACKOFF"

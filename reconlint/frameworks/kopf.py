@@ -11,10 +11,11 @@ REGISTRAR = re.compile(r"kopf\.(?:on\.)?(create|update|resume|delete|field|event
 TEMPORARY = "TemporaryError"
 PERMANENT = "PermanentError"
 FORMER_NAMES = {"HandlerRetryError": TEMPORARY, "HandlerFatalError": PERMANENT}
+BASE_CLASSES = {**FORMER_NAMES, "HandlerRetriesError": PERMANENT, "HandlerTimeoutError": PERMANENT}
 
 # Read-only views of the object, and the part of it that each one shows.
 VIEWS = {"body": (), "spec": ("spec",), "status": ("status",), "meta": ("metadata",)}
-KEYS = ("name", "namespace")
+METADATA_ARGUMENTS = ("name", "namespace", "annotations", "labels")
 PATCH = "patch"
 OTHER_ARGUMENTS = frozenset(
     [
@@ -47,7 +48,7 @@ LIBRARIES = (
         {
             "warn|exception|event": Meaning(Kind.WARNING, 0, effect=Effect.OBSERVES),
             "adopt|append_owner_reference": Meaning(Kind.OWNED, 0),
-            "|".join((TEMPORARY, PERMANENT, *FORMER_NAMES)): Meaning(effect=Effect.NEW_ERROR),
+            "|".join((TEMPORARY, PERMANENT, *BASE_CLASSES)): Meaning(effect=Effect.NEW_ERROR),
             r"(?!Patch\.|Body\.|Status\.|Meta\.|Spec\.|Memo\.).*": INERT,
         },
     ),

@@ -130,3 +130,14 @@ _GENERAL_WORDS = frozenset(
 def is_usual_error(package: str, name: str) -> bool:
     """Whether a library's calls fail with this class as a rule, as with `psycopg2.Error` or `gitlab.GitlabError`."""
     return all(it in _GENERAL_WORDS or it in package.lower() for it in words(name))
+
+
+def error_classes(package: str, method: str, not_found: bool) -> tuple[str, ...]:
+    """Every class of the exception that a client's call raises. Empty for a library that is not known so well."""
+    library = package.partition(".")[0]
+    if library == "kr8s":
+        return ("NotFoundError",) if not_found else ("ServerError",)
+    if library == "pykube":
+        is_query = not_found and method in ("get", "get_by_name")
+        return ("ObjectDoesNotExist" if is_query else "HTTPError", "PyKubeError")
+    return ()

@@ -8,6 +8,8 @@ MARKER = "+kubebuilder:subresource:status"
 ROOT_MARKER = "+kubebuilder:object:root"
 NO_STATUS = "+genclient:noStatus"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
+BUILT_IN = re.compile(r"k8s\.io/api/")
+WHOLE_OBJECT_PATCH = "Merge"
 CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
@@ -19,3 +21,4 @@ VERDICTS = frozenset(
     {"condition", "conditions", "phase", "state", "status", "ready", "health", "healthy", "valid", "synced"}
     | {"reason", "message", "msg", "error", "errors", "failed", "failure", "failures", "retry", "retries", "attempts"}
 )
+JOB_FAILED = re.compile(r"== *\w+\.JobFailed|(?i:job)\S*\.[sS]tatus\.[fF]ailed( *> *0)?$")

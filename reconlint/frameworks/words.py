@@ -31,6 +31,13 @@ SETS = _set(
 )
 SAVES = _set("update patch save write persist apply sync flush commit manage")
 ASKS = _set("is has should can needs was contains contain includes exists have check matches")
+COLLECTS = _set("add append insert push store extend put")
+# These names give what they are given in another form, and so an empty value for an empty one.
+CONVERTS = _set(
+    "str int bool list dict tuple set sorted string String Itoa FormatInt Split Fields TrimSpace TrimPrefix TrimSuffix"
+    " Trim ToLower ToUpper Clone strip lower upper items keys values copy"
+)
+COMPARES = _set("DeepEqual Equal Equals DeepDerivative Diff")
 MAKES = _set("new build make generate with parse convert to format validate")
 
 # Things that live in the process, so that "creating" or "deleting" them is no external call.
@@ -62,6 +69,7 @@ _NOT_FOUND = re.compile(
 _FINAL = _set(
     "terminal permanent final invalid validation bad unrecoverable rejected forbidden denied unauthorized quota"
 )
+_TROUBLE = _set("condition conditions mark err error errors failure reason message msg degraded")
 _LEASED = _set("ip address prefix subnet network machine volume")  # to free anything else is a local matter
 _HANDLES_ERRORS = _set("ignore wrap wrapf join append")
 _PASSING = _set("retryable retriable transient temporary timeout timed ambiguous")
@@ -103,6 +111,8 @@ def verb(name: str) -> str:
         return "write"
     if parts[-1] in READS:
         return "read"
+    if parts[-1] in ("update", "upsert") and parts[0] not in ("on", "handle", "needs", "last", "wait"):
+        return "write"
     return "call" if parts[0] in CALLS_OUT else ""
 
 
@@ -116,6 +126,12 @@ def says_final(name: str) -> bool:
     return not _FINAL.isdisjoint(words(name)) or not _PASSING.isdisjoint(words(name))
 
 
+def says_transient(name: str) -> bool:
+    """Whether a test by this name is true of the errors that may pass, and so false of those that prove something."""
+    said = set(words(name))
+    return bool(said & _PASSING - {"timeout", "timed"}) and not said & {"not", "non"}
+
+
 def says_specific(name: str) -> bool:
     """Whether this names one particular error, which is not NotFound."""
     return says_final(name) or not _SPECIFIC.isdisjoint(words(name))
@@ -126,6 +142,17 @@ def says_error(name: str) -> bool:
     return bool(
         {"err", "error", "errs", "errors", "reterr", "rerr", "exc", "exception"}.intersection(words(name))
     ) or name.endswith("err")
+
+
+def makes_error(name: str) -> bool:
+    """Whether a function of this name that returns an error is there to make one, as `status.Errorf` is."""
+    parts = words(name)
+    return parts[:1] in (("new",), ("wrap",), ("wrapf",), ("errorf",), ("error",)) or parts[-1:] == ("error",)
+
+
+def says_trouble(name: str) -> bool:
+    """Whether a status field or setter of this name can say what is wrong. A bare phase or state cannot."""
+    return not _TROUBLE.isdisjoint(words(name)) and words(name)[-1] not in ("id", "count")
 
 
 def handles_error(name: str) -> bool:

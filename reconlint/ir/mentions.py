@@ -14,7 +14,7 @@ def expressions_in(instruction: Instruction) -> list[Expr]:
     if type(instruction) is Branch:
         return with_parts(instruction.test)
     if type(instruction) is Raise:
-        return with_parts(instruction.value)
+        return with_parts(instruction.value, *filter(None, [instruction.cause]))
     return with_parts(*instruction.values) if type(instruction) is Return else []
 
 

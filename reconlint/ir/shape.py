@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Closure, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Raise, Return
+from reconlint.ir.mentions import expressions_in
 
 NEVER = 1 << 30
 
@@ -25,6 +26,8 @@ class Shape:
         self.defers: list[int] = []
         self._leaps: list[tuple[int, int]] = []  # edges that skip instructions
         self._live_until: dict[Var, int] = {}
+        self._read_next: dict[tuple[Var, int], bool] = {}
+        self._operands: dict[int, set[Var]] = {}
         self._arm_ends: list[int] | None = None
         self._meetings: dict[tuple[int, int], int] = {}
         self._survey()
@@ -57,6 +60,14 @@ class Shape:
             self._live_until[var] = max(around, default=-1)
         return at <= self._live_until[var]
 
+    def is_read_next(self, var: Var, at: int) -> bool:
+        """Whether some way from here reads a live variable before it is set again. Slower than `is_live`."""
+        if var in self._outliving or len(self.definitions.get(var, ())) + (var.first == 0) < 2:
+            return True
+        if (var, at) not in self._read_next:
+            self._read_next[var, at] = self._finds_read(var, at)
+        return self._read_next[var, at]
+
     def loop_around(self, at: int) -> int | None:
         """The head of the innermost loop that holds `at`."""
         return max((head for head, end in self.loops.items() if head <= at <= end), default=None)
@@ -79,6 +90,28 @@ class Shape:
             after = self.loops[to] + 1
             return (after,) if after < len(self.code) else ()
         return () if type(instruction) is Return or type(instruction) is Raise else (at + 1,)
+
+    def _finds_read(self, var: Var, start: int) -> bool:
+        pending, seen, sets = [start], {start}, self.definitions[var]
+        for at in pending:
+            instruction = self.code[at]
+            if at not in self._operands:
+                self._operands[at] = {expr for expr in expressions_in(instruction) if type(expr) is Var}
+            if var in self._operands[at] or self._read_next.get((var, at)):
+                return True
+            handler = instruction.handler if type(instruction) is Call or type(instruction) is Raise else None
+            following = [handler.index] if handler else []
+            if type(instruction) is Jump:
+                following.append(instruction.target.index)
+            elif at not in sets and (var, at) not in self._read_next:
+                following += (
+                    self.onward(at)
+                    if type(instruction) is not Branch
+                    else (instruction.yes.index, instruction.no.index)
+                )
+            pending += [to for to in following if to not in seen]
+            seen.update(following)
+        return False
 
     def _survey(self) -> None:
         definitions, edges = self.definitions, []

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Place
 from reconlint.analysis.report import Note, Report, place_of
@@ -41,7 +42,8 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
     if at not in trace:
         trace.append(at)
     place = place_of(report.at[0])
-    tier: Tier = "strict" if report.strict or rule.strict_only else "default"
+    doubts = [*report.doubts, *tiers.when(strict_rule=rule.strict_only or report.strict)]
+    tier: Tier = "strict" if doubts else "default"
     finding = Finding(
         rule.name,
         rule.severity,
@@ -53,7 +55,7 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
         controller=controller.root.function.title,
         controller_path=controller.root.function.source.path,
         cause=_step((report.fault, "")) if report.fault else trace[0],
-        reason=report.reason if tier == "strict" else "",
+        reason=doubts[0].value if doubts else "",
     )
     files = chain([controller.root.function.source.path], (step.region.path for step in trace), _helpers(report))
     return Candidate(finding, report.fault.place if report.fault else place, not chosen.isdisjoint(files))
@@ -160,6 +162,8 @@ def _helpers(report: Report) -> Iterator[str]:
     """The files of the helpers that the walk passed, whether or not it had a reason to enter them."""
     seen: set[Frame] = set()
     sites = [site for passed in report.ending.touched for site in passed] if report.ending else []
+    frames = {step.node.frame for step in report.witness.path()} if report.witness else ()
+    sites += [site for frame in frames for site in frame.sites.values() if site.callees]
     for site in sites:
         yield from (callee.function.source.path for callee, _ in site.callees if callee.function)
         for frame in site.targets or ():

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from reconlint.analysis.binding.binder import OutOfSteps
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.dependants import reconciles_another
 from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates, serves_tests
 from reconlint.analysis.roots.registration import is_wrapper, registered
+from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.rule import Rule
@@ -73,8 +74,11 @@ class Coverage:
             for rule in self.rules if uses_values or self._runs_chosen_code(consulted) else ():
                 controller.binder.steps = 0
                 with _giving_up(done, rule.name):
-                    reports = (it._replace(strict=True) if is_doubtful else it for it in rule.check(controller))
-                    reports = (it for it in reports if self.strict or not it.strict)
+                    reports = (
+                        it._replace(doubts=[*it.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else it
+                        for it in rule.check(controller)
+                    )
+                    reports = (it for it in reports if self.strict or not (it.strict or it.doubts))
                     found = (candidate(rule, report, controller, self.chosen) for report in reports)
                     done.candidates.extend(one._replace(depends=one.depends or uses_values) for one in found)
         return done

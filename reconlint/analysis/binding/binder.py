@@ -180,7 +180,8 @@ class Binder:
         if first and self.values.python and not (first.binding or first.touches_objects or first.decides):
             count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not deletes else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
-            given = {param: it for param, it in given.items() if isinstance(it, Value) and self._is_telling(it, count)}
+            values = ((param, it) for param, it in given.items() if isinstance(it, Value))
+            given = {param: it for param, it in values if _is_function(param) or self._is_telling(it, count)}
         identity = tuple([(param, _identity(it)) for param, it in given.items() if type(it) is Value])
         key = (function, callee.frame, identity, deletes)
         if key not in self._frames:
@@ -247,6 +248,10 @@ class Binder:
         if value.parent and value.root.is_buffer:
             return bool(value.field in METADATA or status_owner(value) or finalizers_owner(value))
         return self.ownership.carries(value)
+
+
+def _is_function(param: Var) -> bool:
+    return param.type is not None and param.type.name == "func"
 
 
 def _names_method(site: Site) -> bool:

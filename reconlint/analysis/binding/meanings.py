@@ -59,7 +59,9 @@ class Meanings:
             return
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):
             return
-        requests = [site for site in frame.active if site.holds & Kind.REMOTE and verb(site.name) != "read"]
+        requests = [site for site in frame.active if site.holds & Kind.REMOTE]
+        is_only_get = len(requests) == 1 and kind == Kind.DELETE and requests[0].known  # some APIs take all by GET
+        requests = [site for site in requests if is_only_get or verb(site.name) != "read"]
         hands_on = len(frame.code) <= _FORWARDER and len(requests) == 1 and not verb(requests[0].name)
         requests = [
             it

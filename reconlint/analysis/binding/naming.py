@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.binding.fallibility import can_fail
 from reconlint.analysis.binding.outbound import request_verb, spells_destruction
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.values import finalizers_owner, is_api_type, owner, status_owner
+from reconlint.analysis.values import Value, finalizers_owner, is_api_type, owner, status_owner
 from reconlint.frameworks import words as said
 from reconlint.frameworks.client_go import KUBERNETES_CLIENTS, KUBERNETES_LIBRARY
 from reconlint.frameworks.words import verb, words
@@ -48,6 +48,7 @@ class Naming:
         self.values = binder.values
         self.calls = binder.calls
         self.python = binder.values.python
+        self.clients: set[Value] = set()  # of external systems
 
     def meaning(self, site: Site) -> Meaning:
         parts = site.words
@@ -143,6 +144,8 @@ class Naming:
         kind = KIND_OF_VERB.get(request_verb(site), 0)
         if (kind == Kind.REMOTE or site.words[0] in ("write", "put")) and self._sends_destruction(site):
             return Meaning(Kind.DELETE, external=True, absorbs=True)
+        if not kind and self._is_sdk_call(site):
+            return Meaning(Kind.REMOTE, external=True, guessed=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not can_fail(self.calls, site):
             return INERT
         context = self.calls.lineage(site.receiver)
@@ -154,6 +157,8 @@ class Naming:
         if self._is_in_process(site, kind, context, in_cluster):
             return INERT
         if not in_cluster:
+            if site.receiver and kind in (Kind.CREATE, Kind.DELETE):
+                self.clients.add(site.receiver.main)
             return Meaning(kind, RESULT if kind in (Kind.READ, Kind.CREATE) else NOWHERE, external=True, guessed=True)
         returns = kind == Kind.READ and (self.python or len(site.call.results) > 1)
         is_list = kind == Kind.READ and ("list" in site.words or site.words[-1].endswith("s"))
@@ -161,6 +166,16 @@ class Naming:
         # A library's `DeleteRole(ctx, client, role)` exists to do more than the client's own method.
         absorbs = bool(is_library and kind == Kind.DELETE and not site.receiver and not self.python)
         return Meaning(Kind.LIST if is_list else kind, subject, absorbs=absorbs, guessed=True)
+
+    def _is_sdk_call(self, site: Site) -> bool:
+        """Whatever its name, a call that can fail is a request if its client is one that creates or deletes."""
+        if site.callees or not site.receiver or site.words[0] in said.ASKS | said.MAKES | {"close"}:
+            return False
+        if site.receiver.main in self.clients:
+            return can_fail(self.calls, site)
+        first = self.calls.subject(site, 0) if not self.python and "." in site.package.partition("/")[0] else None
+        is_remote = first and self.calls.is_context(first) and self.calls.lineage(site.receiver) & _SERVICES
+        return bool(is_remote) and not self._is_kubernetes_library(site) and can_fail(self.calls, site)
 
     def _is_kubernetes_library(self, site: Site) -> bool:
         """Its import path says so, or it has to be handed the API server's client."""

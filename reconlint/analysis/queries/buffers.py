@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.values import (
     FINALIZERS,
@@ -15,6 +14,7 @@ from reconlint.analysis.values import (
     same_type,
     status_owner,
 )
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.expressions import Const
 from reconlint.ir.instructions import Call, Return
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 
 

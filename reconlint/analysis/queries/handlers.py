@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import Const, Global

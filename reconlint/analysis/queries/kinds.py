@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import CREDENTIALS, LOGS_IN
 from reconlint.frameworks.waiting import thing_words
 from reconlint.frameworks.words import words

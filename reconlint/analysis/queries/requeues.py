@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.stubs import follows_stub
 from reconlint.analysis.scenario import DELETING, LIVE, Exit, Situation
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch, Return

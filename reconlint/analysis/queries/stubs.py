@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.expressions import NIL, Expr, Var
 from reconlint.ir.instructions import Return
 

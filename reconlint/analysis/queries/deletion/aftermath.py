@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Link, Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
@@ -19,6 +18,7 @@ from reconlint.analysis.queries.deletion.reactions import (
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import DELETING, FINALIZING, Ending, Failure, Moment, Watch
 from reconlint.analysis.values import Role
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import is_below_error, posts_event, says_best_effort
 from reconlint.ir.events import RESULT, Kind
 from reconlint.ir.expressions import Const

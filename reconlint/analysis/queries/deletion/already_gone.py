@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from posixpath import dirname
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import may_run_before
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.declarations import Function

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.arms import failed_calls
@@ -19,6 +18,7 @@ from reconlint.analysis.queries.kinds import kind_of
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.scenario import DELETING, Ending, Failure, Moment, Stop, Watch
 from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import CLUSTER_WIDE_KINDS
 from reconlint.frameworks.kopf import TEMPORARY
 from reconlint.frameworks.words import words

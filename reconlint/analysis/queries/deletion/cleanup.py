@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.deletion.deletion_path import deletion_way, precedes, with_callers
 from reconlint.analysis.queries.handlers import addresses_own_resource
 from reconlint.analysis.scenario import DELETING
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
 from reconlint.frameworks.intent import ALSO_IN_PROCESS, REMOTE_RECEIVERS
 from reconlint.frameworks.words import CLEANS, verb, words

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from reconlint.analysis.binding.evaluation import Values
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows, is_nested, may_precede
 from reconlint.analysis.scenario import DELETING
 from reconlint.analysis.values import DELETION_STAMP, Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import names_deletion_phase
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Expr, Global, Op

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import lru_cache
 from itertools import islice
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.deletion.cleanup import Cleanup, deletion_calls, own_removals
 from reconlint.analysis.queries.deletion.deletion_path import may_run_before, with_callers
@@ -16,6 +15,7 @@ from reconlint.analysis.queries.layout import in_order, may_precede
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, Failure, Stop, Watch
 from reconlint.analysis.values import ELEMENT
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import NIL, Op, Var

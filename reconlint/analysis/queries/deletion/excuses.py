@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
 from reconlint.analysis.queries.deletion.aftermath import Outcome
@@ -15,6 +14,7 @@ from reconlint.analysis.queries.deletion.reactions import calls_within
 from reconlint.analysis.queries.layout import is_deferred
 from reconlint.analysis.queries.remarks import remarks_on, remarks_on_function
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import ATTEMPTS, owns_up
 from reconlint.frameworks.words import REMOVES
 from reconlint.ir.events import Kind

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.arms import arms_after, tested_error
 from reconlint.analysis.queries.deletion.aftermath import aftermath
@@ -12,6 +11,7 @@ from reconlint.analysis.queries.deletion.cleanup import Cleanup, cleanup_steps
 from reconlint.analysis.queries.deletion.lost_errors import where_lost
 from reconlint.analysis.queries.layout import flows, in_order, leads_to
 from reconlint.analysis.scenario import LIVE
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Op
 from reconlint.ir.instructions import Branch, Call, Instruction, Jump, Label, Return

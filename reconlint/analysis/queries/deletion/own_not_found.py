@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.deletion.cleanup import Cleanup
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.events import Kind, Meaning
 from reconlint.ir.expressions import Compose, Const, Expr, Global, Var

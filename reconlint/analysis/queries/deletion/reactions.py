@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import is_about_status, is_telemetry
 from reconlint.frameworks.words import ASKS, SAVES, SETS, verb
 from reconlint.ir.events import Kind

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
 from reconlint.analysis.scenario import Ending, Failure
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const
 from reconlint.ir.mentions import expressions_in

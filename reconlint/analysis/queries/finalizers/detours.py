@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.deletion.cleanup import removes_own_finalizer
@@ -16,6 +15,7 @@ from reconlint.analysis.queries.finalizers.release import Release, comes_back, e
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import flows, leads_to
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Moment, Situation, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import says_retry
 from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Branch

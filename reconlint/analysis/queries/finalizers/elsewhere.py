@@ -11,7 +11,6 @@ from functools import cache, lru_cache
 from posixpath import basename, dirname
 
 from reconlint.analysis.binding.binder import OutOfSteps
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.buffers import is_built_in
@@ -19,6 +18,7 @@ from reconlint.analysis.queries.kinds import ANY_KIND, UNKNOWN_KIND, kind_of
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.scenario import DELETING
 from reconlint.analysis.values import owner, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function, Signature
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Type

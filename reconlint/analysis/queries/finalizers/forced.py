@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.guards import guards
 from reconlint.analysis.queries.layout import in_order
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
 

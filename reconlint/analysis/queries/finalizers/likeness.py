@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.kinds import UNKNOWN_KIND, kind_of
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.report import name_of
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.outbound import SENDS
 from reconlint.frameworks.things import nouns
 from reconlint.frameworks.words import verb

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.origins import ancestors
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 

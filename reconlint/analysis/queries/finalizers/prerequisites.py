@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.finalizers.elsewhere import may_be_held
 from reconlint.analysis.queries.finalizers.owners import has_owner
@@ -20,6 +19,7 @@ from reconlint.analysis.queries.layout import in_order, is_nested, is_written_be
 from reconlint.analysis.queries.origins import operands
 from reconlint.analysis.scenario import DELETING, FINALIZING, LIVE, Ending, Failure, Stop, Watch
 from reconlint.analysis.values import Value, same_type, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.conditions import LASTING_KINDS, OUTLIVING_OWNERS, says_owner
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Effect, Kind

@@ -7,7 +7,6 @@ from functools import cache, cached_property, lru_cache
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.deletion.deletion_path import with_callers
 from reconlint.analysis.queries.finalizers import siblings
@@ -21,6 +20,7 @@ from reconlint.analysis.queries.layout import Pair, in_order, is_deferred, is_wr
 from reconlint.analysis.queries.origins import ancestors, origins
 from reconlint.analysis.scenario import DELETING, DROP, LIVE, NEW, Ending, Moment, Stop, Watch
 from reconlint.analysis.values import Role, Value, owner, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.things import SAVES, UPSERTS, is_attachment, nouns
 from reconlint.frameworks.words import LOCAL_THINGS, says_not_found, verb
 from reconlint.ir.events import Effect, Kind

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from reconlint.analysis.binding.error_variables import holds_error
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Site
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import guards
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.layout import in_order, leads_to
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.scenario import DELETING, LIVE
 from reconlint.analysis.values import Value, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import conditions
 from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.events import Effect, Kind

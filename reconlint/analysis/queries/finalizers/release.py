@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cached_property, lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under
@@ -12,6 +11,7 @@ from reconlint.analysis.queries.deletion.cleanup import removes_own_finalizer
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Ending, Failure, Moment, Stop, Until, Watch
 from reconlint.analysis.values import ELEMENT, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.roots import Framework, Root
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Const, Expr, Global

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.values import Value, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Field
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr, Compose, Const, Expr, Index, Op

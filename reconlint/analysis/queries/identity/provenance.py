@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.values import ELEMENT, METADATA, NAME, STATUS, Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function

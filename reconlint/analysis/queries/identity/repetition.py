@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.guards import Guard, guards
 from reconlint.analysis.queries.identity.provenance import Source, called_by
 from reconlint.analysis.queries.layout import in_order, is_written_before
 from reconlint.analysis.queries.origins import origins
 from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, Role, Value, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import IN_PROCESS, verb, words
 from reconlint.ir.events import Effect, Kind

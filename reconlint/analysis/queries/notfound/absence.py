@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from reconlint.analysis.binding.error_variables import is_error_type
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.arms import failed_calls
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.call_trees import continued_by, logged_text
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import kopf
 from reconlint.frameworks.waiting import names_wrapping, says_absent, says_looks_again, says_nothing_to_do
 from reconlint.frameworks.words import says_error

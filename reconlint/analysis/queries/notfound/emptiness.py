@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.queries.notfound.absence import is_operand
@@ -13,6 +12,7 @@ from reconlint.analysis.queries.origins import operands, origins
 from reconlint.analysis.queries.saving.write_guards import tests_finalizers
 from reconlint.analysis.scenario import DROP, Moment, Stop, Watch
 from reconlint.analysis.values import NAME, Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return

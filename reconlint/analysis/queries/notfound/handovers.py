@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.binding.hints import mentions
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect
 from reconlint.ir.expressions import NIL, Const, Expr, Op, Var

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import callers, is_tail_call, logged_text, names_of
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.notfound.absence import is_operand, may_log
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, packs_into_result
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.waiting import names_existence, says_absent, says_deliberate
 from reconlint.frameworks.words import LOG_LEVELS, verb
 from reconlint.ir.events import Effect, Kind

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import arms_after
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.notfound.lookups import CHANGES, Loss, answers_f
 from reconlint.analysis.queries.notfound.plain_returns import plain_return
 from reconlint.analysis.queries.remarks import remarks_above, remarks_on
 from reconlint.analysis.scenario import DELETING, DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.intent import owns_up
 from reconlint.frameworks.waiting import REQUEUES, names_absence, names_existence, says_absent, says_any_error
 from reconlint.frameworks.words import CLEANS, verb

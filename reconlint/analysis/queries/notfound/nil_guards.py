@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import dropwhile
 
 from reconlint.analysis.binding.error_variables import holds_error
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.call_trees import step_towards
 from reconlint.analysis.queries.guards import deciding
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Const, Index, Op, Var
 from reconlint.ir.instructions import Assign, Call, Return

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import errors_at
@@ -13,6 +12,7 @@ from reconlint.analysis.queries.call_trees import callers
 from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error, gives_up_results, packs_into_result
 from reconlint.analysis.queries.notfound.nil_guards import is_provided_for
 from reconlint.analysis.scenario import DROP, Ending, Failure, Moment, Stop, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.objects import LOG_METHODS
 from reconlint.frameworks.words import LOG_LEVELS
 from reconlint.ir.events import Effect, Kind

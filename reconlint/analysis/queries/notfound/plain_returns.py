@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.notfound.handovers import runs_test_for_not_found
 from reconlint.analysis.scenario import Failure, Moment, Stop, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Effect, Kind
 
 _ONLY_ASKS = (Effect.TESTS_NOTFOUND, Effect.IGNORES_NOTFOUND)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from itertools import dropwhile
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.values import Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.waiting import names_existence
 from reconlint.ir.events import Kind
 

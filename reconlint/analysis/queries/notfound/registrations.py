@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.facts import Retry
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
@@ -14,6 +13,7 @@ from reconlint.analysis.queries.notfound.handovers import Fate, fate_of_error
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import LIVE, Exit
 from reconlint.analysis.values import NAME, Role, Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import controller_runtime, watches
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function

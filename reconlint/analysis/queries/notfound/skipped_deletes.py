@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.deletion.cleanup import own_removals, removal_after
@@ -13,6 +12,7 @@ from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.queries.notfound.lookups import CHANGES, is_lookup, route
 from reconlint.analysis.queries.notfound.misreadings import is_forgotten
 from reconlint.analysis.scenario import Ending, Failure, Until, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Kind
 

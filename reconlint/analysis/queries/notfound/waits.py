@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import events_under, names_of
 from reconlint.analysis.queries.kinds import kind_words
 from reconlint.analysis.scenario import Ending
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import waiting
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Const

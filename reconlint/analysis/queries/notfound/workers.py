@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from reconlint.analysis.binding.error_variables import is_error_type
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.queries.notfound.registrations import is_wrapped_in_filter
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.values import NAME
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import client_go, waiting
 from reconlint.frameworks.words import says_not_found
 from reconlint.ir.declarations import Function

@@ -6,13 +6,13 @@ from bisect import bisect_left
 from functools import lru_cache
 from itertools import takewhile
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import failed_calls
 from reconlint.analysis.queries.buffers import always_precedes, are_other_kinds, changed_part, lineage
 from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.layout import flows, is_deferred, may_precede
 from reconlint.analysis.values import Value, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.words import SAVES
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Op, Var

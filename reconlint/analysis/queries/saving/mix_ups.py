@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.queries import buffers
 from reconlint.analysis.queries.call_trees import continued_by
 from reconlint.analysis.queries.saving.purposes import has_other_purpose
 from reconlint.analysis.values import Value, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cache, lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.queries import arms, buffers
 from reconlint.analysis.queries.call_trees import events_under
@@ -16,6 +15,7 @@ from reconlint.analysis.queries.saving.views import depth_in_view, has_real_view
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import Role, Value, same_type
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Var
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Site
 from reconlint.analysis.queries.guards import Guard, enclosing
 from reconlint.analysis.values import status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import tested_error
 from reconlint.analysis.queries.buffers import (
@@ -18,6 +17,7 @@ from reconlint.analysis.queries.guards import conditions
 from reconlint.analysis.queries.layout import flows, in_order
 from reconlint.analysis.queries.saving.write_guards import finds_no_change
 from reconlint.analysis.values import STATUS, Value
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Branch
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import can_skip, errors_at, failed_calls, is_in_error_arm, tested_error
 from reconlint.analysis.queries.buffers import (
@@ -16,6 +15,7 @@ from reconlint.analysis.queries.guards import Guard, deciding
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.scenario import Ending
 from reconlint.analysis.values import Value, same_type, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks.subresources import MARKER, ROOT_MARKER, VERDICTS
 from reconlint.frameworks.waiting import names_wrapping
 from reconlint.frameworks.words import REMOVES, says_error, words

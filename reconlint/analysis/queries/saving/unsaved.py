@@ -10,7 +10,6 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.queries import arms
 from reconlint.analysis.queries.buffers import gives_result
@@ -24,6 +23,7 @@ from reconlint.analysis.queries.saving.horizon import NEAR, Horizon
 from reconlint.analysis.queries.saving.owed import SENDS, Owed, is_gone
 from reconlint.analysis.queries.saving.write_guards import finds_no_change, guards, may_guard
 from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, LIVE, Ending, Moment, Stop, Watch
+from reconlint.analysis.walking.controller import Controller
 from reconlint.analysis.walking.onward import Onward
 from reconlint.analysis.walking.walker import Walk
 from reconlint.frameworks.subresources import ENCODES

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event
 from reconlint.analysis.values import Role
+from reconlint.analysis.walking.controller import Controller
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Attr, Closure, Expr, Global, Index, Var
 from reconlint.ir.instructions import Assign, Call, Instruction

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.arms import singles_out_error, tested_error
 from reconlint.analysis.queries.buffers import OTHER_WORK
@@ -12,6 +11,7 @@ from reconlint.analysis.queries.call_trees import events_under
 from reconlint.analysis.queries.guards import enclosing
 from reconlint.analysis.queries.layout import flows
 from reconlint.analysis.values import Value, finalizers_owner, status_owner
+from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Const, Expr, Op, Var

@@ -1,0 +1,1 @@
+"""What lies outside any one reconcile: registrations, watches, manifests and other controllers."""

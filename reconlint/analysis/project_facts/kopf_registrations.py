@@ -1,0 +1,60 @@
+"""How kopf handlers are registered: for which resource, and whether that makes kopf add its finalizer."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from reconlint.analysis.binding.binder import Binder
+from reconlint.analysis.roots import Root
+from reconlint.analysis.values import Value
+from reconlint.ir.expressions import Op
+
+_RESOURCE_KEYWORDS: Final = ("plural", "kind", "singular", "resource")
+_FINALIZING: Final = ("delete", "timer", "daemon")
+
+
+class Registration(NamedTuple):
+    root: Root
+    resource: str  # the stem of its name; "" if that cannot be read
+    optional: bool
+
+    @property
+    def holds_finalizer(self) -> bool:
+        return self.root.handler in _FINALIZING and not self.optional
+
+    def shares_resource(self, other: Registration) -> bool:
+        """Handlers whose resource cannot be read are taken to share it if they share a file."""
+        if self.resource and other.resource:
+            return self.resource == other.resource
+        return self.root.function.source is other.root.function.source
+
+
+def of_root(binder: Binder, root: Root) -> Registration:
+    decorator, values = root.decorator, binder.values
+    if decorator is None:
+        return Registration(root, "", False)
+    frame = binder.free_frame(root.function)
+    optional = decorator.keywords.get("optional")
+    is_optional = optional is not None and values.of(frame, optional, 0).const is True
+    # kopf takes the plural, the kind or `plural.group`, alone or after the group and version.
+    named = [decorator.keywords[name] for name in _RESOURCE_KEYWORDS if name in decorator.keywords]
+    for expr in named[:1] or decorator.args[-1:]:
+        value = values.of(frame, expr, 0)
+        if isinstance(expr, Op) and expr.op == "spread":
+            value = next(reversed(values.elements(value)), value)
+        return Registration(root, stem(binder, value), is_optional)
+    return Registration(root, "", is_optional)
+
+
+def in_project(binder: Binder) -> list[Registration]:
+    """Whichever files are being checked."""
+    program = binder.program
+    if program.registrations is None:
+        program.registrations = [of_root(binder, root) for root in program.all_roots()]
+    return program.registrations
+
+
+def stem(binder: Binder, name: Value) -> str:
+    if name.origin and name.origin.name in ("get", "getenv"):  # a setting, which seldom differs from its default
+        name = next(iter(binder.values.arguments(name.origin)[1:]), name)
+    return (name.text or "").partition(".")[0].lower().rstrip("seiy")

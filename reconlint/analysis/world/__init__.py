@@ -1,0 +1,1 @@
+"""What lies outside a controller: the API server, external resources, and the scenarios that are played on them."""

@@ -1,0 +1,181 @@
+"""The whole life of one resource: the reconciles that create it, and those that delete it once the user asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Final, NamedTuple
+
+from reconlint.analysis.frames import Site
+from reconlint.analysis.interpreter.facts import Cause, Fact, Taint
+from reconlint.analysis.interpreter.trail import Did, Step
+from reconlint.analysis.world import resources
+from reconlint.analysis.world.cells import Existence, Path, World
+from reconlint.analysis.world.fields import Part
+from reconlint.analysis.world.outcomes import Outcome, Scenario
+from reconlint.analysis.world.requests import Action
+from reconlint.analysis.world.simulator import Seed, Simulator
+from reconlint.frameworks.things import says_id
+from reconlint.ir.events import Kind
+
+_MOST_GATES: Final = 4  # of the fields that deletion reads, the likeliest to hold an ID
+_MOST_WORLDS: Final = 6  # that one stage of a life is followed through. A phase or two is all that real ones have
+
+
+class Deletion(NamedTuple):
+    """What the user's delete leads to, over all choices and with no fault."""
+
+    deletes: Step | None  # a call that deletes the resource
+    leak: Outcome | None  # a reconcile that lets the object go while the resource exists
+    ends: bool  # the object can go
+
+    @property
+    def must_leak(self) -> bool:
+        return self.ends and not self.deletes
+
+
+class Life:
+    def __init__(
+        self, creator: Simulator, create: Step, deleters: Sequence[Simulator], actions: frozenset[tuple[Site, Action]]
+    ) -> None:
+        self.creator = creator
+        self.create = create
+        self.deleters = deleters
+        self.actions = actions
+        self.is_paired = True  # by name or by client
+        self.is_sole = True  # no other create makes what its deletes delete
+        self.is_external = bool(create.event and create.event.external)
+        self._deletions: dict[World, Deletion] = {}
+        self._gates: list[Path] | None = None
+        self._births: list[Outcome] | None = None
+
+    @property
+    def deleted_by(self) -> Step | None:
+        """The call that deletes it, in some life with no fault."""
+        if not self.gates:
+            return self.deletion(self._present(())).deletes
+        found = (self.deletion(world).deletes for birth in self.births for world in self.settled(birth))
+        return next(filter(None, found), None) if self.births else self.deletion(self._present(())).deletes
+
+    @property
+    def is_cleaned_up(self) -> bool:
+        """Whether the finalizer is there for its sake. If the deletion path is not in sight, that is taken on trust."""
+        return bool(self.deleted_by) or (self.is_external and not self.deletion(self._present(())).ends)
+
+    @property
+    def gates(self) -> list[Path]:
+        """The fields that the controller writes, and without which deletion deletes nothing."""
+        if self._gates is None:
+            self._gates = self._find_gates() if self.is_external else []
+        return self._gates
+
+    @property
+    def births(self) -> list[Outcome]:
+        """The reconciles with no fault that create it. A controller may first take one to add its finalizer."""
+        if self._births is None:
+            self._births = []
+            finalizers = self.creator.finalizers.at_first
+            worlds = [World(False, finalizers, Existence.ABSENT, self._unset(self.gates), is_new=not finalizers)]
+            for world in worlds:
+                outcomes = [one for one in self.creator.without_fault(self.scenario(world)) if not one.stopped]
+                self._births += [one for one in outcomes if one.world.resource is Existence.PRESENT]
+                waiting = dict.fromkeys(one.world for one in outcomes if one.world.resource is Existence.ABSENT)
+                worlds += [later for later in waiting if later not in worlds][: _MOST_WORLDS - len(worlds)]
+        return self._births
+
+    @property
+    def may_be_shared(self) -> bool:
+        """A Kubernetes object that is not named after the reconciled one may well have other keepers."""
+        event = self.create.event
+        return not self.is_external and not (event and resources.is_named_after_own(self.creator.binder, event))
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether deletion is only taken to delete it: it is out of sight, or deletes what nothing else creates."""
+        return not self.is_paired or self.deleted_by is None
+
+    def scenario(self, world: World) -> Scenario:
+        return Scenario(world, self.actions)
+
+    def deletion(self, world: World) -> Deletion:
+        if world not in self._deletions:
+            self._deletions[world] = self._delete(world) if world.finalizers else self._vanish(world)
+        return self._deletions[world]
+
+    def settled(self, birth: Outcome) -> Iterator[World]:
+        """The World that a birth leaves, and those that the next reconcile makes of it."""
+        yield birth.world
+        for outcome in self.creator.without_fault(self.scenario(birth.world)):
+            if outcome.succeeds and outcome.world.resource is Existence.PRESENT:
+                yield outcome.world
+
+    def lost_fields(self, world: World) -> list[tuple[str, bool]]:
+        """The fields that a twin stores and this World lacks, each with whether it holds the resource's ID."""
+        twins = [dict(birth.world.fields) for birth in self.births]
+        lost = []
+        for path, fact in world.fields:
+            is_id = any(twin[path].taint & Taint.RESOURCE for twin in twins if twin[path] != fact)
+            lost.append((self.deleters[0].model.fields.field(path).spelling, is_id or self._is_deleted_by(path)))
+        return sorted(lost, key=lambda pair: (not pair[1], -len(pair[0])))
+
+    def _is_deleted_by(self, path: Path) -> bool:
+        """Whether the delete is given something from this field."""
+        delete = self.deletion(self._present(())).deletes
+        given = (fact.symbol for fact in (delete.node.operands if delete and self.is_sole else ()) if fact)
+        return any(isinstance(part, Part) and part.field.path[: len(path)] == path for part in given)
+
+    def _find_gates(self) -> list[Path]:
+        assigned = self.creator.model.fields.assigned
+        scenarios = [(one, scenario) for one in self.deleters for scenario in one.scenarios(Seed.DELETING)]
+        read = sorted({path for one, scenario in scenarios for path in one.fields_read(scenario)})
+        # The parts of a list, and conditions, are not told apart.
+        read = [path for path in read if "conditions" not in path and "[]" not in path and "*" not in path]
+        assigned = {path for path in assigned if "[]" not in path}
+        gates = [path for path in read if any(_overlap(path, other) for other in assigned)]
+        if not gates or self.deletion(self._present(gates)).deletes or not self.deletion(self._present(())).deletes:
+            return []
+        gates.sort(key=lambda path: (not says_id(self.deleters[0].model.fields.field(path).spelling), -len(path)))
+        alone = (path for path in gates[:_MOST_GATES] if not self.deletion(self._present([path])).deletes)
+        first = next(alone, None)
+        return [path for path in gates if first[: len(path)] == path] if first else gates[:_MOST_GATES]
+
+    def _unset(self, paths: Sequence[Path]) -> tuple[tuple[Path, Fact], ...]:
+        return tuple([(path, self.creator.model.fields.unset()) for path in paths])
+
+    def _present(self, unset: Sequence[Path]) -> World:
+        return World(False, self.creator.finalizers.all, Existence.PRESENT, self._unset(unset))
+
+    def _delete(self, start: World) -> Deletion:
+        deletes, leak, ends = None, None, False
+        for deleter in self.deleters:
+            finalizers = start.finalizers if deleter is self.creator else deleter.finalizers.all
+            worlds = [start._replace(deleting=True, finalizers=finalizers)]
+            for world in worlds:
+                for outcome in deleter.without_fault(self.scenario(world)):
+                    left = outcome.world
+                    if outcome.stopped:
+                        continue
+                    if left.resource is Existence.DELETED and not deletes:
+                        deletes = self._delete_in(outcome)
+                    ends |= not left.finalizers
+                    if not left.finalizers and left.resource is Existence.PRESENT:
+                        leak = leak if leak and leak.find(Did.GATE) else outcome
+                    elif left.finalizers and left not in worlds and len(worlds) < _MOST_WORLDS:
+                        worlds += [left] if left.resource is Existence.PRESENT or not ends else []
+        return Deletion(deletes, leak, ends)
+
+    def _delete_in(self, outcome: Outcome) -> Step | None:
+        steps = outcome.events(Kind.DELETE)
+        return next((step for step in steps if (step.site, Action.DELETES) in self.actions), next(iter(steps), None))
+
+    def _vanish(self, world: World) -> Deletion:
+        """With no finalizer the object goes at once, and only a reconcile that finds it gone can still clean up."""
+        for deleter in self.deleters:
+            read, scenario = deleter.key_read(), self.scenario(World(resource=world.resource))
+            for outcome in deleter.trial(scenario, read, Cause.NOT_FOUND).outcomes if read else ():
+                if outcome.world.resource is Existence.DELETED:
+                    return Deletion(self._delete_in(outcome), None, True)
+        return Deletion(None, None, True)
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one[: len(other)] == other or other[: len(one)] == one

@@ -1,0 +1,129 @@
+"""How a reconcile can end, and what happened on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+from reconlint.analysis.frames import Event, Place, Site
+from reconlint.analysis.interpreter import trail
+from reconlint.analysis.interpreter.facts import Cause, Fact, Form, Taint
+from reconlint.analysis.interpreter.state import State
+from reconlint.analysis.interpreter.trail import Did, Node, Step
+from reconlint.analysis.world.cells import World
+from reconlint.analysis.world.requests import Action
+
+
+class Wake(IntEnum):
+    """What makes the framework call the controller again, short of an event."""
+
+    NOTHING = 0
+    UNKNOWN = 1  # the result cannot be read, or the caller is unknown
+    REQUEUE = 2
+    ERROR = 3
+
+
+class Scenario(NamedTuple):
+    """The World in which a reconcile begins."""
+
+    world: World
+    actions: frozenset[tuple[Site, Action]] = frozenset()  # the calls that act on the resource under study
+
+
+class Ending(NamedTuple):
+    """What a framework makes of the return of its entry points."""
+
+    state: State
+    wake: Wake
+    error: Fact | None = None  # the one that reached the framework
+    stopped: bool = False  # the path was not followed to its end, or has none
+    gave_up: Place | None = None  # the setting by which the framework stops retrying
+
+
+class Outcome:
+    """One way in which a reconcile ends. It stands for all paths that agree on the World, the errors and the fault."""
+
+    def __init__(self, scenario: Scenario, ending: Ending, world: World) -> None:
+        self.scenario = scenario
+        self.state = ending.state
+        self.wake = ending.wake
+        self.error = ending.error
+        self.stopped = ending.stopped
+        self.gave_up = ending.gave_up
+        self.world = world  # as it leaves it
+        self.fault = ending.state.fault
+        self._path: list[Step] | None = None
+
+    @property
+    def returns_fault(self) -> bool:
+        """Whether the fault's error, or one that quotes it, reaches the framework."""
+        return bool(self.error and self.error.taint & Taint.FAILURE)
+
+    @property
+    def returns_not_found(self) -> bool:
+        """Whether a test for NotFound would still know the error that reaches the framework."""
+        error = self.error.error if self.error else None
+        return bool(error and error.cause is Cause.NOT_FOUND and error.form is Form.ITSELF)
+
+    @property
+    def succeeds(self) -> bool:
+        return self.error is None and not self.stopped
+
+    @property
+    def is_uncaught(self) -> bool:
+        """Whether the fault is an exception that no clause has caught."""
+        return self.returns_fault and not any(step.did in (Did.TEST, Did.LEAVE) for step in self.aftermath())
+
+    @property
+    def drops_finalizer(self) -> bool:
+        """Whether a finalizer that was stored at its start is no longer."""
+        return not self.stopped and not self.scenario.world.finalizers <= self.world.finalizers
+
+    def reacted(self, reactions: int) -> bool:
+        """Whether the code has done any of these about the fault."""
+        return self.state.reaction & reactions != 0
+
+    def find(self, did: Did, kinds: int = 0) -> list[Step]:
+        """The steps of this sort on any of its paths."""
+        return trail.find(self.state.trail, did, kinds)
+
+    def events(self, kinds: int) -> list[Step]:
+        return self.find(Did.EVENT, kinds)
+
+    def latest(self, matches: Callable[[Node], bool]) -> list[Step]:
+        """The last step that matches, on each of its paths."""
+        return trail.latest(self.state.trail, matches)
+
+    def path(self, through: Step | None = None) -> list[Step]:
+        """One of its paths."""
+        if through:
+            return trail.path(self.state.trail, through)
+        if self._path is None:
+            self._path = trail.path(self.state.trail)
+        return self._path
+
+    def aftermath(self) -> list[Step]:
+        """The steps of `path()` that come after the fault."""
+        steps = self.path()
+        first = next((index for index, step in enumerate(steps) if step.did is Did.FAULT), len(steps))
+        return steps[first + 1 :]
+
+
+class Trial(NamedTuple):
+    """A reconcile replayed with one call failing, each time that it is reached by these calls. All others succeed."""
+
+    call: Step
+    scenario: Scenario
+    outcomes: list[Outcome]  # of the paths that met the fault
+    twins: list[Outcome]  # of the same reconcile with no fault
+
+    @property
+    def event(self) -> Event:
+        assert self.call.event
+        return self.call.event
+
+    def releases(self, outcome: Outcome) -> bool:
+        """Whether an outcome takes off all the finalizers that success would."""
+        left = outcome.world.finalizers
+        return outcome.drops_finalizer and not any(twin.world.finalizers < left for twin in self.twins if twin.succeeds)
