@@ -14,6 +14,7 @@ from reconlint.project.files import Files
 from reconlint.project.overlay import Overlay
 from reconlint.run import config as configuration
 from reconlint.run import hook
+from reconlint.run.cache import Cache, user_cache
 from reconlint.run.catalogue import validate
 from reconlint.run.config import FailOn, Flags
 from reconlint.run.isolation import Progress
@@ -21,6 +22,7 @@ from reconlint.run.overwriting import refuse_source
 from reconlint.run.policy import load_policy
 from reconlint.run.project_run import ProjectRun
 from reconlint.run.selection import Selection, by_project
+from reconlint.run.workers import usual_jobs
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -38,6 +40,8 @@ def check(
     write_baseline: StrPath | None = None,
     fix: bool = False,
     suggest_fixes: bool = False,
+    cache: bool = True,
+    jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Does what `reconlint check` does, and prints nothing.
@@ -51,6 +55,8 @@ def check(
     validate(ignore, "--ignore")
     if fail_on is not None:
         configuration.choice(fail_on, get_args(FailOn), "--fail-on")
+    if jobs is not None and jobs < 1:
+        raise ReconlintError("--jobs must be 1 or more")
     if write_baseline and since is not None:
         raise ReconlintError("--write-baseline records every finding, so it cannot be used with --since")
     if write_baseline and fix:
@@ -65,7 +71,8 @@ def check(
     flags = Flags(
         strict, select, ignore, fail_on, None if baseline is None else os.path.abspath(baseline) if baseline else ""
     )
-    run = partial(_run, selections, flags, config, since, write_baseline, progress)
+    store = user_cache() if cache else None
+    run = partial(_run, selections, flags, config, since, write_baseline, store, jobs or usual_jobs(), progress)
     result = run(fix or suggest_fixes)
     if fix and result.patches:
         from reconlint.fixes.apply import write
@@ -82,6 +89,8 @@ def _run(
     config: StrPath | None,
     since: str | None,
     write_baseline: StrPath | None,
+    cache: Cache | None,
+    jobs: int,
     progress: Progress | None,
     wants_fixes: bool,
 ) -> Result:
@@ -91,7 +100,7 @@ def _run(
         files = Files(selection.root)
         if left_out := hook.untracked(files, selection):
             files = Overlay(files, dict.fromkeys(left_out))
-        run = ProjectRun(selection, files, load_policy(files, flags, config, left_out), taken)
+        run = ProjectRun(selection, files, load_policy(files, flags, config, left_out), taken, cache, jobs)
         run.note_untracked(left_out)
         run.note_submodules([named.root for named in selections])
         if not config:

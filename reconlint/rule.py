@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
+import importlib.util
+import os
+import re
 from collections.abc import Callable, Iterable
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reconlint.findings.model import NOT_ANALYSED as NOT_ANALYSED
 from reconlint.findings.model import Severity
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from reconlint.analysis.walking.controller import Controller
 
 FAMILIES = ("notfound", "finalizer", "status", "retry", "identity")
+
+_CONSTANT = re.compile(r"\n([A-Z_]+)(?:: Final)? = (.*(?:\n[ )].*)*)")
 
 
 def _nothing(subject: object) -> tuple[()]:
@@ -32,14 +35,41 @@ class Rule(NamedTuple):
     check: Callable[[Controller], Iterable[Report]] = _nothing
     strict_only: bool = False  # it has no default tier
     yields_to: tuple[str, ...] = ()  # where one of these rules reports the same fault, this one does not
-    check_scripts: Callable[[Scripts], Iterable[ScriptReport]] = _nothing  # once for the project, with no controller
+    check_scripts: Callable[[Scripts], Iterable[ScriptReport]] | None = None  # once for the project
 
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
-    """The `RULE` of each file in reconlint.rules, by name."""
-    package = importlib.import_module("reconlint.rules")
-    modules = (
-        importlib.import_module(found.name) for found in pkgutil.iter_modules(package.__path__, "reconlint.rules.")
-    )
-    return tuple(sorted((module.RULE for module in modules), key=lambda rule: rule.name))
+    """The `RULE` of each file in reconlint.rules, by name. A file is imported only when its rule first runs."""
+    package = importlib.util.find_spec("reconlint.rules")
+    assert package and package.submodule_search_locations
+    folder = package.submodule_search_locations[0]
+    names = (name for name in os.listdir(folder) if name.endswith(".py") and not name.startswith(("_", ".")))
+    return tuple(sorted((_declared(folder, name) for name in names), key=lambda rule: rule.name))
+
+
+def _declared(folder: str, name: str) -> Rule:
+    """Reads `RULE = Rule(...)` as data, if it holds only the checks, literals, and constants that are literals."""
+    import ast
+
+    module = f"reconlint.rules.{name.removesuffix('.py')}"
+    with open(os.path.join(folder, name), encoding="utf-8") as file:
+        assigned = dict(_CONSTANT.findall(file.read()))
+
+    def value(field: str, node: ast.expr) -> Any:
+        if field.startswith("check"):
+            return partial(_run, module, field)
+        return ast.literal_eval(assigned[node.id] if isinstance(node, ast.Name) else node)
+
+    try:
+        call = ast.parse(assigned["RULE"], mode="eval").body
+        assert isinstance(call, ast.Call)
+        nodes = dict(zip(Rule._fields, call.args, strict=False)) | {str(each.arg): each.value for each in call.keywords}
+        return Rule(**{field: value(field, node) for field, node in nodes.items()})
+    except (KeyError, SyntaxError, ValueError):
+        rule: Rule = importlib.import_module(module).RULE
+        return rule
+
+
+def _run(module: str, check: str, subject: object) -> Any:
+    return getattr(importlib.import_module(module).RULE, check)(subject)

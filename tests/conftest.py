@@ -10,7 +10,7 @@ from scratch import CHECKOUT, Project, cli
 
 
 @pytest.fixture(autouse=True, scope="session")
-def plain_environment():
+def plain_environment(tmp_path_factory):
     """The tests behave the same in GitHub Actions, in a git hook, and under anyone's git configuration."""
     # A background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,12 +22,21 @@ def plain_environment():
                 "RECONLINT_DEBUG",
             ):
                 patch.delenv(name)
+        patch.setenv("RECONLINT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "test")
             patch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
         yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch) -> Path:
+    """Each test has a cache of its own."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / os.urandom(8).hex()
+    monkeypatch.setenv("RECONLINT_CACHE_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture

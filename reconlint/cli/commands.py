@@ -114,6 +114,8 @@ def main() -> None:
 @click.option("--no-baseline", is_flag=True, help="Do not use the baseline that the configuration names.")
 @click.option("--write-baseline", type=click.Path(), metavar="FILE", help="Record the findings as a baseline.")
 @click.option("--config", type=click.Path(), metavar="FILE", help="Use this configuration, and none of the project's.")
+@click.option("--cache/--no-cache", default=True, help="Reuse earlier runs' results.  [default: on]")
+@click.option("--jobs", "-j", type=int, metavar="N", help="Use at most N processes.  [default: the cores, up to 4]")
 def check_command(
     paths: tuple[str, ...],
     form: str | None,

@@ -13,6 +13,7 @@ from reconlint.findings.model import Finding
 from reconlint.findings.result import Patch, Result, relative
 from reconlint.fixes import FIXABLE
 from reconlint.project.files import Files
+from reconlint.run.cache import Cache
 from reconlint.run.isolation import Progress, supervise
 from reconlint.run.policy import Policy
 from reconlint.run.project_run import ProjectRun
@@ -26,7 +27,7 @@ def with_fixes(result: Result, run: ProjectRun) -> Result:
     fixable = [entry.finding for entry in result.entries if entry.finding.rule in FIXABLE]
     if not fixable:
         return result
-    fixes, patches = supervise(partial(_plan, run.files, run.policy, fixable))
+    fixes, patches = supervise(partial(_plan, run.files, run.policy, run.cache, fixable))
     entries = (entry._replace(finding=entry.finding._replace(fix=fixes.get(entry.finding))) for entry in result.entries)
     wanted = (patch for patch in patches if relative(patch.path, run.root) in run.selected)
     return result._replace(entries=tuple(entries), patches=tuple(wanted))
@@ -35,6 +36,7 @@ def with_fixes(result: Result, run: ProjectRun) -> Result:
 def _plan(
     files: Files,
     policy: Policy,
+    cache: Cache | None,
     findings: Sequence[Finding],
     crashed: Collection[str],
     before_parse: Callable[[str], None],
@@ -43,7 +45,7 @@ def _plan(
     from reconlint.fixes.plan import plan
 
     files.supervise(before_parse, crashed)
-    return plan(files, policy, findings)
+    return plan(files, policy, findings, cache)
 
 
 def write(patches: Sequence[Patch]) -> tuple[int, list[str]]:

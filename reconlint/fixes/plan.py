@@ -14,6 +14,7 @@ from reconlint.findings.result import Patch
 from reconlint.fixes.document import Document, Proposal, Splice
 from reconlint.project.files import Files
 from reconlint.project.overlay import Overlay
+from reconlint.run.cache import Cache
 from reconlint.run.inspection import Inspection
 from reconlint.run.policy import Policy
 
@@ -26,7 +27,7 @@ class Plan(NamedTuple):
     patches: list[Patch]  # all of a file's fixes, made together
 
 
-def plan(files: Files, policy: Policy, findings: Sequence[Finding]) -> Plan:
+def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache | None = None) -> Plan:
     by_path: dict[str, list[Finding]] = {}
     for finding in findings:
         step = finding.cause if finding.rule == "notfound-blocks-cleanup" and finding.cause else finding.at
@@ -42,7 +43,9 @@ def plan(files: Files, policy: Policy, findings: Sequence[Finding]) -> Plan:
         except (UnicodeError, SyntaxError):
             continue
         # On top of the files before it, since fixes in two files can meet in one controller.
-        trial = _Trial(document, Overlay(files, dict(patched), "fixed") if patched else files, policy.unfiltered())
+        trial = _Trial(
+            document, Overlay(files, dict(patched), "fixed") if patched else files, policy.unfiltered(), cache
+        )
         trial.keep([(finding, proposal) for finding in found if (proposal := trial.propose(finding))])
         for finding, proposal in trial.kept:
             result.fixes[finding] = Fix(proposal.title, tuple(map(document.edit, trial.splices([proposal]))))
@@ -55,10 +58,10 @@ def plan(files: Files, policy: Policy, findings: Sequence[Finding]) -> Plan:
 class _Trial:
     """The fixes of one file."""
 
-    def __init__(self, document: Document, files: Files, policy: Policy) -> None:
+    def __init__(self, document: Document, files: Files, policy: Policy, cache: Cache | None) -> None:
         self.kept: list[tuple[Finding, Proposal]] = []
         self.content = document.content
-        self._document, self._files, self._policy = document, files, policy
+        self._document, self._files, self._policy, self._cache = document, files, policy, cache
         self._before: list[Finding] | None = None
         self.propose: Callable[[Finding], Proposal | None]
         files.before_parse(document.path)
@@ -102,7 +105,7 @@ class _Trial:
         return after <= before - cured
 
     def _analyse(self, files: Files) -> list[Finding]:
-        return Inspection(files, self._policy, lambda done, total: None).everything({self._document.path})
+        return Inspection(files, self._policy, lambda done, total: None, self._cache).everything({self._document.path})
 
     def _keys(self, findings: Sequence[Finding], splices: Sequence[Splice]) -> Counter[Key]:
         keys: Counter[Key] = Counter()

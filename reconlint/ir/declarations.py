@@ -38,6 +38,11 @@ class Function:
     decorators: tuple[Decorator, ...] = ()
 
     @property
+    def key(self) -> str:
+        """Names it in every process that reads the same file."""
+        return f"{self.source.path}\0{self.anchor}\0{self.name}"
+
+    @property
     def title(self) -> str:
         """Such as "WidgetReconciler.Reconcile". A function literal has the title of the function around it."""
         if self.outer and not self.name:
@@ -53,6 +58,11 @@ class Function:
     @abstractmethod
     def body(self) -> Sequence[Instruction]:
         """If it cannot be lowered, this is a lone return of unknown values, and the cause is among the problems."""
+
+
+def path_in(key: str) -> str:
+    """The file of the function with this key."""
+    return key.partition("\0")[0]
 
 
 class Field(NamedTuple):

@@ -7,7 +7,9 @@ import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import Any, TypeVar
 
 from reconlint.ir.source import Problem, Region, Source
 from reconlint.project import generated, git, production, scripts, third_party
@@ -22,13 +24,15 @@ _WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS, "/resourcegroup.yaml")
 _UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)
 _SUBMODULE_MODE = "160000"
 
+T = TypeVar("T")
+
 
 def is_wanted(path: str) -> bool:
     """Whether the name is that of a file worth listing."""
     return bool(f"/{path}".endswith(_WANTED) or scripts.script_kind(path)) and not third_party.is_installed(path)
 
 
-def _open_at_once(path: str, flags: int) -> int:
+def open_at_once(path: str, flags: int) -> int:
     """A named pipe called main.go would hang the run."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
@@ -57,10 +61,15 @@ class Files:
         self._announced = ""
         self._crashed = crashed
         self._contents: dict[str, bytes] = {}
+        self._derived: dict[tuple[object, bytes], Any] = {}
+        self._digests: dict[str, str] = {}
 
     @cached_property
     def paths(self) -> list[str]:
         """Every .go, .py and go.mod file, Makefile, shell script and workflow, sorted."""
+        return self._select()
+
+    def _select(self) -> list[str]:
         named = {path for path in self._listing if f"/{path}".endswith(_SOURCES) or scripts.is_script(path, self.read)}
         present = [path for path in named if not path.endswith("_test.go") and self._stands_for_itself(path, named)]
         return sorted([*production.select(present, self.read), *filter(scripts.is_shipped, present)])
@@ -109,12 +118,33 @@ class Files:
 
     def checksum(self, path: str) -> str:
         """Also of a file that is too large to read, or that crashes a parser."""
-        from hashlib import file_digest
-
         if not os.path.isfile(self.root / path) or not os.access(self.root / path, os.R_OK):
             return ""
         with open(self.root / path, "rb") as file:
             return file_digest(file, "sha256").hexdigest()
+
+    def digest(self, path: str) -> str:
+        """Of what `read` gives, or of why it gives nothing."""
+        if path not in self._digests:
+            content = self.read(path)
+            self._digests[path] = sha256(content).hexdigest() if content else repr(self.unreadable.get(path))
+        return self._digests[path]
+
+    @cached_property
+    def listing_digest(self) -> str:
+        return sha256(os.fsencode("\0".join([*self._listing, "", *self.paths]))).hexdigest()
+
+    def others_read(self) -> set[str]:
+        """What has been read besides `paths`: tests and manifests, and files that are not there."""
+        return set(self._contents).difference(self.paths)
+
+    @property
+    def has_crashed(self) -> bool:
+        return bool(self._crashed)
+
+    def stop_announcing(self) -> None:
+        """For a further process, whose crash the supervisor does not see."""
+        self.supervise(_unsupervised, self._crashed)
 
     def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
         """For use in a supervised process. The files that crashed an earlier one are refused."""
@@ -134,11 +164,22 @@ class Files:
             self._contents[path] = self._load(path)
         return self._contents[path]
 
+    def derived(self, compute: Callable[[bytes], T], path: str) -> T:
+        """`compute(content)`, worked out once for all overlays."""
+        key = compute, self.read(path)
+        if key not in self._derived:
+            self._derived[key] = compute(key[1])
+        value: T = self._derived[key]
+        return value
+
     def is_generated(self, path: str) -> bool:
         return generated.has_header(path, self.read(path))
 
     @cached_property
     def _listing(self) -> list[str]:
+        return self._list()
+
+    def _list(self) -> list[str]:
         listed = self._list_work_tree() if os.path.exists(self.root / ".git") else self._list_folders()
         return sorted(third_party.remove(set(filter(is_wanted, listed)), self._tracked))
 
@@ -162,7 +203,7 @@ class Files:
             return self._refuse(path, "the parser crashed on this file")
         full = os.path.join(self.root, path)
         try:
-            with open(full, "rb", buffering=0, opener=_open_at_once) as file:
+            with open(full, "rb", buffering=0, opener=open_at_once) as file:
                 status = os.fstat(file.fileno())
                 if not stat.S_ISREG(status.st_mode):
                     return self._refuse(path, "it is not a regular file")

@@ -9,6 +9,7 @@ from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
 from reconlint.ir.expressions import Global, Type
 from reconlint.ir.source import Problem, Source
 from reconlint.languages.go.lexical import without_comments
+from reconlint.languages.go.source import ANCHOR_SHIFT
 from reconlint.project.files import Files
 from reconlint.project.go_index import Entry, GoIndex
 from reconlint.project.go_members import Members
@@ -44,6 +45,11 @@ class GoSymbols:
         variables = [Entry(file, each) for each in file.declarations if each.kind == "var"]
         return [*self.functions(path), *(each for entry in variables for each in self._code(entry))]
 
+    def code_at(self, path: str, key: str) -> Sequence[Function]:
+        file, start = self._index.file(path), int(key.split("\0")[1]) >> ANCHOR_SHIFT
+        holders = (each for each in file.declarations if each.start <= start < each.end and each.kind != "type")
+        return [function for each in holders for function in self._code(Entry(file, each))]
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
         file = self._index.file(path)
@@ -68,6 +74,19 @@ class GoSymbols:
 
     def imported_files(self, path: str) -> Collection[str]:
         return [file for package in self.imports(path) for file in self._index.modules.paths.get(package, ())]
+
+    def needs(self, path: str) -> Collection[str]:
+        """A package's first file stands for the package."""
+        modules = self._index.modules
+        own = modules.paths.get(modules.package_of(path), [path])
+        imported = (modules.paths[package][0] for package in modules.imported_by(path))
+        return {*(own if path == own[0] else own[:1]), *imported}
+
+    def homes(self, name: Global) -> Collection[str]:
+        return self._index.modules.paths.get(name.package, [])[:1]
+
+    def layout(self) -> object:
+        return [(package, paths[0].rpartition("/")[0]) for package, paths in self._index.modules.paths.items()]
 
     def declaring_files(self, name: Global) -> Collection[str]:
         return list(filter(None, [self._index.path_of(name)]))

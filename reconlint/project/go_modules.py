@@ -64,16 +64,24 @@ class Modules:
         """Modules that no chain of imports links cannot share values, so each lies in a group of its own."""
         return self._groups.get(self._module_of(package), "") if len(self._module_paths) > 1 else ""
 
+    def imported_by(self, path: str) -> list[str]:
+        """The project's packages that the file may import."""
+        quoted = self._files.derived(quoted_paths, path)
+        return [self.resolve(decode(imported), path) for imported in self._import_paths.intersection(quoted)]
+
     @cached_property
     def importers(self) -> dict[str, list[str]]:
         """The files that import each package of the project."""
-        known = {os.fsencode(package.partition("@")[0]) for package in self.paths}
         found: dict[str, list[str]] = {}
         for paths in self.paths.values():
             for path in paths:
-                for imported in known.intersection(quoted_paths(self._files.read(path))):
-                    found.setdefault(self.resolve(decode(imported), path), []).append(path)
+                for package in self.imported_by(path):
+                    found.setdefault(package, []).append(path)
         return found
+
+    @cached_property
+    def _import_paths(self) -> set[bytes]:
+        return set(map(os.fsencode, self._claims))
 
     @cached_property
     def _groups(self) -> dict[str | None, str]:

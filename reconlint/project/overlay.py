@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
+from hashlib import sha256
 from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.project import third_party
@@ -31,6 +31,7 @@ class Overlay(Files):
         self._name = name
         self._unlisted, self._submodules = base._unlisted, base._submodules
         self._tracked, self.sparse, self.parsed = base._tracked, base.sparse, base.parsed
+        self._derived = base._derived
 
     def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
         super().supervise(before_parse, crashed)
@@ -40,13 +41,10 @@ class Overlay(Files):
         super().before_parse(self._key(path))
 
     def checksum(self, path: str) -> str:
-        from hashlib import sha256
-
         target = self._resolve(path)
         return sha256(self._changed(target)).hexdigest() if target in self.changes else self._base.checksum(target)
 
-    @cached_property
-    def _listing(self) -> list[str]:
+    def _list(self) -> list[str]:
         paths = {*self._base._listing, *filter(is_wanted, self.changes)}
         present = {path for path in paths if self.changes.get(path, b"") is not None}
         return sorted(third_party.remove(present, tracked=present))

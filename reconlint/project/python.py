@@ -46,6 +46,10 @@ class PythonSymbols:
     def code(self, path: str) -> Sequence[Function]:
         return self._functions(path)
 
+    def code_at(self, path: str, key: str) -> Sequence[Function]:
+        functions = self._functions(path)
+        return [function for function in functions if f"{key}\0".startswith(f"{function.key}\0")] or functions[-1:]
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The functions whose text or decorators match. A file that does not match is not parsed."""
         if not pattern.search(self._files.read(path)):
@@ -66,6 +70,15 @@ class PythonSymbols:
 
     def imported_files(self, path: str) -> Collection[str]:
         return [file for name in self.imports(path) for file in self.module_paths(name)]
+
+    def needs(self, path: str) -> Collection[str]:
+        return {file for name in self._index.imported_names(path) for file in self._index.files_behind(name)}
+
+    def homes(self, name: Global) -> Collection[str]:
+        return set(self._index.files_behind(join(name))) if name.package else ()
+
+    def layout(self) -> object:
+        return self._index.paths
 
     def declaring_files(self, name: Global) -> Collection[str]:
         modules = self._names.modules_passed(name) if self._is_own(name.package) else ()

@@ -81,6 +81,26 @@ class ModuleIndex:
             self._imports[path] = frozenset(self._imported(path))
         return self._imports[path]
 
+    def imported_names(self, path: str) -> Iterator[str]:
+        """The dotted name of all that the file's imports bind."""
+        for written, members in self._statements(path):
+            yield from (self.resolve(path, written, member) for member in members or [""])
+            if not members:
+                yield self.top(path, written)
+
+    def files_behind(self, name: str) -> list[str]:
+        """Where a look-up of the dotted name, or of an attribute of it, can start."""
+        parts = name.split(".")
+        length = next((n for n in range(len(parts), 0, -1) if self.is_module(".".join(parts[:n]))), 0)
+        if not length:
+            return []
+        home = ".".join(parts[:length])
+        found = list(filter(None, [self.path_of(home)]))
+        if length == len(parts) or self.child(home, parts[length]):
+            inside = posixpath.join(self._place_of[home], "")
+            found += [path for path in self.paths if path.startswith(inside)]
+        return found
+
     @cached_property
     def importers(self) -> dict[str, list[str]]:
         """For each file, the files that import it."""
@@ -105,7 +125,7 @@ class ModuleIndex:
 
     def _statements(self, path: str) -> list[tuple[str, list[str]]]:
         if path not in self._written:
-            self._written[path] = import_statements(self._files.read(path))
+            self._written[path] = self._files.derived(import_statements, path)
         return self._written[path]
 
     def _name(self, place: str) -> str:

@@ -25,6 +25,9 @@ class Symbols(Protocol):
     def code(self, path: str) -> Sequence[Function]:
         """Its `functions`, and whatever else may hold a closure: in Go, the initializers of its variables."""
 
+    def code_at(self, path: str, key: str) -> Sequence[Function]:
+        """Of the file's `code`, the function with this key, or else what holds that function."""
+
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """Those of `functions` whose text matches, parsing no more than that takes."""
 
@@ -33,6 +36,15 @@ class Symbols(Protocol):
 
     def imported_files(self, path: str) -> Collection[str]:
         """The project's files behind its `imports`."""
+
+    def needs(self, path: str) -> Collection[str]:
+        """Files that, with all that they need in turn, settle what each name in this one means."""
+
+    def homes(self, name: Global) -> Collection[str]:
+        """The same for one name, whether or not it is declared."""
+
+    def layout(self) -> object:
+        """Data that changes whenever a package or module would get another name."""
 
     def declaring_files(self, name: Global) -> Collection[str]:
         """The project's files that declare the name, or hand it on as an alias or a re-export."""

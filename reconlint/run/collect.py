@@ -5,37 +5,34 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from reconlint.analysis import tiers
-from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Frame, Place
+from reconlint.analysis.frames import Frame
 from reconlint.analysis.report import Note, Report, place_of
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.roots.registration import is_wrapper
 from reconlint.findings.model import Finding, Step, Tier
-from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem, Region, Source
 from reconlint.rule import NOT_ANALYSED, Rule
+from reconlint.run.records import Candidate
+
+if TYPE_CHECKING:
+    from reconlint.analysis.controller import Controller
 
 MAX_STEPS = 6
 
 
-class Candidate(NamedTuple):
-    finding: Finding
-    fault: Place
-    depends: bool  # a change to one of the selected files can cause or cure it
-
-
 class Analysed(NamedTuple):
     root: Root
-    reached: set[Function]
+    reached: frozenset[str]  # the keys of functions
     candidates: list[Candidate]
     problems: list[Problem]
+    reached_texts: list[str]  # only if there is a problem
     uses_selected_values: bool = False  # a constant, variable or type of a selected file
 
 
-def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[str]) -> Candidate:
+def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
     at = _step(report.at)
     trace = list({step.region: step for step in map(_step, report.trace)}.values())
     trace = [at if step.region == at.region else step for step in trace]
@@ -58,7 +55,8 @@ def candidate(rule: Rule, report: Report, controller: Controller, chosen: set[st
         reason=doubts[0].value if doubts else "",
     )
     files = chain([controller.root.function.source.path], (step.region.path for step in trace), _helpers(report))
-    return Candidate(finding, report.fault.place if report.fault else place, not chosen.isdisjoint(files))
+    fault = report.fault.place if report.fault else place
+    return Candidate(finding, (fault.function.key, fault.region), frozenset(files))
 
 
 def one_per_controller(analysed: Sequence[Analysed], rules: Sequence[Rule]) -> list[Candidate]:
@@ -100,7 +98,7 @@ def _repeats(one: Analysed, new: Candidate, other: Analysed, old: Candidate) -> 
     if one is other or new.finding.rule != old.finding.rule or not (is_same_place or new.fault == old.fault):
         return False
     pairs = ((one, other), (other, one))
-    callers = [outer.root.function for outer, inner in pairs if inner.root.function in outer.reached]
+    callers = [outer.root.function for outer, inner in pairs if inner.root.function.key in outer.reached]
     if is_same_place:
         return bool(callers) or _is_open(one) or _is_open(other)
     return any(map(is_wrapper, callers))
@@ -113,7 +111,7 @@ def _one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[C
         candidates,
         key=lambda it: (it.finding.tier != "default", it.finding.at.region, len(it.finding.trace), it.finding.trace),
     )
-    tiers: dict[tuple[str, Place], str] = {}
+    tiers: dict[tuple[str, object], str] = {}
     for one in ordered:
         tiers.setdefault((one.finding.rule, one.fault), one.finding.tier)
     kept: list[Candidate] = []

@@ -2,115 +2,141 @@
 
 from __future__ import annotations
 
-import os
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING
 
-from reconlint.analysis.binding.binder import OutOfSteps
-from reconlint.analysis.program import Program
-from reconlint.analysis.queries.dependants import reconciles_another
-from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates, serves_tests
+from reconlint.analysis.roots import Framework, Root, framework_roots, may_matter, open_candidates
 from reconlint.analysis.roots.registration import is_wrapper, registered
-from reconlint.analysis.tiers import Doubt
-from reconlint.analysis.walking.controller import Controller
-from reconlint.ir.declarations import Function
+from reconlint.ir.declarations import path_in
 from reconlint.ir.source import Problem
-from reconlint.rule import Rule
-from reconlint.run.collect import Analysed, candidate
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+from reconlint.run import workers
+from reconlint.run.collect import Analysed
 from reconlint.run.dependence import Dependence
+from reconlint.run.options import Options
+from reconlint.run.root_cache import Folder, RootCache, folder_of
+
+if TYPE_CHECKING:
+    from reconlint.run.root_rules import RootRules
 
 _WORD = re.compile(r"\w+")
 
 
 class Coverage:
-    def __init__(self, program: Program, chosen: set[str], rules: Sequence[Rule], strict: bool) -> None:
-        self.program = program
+    def __init__(
+        self, files: Files, symbols: Symbols, new_symbols: Callable[[], Symbols], chosen: set[str], options: Options
+    ) -> None:
+        self.files = files
+        self.symbols = symbols
         self.chosen = chosen  # the selected files
-        self.rules = rules
-        self.strict = strict
+        self.options = options
+        self.roots: list[Root] = []  # the framework roots
         self._dependence: Dependence | None = None  # if only some files are selected
+        self._results = RootCache(options.cache, options.key, files, new_symbols, self.roots)
+        self._engines: dict[str, RootRules] = {}  # by folder
 
     def analyse(self, everything: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
         """`everything` is all of the language's files."""
-        files, symbols, paths = self.program.files, self.program.symbols, everything
+        files, symbols, paths = self.files, self.symbols, everything
         if not all(path in self.chosen or files.is_generated(path) for path in paths):
             paths = sorted(symbols.reaching(self.chosen))
             self._dependence = Dependence(symbols, self.chosen, set(paths))
         paths = [path for path in paths if not files.is_generated(path)]
-        roots = self.program.roots = framework_roots(symbols, files, paths)
+        roots = self.roots
+        roots += framework_roots(symbols, files, paths)
         done: list[Analysed] = []
-        for root in roots:
+        progress(0, len(roots) + 1)
+        for one in self._run_each(roots, None, self.options.jobs):
+            done.append(one)
             progress(len(done), len(roots) + 1)
-            done.append(self._run(root))
-        progress(len(roots), len(roots) + 1)
-        reached = {function for one in done for function in one.reached} | {root.function for root in roots}
+        reached = {key for one in done for key in one.reached} | {root.function.key for root in roots}
         steps = {one.root.function for one in done if _is_step(one, done)}
         if steps and symbols.language == "go":
             steps -= registered(symbols, [path for path in everything if not files.is_generated(path)])
         controllers = [one for one in done if one.root.function not in steps]
-        return controllers + self._open_roots([path for path in paths if may_matter(files, path)], reached)
+        others = self._open_roots([path for path in paths if may_matter(files, path)], reached)
+        if not symbols.problems():  # a result from the cache would not meet them again
+            self._results.save()
+        return controllers + others
 
-    def _open_roots(self, paths: Sequence[str], reached: set[Function]) -> list[Analysed]:
-        symbols, files = self.program.symbols, self.program.files
-        done = []
-        for root in _callers_first([it for path in paths for it in open_candidates(symbols, files, path, reached)]):
-            if root.function not in reached:
-                done.append(self._run(root))
-                reached |= done[-1].reached
-        return [one for one in done if one.root.function not in reached]
+    def _open_roots(self, paths: Sequence[str], reached: set[str]) -> list[Analysed]:
+        found = [root for path in paths for root in open_candidates(self.symbols, self.files, path, _Keys(reached))]
+        done = list(self._run_each(_callers_first(found), reached, self.options.jobs))
+        return [one for one in done if one.root.function.key not in reached]
+
+    def _run_each(self, roots: list[Root], reached: set[str] | None, jobs: int) -> Iterator[Analysed]:
+        """With `reached`, which grows, it passes over the roots that others have reached."""
+        started = time.process_time()
+        for index, root in enumerate(roots):
+            if reached is None or root.function.key not in reached:
+                if jobs > 1 and workers.is_long(started, index, len(roots) - index) and not self._results.get(root):
+                    self._work_ahead(roots[index:], reached, jobs)
+                    jobs = 1
+                done = self._run(root)
+                if reached is not None:
+                    reached.update(done.reached)
+                yield done
+
+    def _work_ahead(self, roots: list[Root], reached: set[str] | None, jobs: int) -> None:
+        left = [root for root in roots if not self._results.get(root)]
+        tasks = [list(group) for _, group in groupby(left, lambda root: root.function.source.path)]
+        known = set(self.symbols.problems())
+        for folders, problems, others in workers.share(partial(self._work, tasks, reached), len(tasks), jobs):
+            list(map(self.files.read, others))  # a kept scan depends on them
+            if known.issuperset(problems):  # or this process has to meet them for itself
+                for name, folder in folders.items():
+                    self._results.merge(name, folder)
+
+    def _work(
+        self, tasks: list[list[Root]], reached: set[str] | None, taken: Iterator[int]
+    ) -> tuple[dict[str, Folder], Sequence[Problem], set[str]]:
+        self.files.stop_announcing()
+        self._results.changed.clear()
+        for number in taken:
+            list(self._run_each(tasks[number], reached, 1))
+        return self._results.changed, self.symbols.problems(), self.files.others_read()
 
     def _run(self, root: Root) -> Analysed:
-        done = Analysed(root, set(), [], [])
-        with _giving_up(done, "following its helpers"):
-            controller = Controller(self.program, root, self.strict)
-            steps = (it for it in controller.frames if not reconciles_another(controller, it))
-            done.reached.update({frame.function for frame in steps} - {root.function})
-            is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
-            consulted = {root.function, *done.reached, *_callees(controller)} if self._dependence else set()
-            uses_values = bool(self._dependence and self._dependence.on_values(consulted))
-            done = done._replace(uses_selected_values=uses_values)
-            for rule in self.rules if uses_values or self._runs_chosen_code(consulted) else ():
-                controller.binder.steps = 0
-                with _giving_up(done, rule.name):
-                    reports = (
-                        it._replace(doubts=[*it.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else it
-                        for it in rule.check(controller)
-                    )
-                    reports = (it for it in reports if self.strict or not (it.strict or it.doubts))
-                    found = (candidate(rule, report, controller, self.chosen) for report in reports)
-                    done.candidates.extend(one._replace(depends=one.depends or uses_values) for one in found)
-        return done
+        result = self._results.get(root)
+        if result is None or (not result.is_complete and self._is_wanted(result.consulted)):
+            result = self._engine(folder_of(root)).run(root, self._is_wanted)
+            self._results.put(root, result)
+        uses_values = bool(self._dependence and self._dependence.on_values(result.consulted))
+        candidates = [
+            found._replace(depends=uses_values or not self.chosen.isdisjoint(found.files))
+            for found in (result.candidates if self._is_wanted(result.consulted) else ())
+        ]
+        return Analysed(root, result.reached, candidates, result.problems, result.reached_texts, uses_values)
 
-    def _runs_chosen_code(self, consulted: set[Function]) -> bool:
-        return not self._dependence or any(function.source.path in self.chosen for function in consulted)
+    def _is_wanted(self, consulted: frozenset[str]) -> bool:
+        """Whether a selected file has a part in the root."""
+        if not self._dependence or not self.chosen.isdisjoint(map(path_in, consulted)):
+            return True
+        return self._dependence.on_values(consulted)
 
+    def _engine(self, folder: str) -> RootRules:
+        from reconlint.run.root_rules import RootRules
 
-def _callees(controller: Controller) -> Iterator[Function]:
-    """Also those that it had no reason to enter."""
-    sites = (site for frame in controller.frames for site in frame.sites.values())
-    return (callee.function for site in sites for callee, _ in site.callees if callee.function)
+        if folder not in self._engines:
+            inputs = self._results.folder(folder).inputs
+            self._engines[folder] = RootRules(self.files, self.symbols, self.roots, inputs, self.options)
+        return self._engines[folder]
 
 
-@contextmanager
-def _giving_up(done: Analysed, work: str) -> Iterator[None]:
-    """What goes wrong in one rule on one root is reported there, and costs no other finding."""
-    try:
-        yield
-    except OutOfSteps as error:
-        cause = str(error)
-    except RecursionError:
-        cause = "nests too deeply"
-    except Exception as error:
-        if os.environ.get("RECONLINT_DEBUG"):
-            raise
-        cause = f"met a bug in reconlint ({type(error).__name__}; RECONLINT_DEBUG=1 shows where)"
-    else:
-        return
-    function = done.root.function
-    if not done.problems:  # the first says enough about one root
-        done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
+class _Keys:
+    """The functions that have these keys."""
+
+    def __init__(self, keys: set[str]) -> None:
+        self._keys = keys
+
+    def __contains__(self, function: object) -> bool:
+        return getattr(function, "key", None) in self._keys
 
 
 def _is_step(one: Analysed, roots: list[Analysed]) -> bool:
@@ -119,8 +145,8 @@ def _is_step(one: Analysed, roots: list[Analysed]) -> bool:
     if one.root.decorator or (one.root.framework is Framework.CONTROLLER_RUNTIME and function.name != "Reconcile"):
         return False
     # Of two that seem to call each other, as an interface can make it look, neither is the other's step.
-    callers = (other.root.function for other in roots if function in other.reached)
-    return any(caller not in one.reached and not is_wrapper(caller) for caller in callers)
+    callers = (other.root.function for other in roots if function.key in other.reached)
+    return any(caller.key not in one.reached and not is_wrapper(caller) for caller in callers)
 
 
 def _callers_first(roots: list[Root]) -> list[Root]:

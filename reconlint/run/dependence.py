@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
-from reconlint.ir.declarations import Field, Function
+from reconlint.ir.declarations import Field, Function, path_in
 from reconlint.ir.expressions import Attr, Closure, Compose, Expr, Global, Var
 from reconlint.ir.mentions import expressions_in, with_parts
 from reconlint.project.symbols import Symbols
@@ -23,10 +24,12 @@ class Dependence:
         self._selected = selected
         self._reaching = reaching
         self._mentions: dict[Function, _Mentions] = {}
+        self.on_values = cache(self._on_values)
 
-    def on_values(self, functions: Iterable[Function]) -> bool:
+    def _on_values(self, keys: frozenset[str]) -> bool:
         """Whether these functions name one, directly or through other declarations."""
-        pending = list(functions)
+        near = (key for key in sorted(keys) if path_in(key) in self._reaching)
+        pending = [function for key in near for function in self._symbols.code_at(path_in(key), key)]
         seen = set(pending)
         for function in pending:
             if function.source.path not in self._reaching:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,22 +10,27 @@ from reconlint.findings import ignores
 from reconlint.findings.model import Finding, Step
 from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
+from reconlint.project.languages import new_symbols
 from reconlint.project.symbols import Symbols
 from reconlint.rule import NOT_ANALYSED, all_rules
+from reconlint.run.cache import Cache
 from reconlint.run.catalogue import catalogue
 from reconlint.run.isolation import Progress
+from reconlint.run.options import Options
 from reconlint.run.policy import Policy
+from reconlint.run.records import Scan
+from reconlint.run.scan_cache import cached_scan
 
 if TYPE_CHECKING:
     from reconlint.findings.identity import Revision
-    from reconlint.run.collect import Analysed
-    from reconlint.run.scan import Scan
 
 
 class Inspection:
     """It parses, so it belongs in the supervised process."""
 
-    def __init__(self, files: Files, policy: Policy, progress: Progress) -> None:
+    def __init__(
+        self, files: Files, policy: Policy, progress: Progress, cache: Cache | None = None, jobs: int = 1
+    ) -> None:
         self.files = files
         self.findings: list[Finding] = []
         self.unasked: list[Finding] = []  # met on the way, but no selected file has a part in them
@@ -36,6 +41,8 @@ class Inspection:
         self.unknown_controller = ""
         self.policy = policy
         self.progress = progress
+        self.cache = cache
+        self.jobs = jobs
         self._symbols: dict[str, Symbols] = {}
         self._cut_off: dict[Region, list[str]] = {}  # the code that a controller reaches, where a limit stopped it
 
@@ -74,13 +81,20 @@ class Inspection:
         idle = _idle([each for each in judged if each.rule in self.policy.of(each.at.region.path).rules], findings)
         if idle and not strict:
             # Such a comment may be there for the strict tier, and only that tier can tell.
-            idle = _idle(idle, self._scan({comment.at.region.path for comment in idle}, strict=True).findings)
+            named = {comment.rule for comment in idle}
+            rivals = {other for rule in all_rules() if rule.name in named for other in rule.yields_to}
+            only = () if NOT_ANALYSED in named else named | rivals
+            idle = _idle(idle, self._scan({comment.at.region.path for comment in idle}, True, only).findings)
         return [comment.unused() for comment in idle]
 
-    def _scan(self, selected: Collection[str], strict: bool) -> Scan:
+    def _scan(self, selected: Collection[str], strict: bool, only: Collection[str] = ()) -> Scan:
         """A vocabulary shapes the whole analysis, so a project with several is analysed once with each."""
         vocabularies = self.policy.vocabularies
-        scans = [self._scan_with(selected, strict, vocabulary) for vocabulary in vocabularies]
+        names = self.policy.rules.intersection(only or self.policy.rules)
+        rules = [rule for rule in all_rules() if rule.name in names]
+        scans = [
+            self._scan_with(selected, Options(rules, strict, words, self.cache, self.jobs)) for words in vocabularies
+        ]
 
         def obeying(found: Iterable[Sequence[Finding]]) -> list[Finding]:
             pairs = ((finding, words) for some, words in zip(found, vocabularies, strict=True) for finding in some)
@@ -94,31 +108,16 @@ class Inspection:
             comments=list(dict.fromkeys(comment for scan in scans for comment in scan.comments)),
         )
 
-    def _scan_with(self, selected: Collection[str], strict: bool, vocabulary: Mapping[str, Sequence[str]]) -> Scan:
-        from reconlint.run.scan import scan
-
-        return scan(
-            self.files,
-            selected,
-            [rule for rule in all_rules() if rule.name in self.policy.rules],
-            strict=strict,
-            vocabulary=vocabulary,
-            progress=self.progress,
-            observe=self._note_cut_offs,
-            symbols=self._symbols_of,
-        )
+    def _scan_with(self, selected: Collection[str], options: Options) -> Scan:
+        found = cached_scan(self.files, selected, options, self.progress, self._symbols_of)
+        for region, texts in found.cut_off:
+            self._cut_off.setdefault(region, texts)
+        return found
 
     def _symbols_of(self, suffix: str) -> Symbols:
-        from reconlint.run.scan import new_symbols
-
         if suffix not in self._symbols:
             self._symbols[suffix] = new_symbols(suffix, self.files)
         return self._symbols[suffix]
-
-    def _note_cut_offs(self, roots: list[Analysed]) -> None:
-        for root in roots:
-            for problem in root.problems:
-                self._cut_off.setdefault(problem.region, [function.text for function in root.reached])
 
     def _reportable(self, findings: Iterable[Finding]) -> list[Finding]:
         policy = self.policy

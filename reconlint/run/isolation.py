@@ -35,8 +35,8 @@ def supervise(job: Job[T], progress: Progress | None = None) -> T:
     crashed: Crashed = None
     while True:
         parsing = None
-        with (_fork if _can_fork() else _spawn)(job, crashed) as (replies, wait):
-            for kind, value in _messages(replies):
+        with (fork if _can_fork() else _spawn)(job, crashed) as (replies, wait):
+            for kind, value in messages(replies):
                 if kind == "result":
                     result: T = value
                     return result
@@ -55,7 +55,7 @@ def supervise(job: Job[T], progress: Progress | None = None) -> T:
             crashed |= {parsing}
 
 
-def _messages(replies: IO[bytes]) -> Iterator[tuple[str, Any]]:
+def messages(replies: IO[bytes]) -> Iterator[tuple[str, Any]]:
     with suppress(EOFError, pickle.UnpicklingError):  # the child died, perhaps in the middle of a message
         while True:
             yield pickle.load(replies)
@@ -73,7 +73,7 @@ def _can_fork() -> bool:
 
 
 @contextmanager
-def _fork(job: Job[T], crashed: Crashed) -> Iterator[Child]:
+def fork(job: Job[T], crashed: Crashed) -> Iterator[Child]:
     if sys.platform == "win32":
         raise NotImplementedError
     replies, reply_end = os.pipe()

@@ -16,7 +16,7 @@ def known_at(commit: str, new: Inspection, findings: Sequence[Finding]) -> set[i
     files = files_at(commit, new.files)
     if not files.changes:
         return set(range(len(findings)))
-    old = Inspection(files, new.policy, new.progress)
+    old = Inspection(files, new.policy, new.progress, new.cache, new.jobs)
     homes = {(finding.controller_path or finding.at.region.path, finding.controller) for finding in findings}
     paths = {path for path, _ in homes}
     if not all(old.revision.declares(path, controller) for path, controller in homes):

@@ -12,6 +12,7 @@ from reconlint.findings.result import Entry, Result, RuleInfo, relative
 from reconlint.output.summary import count
 from reconlint.project.files import SETTINGS_FILES, Files
 from reconlint.rule import NOT_ANALYSED
+from reconlint.run.cache import Cache
 from reconlint.run.catalogue import BUILT_IN, catalogue
 from reconlint.run.config import shadowed
 from reconlint.run.inspection import Inspection, in_order
@@ -30,12 +31,22 @@ T = TypeVar("T")
 class ProjectRun:
     """Modules that few runs need are imported late, to keep a hook's start quick."""
 
-    def __init__(self, selection: Selection, files: Files, policy: Policy, taken: set[str]) -> None:
+    def __init__(
+        self,
+        selection: Selection,
+        files: Files,
+        policy: Policy,
+        taken: set[str],
+        cache: Cache | None = None,
+        jobs: int = 1,
+    ) -> None:
         """`taken` holds the files that other projects have selected: without git, one root can lie in another."""
         self.selection = selection
         self.files = files
         self.policy = policy
         self.root = selection.root
+        self.cache = cache
+        self.jobs = jobs
         named = (path for path in files.paths if selection.holds(path) and not policy.excludes(path))
         self.selected = {path for path in named if os.path.join(self.root, path) not in taken}
         taken.update(os.path.join(self.root, path) for path in self.selected)
@@ -101,7 +112,7 @@ class ProjectRun:
         progress: Progress,
     ) -> T:
         self.files.supervise(before_parse, crashed)
-        inspection = Inspection(self.files, self.policy, progress)
+        inspection = Inspection(self.files, self.policy, progress, self.cache, self.jobs)
         unlisted = [
             problem
             for problem in self.files.unlisted

@@ -5,33 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from types import MappingProxyType
-from typing import NamedTuple
 
-from reconlint.analysis.binding.vocabulary import Vocabulary
-from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, framework_roots
 from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.analysis.scripts.entries import Scripts
 from reconlint.findings.model import Finding
-from reconlint.ir.source import Comment, Source
+from reconlint.ir.declarations import path_in
+from reconlint.ir.source import Comment, Region, Source
 from reconlint.project.files import Files
+from reconlint.project.languages import new_symbols
 from reconlint.project.scripts import script_kind
 from reconlint.project.symbols import Symbols
 from reconlint.rule import Rule
 from reconlint.run import script_rules
-from reconlint.run.collect import Analysed, Candidate, not_analysed, one_per_controller
+from reconlint.run.cache import Cache
+from reconlint.run.collect import Analysed, not_analysed, one_per_controller
 from reconlint.run.coverage import Coverage
+from reconlint.run.options import Options
+from reconlint.run.records import Candidate, Scan
 
 _SUFFIXES = (".go", ".py")
-
-
-class Scan(NamedTuple):
-    findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
-    selected: list[str]  # the selected source files, less generated ones and scripts that have no part in a kpt command
-    controllers: int
-    comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
-    unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
-    unasked: Sequence[Finding] = ()  # what the same controllers have besides
 
 
 def scan(
@@ -42,7 +35,8 @@ def scan(
     strict: bool = False,
     vocabulary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     progress: Callable[[int, int], None] = lambda done, total: None,
-    observe: Callable[[list[Analysed]], None] = lambda roots: None,  # is shown each language's roots
+    store: Cache | None = None,
+    jobs: int = 1,
     symbols: Callable[[str], Symbols] | None = None,  # by suffix, for a caller that keeps what was parsed
 ) -> Scan:
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
@@ -57,24 +51,26 @@ def scan(
     findings = list(script_rules.findings(scripts, running, strict))
     findings += [not_analysed(problem, source(problem.region.path)) for problem in scripts.problems()]
     unasked: list[Finding] = []
+    cut_off: list[tuple[Region, list[str]]] = []
     controllers, unknown = 0, ""
+    options = Options(running, strict, vocabulary, store, jobs)
     for suffix in _SUFFIXES:
         chosen = {path for path in sources if path.endswith(suffix)}
         if not chosen:
             continue
-        program = Program(files, symbols(suffix), Vocabulary(vocabulary))
+        coverage = Coverage(files, symbols(suffix), partial(new_symbols, suffix, files), chosen, options)
         paths = [path for path in files.paths if path.endswith(suffix)]
-        analysed = Coverage(program, chosen, running, strict).analyse(paths, progress)
-        observe(analysed)
+        analysed = coverage.analyse(paths, progress)
+        cut_off += [(problem.region, one.reached_texts) for one in analysed for problem in one.problems]
         controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
-        unknown = unknown or ("" if program.roots else _unknown_controller(program, chosen, paths))
+        unknown = unknown or ("" if coverage.roots else _unknown_controller(coverage, chosen, paths))
         faults = _faults(analysed, files, rules)
         unasked += [fault.finding for fault in faults if not fault.depends]
-        findings += [*(fault.finding for fault in faults if fault.depends), *_gaps(analysed, program, chosen)]
+        findings += [*(fault.finding for fault in faults if fault.depends), *_gaps(analysed, coverage, chosen)]
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
-    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked)
+    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked, cut_off)
 
 
 def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:
@@ -82,34 +78,23 @@ def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> li
     return [fault for fault in faults if not files.is_generated(fault.finding.at.region.path)]
 
 
-def _gaps(analysed: list[Analysed], program: Program, chosen: set[str]) -> list[Finding]:
+def _gaps(analysed: list[Analysed], coverage: Coverage, chosen: set[str]) -> list[Finding]:
     """What could not be analysed in the selected files, or in a root that runs them."""
-    in_files = {*program.symbols.problems(), *program.files.unreadable.values()}
+    in_files = {*coverage.symbols.problems(), *coverage.files.unreadable.values()}
     problems = {it for it in in_files if it.region.path in chosen}
     problems.update(it for one in analysed if _touches(one, chosen) for it in one.problems)
-    return [not_analysed(it, program.symbols.source(it.region.path)) for it in problems]
+    return [not_analysed(it, coverage.symbols.source(it.region.path)) for it in sorted(problems)]
 
 
-def _unknown_controller(program: Program, chosen: set[str], paths: list[str]) -> str:
-    place = likely_controller(program.symbols, program.files, sorted(chosen))
-    written = [path for path in paths if not program.files.is_generated(path)] if place else []
-    return "" if framework_roots(program.symbols, program.files, written) else place
+def _unknown_controller(coverage: Coverage, chosen: set[str], paths: list[str]) -> str:
+    place = likely_controller(coverage.symbols, coverage.files, sorted(chosen))
+    written = [path for path in paths if not coverage.files.is_generated(path)] if place else []
+    return "" if framework_roots(coverage.symbols, coverage.files, written) else place
 
 
 def _touches(analysed: Analysed, chosen: set[str]) -> bool:
-    functions = (analysed.root.function, *analysed.reached)
-    return analysed.uses_selected_values or any(function.source.path in chosen for function in functions)
-
-
-def new_symbols(suffix: str, files: Files) -> Symbols:
-    """Imported late, so that a project in one language does not pay for the other's parser."""
-    if suffix == ".go":
-        from reconlint.project.go import GoSymbols
-
-        return GoSymbols(files)
-    from reconlint.project.python import PythonSymbols
-
-    return PythonSymbols(files)
+    keys = (analysed.root.function.key, *analysed.reached)
+    return analysed.uses_selected_values or not chosen.isdisjoint(map(path_in, keys))
 
 
 def _comments(files: Files, parse: Callable[[str], Source | None], paths: set[str]) -> Iterator[tuple[Comment, str]]:

@@ -16,8 +16,9 @@ _MAX_STEPS: Final = 6
 
 def findings(scripts: Scripts, rules: Sequence[Rule], strict: bool) -> Iterator[Finding]:
     """Many executions may pass one command. A default finding wins over a strict one, and then the shortest trace."""
-    for rule in rules:
-        found = [_finding(rule, report) for report in rule.check_scripts(scripts) if strict or not report.doubt]
+    checks = [(rule, rule.check_scripts) for rule in rules if rule.check_scripts]
+    for rule, check in checks if checks and scripts.executions() else ():  # most projects need not import the rule
+        found = [_finding(rule, report) for report in check(scripts) if strict or not report.doubt]
         found.sort(key=lambda finding: (finding.tier == "strict", len(finding.trace), finding.trace), reverse=True)
         yield from {finding.at.region: finding for finding in found}.values()
 

@@ -17,7 +17,7 @@ _IMPORTS = re.compile(
     rb"(?>(?:" + GAP + rb";?" + GAP + rb"import\b" + GAP + rb"(?:" + _GROUP + rb"|" + _SINGLE + rb"))*)"
 )
 _SPEC = re.compile(COMMENT + rb"|import\b|(?:(\.|" + WORD + rb")" + GAP + rb")?(" + _PATH + rb")|" + WORD)
-_QUOTED = re.compile(rb'["`]([\w./~+-]++)["`]')
+_QUOTED = re.compile(rb'["`]([\w\x80-\xff./~+-]++)["`]')
 _VERSION = re.compile(r"v\d+(?:(?:alpha|beta)\d*)?")
 _DECORATION = re.compile(r"^go-|[-.]go$|\.v\d+$")
 # What tells these libraries apart when a file imports several of them with a dot.

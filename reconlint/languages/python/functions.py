@@ -46,6 +46,13 @@ class PythonFunction(Function):
         self.nested: list[Function] = []
 
     @cached_property
+    def key(self) -> str:
+        if type(self.node) in (cst.FunctionDef, cst.Module):  # only these get their anchors in a fixed order
+            return super().key
+        around = self.outer.key if self.outer else f"{self.source.path}\0"
+        return f"{around}\0{self.name}\0{self.module.source.numbers.get(self.node)}"
+
+    @cached_property
     def params(self) -> tuple[Var, ...]:  # type: ignore[override]
         return ()
 

@@ -13,6 +13,7 @@ import libcst as cst
 from reconlint.ir.source import Anchor, Comment, Problem, Region
 from reconlint.languages.python import limits
 from reconlint.languages.python.positions import LINE_END, Positions
+from reconlint.languages.python.syntax import descendants
 
 _PARSER_NOISE = re.compile(r"^\w+ error: | at byte range \d+\.\.\d+$")
 # These are anchored at their keyword alone.
@@ -73,6 +74,10 @@ class PythonSource:
 
     def comments(self) -> Sequence[Comment]:
         return self._positions.comments
+
+    @cached_property
+    def numbers(self) -> dict[cst.CSTNode, int]:
+        return {node: number for number, node in enumerate(descendants(self.tree))}
 
     @cached_property
     def _lines(self) -> list[str]:

@@ -1,0 +1,73 @@
+"""What a run works out, as plain data that can pass between processes and into the cache."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, Final, NamedTuple
+
+from reconlint.findings import model
+from reconlint.findings.model import Finding
+from reconlint.ir.expressions import Type
+from reconlint.ir.source import Comment, Problem, Region
+
+
+class Candidate(NamedTuple):
+    finding: Finding
+    fault: tuple[str, Region]  # the key of a function, and a place in it
+    files: frozenset[str]  # a change to one of these can cause or cure it
+    depends: bool = False  # so can a change to the selected files
+
+
+class RootResult(NamedTuple):
+    """Functions are given by their keys."""
+
+    reached: frozenset[str]
+    consulted: frozenset[str]  # also the root, and callees that there was no reason to enter
+    candidates: list[Candidate]
+    problems: list[Problem]
+    reached_texts: list[str]  # only if there is a problem
+    is_complete: bool = True  # false if the rules were not run, since no selected file has a part in the root
+
+
+class Scan(NamedTuple):
+    findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
+    selected: list[str]  # the selected source files, less generated ones and scripts that have no part in a kpt command
+    controllers: int
+    comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
+    unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
+    unasked: Sequence[Finding] = ()  # what the same controllers have besides
+    cut_off: Sequence[tuple[Region, list[str]]] = ()  # the code that a controller reaches, where a limit stopped it
+
+
+OWN_FAULT: Final = "met a bug in reconlint"  # it may be a lack of memory, so such a result is never kept
+
+_FINDING_PARTS: Final = [getattr(model, name) for name in dir(model) if hasattr(getattr(model, name), "_fields")]
+_RECORDS: Final[dict[str, Any]] = {
+    record.__name__: record for record in (Candidate, RootResult, Scan, Type, Comment, Problem, *_FINDING_PARTS)
+}
+_COLLECTIONS: Final[dict[str, Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+
+
+def dumps(value: object) -> bytes:
+    return json.dumps(_tagged(value), separators=(",", ":")).encode()
+
+
+def loads(text: bytes) -> Any:
+    """It can build only the types that are listed above."""
+    return json.loads(text, object_hook=_untagged)
+
+
+def _tagged(value: object) -> object:
+    if isinstance(value, list):
+        return [_tagged(item) for item in value]
+    if isinstance(value, dict):
+        return {"dict": [[_tagged(key), _tagged(item)] for key, item in value.items()]}
+    if isinstance(value, tuple | frozenset):
+        return {type(value).__name__: [item if type(item) is str else _tagged(item) for item in value]}
+    return value
+
+
+def _untagged(tagged: dict[str, Any]) -> object:
+    ((name, items),) = tagged.items()
+    return _RECORDS[name](*items) if name in _RECORDS else _COLLECTIONS[name](items)
