@@ -1,7 +1,6 @@
 """One controller, with a namespace, a cloud and a Widget of its own."""
 
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -92,15 +91,7 @@ class Bench:
         return subprocess.check_output(command, env=self.environment(), text=True, timeout=PATIENCE)
 
     def environment(self):
-        # Nothing else is inherited: a proxy setting would take requests off this machine.
-        return {
-            "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
-            "LAB_SERVER": self.cluster.url,
-            "LAB_CA": str(self.cluster.ca),
-            "LAB_TOKEN": self._token,
-            "LAB_NAMESPACE": self.namespace,
-            "LAB_CLOUD": self.cloud.url,
-        }
+        return self.cluster.environment(self._token) | {"LAB_NAMESPACE": self.namespace, "LAB_CLOUD": self.cloud.url}
 
     def logged(self, *phrases):
         """How many of the controller's log entries hold all these phrases."""

@@ -1,5 +1,6 @@
 """A real kube-apiserver and its etcd, on loopback. There is no scheduler, kubelet or garbage collector."""
 
+import os
 import secrets
 import socket
 import subprocess
@@ -60,6 +61,11 @@ class Cluster:
             return None
         assert response.ok, response.text
         return response.json()
+
+    def environment(self, token):
+        """All that a harness inherits: a proxy setting would take its requests off this machine."""
+        libraries = os.environ.get("LD_LIBRARY_PATH", "")
+        return {"LAB_SERVER": self.url, "LAB_CA": str(self.ca), "LAB_TOKEN": token, "LD_LIBRARY_PATH": libraries}
 
     def is_ready(self):
         try:

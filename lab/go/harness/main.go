@@ -1,4 +1,4 @@
-// The harness runs one sample from a rule's page: under a manager, or for a single reconcile.
+// The harness runs a sample from a rule's page, under a manager or for one reconcile, or makes client calls on request.
 package main
 
 import (
@@ -55,6 +55,8 @@ func main() {
 		request := ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: os.Args[3]}}
 		_, err := samples[os.Args[2]](directClient(), sdk).Reconcile(context.Background(), request)
 		fmt.Println("error:", err)
+	case "steps":
+		serveSteps()
 	}
 }
 
