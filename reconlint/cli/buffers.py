@@ -11,6 +11,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +26,7 @@ from reconlint.project import git
 from reconlint.project.files import Files, is_wanted
 from reconlint.project.overlay import Overlay
 from reconlint.project.root import find_roots
+from reconlint.run.cache import user_cache
 from reconlint.run.config import Flags
 from reconlint.run.policy import load_policy
 from reconlint.run.project_run import ProjectRun
@@ -35,6 +37,7 @@ class Request(NamedTuple):
     buffers: Mapping[Path, str]  # every open file, by its real path
     paths: Sequence[Path]  # those to report on
     strict: bool | None
+    rereads: bool  # something happened besides typing
     fix_lines: range | None = None  # report only on these lines, and with fixes
 
 
@@ -44,11 +47,29 @@ class Reply(NamedTuple):
     errors: list[str]
 
 
+class Buffers(Overlay):
+    """It leans on what is known of the saved files, since each key makes a new one."""
+
+    def _select(self) -> list[str]:
+        """Telling sources from tests takes longer than the analysis, and typing in a source hardly changes it."""
+        return self._base.paths if set(self.changes).issubset(self._base.paths) else super()._select()
+
+    def _resolve(self, path: str) -> str:
+        return path  # buffers are known by their real paths
+
+    def digest(self, path: str) -> str:
+        return super().digest(path) if path in self.changes else self._base.digest(path)
+
+
 class Analyser:
     def __init__(self) -> None:
+        self._projects: dict[Path, tuple[Files, object]] = {}  # each with the state of the disk that it was read in
         self._usable: dict[Path, bytes] = {}
 
     def answer(self, request: Request) -> Reply:
+        if request.rereads:
+            self._projects.clear()
+            _root.cache_clear()
         contents = {path: _encoded(path, text) for path, text in request.buffers.items() if _root(path)}
         self._usable = {path: self._usable_text(path, content) for path, content in contents.items()}
         reply = Reply([], {path for path in contents if contents[path] != self._usable[path]}, [])
@@ -75,14 +96,32 @@ class Analyser:
                 selection.add(path)
         ours = {path: content for path, content in self._usable.items() if _root(path) == root}
         changes = {relative(path, root): content for path, content in ours.items() if content != _saved(path)}
-        files = Overlay(Files(root), changes) if changes else Files(root)
-        run = ProjectRun(selection, files, load_policy(files, Flags(request.strict)), set())
+        files = Buffers(self._files(root), changes) if changes else self._files(root)
+        run = ProjectRun(selection, files, load_policy(files, Flags(request.strict)), set(), user_cache())
         result = run.report(None, None)
         if request.fix_lines is None:
             return result.entries
         places = ((entry, entry.finding.at.region) for entry in result.entries)
         asked = (entry for entry, at in places if at.path in run.selected and at.line in request.fix_lines)
         return with_fixes(result._replace(entries=tuple(asked)), run).entries
+
+    def _files(self, root: Path) -> Files:
+        """Not every editor says when files change, as in a checkout of another branch."""
+        files, state = self._projects.get(root, (None, None))
+        if not files or state != _state(files):
+            files = Files(root)
+            self._projects[root] = files, _state(files)
+            list(map(files.digest, files.paths))  # here, so that each analysis inherits them
+        return files
+
+
+def _state(files: Files) -> object:
+    """When each source, and each folder that holds one, was last changed."""
+    state = []
+    for path in (*files.paths, *sorted(set(map(os.path.dirname, files.paths)))):
+        with suppress(OSError):
+            state.append(os.stat(f"{files.root}/{path}").st_mtime_ns)
+    return state
 
 
 @cache
@@ -126,7 +165,8 @@ def main() -> None:
     for module in pkgutil.walk_packages(reconlint.__path__, "reconlint."):
         if not module.name.startswith(("reconlint.cli.", "reconlint.output.")):
             import_module(module.name)
-    import_module("reconlint.run.catalogue").catalogue()
+    if results := user_cache():
+        results.get("")  # works out which build this is, while the files on disk are still those that were imported
     analyser = Analyser()
     while requests.peek(1):
         request = pickle.load(requests)

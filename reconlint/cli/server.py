@@ -69,10 +69,12 @@ class Server(LanguageServer):
         self._shown: dict[str, list[lsp.Diagnostic]] = {}
         self._errors: list[str] = []
         self._changes = 0
+        self._rereads = False
         self._edited: Path | None = None
         self._task: asyncio.Task[None] | None = None
 
-    def changed(self, uri: str = "", is_open: bool = True) -> None:
+    def changed(self, uri: str = "", is_open: bool = True, is_typing: bool = False) -> None:
+        self._rereads |= not is_typing
         self._edited = _path(uri) if is_open else None
         if path := _path(uri):
             if is_open:
@@ -102,7 +104,8 @@ class Server(LanguageServer):
 
     async def _ask(self, paths: list[Path], fix_lines: range | None = None) -> Reply:
         buffers = {path: self.workspace.get_text_document(uri).source for path, uri in self._open.items()}
-        return await asyncio.to_thread(self.worker.ask, Request(buffers, paths, self._strict, fix_lines))
+        request, self._rereads = Request(buffers, paths, self._strict, self._rereads, fix_lines), False
+        return await asyncio.to_thread(self.worker.ask, request)
 
     def _show(self, reply: Reply, only: set[str] | None) -> None:
         for error in reply.errors:
@@ -196,8 +199,11 @@ def serve(strict: bool | None) -> None:
             registration = lsp.Registration("sources", lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
             server.client_register_capability(lsp.RegistrationParams([registration]))
 
-    for event in (lsp.TEXT_DOCUMENT_DID_OPEN, lsp.TEXT_DOCUMENT_DID_CHANGE, lsp.TEXT_DOCUMENT_DID_SAVE):
+    for event in (lsp.TEXT_DOCUMENT_DID_OPEN, lsp.TEXT_DOCUMENT_DID_SAVE):
         server.feature(event)(lambda params: server.changed(params.text_document.uri))
+    server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)(
+        lambda params: server.changed(params.text_document.uri, is_typing=True)
+    )
     server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)(lambda params: server.changed(params.text_document.uri, is_open=False))
     server.feature(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES)(lambda params: server.changed())
 

@@ -13,7 +13,7 @@ from reconlint.findings.model import Finding
 from reconlint.findings.result import Patch, Result, relative
 from reconlint.fixes import FIXABLE
 from reconlint.project.files import Files
-from reconlint.run.cache import Cache
+from reconlint.run.cache import Cache, digest
 from reconlint.run.isolation import Progress, supervise
 from reconlint.run.policy import Policy
 from reconlint.run.project_run import ProjectRun
@@ -27,10 +27,24 @@ def with_fixes(result: Result, run: ProjectRun) -> Result:
     fixable = [entry.finding for entry in result.entries if entry.finding.rule in FIXABLE]
     if not fixable:
         return result
-    fixes, patches = supervise(partial(_plan, run.files, run.policy, run.cache, fixable))
+    files, key = run.files, ""
+    if run.cache:
+        key = digest("fixes", str(run.root), fixable, run.policy.key, files.listing_digest)
+        key += digest(*map(files.digest, files.paths))
+    # A run that the cache has answered should not load a parser for its fixes.
+    others, planned = (run.cache and run.cache.get(key)) or ({}, None)
+    if not planned or any(files.digest(path) != old for path, old in others.items()):
+        others, planned = supervise(partial(_plan, files, run.policy, run.cache, fixable))
+        if run.cache:
+            run.cache.put(key, (others, planned))
+    fixes, patched = planned
     entries = (entry._replace(finding=entry.finding._replace(fix=fixes.get(entry.finding))) for entry in result.entries)
-    wanted = (patch for patch in patches if relative(patch.path, run.root) in run.selected)
-    return result._replace(entries=tuple(entries), patches=tuple(wanted))
+    patches = (
+        Patch(run.root / path, files.read(path), content.encode("latin-1"), cured)
+        for path, content, cured in patched
+        if path in run.selected
+    )
+    return result._replace(entries=tuple(entries), patches=tuple(patches))
 
 
 def _plan(
@@ -41,11 +55,12 @@ def _plan(
     crashed: Collection[str],
     before_parse: Callable[[str], None],
     progress: Progress,
-) -> Plan:
+) -> tuple[dict[str, str], Plan]:
     from reconlint.fixes.plan import plan
 
     files.supervise(before_parse, crashed)
-    return plan(files, policy, findings, cache)
+    planned = plan(files, policy, findings, cache)
+    return {path: files.digest(path) for path in files.others_read()}, planned
 
 
 def write(patches: Sequence[Patch]) -> tuple[int, list[str]]:

@@ -7,10 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from reconlint.findings.model import Finding, Fix
-from reconlint.findings.result import Patch
 from reconlint.fixes.document import Document, Proposal, Splice
 from reconlint.project.files import Files
 from reconlint.project.overlay import Overlay
@@ -22,9 +21,9 @@ from reconlint.run.policy import Policy
 Key: TypeAlias = tuple[str, str, str, str, int]
 
 
-class Plan(NamedTuple):
-    fixes: dict[Finding, Fix]  # each is for the file as it stands
-    patches: list[Patch]  # all of a file's fixes, made together
+# Each finding's fix, for the file as it stands. Then each file with all of its fixes made: its path, its bytes (as
+# Latin-1, which the cache can hold) and how many findings that cures.
+Plan: TypeAlias = tuple[dict[Finding, Fix], list[tuple[str, str, int]]]
 
 
 def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache | None = None) -> Plan:
@@ -32,7 +31,8 @@ def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache
     for finding in findings:
         step = finding.cause if finding.rule == "notfound-blocks-cleanup" and finding.cause else finding.at
         by_path.setdefault(step.region.path, []).append(finding)
-    result = Plan({}, [])
+    fixes: dict[Finding, Fix] = {}
+    patches: list[tuple[str, str, int]] = []
     patched: dict[str, bytes] = {}
     for path, found in sorted(by_path.items()):
         is_linked_out = not os.path.realpath(files.root / path).startswith(os.path.join(files.root, ""))
@@ -48,11 +48,11 @@ def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache
         )
         trial.keep([(finding, proposal) for finding in found if (proposal := trial.propose(finding))])
         for finding, proposal in trial.kept:
-            result.fixes[finding] = Fix(proposal.title, tuple(map(document.edit, trial.splices([proposal]))))
+            fixes[finding] = Fix(proposal.title, tuple(map(document.edit, trial.splices([proposal]))))
         if trial.kept:
             patched[path] = trial.content
-            result.patches.append(Patch(files.root / path, document.content, trial.content, len(trial.kept)))
-    return result
+            patches.append((path, trial.content.decode("latin-1"), len(trial.kept)))
+    return fixes, patches
 
 
 class _Trial:

@@ -77,6 +77,11 @@ class Policy:
         return {rule for folder in self._folders.values() for rule in folder.rules}
 
     @property
+    def key(self) -> object:
+        """For a cache."""
+        return [(name, folder.settings) for name, folder in self._folders.items()]
+
+    @property
     def vocabularies(self) -> list[Mapping[str, Sequence[str]]]:
         found = [folder.settings.vocabulary for folder in self._folders.values()]
         return [vocabulary for index, vocabulary in enumerate(found) if vocabulary not in found[:index]]

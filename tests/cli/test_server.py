@@ -134,6 +134,17 @@ async def test_callers_follow_a_helper_whether_or_not_they_are_open(project, edi
 
 
 @with_editor
+async def test_a_change_on_disk_shows_at_the_next_edit(project, editor):
+    project.write(GO_PATH, CALLER)
+    project.write(HELPER_PATH, HELPER)
+    editor.type(GO_PATH, CALLER)
+    assert await editor.rules(GO_PATH) == []
+    project.write(HELPER_PATH, BROKEN_HELPER)
+    editor.type(GO_PATH, f"{CALLER}\n")
+    assert await editor.rules(GO_PATH) == ["notfound-as-error"]
+
+
+@with_editor
 async def test_half_typed_code_changes_nothing(project, editor):
     project.write(GO_PATH, CALLER)
     project.write(HELPER_PATH, HELPER)
