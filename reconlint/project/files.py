@@ -37,6 +37,10 @@ def open_at_once(path: str, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
+def _sha256(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
 def _unsupervised(path: str) -> None:
     """Not a lambda, which could not be pickled for a spawned process."""
 
@@ -57,11 +61,12 @@ class Files:
         self._unlisted: dict[str, str] = {}
         self._submodules: list[str] = []
         self._tracked: set[str] = set()
+        self._regular: set[str] = set()  # seen to be neither links nor folders
         self._announce = before_parse
         self._announced = ""
         self._crashed = crashed
         self._contents: dict[str, bytes] = {}
-        self._derived: dict[tuple[object, bytes], Any] = {}
+        self._derived: dict[tuple[object, str], tuple[bytes, Any]] = {}
         self._digests: dict[str, str] = {}
 
     @cached_property
@@ -127,7 +132,7 @@ class Files:
         """Of what `read` gives, or of why it gives nothing."""
         if path not in self._digests:
             content = self.read(path)
-            self._digests[path] = sha256(content).hexdigest() if content else repr(self.unreadable.get(path))
+            self._digests[path] = self.derived(_sha256, path) if content else repr(self.unreadable.get(path))
         return self._digests[path]
 
     @cached_property
@@ -166,14 +171,14 @@ class Files:
 
     def derived(self, compute: Callable[[bytes], T], path: str) -> T:
         """`compute(content)`, worked out once for all overlays."""
-        key = compute, self.read(path)
-        if key not in self._derived:
-            self._derived[key] = compute(key[1])
-        value: T = self._derived[key]
+        content, known = self.read(path), self._derived.get((compute, path))
+        if known is None or known[0] is not content:
+            known = self._derived[compute, path] = content, compute(content)
+        value: T = known[1]
         return value
 
     def is_generated(self, path: str) -> bool:
-        return generated.has_header(path, self.read(path))
+        return self.derived(generated.in_go if path.endswith(".go") else generated.in_python, path)
 
     @cached_property
     def _listing(self) -> list[str]:
@@ -185,13 +190,17 @@ class Files:
 
     def _stands_for_itself(self, path: str, named: set[str]) -> bool:
         """False for a file that is only in git's index, and for a link to a folder or to another listed file."""
-        full = os.path.join(self.root, path)
+        if path in self._regular:
+            return True
+        full = f"{self.root}/{path}"
         try:
             mode = os.lstat(full).st_mode
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError:
             return True  # reading it will report the cause
+        if stat.S_ISREG(mode):
+            self._regular.add(path)
         if stat.S_ISLNK(mode) and os.path.exists(full):
             target = Path(os.path.realpath(full))
             is_twin = target.is_relative_to(self.root) and target.relative_to(self.root).as_posix() in named

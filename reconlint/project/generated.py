@@ -16,8 +16,11 @@ _PYTHON_NOTICE: Final = re.compile(
 )
 
 
-def has_header(path: str, content: bytes) -> bool:
-    if path.endswith(".go"):
-        return b"DO NOT EDIT" in content and bool(_GO_NOTICE.search(leading_comments(content)))
+def in_go(content: bytes) -> bool:
+    header = leading_comments(content)
+    return b"DO NOT EDIT" in header and bool(_GO_NOTICE.search(header))
+
+
+def in_python(content: bytes) -> bool:
     header = _PYTHON_HEADER.match(content.removeprefix(BOM))
     return bool(header and _PYTHON_NOTICE.search(header[1] + (header[3] or b"")))

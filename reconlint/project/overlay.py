@@ -31,7 +31,7 @@ class Overlay(Files):
         self._name = name
         self._unlisted, self._submodules = base._unlisted, base._submodules
         self._tracked, self.sparse, self.parsed = base._tracked, base.sparse, base.parsed
-        self._derived = base._derived
+        self._derived, self._regular = base._derived, base._regular
 
     def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
         super().supervise(before_parse, crashed)
@@ -77,6 +77,8 @@ class Overlay(Files):
 
     def _resolve(self, path: str) -> str:
         """Follows links as they are in the overlay, since both a link and its target may have changed."""
+        if path in self._regular and not isinstance(self.changes.get(path), Link):
+            return path
         target, links = "", 0
         parts = path.split("/")
         while parts and links < MAX_LINKS:

@@ -8,9 +8,10 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from typing import Final, TypeAlias
 
-from reconlint.languages.go.imports import read_imports
+from reconlint.languages.go.imports import import_section, read_imports
 from reconlint.languages.go.lexical import decode, leading_comments, without_comments
 from reconlint.languages.python.imports import import_statements
 
@@ -40,7 +41,7 @@ _MODULE: Final = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*module[\s(]+["`]?([^\s"`]
 
 def select(paths: Collection[str], read: Read) -> list[str]:
     """Those of the .go, .py and go.mod files that are no tests, and serve more than tests."""
-    modules = {posixpath.dirname(path): read(path) for path in paths if posixpath.basename(path) == "go.mod"}
+    modules = {posixpath.dirname(path): read(path) for path in paths if f"/{path}".endswith("/go.mod")}
     go = [path for path in paths if path.endswith(".go") and _is_built(path, read(path))]
     python = [path for path in paths if path.endswith(".py")]
     manifests = [posixpath.join(folder, "go.mod") for folder in modules]
@@ -53,21 +54,24 @@ def module_path(go_mod: bytes) -> str:
 
 
 def _is_built(path: str, code: bytes) -> bool:
-    if posixpath.basename(path).startswith(("_", ".")):
+    if path.rpartition("/")[2].startswith(("_", ".")):
         return False
-    return b"ignore" not in code or not _IGNORE_TAG.search(leading_comments(code))
+    header = leading_comments(code)
+    return b"ignore" not in header or not _IGNORE_TAG.search(header)
 
 
 def _go_files(paths: list[str], modules: dict[str, bytes], read: Read) -> list[str]:
     packages: dict[str, list[str]] = {}
     for path in paths:
-        packages.setdefault(posixpath.dirname(path), []).append(path)
+        packages.setdefault(path.rpartition("/")[0], []).append(path)
     kept: list[str] = []
     doubted: dict[str, list[str]] = {}  # by import path, or without a go.mod by how that must end
     for folder, files in packages.items():
-        home = max((home for home in modules if f"{folder}/".startswith(posixpath.join(home, ""))), default=None)
-        inside = f"/{folder[len(home or '') :].strip('/')}/"
-        go_mod = b"" if home is None else modules[home]
+        home = folder
+        while home and home not in modules:
+            home = home.rpartition("/")[0]
+        inside = f"/{folder[len(home) :].strip('/')}/"
+        go_mod = modules.get(home, b"")
         is_left_out = UNBUILT_FOLDER.search(inside) or "/testdata/" in f"/{folder}/" or _is_ignored(inside, go_mod)
         is_like_test = NAMED_LIKE_TEST.search(f"/{folder}/")
         if is_left_out or (is_like_test and not any(_holds_go_controller(read(path)) for path in files)):
@@ -77,8 +81,10 @@ def _go_files(paths: list[str], modules: dict[str, bytes], read: Read) -> list[s
     if doubted:
         endings = re.compile("|".join(f'{re.escape(name)}["`]' for name in doubted).encode(errors="replace"))
         for path in kept:  # it grows
-            imports = [imported.path for imported in read_imports(read(path))] if endings.search(read(path)) else []
-            if not any(map(TEST_LIBRARY.fullmatch, imports)):
+            code = read(path)
+            is_importer = endings.search(import_section(code))
+            imports = [imported.path for imported in read_imports(code)] if is_importer else []
+            if imports and not any(map(TEST_LIBRARY.fullmatch, imports)):
                 for name in [name for name in doubted if any(imported.endswith(name) for imported in imports)]:
                     kept += doubted.pop(name)
     return kept
@@ -86,9 +92,14 @@ def _go_files(paths: list[str], modules: dict[str, bytes], read: Read) -> list[s
 
 def _is_ignored(folder: str, go_mod: bytes) -> bool:
     """go.mod's `ignore ./a` names one folder, and `ignore a` those of that name at any depth."""
-    directives = _IGNORE_DIRECTIVE.findall(without_comments(go_mod)) if b"ignore" in go_mod else []
-    names = [name.strip('"`/') for block, single in directives for name in decode(block or single).split()]
+    names = _ignored_folders(go_mod)
     return any(folder.startswith(f"{name[1:]}/") if name.startswith("./") else f"/{name}/" in folder for name in names)
+
+
+@lru_cache(maxsize=64)
+def _ignored_folders(go_mod: bytes) -> list[str]:
+    directives = _IGNORE_DIRECTIVE.findall(without_comments(go_mod)) if b"ignore" in go_mod else []
+    return [name.strip('"`/') for block, single in directives for name in decode(block or single).split()]
 
 
 def _holds_go_controller(content: bytes) -> bool:

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import Final
 
 from reconlint.project.files import Files
 from reconlint.project.python_imports import ModuleIndex
 
-_METHOD = re.compile(rb"^[ \t]++(?:async[ \t]++)?def[ \t]++(?!__)([\w\x80-\xff]+)", re.MULTILINE)
-_ATTRIBUTE = re.compile(rb"\.([\w\x80-\xff]+)")
+_HEADER: Final = re.compile(
+    rb"\n([ \t]*+)(?:class[ \t]++[\w\x80-\xff]++([^:]*+)|(?:async[ \t]++)?def[ \t]++([\w\x80-\xff]++))"
+)
+_ATTRIBUTE: Final = re.compile(rb"\.([\w\x80-\xff]+)")
+_NOT_OF_SELF: Final = re.compile(rb"\.(?<!\bself\.)([\w\x80-\xff]+)")
+# On a value of unknown type, these are taken for a container's.
+_CONTAINER_METHODS: Final = frozenset({b"get", b"update", b"items", b"keys", b"values", b"append", b"pop", b"copy"})
 
 
 class Usage:
@@ -42,12 +49,16 @@ class Usage:
         return names
 
     @cached_property
-    def _attribute_users(self) -> dict[bytes, list[str]]:
-        found: dict[bytes, list[str]] = {}
-        for path in self._index.paths:
-            for name in set(_ATTRIBUTE.findall(self._files.read(path))):
-                found.setdefault(name, []).append(path)
-        return found
+    def _protocol_methods(self) -> set[bytes]:
+        paths = (path for path in self._index.paths if b"Protocol" in self._files.read(path))
+        return {name for path in paths for name, bases in self._files.derived(_methods, path) if b"Protocol" in bases}
+
+    def _callers(self, name: bytes, bases: bytes) -> Iterator[str]:
+        """The files that may call a method without importing its class."""
+        is_override = bool(bases.strip(b"() ")) or name in self._protocol_methods
+        for path in self._index.paths if is_override or name not in _CONTAINER_METHODS else ():
+            if name in self._files.derived(_attributes if is_override else _foreign_attributes, path):
+                yield path
 
     def _closure(self, paths: Collection[str], by_methods: bool) -> set[str]:
         found = set(paths)
@@ -55,8 +66,30 @@ class Usage:
         while pending:
             path = pending.pop()
             users = set(self._index.importers.get(path, ()))
-            for method in _METHOD.findall(self._files.read(path)) if by_methods else ():
-                users.update(self._attribute_users.get(method, ()))
+            for name, bases in self._files.derived(_methods, path) if by_methods else ():
+                users.update(self._callers(name, bases))
             pending += users - found
             found |= users
         return found
+
+
+def _methods(content: bytes) -> list[tuple[bytes, bytes]]:
+    """Each indented function's name, with the bases of all the classes that it may lie in."""
+    found = []
+    classes: list[tuple[int, bytes]] = []
+    for indent, bases, name in _HEADER.findall(b"\n" + content.removeprefix(BOM_UTF8).replace(b"\r", b"\n")):
+        classes = [outer for outer in classes if outer[0] < len(indent)]
+        if not name:
+            classes.append((len(indent), bases))
+        elif indent and not name.startswith(b"__"):
+            found.append((name, b"".join(bases for _, bases in classes)))
+    return found
+
+
+def _attributes(content: bytes) -> set[bytes]:
+    return set(_ATTRIBUTE.findall(content))
+
+
+def _foreign_attributes(content: bytes) -> set[bytes]:
+    """Less the methods that the file declares and calls only on `self`."""
+    return _attributes(content).difference(name for name, _ in _methods(content)).union(_NOT_OF_SELF.findall(content))

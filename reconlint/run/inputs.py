@@ -33,6 +33,7 @@ class WatchedFiles(Files):
     def __init__(self, base: Files, inputs: Inputs) -> None:
         super().__init__(base.root)
         self.unreadable = base.unreadable
+        self._derived = base._derived
         self._base = base
         self._inputs = inputs
 

@@ -357,7 +357,7 @@ def test_each_side_is_analysed_once_in_one_process(project, monkeypatch, tmp_pat
     project.write(HELPER_PATH, BROKEN_HELPER)
     monkeypatch.setattr(scan, "scan", logged)
     monkeypatch.setattr(isolation, "_can_fork", lambda: True)
-    assert len(found("--since=HEAD", HELPER_PATH)) == 1
+    assert cli("check", "--since=HEAD", HELPER_PATH).stdout.count("-->") == 1
     first, second = (tmp_path / "log").read_text().split()
     assert first == second
 

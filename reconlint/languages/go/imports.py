@@ -44,12 +44,12 @@ def package_name(code: bytes) -> str:
 
 
 def read_imports(code: bytes) -> list[Import]:
-    return [Import(decode(alias), decode(path[1:-1])) for alias, path in _SPEC.findall(_section(code)) if path]
+    return [Import(decode(alias), decode(path[1:-1])) for alias, path in _SPEC.findall(import_section(code)) if path]
 
 
 def quoted_paths(code: bytes) -> list[bytes]:
     """Every imported path, and any that a comment among the imports quotes. Faster than `read_imports`."""
-    return _QUOTED.findall(_section(code))
+    return _QUOTED.findall(import_section(code))
 
 
 @cache
@@ -71,7 +71,7 @@ def likely_exporter(name: str, packages: Sequence[str]) -> str:
     return next(known, None) or min(packages, key=lambda package: package in _EXPORTS)
 
 
-def _section(code: bytes) -> bytes:
+def import_section(code: bytes) -> bytes:
     clause = _CLAUSE.match(code)
     section = _IMPORTS.match(code, clause.end() if clause else 0)
     return section[0] if section else b""
