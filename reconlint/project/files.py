@@ -56,6 +56,7 @@ class Files:
     ) -> None:
         self.root = root
         self.unreadable: dict[str, Problem] = {}
+        self.recalled: set[Problem] = set()  # what the parsers met in a scan that now came from the cache
         self.sparse: set[str] = set()  # tracked, but left out of this checkout
         self.parsed: dict[tuple[str, bytes], Source] = {}  # by path and content; overlays share it
         self._unlisted: dict[str, str] = {}

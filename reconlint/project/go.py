@@ -132,7 +132,8 @@ class GoSymbols:
         # Checked only now, since most of these have been parsed for their bodies in the meantime.
         while self._unchecked:
             self._index.check(self._unchecked.pop())
-        return sorted(self._index.problems)
+        recalled = (problem for problem in self._index.files.recalled if problem.region.path.endswith(".go"))
+        return sorted(self._index.problems.union(recalled))
 
     def _checked(self, entries: list[Entry]) -> list[Function]:
         self._unchecked.update(entries)

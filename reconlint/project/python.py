@@ -120,7 +120,8 @@ class PythonSymbols:
 
     def problems(self) -> Sequence[Problem]:
         found = [problem for module in self._modules.values() for problem in module.source.problems]
-        found += [problem for path, problem in self._files.unreadable.items() if path.endswith(".py")]
+        others = (*self._files.unreadable.values(), *self._files.recalled)
+        found += [problem for problem in others if problem.region.path.endswith(".py")]
         return sorted(set(found))
 
     @cached_property

@@ -38,6 +38,7 @@ class Scan(NamedTuple):
     unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
     unasked: Sequence[Finding] = ()  # what the same controllers have besides
     cut_off: Sequence[tuple[Region, list[str]]] = ()  # the code that a controller reaches, where a limit stopped it
+    problems: Sequence[Problem] = ()  # all that the parsers met, also outside the selected files
 
 
 OWN_FAULT: Final = "met a bug in reconlint"  # it may be a lack of memory, so such a result is never kept

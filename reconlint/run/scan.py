@@ -11,7 +11,7 @@ from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.analysis.scripts.entries import Scripts
 from reconlint.findings.model import Finding
 from reconlint.ir.declarations import path_in
-from reconlint.ir.source import Comment, Region, Source
+from reconlint.ir.source import Comment, Problem, Region, Source
 from reconlint.project.files import Files
 from reconlint.project.languages import new_symbols
 from reconlint.project.scripts import script_kind
@@ -52,6 +52,7 @@ def scan(
     findings += [not_analysed(problem, source(problem.region.path)) for problem in scripts.problems()]
     unasked: list[Finding] = []
     cut_off: list[tuple[Region, list[str]]] = []
+    problems: list[Problem] = []
     controllers, unknown = 0, ""
     options = Options(running, strict, vocabulary, store, jobs)
     for suffix in _SUFFIXES:
@@ -67,10 +68,11 @@ def scan(
         faults = _faults(analysed, files, rules)
         unasked += [fault.finding for fault in faults if not fault.depends]
         findings += [*(fault.finding for fault in faults if fault.depends), *_gaps(analysed, coverage, chosen)]
+        problems += coverage.symbols.problems()
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
-    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked, cut_off)
+    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked, cut_off, problems)
 
 
 def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:

@@ -23,6 +23,7 @@ def cached_scan(
             others: dict[str, str] = entry[0]
             kept: Scan = entry[1]
             if all(files.digest(path) == old for path, old in others.items()):
+                files.recalled.update(kept.problems)
                 return kept
 
     from reconlint.run.scan import scan

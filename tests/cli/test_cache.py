@@ -188,6 +188,15 @@ def test_an_unchanged_project_and_the_old_side_are_not_analysed_again(project, a
     assert len(analysed()) == 1
 
 
+@posix_only
+def test_a_python_hook_analyses_only_the_handlers_that_reach_the_file(project, analysed):
+    wrapper = "\n\nclass Status:\n    def update(self):\n        self._save()\n\n    def _save(self):\n        pass\n"
+    project.write("one.py", PYTHON_BUG + wrapper)
+    project.write("other.py", PYTHON_BUG.replace("    try:", "    _.update(a=1)\n    try:") + wrapper)
+    output("--no-cache", "one.py")
+    assert {path for path, _ in analysed()} == {"one.py"}
+
+
 @pytest.mark.parametrize(
     "damage", [lambda text: b"", lambda text: text[:-9], lambda text: text.replace(b",24,", b",23,")]
 )
