@@ -145,6 +145,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def from_options(options: argparse.Namespace) -> Checkouts:
+    os.environ["RECONLINT_CACHE_DIR"] = str(options.work.resolve() / "results")  # not the user's own cache
     return Checkouts(options.work, options.clones, None if options.offline else options.remote)
 
 

@@ -1,6 +1,7 @@
 """Times reconlint beside semgrep and ast-grep, as whole processes, and shows how it scales. Needs Linux or macOS.
 
 reconlint runs all its default rules. The peers run the rules in peers/, which are our own and cover four patterns.
+A cold run starts with an empty cache, and a warm one with what one whole run of the unedited tree left.
 CPU time includes child processes. Memory is the peak of the largest single process.
 """
 
@@ -11,6 +12,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -23,11 +25,12 @@ from statistics import median
 from typing import NamedTuple
 
 import checkouts
-from checkouts import HERE, Checkouts, read_rows, table
+from checkouts import HERE, Checkouts, git, read_rows, table
 
 LARGE_GO = "openshift/hypershift"
-LARGE_FILE = "hypershift-operator/controllers/hostedcluster/hostedcluster_controller.go"
+GO_FILE = "control-plane-operator/controllers/awsprivatelink/awsprivatelink_controller.go"
 LARGE_PYTHON = "vriesdemichael/keycloak-operator"
+PYTHON_FILE = "src/keycloak_operator/handlers/realm.py"
 COPIED = "kubernetes-sigs/kueue"
 FACTOR = 10
 STEPS = 200
@@ -82,24 +85,42 @@ class Cost(NamedTuple):
     findings: float
 
 
-def run_once(tool: Tool, tree: Path, target: str) -> Cost:
+class Job(NamedTuple):
+    tool: Tool
+    tree: Path
+    arguments: Sequence[str] = (".",)
+    cache: Path | None = None  # each run gets a copy of it
+
+
+def run_once(job: Job, cache: Path) -> Cost:
+    tool, environment = job.tool, {**os.environ, "RECONLINT_CACHE_DIR": str(cache)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output, tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
-        process = subprocess.Popen([*tool.command, target], cwd=tree, stdout=output, stderr=errors)
+        command = [*tool.command, *job.arguments]
+        process = subprocess.Popen(command, cwd=job.tree, env=environment, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
         if process.returncode not in (0, 1) or not (printed := output.read()):
-            sys.exit(f"{tool.name} failed in {tree}:\n{errors.read().decode(errors='replace')}")
+            sys.exit(f"{tool.name} failed in {job.tree}:\n{errors.read().decode(errors='replace')}")
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Cost(usage.ru_utime + usage.ru_stime, wall, peak, tool.findings(printed))
 
 
-def costs(jobs: Sequence[tuple[Tool, Path, str]], runs: int) -> list[Cost]:
+def run_apart(job: Job) -> Cost:
+    """No run profits from the one before."""
+    with tempfile.TemporaryDirectory() as cache:
+        if job.cache:
+            shutil.copytree(job.cache, cache, dirs_exist_ok=True)
+        return run_once(job, Path(cache))
+
+
+def costs(jobs: Sequence[Job], runs: int) -> list[Cost]:
     """The median of each job. They take turns, so that a busy moment does not fall on one alone."""
-    rounds = [[run_once(*job) for job in jobs] for _ in range(runs)]
+    rounds = [[run_apart(job) for job in jobs] for _ in range(runs)]
     return [Cost(*map(median, zip(*samples, strict=True))) for samples in zip(*rounds, strict=True)]
 
 
@@ -125,13 +146,32 @@ def head(trees: Checkouts, repository: str, *, vendor: bool = False) -> Path:
     return trees.tree(repository, commits[repository], vendor=vendor)
 
 
-def comparison(tools: Sequence[Tool], trees: Checkouts, runs: int) -> Iterator[list[object]]:
-    for repository, target in ((LARGE_GO, "."), (LARGE_GO, LARGE_FILE), (LARGE_PYTHON, ".")):
-        measured = costs([(tool, head(trees, repository), target) for tool in tools], runs)
-        for tool, cost in zip(tools, measured, strict=True):
-            figures = [f"{cost.cpu:.2f}", f"{cost.cpu / measured[0].cpu:.2f}", f"{cost.wall:.2f}"]
-            name = repository if target == "." else f"`{Path(target).name}`"
-            yield [name, tool.name, *figures, round(cost.mebibytes), round(cost.findings)]
+def comparison(
+    builds: Sequence[Tool], peers: Sequence[Tool], tree: Path, edited: str, scratch: Path, runs: int
+) -> Iterator[list[object]]:
+    tool, work, cache = builds[0], scratch / "work", scratch / "cache"
+    shutil.copytree(tree, work)
+    git(work, "add", "--all")
+    git(work, "-c", "user.name=speed", "-c", "user.email=speed@example.com", "commit", "--no-gpg-sign", "-nm", "base")
+    run_once(Job(tool, tree), cache)
+    run_once(Job(tool, work), cache)
+    comment = b"// edited\n" if edited.endswith(".go") else b"# edited\n"
+    (work / edited).write_bytes(comment + (work / edited).read_bytes())
+    hook = ("--since", "HEAD", edited)
+    jobs = {
+        **{peer.name: Job(peer, tree) for peer in peers},
+        **{f"{build.name}, cold, one process": Job(build, tree, ("--jobs=1", ".")) for build in builds},
+        "cold": Job(tool, tree),
+        "warm, unchanged": Job(tool, tree, cache=cache),
+        "warm, unchanged, as JSON with fixes": Job(tool._replace(findings=count_json), tree, ("--format=json",), cache),
+        f"warm, after an edit to `{Path(edited).name}`": Job(tool, work, cache=cache),
+        "hook after that edit, cold": Job(tool, work, hook),
+        "hook after that edit, warm": Job(tool, work, hook, cache),
+    }
+    measured = costs(list(jobs.values()), runs)
+    for name, cost in zip(jobs, measured, strict=True):
+        figures = [cost.cpu, *(cost.cpu / peer.cpu for peer in measured[: len(peers)]), cost.wall]
+        yield [name, *(f"{figure:.2f}" for figure in figures), round(cost.mebibytes), round(cost.findings)]
 
 
 def scaling(tool: Tool, trees: Checkouts, scratch: Path, runs: int) -> Iterator[list[object]]:
@@ -143,7 +183,7 @@ def scaling(tool: Tool, trees: Checkouts, scratch: Path, runs: int) -> Iterator[
         ),
     }
     for name, pair in pairs.items():
-        small, large = costs([(tool, tree, ".") for tree in pair], runs)
+        small, large = costs([Job(tool, tree, ("--jobs=1", ".")) for tree in pair], runs)
         times = [f"{it:.2f}" for it in (small.cpu, large.cpu, large.cpu / small.cpu)]
         yield [name, *times, round(large.mebibytes), f"{small.findings:.0f}, {large.findings:.0f}"]
 
@@ -170,11 +210,15 @@ def long_function(scratch: Path, steps: int) -> Path:
 
 def count_findings(text: str) -> int:
     """Code that was given up on would make a run look quick, so that is said."""
-    findings = json.loads(text)["findings"]
+    findings = re.findall(r"(?m)^(?:error|warning)\[.*", text)
     for finding in findings:
-        if finding["rule"] == "not-analysed":
-            print(f"{finding['path']}:{finding['line']}: {finding['message']}", file=sys.stderr)
+        if "[not-analysed]" in finding:
+            print(finding, file=sys.stderr)
     return len(findings)
+
+
+def count_json(text: str) -> int:
+    return len(json.loads(text)["findings"])
 
 
 def main() -> None:
@@ -182,20 +226,31 @@ def main() -> None:
     checkouts.add_options(parser)
     parser.add_argument("--runs", type=int, default=5, help="take the median of this many (default: 5)")
     parser.add_argument("--only", choices=("peers", "scaling"), help="print only this table")
+    parser.add_argument("--compiled", metavar="COMMAND", type=shlex.split, help="how to start a compiled build")
     options = parser.parse_args()
     trees = checkouts.from_options(options)
-    reconlint = Tool("reconlint", [*options.command, "check", "--format", "json"], count_findings)
+    commands = {"pure Python": options.command, "compiled": options.compiled}
+    builds = [
+        Tool(name, [*start, "check", "--format=text"], count_findings) for name, start in commands.items() if start
+    ]
 
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"{machine}, Python {platform.python_version()}. Median of {options.runs}.\n")
     if options.only != "scaling":
-        rows = comparison([reconlint, *install_peers(trees.work)], trees, options.runs)
-        headings = ["Input", "Tool", "CPU s", "CPU / reconlint's", "Wall s", "Peak MiB", "Findings"]
-        print(table(headings, rows, labels=2), end="\n\n", flush=True)
+        peers = install_peers(trees.work)
+        for repository, edited in ((LARGE_GO, GO_FILE), (LARGE_PYTHON, PYTHON_FILE)):
+            with tempfile.TemporaryDirectory() as scratch:
+                rows = comparison(builds, peers, head(trees, repository), edited, Path(scratch), options.runs)
+                ratios = [f"/ {peer.name}" for peer in peers]
+                print(
+                    table([repository, "CPU s", *ratios, "Wall s", "Peak MiB", "Findings"], rows),
+                    end="\n\n",
+                    flush=True,
+                )
     if options.only != "peers":
         with tempfile.TemporaryDirectory() as scratch:
             headings = ["Input", "CPU s before", "CPU s after", "Ratio", "Peak MiB after", "Findings before, after"]
-            print(table(headings, scaling(reconlint, trees, Path(scratch), options.runs)))
+            print(table(headings, scaling(builds[0], trees, Path(scratch), options.runs)))
 
 
 if __name__ == "__main__":
