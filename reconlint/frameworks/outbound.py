@@ -15,6 +15,10 @@ AWAITS = frozenset({"PollUntilDone", "WaitForCompletionRef", "Wait", "result", "
 UNPACKS_ERROR = frozenset({"FromError", "IsServiceError"})
 # A Go client that fails with an HTTP status also returns the response, which has that in this field.
 STATUS_FIELD = "StatusCode"
+# These Python calls return a refusal, and its flags say so. The methods below raise it.
+RETURNS_REFUSAL = re.compile(r"(requests|httpx|aiohttp)(\.\w+)+|subprocess\.run")
+REFUSAL_FLAGS = {"ok": False, "is_success": False, "is_error": True, "returncode": True}
+RAISES_REFUSAL = frozenset({"raise_for_status", "check_returncode"})
 
 # An HTTP method, an SQL statement, a subcommand, a command line or a path that destroys something.
 DESTRUCTIVE = re.compile(

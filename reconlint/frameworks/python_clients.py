@@ -141,3 +141,8 @@ def error_classes(package: str, method: str, not_found: bool) -> tuple[str, ...]
         is_query = not_found and method in ("get", "get_by_name")
         return ("ObjectDoesNotExist" if is_query else "HTTPError", "PyKubeError")
     return ()
+
+
+def answers_failure_with_no(package: str, method: str) -> bool:
+    """kr8s' `exists()` is False for a 403 or a 500 too."""
+    return package.partition(".")[0] == "kr8s" and method == "exists"

@@ -68,6 +68,9 @@ class Shape:
             self._read_next[var, at] = self._finds_read(var, at)
         return self._read_next[var, at]
 
+    def is_outside_loops(self, at: int) -> bool:
+        return not any(head < at <= end for head, end in self.loops.items()) and at not in self.loops
+
     def loop_around(self, at: int) -> int | None:
         """The head of the innermost loop that holds `at`."""
         return max((head for head, end in self.loops.items() if head <= at <= end), default=None)

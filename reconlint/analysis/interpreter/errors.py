@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Mapping
 from typing import Final
 
@@ -36,6 +37,7 @@ ORDER: Final[Mapping[str, Callable[[float, float], bool]]] = {
 }
 _NOT_A_RESPONSE: Final = frozenset({"FileNotFoundError", "ModuleNotFoundError", "ResourceNotFoundError"})
 _NETWORK_ERRORS: Final = frozenset({"OSError", "IOError", "ConnectionError", "RuntimeError", "TimeoutError"})
+_SUCCESS_CODE: Final = re.compile(r"2\d\d|(?i:(Status)?(OK|Accepted|No_?Content))")
 _NOT_OF_A_CLIENT: Final = ("", "asyncio", "json", "kopf", "pydantic")
 
 
@@ -107,6 +109,8 @@ class Errors:
             return _yes(fact, Test.NOT_FOUND if says_absent else Test.FAILED)
         if error.cause is Cause.MADE:
             return Fact() if error.form is Form.DETAIL and not other.name else FALSE
+        if names and all(map(_SUCCESS_CODE.fullmatch, names)):
+            return FALSE
         if says_absent:
             is_foreign_sentinel = error.form is not Form.DETAIL and not error.external and not self.python
             return FALSE if is_foreign_sentinel else self.is_not_found(fact)

@@ -185,7 +185,7 @@ class Evaluator:
             value = self.values.of(frame, name, 0)
             if value.const is ...:
                 fact = Fact(True, name, error=Error(Cause.MADE, names=(name.name,)))
-        elif "equeue" in name.name or "esult" in name.name:
+        elif "equeue" in name.name or "esult" in name.name or _may_be_result(name, frame):
             value = self.values.of(frame, name, 0)
             if value.literal and value.frame:
                 fact = self.fact(value.literal, value.frame, value.at, State(Inputs(lambda _: None))) or fact
@@ -340,6 +340,13 @@ _TAKES_APART: Final = frozenset({"len", "more", "each", "unpack", "deref", "spre
 @lru_cache(maxsize=4096, typed=True)
 def constant(value: Hashable) -> Fact:
     return Fact(bool(value), value)
+
+
+def _may_be_result(name: Global, frame: Frame) -> bool:
+    results = frame.function.results
+    return name.package == frame.function.package and bool(
+        results and results[0].type and results[0].type.name == "Result"
+    )
 
 
 def made_from(facts: Facts) -> Fact | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
@@ -34,7 +34,8 @@ from reconlint.analysis.interpreter.protocols import (
 from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State
 from reconlint.analysis.interpreter.trail import ENTRY, Branch, Did
-from reconlint.analysis.interpreter.walk import Exit, Walk
+from reconlint.analysis.interpreter.walk import Checkpoint, Exit, Walk
+from reconlint.frameworks.outbound import RAISES_REFUSAL
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Compose, Const, Expr, Op, Var
 
@@ -46,6 +47,7 @@ _FAILED: Final = Fact(True, taint=Taint.FAILURE, error=Error(Cause.FAILED, exter
 class Summary(NamedTuple):
     inputs: Inputs
     exits: list[Exit]
+    checkpoints: Sequence[Checkpoint] = ()
 
     def holds_in(self, state: State) -> bool:
         inputs = self.inputs
@@ -86,13 +88,43 @@ class Interpreter:
         arguments = _general(arguments) if is_general else arguments
         inputs = Inputs(state.load, is_general)
         self.entered[frame] = count + (not context.faults.at)
+        earlier = self._unaimed(context, arguments, state) if context.faults.at else None
+        inputs.update(earlier.inputs if earlier else {})
+        walk = Walk(self, context)
         self._active.add(frame)
         try:
-            exits = Walk(self, context).run(arguments, inputs)
+            exits = walk.run(arguments, inputs, earlier.checkpoints if earlier else ())
         finally:
             self._active.discard(frame)
-        self._summaries.setdefault((context, frozenset(arguments.items())), []).append(Summary(inputs, exits))
+        self._summaries.setdefault((context, frozenset(arguments.items())), []).append(
+            Summary(inputs, exits, walk.checkpoints)
+        )
         return exits
+
+    def run_tail(self, context: Context, at: int, state: State, shared: dict[Var, Fact | None]) -> list[Exit]:
+        owner = context.frame.function
+        own = {var: state.heap.pop(var) for var in list(state.heap) if type(var) is Var and var.owner is owner}
+        facts = frozenset([*state.locals.items(), *own.items()]), frozenset(shared.items())
+        known = self._summaries.setdefault((context, at, facts, state.branches, state.defers, state.reaction), [])
+        summary = next((summary for summary in known if summary.holds_in(state)), None)
+        if summary is None:
+            start = state.copy()
+            start.inputs, start.heap, start.trail = Inputs(state.load), dict(own.items()), None
+            context.record(start, Did.MERGE, at)
+            summary = Summary(start.inputs, Walk(self, context).run_from(at, start, shared))
+            known.append(summary)
+        ends = [end._replace(state=_after(context, ENTRY, state.copy(), end)) for end in summary.exits]
+        for end in ends:
+            end.state.fault = state.fault
+        return ends
+
+    def _unaimed(self, context: Context, arguments: dict[Var, Fact], state: State) -> Summary | None:
+        """An earlier walk of the same call, from which a replay can take its beginning."""
+        keys = [(context._replace(faults=faults), frozenset(arguments.items())) for faults in (NO_FAULTS, ANY_FAULT)]
+        summaries = (summary for key in keys for summary in self._summaries.get(key, ()))
+        return next(
+            (one for one in summaries if one.checkpoints and not one.inputs.general and one.holds_in(state)), None
+        )
 
     def invoke(self, call: Invocation, state: State) -> list[Reply]:
         site = call.site
@@ -151,7 +183,9 @@ class Interpreter:
             for param, (_, fact) in given.items()
             if fact and fact != UNKNOWN and (fact != SOMETHING or param in tested)
         }
-        inner = Context(frame, context.faults_under(site, state), context.branch_of(state))
+        faults = context.faults_under(site, state)
+        is_elsewhere = faults.at and faults.at[0].frame is not frame  # another of a list of steps
+        inner = Context(frame, NO_FAULTS if is_elsewhere else faults, context.branch_of(state))
         replies = []
         for end in self._run(inner, arguments, state):
             if end.stopped:
@@ -193,6 +227,8 @@ class Interpreter:
 
     def _unread(self, call: Invocation, state: State) -> list[Reply]:
         site, context = call.site, call.context
+        if site.name in RAISES_REFUSAL and (response := call.receiver) and response.error and response.fields:
+            return [Reply(state, raised=_FAILED)]
         self._forget(call, state)
         results = self.library.results(call, state)
         may_fail = context.is_aimed_at(site) or (context.faults.anywhere and not state.fault)

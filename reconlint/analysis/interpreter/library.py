@@ -32,9 +32,10 @@ from reconlint.analysis.interpreter.state import Reaction, State
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.values import DELETION_STAMP
 from reconlint.frameworks import knative, randomness
+from reconlint.frameworks.intent import is_telemetry
 from reconlint.frameworks.outbound import UNPACKS_ERROR
 from reconlint.frameworks.words import ASKS, COLLECTS, COMPARES, CONVERTS, makes_error, says_error, says_not_found
-from reconlint.ir.events import Effect
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Global, Op, Var
 
 _VERB: Final = re.compile(r"%[-+#0-9.]*([a-zA-Z])")
@@ -55,8 +56,14 @@ class Library:
     def gives_error(self, site: Site) -> bool:
         """Whether the last result of a Go call is an error."""
         if site not in self._gives_error:
-            self._gives_error[site] = bool(not self.python and site.call.results and can_fail(self.calls, site))
+            self._gives_error[site] = bool(not self.python and site.call.results and self._is_sure_error(site))
         return self._gives_error[site]
+
+    def _is_sure_error(self, site: Site) -> bool:
+        """A result that is only compared with nil may be a pointer, and to take that for nil would cut off real paths."""
+        name = site.call.results[-1].name
+        is_shown = site.signature or site.is_readable or name in ("", "_") or says_error(name)
+        return bool(is_shown or site.holds & Kind.FALLIBLE) and can_fail(self.calls, site)
 
     def results(self, call: Invocation, state: State) -> Facts:
         """Those of a call that does not fail."""
@@ -66,7 +73,7 @@ class Library:
             if count == 2 and site.meaning.effect is Effect.SAME:
                 return fact, NIL
             return (*[call.args[0] if call.args else None] * (count - 1), fact) if count else ()
-        if not count and not site.known and call.taint & Taint.FAILURE and COLLECTS.isdisjoint(site.words[:1]):
+        if not count and not site.known and call.taint & Taint.FAILURE and not self._only_notes(site):
             state.reaction |= Reaction.HANDED_ON
         if error := next((fact for fact in call.operands if fact and fact.error), None):
             return self._given_error(call, error, state)
@@ -89,6 +96,10 @@ class Library:
         names = tuple([name for fact in wrapped if fact and fact.error for name in fact.error.names])
         is_visible = main in wrapped and not site.package.endswith("pkg/errors")
         return rewrapped(main, visible=is_visible, names=names, retry=Retry[retry] or None)
+
+    def _only_notes(self, site: Site) -> bool:
+        """Whether a call that is given an error only logs, measures or collects it."""
+        return not COLLECTS.isdisjoint(site.words[:1]) or is_telemetry(site.name, *self.calls.lineage(site.receiver))
 
     def _first_name(self, site: Site) -> str:
         first = site.argument(0)

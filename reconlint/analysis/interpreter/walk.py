@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from heapq import heappop, heappush
 from typing import Final, NamedTuple, Protocol
 
@@ -27,7 +27,7 @@ from reconlint.analysis.interpreter.facts import (
     Test,
     is_message,
 )
-from reconlint.analysis.interpreter.protocols import Context, Facts, Invocation, Model, Reply
+from reconlint.analysis.interpreter.protocols import NO_FAULTS, Context, Facts, Invocation, Model, Reply
 from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State, merge
 from reconlint.analysis.interpreter.trail import Did, Node
@@ -39,6 +39,7 @@ from reconlint.ir.shape import NEVER
 _WIDTH: Final = 3  # states with one key that may stay apart at a join
 _UNMERGED: Final = 6  # states that may run side by side between joins
 _EXACT_ROUNDS: Final = 24  # states that reach the head of a loop before they are told apart by less
+_STRETCH: Final = 96  # instructions between checkpoints
 _BEGUN: Final = Fact(True, taint=Taint.KEEP)
 _REACTIONS: Final = {
     Test.NOT_FOUND: Reaction.RECOGNISED,
@@ -56,6 +57,13 @@ class Exit(NamedTuple):
     stopped: bool = False
 
 
+class Checkpoint(NamedTuple):
+    """The states with no fault at a place that every path passes."""
+
+    at: int
+    states: list[State]
+
+
 class Caller(Protocol):
     binder: Binder
     model: Model
@@ -63,6 +71,8 @@ class Caller(Protocol):
     relevance: Relevance
 
     def invoke(self, call: Invocation, state: State) -> list[Reply]: ...
+
+    def run_tail(self, context: Context, at: int, state: State, shared: dict[Var, Fact | None]) -> list[Exit]: ...
 
 
 class Walk:
@@ -74,6 +84,8 @@ class Walk:
         self.evaluator = caller.evaluator
         self.python = caller.evaluator.python
         self._shared: dict[Var, Fact | None] = {}  # parameters that refer to something of the caller's
+        self.checkpoints: list[Checkpoint] = []
+        self._is_tail = False
         self._queue: list[int] = []
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
@@ -81,7 +93,44 @@ class Walk:
         self._leaving: list[State] = []
         self._stopped: list[State] = []
 
-    def run(self, arguments: dict[Var, Fact], inputs: Inputs) -> list[Exit]:
+    def run(self, arguments: dict[Var, Fact], inputs: Inputs, earlier: Sequence[Checkpoint] = ()) -> list[Exit]:
+        """A replay begins at the last checkpoint before its fault, which an `earlier` walk has left."""
+        start = self._enter(arguments, inputs)
+        aim = self.context.faults.at[0] if self.context.faults.at else None
+        usable = [point for point in earlier if aim and point.at <= aim.index and aim.call.mode != "defer"]
+        for state in usable[-1].states if usable else [start]:
+            state = state.copy()
+            state.inputs = inputs
+            self._push(usable[-1].at if usable else 0, state)
+        return self._finish()
+
+    def run_from(self, at: int, state: State, shared: dict[Var, Fact | None]) -> list[Exit]:
+        self._shared, self._is_tail = shared, True
+        self._push(at, state)
+        return self._finish()
+
+    def _finish(self) -> list[Exit]:
+        stretch, aim = self._queue[0] // _STRETCH, self.context.faults.at
+        tails: list[Exit] = []
+        while self._queue:
+            at = heappop(self._queue)
+            states = self._gather(at, self._waiting.pop(at))
+            if at // _STRETCH > stretch and not self._queue and self.shape.is_outside_loops(at):
+                stretch = at // _STRETCH
+                if self._is_tail or (aim and self._is_past(aim[0], at)):
+                    tails += [end for state in states for end in self._tail(at, state)]
+                    continue
+                self.checkpoints.append(Checkpoint(at, [state.copy() for state in states if not state.fault]))
+            for state in states:
+                self._run(at, state)
+        return self._exits() + tails
+
+    def _tail(self, at: int, state: State) -> list[Exit]:
+        """The rest of a long function is the same for all faults that leave one state, so it is walked once."""
+        self._prune(at, state)
+        return self.caller.run_tail(self.context._replace(faults=NO_FAULTS), at, state, self._shared)
+
+    def _enter(self, arguments: dict[Var, Fact], inputs: Inputs) -> State:
         state, function = State(inputs), self.frame.function
         for param in function.params:
             fact = arguments.get(param)
@@ -96,12 +145,7 @@ class Walk:
                 is_nil = result.type.pointer or result.type.name == "error"
                 zero = NIL if is_nil else self.evaluator.fact(Compose(result.type, (), -1), self.frame, 0, state)
                 state.set(result, FALSE if result.type.name == "bool" else zero or ZERO)
-        self._push(0, state)
-        while self._queue:
-            at = heappop(self._queue)
-            for state in self._gather(at, self._waiting.pop(at)):
-                self._run(at, state)
-        return self._exits()
+        return state
 
     def _push(self, at: int, state: State) -> None:
         if at in self._waiting:
@@ -194,7 +238,7 @@ class Walk:
             elif type(instruction) is Return:
                 self._return(at, instruction, state)
             elif type(instruction) is Catch:
-                state.set(instruction.var, state.locals.pop(self.shape.thrown, None))
+                self._catch(at, instruction, state)
                 following = at + 1
             elif type(instruction) is Raise:
                 self._raise(at, instruction, state)
@@ -279,7 +323,8 @@ class Walk:
         if facts is None:
             return None
         if type(callee) is not Attr:
-            return Invocation(self.context, site, None, facts)
+            function = state.get(callee) if type(callee) is Var else None
+            return Invocation(self.context, site, function if function and function.taint else None, facts)
         receiver = facts[0]
         if receiver and receiver.const is None and receiver.taint & Taint.FAULT and self._needs_receiver(site):
             self.evaluator.misused = True
@@ -480,6 +525,14 @@ class Walk:
             self._note_leave(at, error, state)
         self._throw(at, state, error, instruction.handler)
 
+    def _catch(self, at: int, catch: Catch, state: State) -> None:
+        """The failure's branch ends with the `try` statement, whichever clause takes it."""
+        error = state.locals.pop(self.shape.thrown, None)
+        state.set(catch.var, error)
+        if error and error.taint & Taint.FAULT and (end := self.shape.meeting(at, at - 1)) != NEVER:
+            self.context.record(state, Did.TEST, at, Fact(True, taint=Taint.DECIDED, test=Test.FAILED))
+            state.branches = ((end, max(trail.Branch.FAILED, self.context.branch)),)
+
     def _throw(self, at: int, state: State, error: Fact, handler: Label | None) -> None:
         state.locals[self.shape.thrown] = error
         if handler:
@@ -523,7 +576,7 @@ class Walk:
     def _exits(self) -> list[Exit]:
         function, end, thrown = self.frame.function, len(self.frame.code), self.shape.thrown
         states = self._leaving
-        if all(state.fault for state in states) and not self.context.faults.at:
+        if all(state.fault for state in states) and not (self.context.faults.at or self._is_tail):
             for state in self._at_loops.values():  # it never returns, but what it does on the way counts
                 self._stop(state)
         if self.shape.defers:

@@ -50,7 +50,7 @@ class Leak:
             self._find_gate()
         elif removals := [step for step in after if step.did is Did.EVENT and step.kind & Kind.REMOVAL]:
             self.rollback = _beside(removals[0].stack, call.stack)
-        elif not self.is_save:
+        elif life.is_external and not self.is_save and not any(other.world.finalizers for other in trial.outcomes):
             self._find_withheld_add(after)
 
     def _find_gate(self) -> None:
@@ -67,7 +67,12 @@ class Leak:
         for exposure in exposures(self.life):
             frame, place = exposure.add.frame, exposure.add.index
             goes_on = any(step.node.frame is frame and step.node.at > place for step in after)
-            if goes_on and exposure.outcome.world.finalizers and not exposure.is_added_first:
+            if (
+                goes_on
+                and not _is_deferred(exposure.add)
+                and exposure.outcome.world.finalizers
+                and not exposure.is_added_first
+            ):
                 self.withheld = exposure.add
 
 
@@ -123,15 +128,15 @@ def _is_unprotected(life: Life) -> bool:
     outcomes = [outcome for outcome in life.creator.outcomes(Seed.NEW) if not outcome.fault]
     if not life.is_external:
         adds = [add for outcome in outcomes for add in _adds(life, outcome)]
-        is_after = any(_precedes(life.create.stack, add.stack) or _is_deferred(add) for add in adds)
+        is_after = any(_precedes(life.create.stack, add.stack) or any(map(_is_deferred, add.callers)) for add in adds)
         return is_after and not any(_precedes(add.stack, life.create.stack) for add in adds)
     steps = (step for outcome in outcomes for step in outcome.events(Kind.CREATE | Kind.WRITE))
     worlds = (step.node.world for step in steps if step.site is life.create.site)
     return any(isinstance(world, World) and not world.finalizers for world in worlds)
 
 
-def _is_deferred(step: Step) -> bool:
-    return any(site.call.mode == "defer" for site in step.callers)
+def _is_deferred(site: Site) -> bool:
+    return site.is_call and site.call.mode == "defer"
 
 
 def _is_save(life: Life, step: Step) -> bool:
@@ -164,8 +169,7 @@ def _beside(one: Stack, other: Stack) -> Site:
 def _precedes(one: Stack, other: Stack) -> bool:
     depth = _parting(one, other)
     ours, theirs = one[depth], other[depth]
-    is_deferred = ours.is_call and ours.call.mode == "defer"
-    return ours.frame is theirs.frame and ours.index < theirs.index and not is_deferred
+    return ours.frame is theirs.frame and ours.index < theirs.index and not _is_deferred(ours)
 
 
 def _nearness(gate: Step, delete: Step) -> tuple[bool, int, int]:

@@ -65,7 +65,7 @@ class Life:
     def gates(self) -> list[Path]:
         """The fields that the controller writes, and without which deletion deletes nothing."""
         if self._gates is None:
-            self._gates = self._find_gates() if self.is_external else []
+            self._gates = self._find_gates() if self.is_external or self.creator.driver.finalizer else []
         return self._gates
 
     @property
@@ -86,7 +86,9 @@ class Life:
     def may_be_shared(self) -> bool:
         """A Kubernetes object that is not named after the reconciled one may well have other keepers."""
         event = self.create.event
-        return not self.is_external and not (event and resources.is_named_after_own(self.creator.binder, event))
+        if self.is_external or self.creator.driver.finalizer:
+            return False
+        return not (event and resources.is_named_after_own(self.creator.binder, event))
 
     @property
     def is_guessed(self) -> bool:
@@ -147,7 +149,7 @@ class Life:
     def _delete(self, start: World) -> Deletion:
         deletes, leak, ends = None, None, False
         for deleter in self.deleters:
-            finalizers = start.finalizers if deleter is self.creator else deleter.finalizers.all
+            finalizers = start.finalizers & deleter.finalizers.all or deleter.finalizers.all
             worlds = [start._replace(deleting=True, finalizers=finalizers)]
             for world in worlds:
                 for outcome in deleter.without_fault(self.scenario(world)):

@@ -29,9 +29,9 @@ from reconlint.analysis.world.cells import Existence, World
 from reconlint.analysis.world.fields import Copy
 from reconlint.analysis.world.finalizers import Finalizers
 from reconlint.analysis.world.reconciled_object import ReconciledObject
-from reconlint.frameworks import python_clients
+from reconlint.frameworks import outbound, python_clients
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Op, Var
+from reconlint.ir.expressions import Const, Op, Var
 
 _ON_BRANCH: Final = {
     Kind.CREATE: Reaction.CREATED,
@@ -41,6 +41,8 @@ _ON_BRANCH: Final = {
     Kind.FINALIZERS_REPLACED: Reaction.RELEASED,
 }
 _CAN_BE_ABSENT: Final = Kind.READ | Kind.DELETE | Kind.WRITE
+_EMPTY: Final = Fact(False, taint=Taint.DECIDED)
+_NO_ITEMS: Final = Fact(taint=Taint.DECIDED, fields=(("Items", _EMPTY), ("items", _EMPTY)))
 
 
 class Action(IntEnum):
@@ -86,7 +88,8 @@ class Requests(ReconciledObject):
             return [Reply(state, (result,) * len(site.call.results) if site.is_call else ())]
         context, first = call.context, requests[0]
         if context.is_aimed_at(site):
-            return [self._fail(call, first, context.faults.cause, state)]
+            failure = self._fail(call, first, context.faults.cause, state)
+            return [failure, *_as_response(site, failure)]
         causes = self._causes_now(first, state) if context.faults.anywhere and not state.fault else ()
         failures = [self._fail(call, first, cause, state.copy()) for cause in causes]
         return [*self._answer(call, requests, state), *failures]
@@ -196,6 +199,8 @@ class Requests(ReconciledObject):
             self.refresh(call, event, copy, state)
         elif copy and events[-1].kind & Kind.ANY_WRITE:
             self.write(call, [one for one in events if one.kind & Kind.ANY_WRITE], state)
+        elif self.values.python and event.kind & Kind.ANY_WRITE and not event.external:
+            self._send_unplaced(call, state)
         if events[-1].kind == Kind.STATUS_WRITE or (copy and events[-1].kind == Kind.WRITE):
             is_told = call.taint & Taint.FAULT or cells.is_set(cells.NOTED, state) or is_saved_by_failure
             state.reaction |= Reaction.TOLD if is_told else 0
@@ -205,6 +210,13 @@ class Requests(ReconciledObject):
                 state.reaction |= Reaction.USED
                 call.record(state, Did.USE, event=event)
             self._fill(call, event, None, state)
+
+    def _send_unplaced(self, call: Invocation, state: State) -> None:
+        """With no types, a patch that only sets a field of spec or status may well go to the reconciled object."""
+        for body in call.args:
+            if body and body.fields and {name for name, _ in body.fields} <= {"spec", "status"}:
+                self.fields.send((), body, state, merges=True)
+                self.fields.save(state, status=True, rest=True)
 
     def _subject(self, call: Invocation, event: Event) -> Fact | None:
         position = event.meaning.subject
@@ -242,6 +254,9 @@ class Requests(ReconciledObject):
     def _fail(self, call: Invocation, event: Event, cause: Cause, state: State) -> Reply:
         state.fault = cause
         call.record(state, Did.FAULT, event=event)
+        if event.kind == Kind.LIST and cause is Cause.NOT_FOUND:  # a list tells of absence by being empty
+            self._fill(call, event, _NO_ITEMS, state)
+            return Reply(state, self._results(call, _NO_ITEMS, None, NIL))
         action = self._action(call, event, state)
         if action is Action.CREATES:  # it may have got far enough
             self._act(call, action, state)
@@ -261,6 +276,8 @@ class Requests(ReconciledObject):
         site, is_foreign = call.site, event.external or event.meaning.guessed
         names = python_clients.error_classes(site.package, site.name, cause is Cause.NOT_FOUND)
         error = Fact(True, taint=taint, error=Error(cause, names=names, external=is_foreign))
+        if self.values.python and python_clients.answers_failure_with_no(site.package, site.name):
+            return Reply(state, (Fact(False, False, Taint.DECIDED),) * len(site.call.results))
         if self.values.python:
             made = (Fact(True, taint=Taint.RESOURCE),) if action is Action.CREATES else ()
             return Reply(state, made, error)
@@ -280,6 +297,17 @@ class Requests(ReconciledObject):
         if self.values.python or not count:
             return (first,) * count
         return (*(first, *[others] * count)[: count - 1], error)
+
+
+def _as_response(site: Site, failure: Reply) -> list[Reply]:
+    """Python's HTTP clients and `subprocess.run` raise only if they get no answer, and return a refusal."""
+    error = failure.raised
+    if not (error and site.call.results and outbound.RETURNS_REFUSAL.fullmatch(f"{site.package}.{site.name}")):
+        return []
+    if failure.state.fault is not Cause.FAILED or getattr(site.keyword("check") or Const(False), "value", True):
+        return []
+    flags = tuple([(name, Fact(truth, taint=Taint.DECIDED)) for name, truth in outbound.REFUSAL_FLAGS.items()])
+    return [Reply(failure.state.copy(), (detail_of(error)._replace(fields=flags),))]
 
 
 def _is_blind(call: Invocation, state: State) -> bool:

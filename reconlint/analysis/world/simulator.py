@@ -75,6 +75,10 @@ class Simulator:
         if deleting is False or not (deleting or self._tests_deletion()):
             return []
         found = [Scenario(World(True, everything))]
+        if None not in self.finalizers.removed and (
+            own := everything & self.finalizers.removed
+        ):  # another actor takes off the rest
+            found += [Scenario(World(True, own))] if own != everything and not deleting else []
         for scenario in found:
             left = {one.world.finalizers for one in self.sweep(scenario) if one.succeeds and not one.fault}
             staged = (Scenario(World(True, names)) for names in sorted(left, key=sorted) if names)
