@@ -1,71 +1,55 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
 
-from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.saving.write_guards import guards, tests_finalizers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.state import Reaction
+from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.report import Note, Report
-from reconlint.analysis.scenario import DELETING, DROP, FINALIZING, Failure, Moment, Stop, Watch
-from reconlint.analysis.walking.controller import Controller
+from reconlint.analysis.world.other_finalizers import presumes_others
+from reconlint.analysis.world.simulator import Seed
+from reconlint.analysis.world.writes import writes_both
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-WATCHED = Kind.FINALIZER_REMOVE | Kind.WRITE | Kind.STATUS_WRITE | Kind.STATUS_CHANGE | Kind.READ | Kind.BRANCH
-
-
-class Mark(NamedTuple):
-    removed: Event | None = None
-    saved: Event | None = None
-    changed: bool = False  # status has changed since then
-
-
-def step(controller: Controller, mark: Mark, moment: Moment) -> Mark | Stop:
-    event = moment.event
-    if event.kind == Kind.BRANCH:
-        if not mark.saved:
-            return mark
-        is_optional = not mark.changed and guards(
-            event.site.frame, event.site.index, not moment.failed, Kind.STATUS_WRITE
-        )
-        return DROP if is_optional or tests_finalizers(controller, event.site) else mark
-    if moment.failed:
-        return DROP
-    if not mark.saved:
-        if event.kind == Kind.FINALIZER_REMOVE:
-            return Mark(event, event if event.meaning.saved else None)
-        return mark._replace(saved=event) if mark.removed and event.kind == Kind.WRITE else mark
-    if event.kind == Kind.STATUS_CHANGE:
-        return mark._replace(changed=True)
-    if event.kind == Kind.STATUS_WRITE and event.meaning.kind & Kind.WRITE == 0 and not event.meaning.guessed:
-        return Stop(mark)
-    return DROP if event.kind & Kind.FALLIBLE else mark  # that call meets the NotFound first
-
 
 def check(controller: Controller) -> Iterator[Report]:
-    removals = [it for it in controller.events(Kind.FINALIZER_REMOVE) if controller.is_own(it.object)]
-    if not controller.events(Kind.STATUS_WRITE) or not any(controller.on_deletion_path(it.site) for it in removals):
+    def is_own(step: Step) -> bool:
+        return step.event is not None and controller.is_own(step.event.object)
+
+    def writes_status(step: Step) -> bool:
+        write = step.event if step.kind == Kind.STATUS_WRITE else None
+        return write is not None and is_own(step) and not (write.meaning.guessed or writes_both(write))
+
+    if not (controller.events(Kind.REMOVAL) and controller.events(Kind.STATUS_WRITE)):
         return
-    watch = Watch(WATCHED, partial(step, controller), lambda event: controller.is_own(event.object), Mark())
-    for way in controller.follow(FINALIZING, watch):
-        write = way.stopped
-        for ending in controller.suppose(write, Failure.NOT_FOUND, situation=DELETING) if write else ():
-            if write and ending.returns_failure and not ending.guessed:
-                here: Note = (write, "so this gives NotFound")
-                yield Report(
-                    "status is written after the finalizer is removed; the object is gone, so NotFound is returned",
-                    "write the status before removing the finalizer, and skip the write afterwards",
+    for trial in controller.suspects([Seed.DELETING], Cause.NOT_FOUND, writes_status, lambda one: one.returns_fault):
+        for outcome in trial.outcomes:
+            if outcome.world.finalizers or not outcome.returns_fault or outcome.reacted(Reaction.GUESSED):
+                continue
+            if presumes_others(outcome):
+                continue
+            path = outcome.path()
+            earlier = [step for step in path[: -len(outcome.aftermath()) - 1] if step.did is Did.EVENT and is_own(step)]
+            removal = next((step for step in reversed(earlier) if step.kind & Kind.REMOVAL), None)
+            if removal is None or earlier[-1].kind & (Kind.READ | Kind.STATUS_WRITE):
+                continue  # that request meets the NotFound first
+            saved = next((step for step in earlier[earlier.index(removal) :] if step.kind == Kind.WRITE), removal)
+            here: Note = (trial.call, "so this gives NotFound")
+            yield Report(
+                "status is written after the finalizer is removed; the object is gone, so NotFound is returned",
+                "write the status before removing the finalizer, and skip the write afterwards",
+                here,
+                [
+                    (removal, "the finalizer is removed"),
+                    (saved, "with its last finalizer gone, this write deletes the object"),
                     here,
-                    [
-                        (way.mark.removed, "the finalizer is removed"),
-                        (way.mark.saved, "with its last finalizer gone, this write deletes the object"),
-                        here,
-                        (ending.exit, "the error is returned"),
-                    ],
-                    ending=way,
-                    fault=write,
-                )
+                    *((step, "the error is returned") for step in path[-1:] if step.did is Did.LEAVE),
+                ],
+                witness=outcome,
+                fault=trial.event,
+            )
 
 
 RULE = Rule(

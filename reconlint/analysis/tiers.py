@@ -40,6 +40,18 @@ class Doubt(Enum):
     NO_FAILURES_IN_STATUS = "the controller records no other failure in its status"
     NOT_BLOCKING = "deletion goes on without the step"
 
+    # Changes that are not stored.
+    SAVED_OTHERWISE = "another way through the reconcile stores the change"
+    NEXT_RECONCILE = "the write changes something else, so the next reconcile may take another way"
+    ONLY_PROGRESS = "the reconcile goes on after the change, which may only note its progress"
+    ONLY_CLEARS = "the change only clears a field"
+    ONLY_LIVE = "the object is not being deleted"
+    NOT_OWN = "it is not the reconciled object, and may be written elsewhere"
+    NO_STATUS_WRITE = "the controller writes no status of this kind, which may be another's to write"
+    FORCED = "it seems to force a deletion on purpose"
+    MIGRATION = "the controller has no finalizer of its own, so clearing them may be its job"
+    NOT_HANDLER = "no controller is seen to call it, so it may be part of a tool"
+
     # The life of a resource.
     ONLY_CREATE_FAILS = "only the create itself can fail before the ID is known"
     ONLY_SAVE_FAILS = "only the write that saves the ID can fail"

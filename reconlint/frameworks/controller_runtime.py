@@ -32,6 +32,8 @@ UPSERTS = {
     "CreateOrUpdate": Meaning(Kind.CREATE | Kind.WRITE, 2, effect=Effect.MUTATES, absorbs=True),
     "CreateOrPatch": Meaning(Kind.CREATE | Kind.WRITE | Kind.STATUS_WRITE, 2, effect=Effect.MUTATES, absorbs=True),
 }
+# It adds the registered finalizers to a live object, and runs and removes those of a deleting one, in memory only.
+FINALIZE = Meaning(Kind.FINALIZER_ADD | Kind.FINALIZER_REMOVE, 1)
 UPSERT_RESULT = "OperationResult"
 
 LIBRARIES = (
@@ -55,6 +57,7 @@ LIBRARIES = (
             "Set(Controller|Owner)Reference": Meaning(Kind.OWNED, 1),
         },
     ),
+    Library(re.escape(FINALIZER_PACKAGE), {r"(Finalizers|NewFinalizers)\.Finalize": FINALIZE}),
     Library(r"sigs\.k8s\.io/controller-runtime/pkg/reconcile", {"TerminalError": Meaning(effect=Effect.TERMINAL)}),
     Library(r"sigs\.k8s\.io/controller-runtime(/pkg/log)?", {r"(.*\.)?Error": Meaning(effect=Effect.OBSERVES)}),
     Library(r"sigs\.k8s\.io/controller-runtime.*", {r"(?!Object\.|Reconciler\.|Finalizers\.).*": INERT}),

@@ -11,7 +11,11 @@ _FLUX = r"github\.com/fluxcd/pkg/runtime"
 LIBRARIES = (
     Library(
         rf"({_CLUSTER_API}(/deprecated/v1beta1)?|{_FLUX})/patch",
-        {r".*\.Patch": Meaning(Kind.WRITE | Kind.STATUS_WRITE, 1), ".*": INERT},
+        {
+            r".*\.Patch": Meaning(Kind.WRITE | Kind.STATUS_WRITE, 1),
+            "NewHelper|NewSerialPatcher": Meaning(Kind.COPY, detail=0),
+            ".*": INERT,
+        },
     ),
     Library(
         rf"({_CLUSTER_API}(/deprecated/v1beta1)?|{_FLUX})/conditions.*",

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import re
 
+from reconlint.ir.events import Kind, Meaning
+
+CLIENT_MAKER = "SubResource"
+REQUESTS = {"eviction": Meaning(Kind.DELETE, 1), "finalize": Meaning(Kind.WRITE, 1, refreshes=True)}
+OTHER_REQUEST = Meaning(Kind.REMOTE, 1)
+
 MARKER = "+kubebuilder:subresource:status"
 ROOT_MARKER = "+kubebuilder:object:root"
 NO_STATUS = "+genclient:noStatus"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
 BUILT_IN = re.compile(r"k8s\.io/api/")
+NEXT_DOCUMENT = re.compile(rb"\n---")
+DEFINITION = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?kind: *[\"']?CustomResourceDefinition")
+DEFINED_KIND = re.compile(rb"\n( +)names: *\r?\n(?:\1[ -].*\n)*?\1 +kind: *[\"']?(?P<kind>\w+)")
+STATUS_ENABLED = re.compile(rb"\n( +)(?:- )?subresources: *(?:\{.*\bstatus\b|\r?\n(?:\1 .*\n)*?\1 +status:)")
 WHOLE_OBJECT_PATCH = "Merge"
+APPLY = "Apply"
+DELETE_DIRECTIVE = "$deleteFromPrimitiveList/finalizers"  # of a strategic merge patch
 CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
-SAVES = re.compile(r"(?i)update|patch|save|persist")
+SAVES = re.compile(r"(?i)update|patch|save|persist|close")
 ENCODES = re.compile(r"(?i)marshal|encode|patch|ToUnstructured|GVKFor")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
 # The fields of a status that say how things stand, as opposed to sizes, IDs and times.

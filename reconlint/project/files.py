@@ -22,6 +22,7 @@ _SOURCES = (".go", ".py", "/go.mod")
 _SETTINGS = tuple(f"/{name}" for name in SETTINGS_FILES)
 _WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS, "/resourcegroup.yaml")
 _UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)
+_CRD_PATH = re.compile(r"(?i)crd|custom[-_]?resource")
 _SUBMODULE_MODE = "160000"
 
 T = TypeVar("T")
@@ -29,7 +30,12 @@ T = TypeVar("T")
 
 def is_wanted(path: str) -> bool:
     """Whether the name is that of a file worth listing."""
-    return bool(f"/{path}".endswith(_WANTED) or scripts.script_kind(path)) and not third_party.is_installed(path)
+    is_named = f"/{path}".endswith(_WANTED) or scripts.script_kind(path) or _may_define_kinds(path)
+    return bool(is_named) and not third_party.is_installed(path)
+
+
+def _may_define_kinds(path: str) -> bool:
+    return path.endswith((".yaml", ".yml")) and _CRD_PATH.search(path) is not None
 
 
 def open_at_once(path: str, flags: int) -> int:
@@ -84,6 +90,11 @@ class Files:
     def tests(self) -> list[str]:
         """The project's other .go and .py files: tests and their helpers, mostly."""
         return sorted({path for path in self._listing if path.endswith((".go", ".py"))}.difference(self.paths))
+
+    @cached_property
+    def manifests(self) -> list[str]:
+        """The YAML files whose path says that they may hold CustomResourceDefinitions."""
+        return list(filter(_may_define_kinds, self._listing))
 
     @property
     def submodules(self) -> list[str]:

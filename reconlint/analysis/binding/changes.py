@@ -17,6 +17,7 @@ from reconlint.analysis.values import (
     owner,
     status_owner,
 )
+from reconlint.frameworks import subresources
 from reconlint.frameworks.words import ADDS, REMOVES, words
 from reconlint.ir.events import Kind, Meaning
 from reconlint.ir.expressions import Attr, Index, Op, Var
@@ -24,6 +25,9 @@ from reconlint.ir.instructions import Assign
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding.binder import Binder
+
+COPIES_FINALIZERS = Meaning(Kind.COPY)  # and nothing else of the object
+MERGED_AWAY = Meaning(Kind.FINALIZER_REMOVE)  # the server merges the shorter list with its own, and removes nothing
 
 _SAVED = Meaning(saved=True)
 _OWNERS = ("OwnerReferences", "ownerReferences", "owner_references")
@@ -91,6 +95,10 @@ class Changes:
         return not (value.is_buffer or field in _OBJECT_PARTS or self.values.entry(value, "ObjectMeta"))
 
     def set_finalizers(self, site: Site, holder: Value, new: Value, saved: bool = False) -> None:
+        is_plain = not (saved or new.options or new.calls or self.values.python)
+        if is_plain and (source := finalizers_owner(new)) and not self._filter_before(site):
+            site.events += (Event(Kind.COPY, site, holder, source, COPIES_FINALIZERS),)
+            return
         kind, name = self._compare(site, new)
         if (kind != Kind.FINALIZER_REMOVE or name is None) and (step := self._filter_before(site)):
             kind, name = Kind.FINALIZER_REMOVE, self._filtered_out(step)
@@ -104,13 +112,21 @@ class Changes:
             if key in FINALIZERS:
                 if value.const is None or not _merges_lists(site):
                     self.set_finalizers(site, holder, value, saved)
-                elif self.values.elements(value):
-                    kind, name = self._compare(site, value)
-                    kind = Kind.FINALIZER_ADD if kind == Kind.FINALIZERS_REPLACED else kind
-                    site.events += (Event(kind, site, holder, name, _SAVED),) if kind else ()
+                else:
+                    self._merge_finalizers(site, holder, value)
+            elif key == subresources.DELETE_DIRECTIVE:
+                name = next(iter(self.values.elements(value)), None)
+                site.events += (Event(Kind.FINALIZER_REMOVE, site, holder, name, _SAVED),)
             elif key in STATUS and not any(event.kind == Kind.STATUS_CHANGE for event in site.events):
                 site.events += (Event(Kind.STATUS_CHANGE, site, holder, value, _SAVED),)
         self._json_patch(site, holder, patch)
+
+    def _merge_finalizers(self, site: Site, holder: Value, new: Value) -> None:
+        kind, name = self._compare(site, new)
+        if kind == Kind.FINALIZERS_REPLACED:
+            kind = Kind.FINALIZER_ADD if name else Kind.FINALIZER_REMOVE
+        is_futile = kind == Kind.FINALIZER_REMOVE and "apply" not in site.words
+        site.events += (Event(kind, site, holder, name, MERGED_AWAY if is_futile else _SAVED),) if kind else ()
 
     def raw_patch(self, site: Site, holder: Value) -> None:
         """A Go patch that is spelled out as text or as nested maps, and empties the list or removes one entry."""
@@ -175,7 +191,7 @@ class Changes:
         made_from = self._ancestors(new)
         is_derived = any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from)
         if not is_derived and self._is_spelled_out(new):
-            return Kind.FINALIZERS_REPLACED, None
+            return Kind.FINALIZERS_REPLACED, next(iter(self.values.elements(new)), None)
         for value in made_from:
             steps = [*reversed(value.calls or ()), *([value.origin] if value.origin else [])]
             for step in steps:
@@ -222,6 +238,7 @@ class Changes:
 def _merges_lists(site: Site) -> bool:
     """Python's client sends a strategic merge patch for a built-in kind, and an apply owns only its own entries."""
     is_built_in = site.known and site.name.startswith("patch_") and "object" not in site.words
+    is_built_in = is_built_in and "_content_type" not in site.keywords
     return site.is_call and (is_built_in or "apply" in site.words)
 
 

@@ -9,6 +9,7 @@ from reconlint.analysis.binding.naming import KIND_OF_VERB, Naming
 from reconlint.analysis.binding.outbound import spells_destruction
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.values import STATUS, Role, Value, finalizers_owner, owner, status_owner
+from reconlint.frameworks import subresources
 from reconlint.frameworks import words as said
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import INERT, RESULT, Effect, Kind, Meaning
@@ -75,6 +76,7 @@ class Meanings:
             frame.holds |= kind
 
     def _emit(self, site: Site) -> None:
+        site.meaning = self._of_subresource(site) or site.meaning
         meaning, kinds = site.meaning, site.meaning.kind
         if kinds == Kind.WARNING and self._is_normal_event(site):
             return
@@ -100,6 +102,14 @@ class Meanings:
         site.events += tuple([Event(kind, site, subject, detail, meaning) for kind in _KINDS if kind & kinds])
         if kinds & Kind.READ:
             self.ownership.note_read(site.events[-1])
+
+    def _of_subresource(self, site: Site) -> Meaning | None:
+        """`SubResource("scale").Update` writes no status, and `SubResource("eviction").Create` deletes a pod."""
+        maker = site.receiver.main.origin if site.receiver and site.known else None
+        name = self.calls.subject(maker, 0) if maker and maker.name == subresources.CLIENT_MAKER else None
+        if not (name and name.text) or name.text == "status" or site.meaning.kind == Kind.READ:
+            return None
+        return subresources.REQUESTS.get(name.text, subresources.OTHER_REQUEST)
 
     def _status_holder(self, value: Value) -> Value | None:
         """The object whose status changes when something inside `value` does."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.frames import Site
 from reconlint.analysis.values import DELETION_STAMP, FINALIZERS, METADATA, Value, copied, either, same_type
 from reconlint.frameworks.objects import OBJECT_METHODS
-from reconlint.ir.events import Effect, Kind
+from reconlint.ir.events import RESULT, Effect, Kind
 from reconlint.ir.expressions import Const
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def result(calls: Calls, site: Site, fresh: Value) -> Value:
         return site.instance
     if meaning.effect is Effect.SAME:
         return (calls.subject(site, meaning.subject) if is_first else None) or fresh
-    if meaning.kind == Kind.COPY:
+    if meaning.kind == Kind.COPY and meaning.subject == RESULT:
         source = calls.subject(site, meaning.detail)
         return copied(source) if source else fresh
     if meaning.kind:

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final
 
+from reconlint.analysis.binding.changes import MERGED_AWAY
 from reconlint.analysis.frames import Event
 from reconlint.analysis.interpreter.facts import FALSE, TRUE, Cell, Fact
 from reconlint.analysis.interpreter.state import State
 from reconlint.analysis.values import Value
 from reconlint.analysis.world import cells
 from reconlint.analysis.world.fields import Copy
+from reconlint.frameworks.controller_runtime import FINALIZE
 from reconlint.ir.events import Kind
 
 UNNAMED: Final = "(name unknown)"
+FOREIGN: Final = "(another controller's)"  # only in the scenarios that ask what becomes of one
+DROPPED_BY: Final = Cell("the change that has dropped it from a copy")
 
 
 def name_of(value: Value | None) -> str | None:
@@ -22,13 +26,22 @@ def name_of(value: Value | None) -> str | None:
     return value.text or (f"{value.name.package}.{value.name.name}" if value.name else None)
 
 
+def adds(change: Event) -> bool:
+    """So does a new list that is not empty."""
+    return change.kind == Kind.FINALIZER_ADD or (change.kind == Kind.FINALIZERS_REPLACED and change.detail is not None)
+
+
+def applies(change: Event, is_deleting: bool) -> bool:
+    """A call that can both add and remove chooses by whether the object is being deleted."""
+    return change.meaning is not FINALIZE or adds(change) is not is_deleting
+
+
 class Finalizers:
     """Where one name cannot be read, all are taken for one."""
 
     def __init__(self, changes: Iterable[Event], of_framework: str) -> None:
-        named = [(event.kind, name_of(event.detail)) for event in changes if event.kind != Kind.FINALIZERS_REPLACED]
-        added = {name for kind, name in named if kind == Kind.FINALIZER_ADD}
-        self.removed = {name for kind, name in named if kind == Kind.FINALIZER_REMOVE}
+        added = {name_of(event.detail) for event in changes if adds(event)}
+        self.removed = {name_of(event.detail) for event in changes if event.kind == Kind.FINALIZER_REMOVE}
         ours = added or self.removed or {None for _ in changes}
         self.known = sorted(name for name in ours if name)
         self.is_blurred = None in ours
@@ -68,10 +81,19 @@ class Finalizers:
     def change(self, copy: Copy, event: Event, state: State) -> Fact | None:
         """Returns whether that changed anything."""
         before = self.held_by(copy, state)
-        meant = self.all if event.kind == Kind.FINALIZERS_REPLACED else self._meant(name_of(event.detail))
-        after = before | meant if event.kind == Kind.FINALIZER_ADD else before - meant
+        if event.meaning is MERGED_AWAY or not applies(event, cells.is_set(cells.DELETING, state)):
+            return None
+        meant = self.meant_by(event)
+        kept = frozenset() if event.kind == Kind.FINALIZERS_REPLACED else before
+        after = kept | meant if adds(event) else kept - meant
+        if FOREIGN in before - after:
+            state.store(DROPPED_BY, cells.kept(event))
         self.put(copy, after, state)
         return None if not meant else TRUE if after != before else FALSE
+
+    def meant_by(self, change: Event) -> frozenset[str]:
+        is_emptied = change.kind == Kind.FINALIZERS_REPLACED and not adds(change)
+        return self.all if is_emptied else self._meant(name_of(change.detail))
 
     def _meant(self, name: str | None) -> frozenset[str]:
         if name is None or self.is_blurred:

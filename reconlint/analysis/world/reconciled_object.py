@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from reconlint.analysis.binding.binder import Binder
+from reconlint.analysis.binding.changes import COPIES_FINALIZERS
 from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.interpreter.facts import (
     FALSE,
@@ -22,15 +23,20 @@ from reconlint.analysis.interpreter.protocols import Invocation
 from reconlint.analysis.interpreter.state import Reaction, State
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner, owner
-from reconlint.analysis.world import api_server, cells
-from reconlint.analysis.world.api_server import Object, Traits
+from reconlint.analysis.world import cells, writes
+from reconlint.analysis.world.api_server import Object, Refusal, Traits
 from reconlint.analysis.world.fields import DELETION_STAMP, FINALIZER_LIST, Copy, Fields, Part
-from reconlint.analysis.world.finalizers import Finalizers, name_of
-from reconlint.frameworks import subresources
+from reconlint.analysis.world.finalizers import FOREIGN, Finalizers, name_of
 from reconlint.ir.declarations import Class
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Expr, Global
 
+REFUSED: Final = Cell("the write that was refused, because it adds a finalizer to an object that is being deleted")
+UNSAVED_NOTE: Final = Cell("status has changed because of the fault, and may not get stored")  # picks faults to replay
+
+_BEFORE_OVERWRITE: Final = Cell("unsaved finalizers that a request has replaced, which the code may put back")
+_PENDING: Final = Fact(True, taint=Taint.DECIDED)
+_LOST: Final = Fact(False, taint=Taint.DECIDED)
 _STAMPED: Final = SOMETHING._replace(fields=(("Time", SOMETHING),))
 _UNSTAMPED: Final = NIL._replace(fields=(("Time", ZERO),))
 _OLD: Final = "as stored"
@@ -46,6 +52,8 @@ class ReconciledObject:
         self.finalizers = finalizers
         self.traits = traits
         self.tests_deletion = False  # by any walk so far
+        self.counts_finalizers = False
+        self._bases = Cell("by its maker, the finalizers in a patch helper's base, if they were unsaved")
 
     def part(self, frame: Frame, expr: Expr, at: int, claim: bool = False) -> Cell | None:
         if claim and self.ownership.own is None:
@@ -74,6 +82,9 @@ class ReconciledObject:
     def compare(self, part: Cell, other: Fact, state: State) -> Fact | None:
         if not isinstance(part, Part):
             return None
+        if part.field.path == FINALIZER_LIST and type(other.const) is int:  # its length
+            self.counts_finalizers |= other.const == 1
+            return FALSE if FOREIGN in self.finalizers.held_by(part.copy, state) and other.const == 1 else None
         if part.field.path == (*FINALIZER_LIST, ELEMENT):
             return self.finalizers.has(part.copy, _spelled(other), state)
         return self.fields.equals(part, other, state)
@@ -127,7 +138,11 @@ class ReconciledObject:
         copy = self.fields.copy_of(event.object) or self._stand_in(event)
         changed = self.finalizers.change(copy, event, state) if copy else None
         if copy and event.meaning.saved and not is_sent_now:
-            self.finalizers.store(self.finalizers.held_by(copy, state), state)
+            names = self.finalizers.held_by(copy, state)
+            if cells.is_set(cells.DELETING, state) and not names <= self.finalizers.stored(state):
+                state.store(REFUSED, None if event.meaning.absorbs else cells.kept(event))
+            else:
+                self.finalizers.store(names, state)
         return changed
 
     def change_status(self, call: Invocation, event: Event, state: State) -> None:
@@ -140,9 +155,30 @@ class ReconciledObject:
             state.reaction |= Reaction.NOTED | (Reaction.TOLD if event.meaning.saved else 0)
             state.store(cells.NOTED, cells.kept(True))
 
+    def skim_status(self, call: Invocation, state: State) -> None:
+        """A helper that is not walked is taken to write status if it can."""
+        if call.site.holds & Kind.STATUS_WRITE:
+            state.store(cells.UNSAVED, None)
+            self._settle_note(None, state)
+        elif call.site.holds & Kind.STATUS_CHANGE:
+            self._await_write(call, state)
+
+    def _await_write(self, call: Invocation, state: State) -> None:
+        if call.context.faults.anywhere and call.follows_fault(state):
+            state.store(UNSAVED_NOTE, _PENDING)
+
+    def _settle_note(self, end: Fact | None, state: State) -> None:
+        if state.load(UNSAVED_NOTE) == _PENDING:
+            state.store(UNSAVED_NOTE, end)
+
     def copy(self, event: Event, state: State) -> None:
         target, source = self.fields.copy_of(event.object), self.fields.copy_of(event.detail)
-        if target and source and target is not source:
+        if source and event.object is None and self.finalizers.held_by(source, state) != self.finalizers.stored(state):
+            state.store(self._bases.child(event.site), cells.kept(self.finalizers.held_by(source, state)))
+        elif target and source and event.meaning is COPIES_FINALIZERS:
+            earlier = cells.names_in(_BEFORE_OVERWRITE, state) if target is source else None
+            self.finalizers.put(target, self.finalizers.held_by(source, state) if earlier is None else earlier, state)
+        elif target and source and target is not source:
             if (event.site.is_call and not event.site.events[0].kind & Kind.STATUS_CHANGE) or event.meaning.refreshes:
                 self.finalizers.put(target, self.finalizers.held_by(source, state), state)
             if not event.site.is_call:
@@ -157,19 +193,26 @@ class ReconciledObject:
         copy = self.fields.copy_of(events[0].object)
         assert copy
         stored, sent = self._stored(state), self._in_memory(copy, state)
-        kinds = {event.kind for event in events}
-        is_body = self.values.python  # its clients send what the call spells out
+        event, is_body = events[0], self.values.python  # Python's clients send what the call spells out
         for fact in call.args if is_body else ():
             if fact and (fact.fields or fact.taint & Taint.RESOURCE):
                 self.fields.send((), fact, state, merges=True)
-        traits = Traits(False) if is_body or kinds >= {Kind.WRITE, Kind.STATUS_WRITE} else self.traits
-        to_status = kinds == {Kind.STATUS_WRITE} and not is_body
-        answer = self._send(events[0], stored, sent, traits._replace(status_subresource=True) if to_status else traits,
-                            to_status, state)  # fmt: skip
-        saves_status = to_status or not traits.status_subresource
+        to_status = events[-1].kind == event.kind == Kind.STATUS_WRITE and not is_body
+        saves_status = is_body or events[-1].kind == Kind.STATUS_WRITE or not self.traits.status_subresource
+        base = self.fields.copy_of(writes.base_of(self.binder, event))
+        earlier = Object(self.finalizers.held_by(base, state)) if base else None
+        if (maker := writes.helper_maker(event)) and maker.holds & Kind.COPY:
+            names = cells.names_in(self._bases.child(maker), state)
+            earlier = None if names is None else Object(names)
+        if writes.is_apply(event):
+            sent = sent._replace(finalizers=sent.finalizers | stored.finalizers & {FOREIGN})
+        answer = writes.send(event, stored, earlier, sent, Traits(built_in=True) if is_body else self.traits)
+        if answer.refusal is Refusal.INVALID:
+            state.store(REFUSED, cells.kept(event))
         self.fields.save(state, status=saves_status, rest=not to_status)
         self.finalizers.store(answer.copy.finalizers if not answer.refusal else stored.finalizers, state)
         if saves_status:
+            self._settle_note(None, state)
             self._mark_saved(copy, state)
         if events[0].meaning.refreshes and not answer.refusal:
             self._replace(call, events[0], copy, answer.copy._replace(status=_OLD), state)
@@ -181,25 +224,16 @@ class ReconciledObject:
         self.fields.save(state, status=True, rest=True)
         self.finalizers.store(self.finalizers.held_by(copy, state), state)
         self._mark_saved(copy, state)
+        self._settle_note(None, state)
         state.reaction |= Reaction.TOLD if state.reaction & Reaction.NOTED else 0
-
-    def _send(
-        self, event: Event, stored: Object, sent: Object, traits: Traits, to_status: bool, state: State
-    ) -> api_server.Answer:
-        patch = event.detail.main if event.detail else None
-        maker = patch.origin if patch else None
-        if maker and subresources.DIFFERENCE.fullmatch(maker.name):
-            base = self.fields.copy_of(self.binder.calls.subject(maker, 0))
-            if base:
-                earlier = Object(self.finalizers.held_by(base, state))
-                return api_server.patch_from(stored, earlier, sent, traits, to_status=to_status)
-        if patch and patch.name and patch.name.name == subresources.WHOLE_OBJECT_PATCH:
-            return api_server.patch_whole(stored, sent, traits, to_status=to_status)
-        return api_server.update(stored, sent, traits, to_status=to_status)
 
     def _replace(self, call: Invocation, event: Event, copy: Copy, new: Object, state: State) -> None:
         if self.is_unsaved(copy, state) or self.finalizers.held_by(copy, state) != self.finalizers.stored(state):
             call.record(state, Did.OVERWRITE, TRUE if self.is_unsaved(copy, state) else FALSE, event)
+        if self.finalizers.held_by(copy, state) != new.finalizers:
+            state.store(_BEFORE_OVERWRITE, cells.kept(self.finalizers.held_by(copy, state)))
+        if self.is_unsaved(copy, state):
+            self._settle_note(_LOST, state)
         self._mark_saved(copy, state)
         self.finalizers.put(copy, new.finalizers, state)
 

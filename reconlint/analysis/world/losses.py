@@ -1,0 +1,143 @@
+"""The changes to status and finalizers that some reconcile does not get stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.binding.changes import MERGED_AWAY
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.interpreter.facts import UNKNOWN, Cause, Taint
+from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.values import Role
+from reconlint.analysis.world import cells
+from reconlint.analysis.world.fates import MOOT, SETTLED, Fate, Fates, How
+from reconlint.analysis.world.finalizers import applies
+from reconlint.analysis.world.following import Follower
+from reconlint.analysis.world.outcomes import Outcome, Wake
+from reconlint.analysis.world.reconciled_object import UNSAVED_NOTE
+from reconlint.analysis.world.simulator import ANY_SEED, Simulator
+from reconlint.ir.events import Kind
+
+
+class Loss(NamedTuple):
+    change: Step
+    fate: Fate
+    outcome: Outcome
+    is_certain: bool  # no way through any reconcile stores it
+    fault: Step | None
+
+    @property
+    def event(self) -> Event:
+        assert self.change.event
+        return self.change.event
+
+    @property
+    def at(self) -> Site:
+        """The change, or the call of the helper that makes it and leaves the saving to its caller."""
+        stack = self.change.stack
+        return next((site for site in reversed(stack) if not _is_setter(site.frame)), stack[0])
+
+    @property
+    def owner(self) -> Frame:
+        """The nearest function around the change that makes requests, where a deferred write would do."""
+        stack = self.change.stack
+        frames = [site.frame for site in stack if site.frame.holds & Kind.FALLIBLE] or [stack[0].frame]
+        return frames[0] if all(map(_gives_result, frames)) else frames[-1]
+
+    @property
+    def is_in_view(self) -> bool:
+        return self.fate.subject.role is Role.VIEW
+
+    @property
+    def exit(self) -> Step:
+        return [step for step in self.outcome.path(self.change) if step.did is Did.LEAVE and not step.callers][-1]
+
+    @property
+    def moves_on(self) -> bool:
+        """Whether the next reconcile finds other finalizers, and so may take another way."""
+        return self.outcome.world.finalizers != self.outcome.scenario.world.finalizers
+
+
+def of_finalizers(simulator: Simulator) -> Iterator[Loss]:
+    """Those of reconciles that succeed. For the reconciled object, the World has the last word."""
+    fates = Fates(simulator, Kind.FINALIZER)
+    follower = Follower(fates.begin, fates.advance, fates.enters)
+    for seed in ANY_SEED if simulator.events(Kind.FINALIZER) else ():
+        for scenario in simulator.scenarios(seed):
+            ends = [
+                (one, *end) for one in simulator.without_fault(scenario) for end in follower.at_end(one.state.trail)
+            ]
+            settled = {change.stack for _, change, fate in ends if fate is SETTLED}
+            for outcome, change, fate in ends:
+                assert change.event
+                if fate.how is How.SETTLED or not (outcome.succeeds and applies(change.event, scenario.world.deleting)):
+                    continue
+                meant, stored = simulator.finalizers.meant_by(change.event), outcome.world.finalizers
+                is_stored = meant <= stored if fate.adds else not meant & stored
+                if not (is_stored and simulator.is_own(fate.subject)) or change.event.meaning is MERGED_AWAY:
+                    yield Loss(change, fate, outcome, change.stack not in settled, None)
+
+
+def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
+    """`with_progress` also replays the faults that only cut a reconcile short."""
+    if not simulator.events(Kind.STATUS_CHANGE):
+        return []
+
+    def is_suspect(outcome: Outcome) -> bool:
+        note, unsaved = outcome.state.load(UNSAVED_NOTE), outcome.state.load(cells.UNSAVED)
+        is_cut_short = with_progress and unsaved and unsaved.taint & Taint.KEEP
+        return bool(is_cut_short or (note and note.taint) or any(step.branch for step in outcome.find(Did.OVERWRITE)))
+
+    runs: list[tuple[Outcome, Step | None]] = [(one, None) for one in simulator.outcomes(*ANY_SEED) if not one.fault]
+    for cause in (Cause.FAILED, Cause.NOT_FOUND):
+        trials = simulator.suspects(ANY_SEED, cause, lambda step: True, is_suspect)
+        runs += [(outcome, trial.call) for trial in trials for outcome in trial.outcomes]
+    fates = Fates(simulator, Kind.STATUS_CHANGE)
+    follower = Follower(fates.begin, fates.advance, fates.enters)
+    ends = [(outcome, fault, *end) for outcome, fault in runs for end in follower.at_end(outcome.state.trail)]
+    settled: set[Stack] = {change.stack for _, _, change, fate in ends if fate is SETTLED}
+    compared = settled | {change.stack for _, _, change, fate in ends if fate is MOOT}
+    losses = (
+        Loss(change, fate, outcome, change.stack not in (settled if fate.by else compared), fault)
+        for outcome, fault, change, fate in ends
+    )
+    seen = (loss for loss in losses if loss.fate.how is not How.SETTLED and _can_be_seen(simulator, loss))
+    found = {(loss.change.stack, loss.fate, loss.moves_on, loss.outcome.succeeds): loss for loss in seen}
+    kept = (loss for loss in found.values() if not (loss.is_certain and _repeats_a_write(fates, loss)))
+    return sorted(kept, key=lambda loss: loss.change.order())
+
+
+def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:
+    """Nobody reads the status of an object that is gone, and a framework may write it when the code returns."""
+    outcome, fault = loss.outcome, loss.fault.event if loss.fault else None
+    if fault and simulator.is_own(fault.object) and loss.change.branch and not loss.fate.by:
+        return False  # the object could not be read or written
+    if loss.fault and not (loss.change.branch or loss.fate.missed) and (loss.fate.by or not fault):
+        return False  # the fault has no part in the loss, or is too unlikely to count
+    if not simulator.is_own(loss.fate.subject):
+        return not outcome.stopped
+    is_released = outcome.drops_finalizer or (loss.fate.how is How.IGNORED and outcome.events(Kind.FINALIZER_REMOVE))
+    is_done = outcome.scenario.world.deleting and outcome.succeeds and outcome.wake is Wake.NOTHING
+    is_left = loss.fate.how is not How.UNWRITTEN or outcome.state.load(cells.UNSAVED) not in (None, UNKNOWN)
+    return is_left and not (outcome.stopped or is_released or is_done)
+
+
+def _repeats_a_write(fates: Fates, loss: Loss) -> bool:
+    """Whether it only keeps memory in step with a copy in which the same change has been written."""
+    path = loss.outcome.path(loss.change)
+    earlier = path[: path.index(loss.change)] if loss.change in path else []
+    requests = [index for index, step in enumerate(earlier) if step.did is Did.EVENT and step.kind & Kind.FALLIBLE]
+    if not requests or not earlier[requests[-1]].kind & Kind.ANY_WRITE:
+        return False
+    twins = (step.node for step in earlier[: requests[-1]] if step.did is Did.EVENT and step.kind & fates.changes)
+    value = loss.change.node.operands[1:]
+    return any(fates.field_of(twin) == loss.fate.field and twin.operands[1:] == value for twin in twins)
+
+
+def _is_setter(frame: Frame) -> bool:
+    return not frame.holds & (Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE) and not _gives_result(frame)
+
+
+def _gives_result(frame: Frame) -> bool:
+    return any(result.type and result.type.name == "Result" for result in frame.function.results)

@@ -1,0 +1,89 @@
+"""What tells a loss that matters from one that is harmless, or made good out of sight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.interpreter.trail import Did
+from reconlint.analysis.project_facts import kopf_views
+from reconlint.analysis.values import FINALIZERS, STATUS, Value, status_owner
+from reconlint.analysis.world.fates import status_writes
+from reconlint.analysis.world.losses import Loss
+from reconlint.analysis.world.simulator import Simulator
+from reconlint.frameworks import subresources
+from reconlint.ir.events import Kind
+
+
+def refused_by_view(simulator: Simulator) -> list[Event]:
+    """The assignments that kopf answers with an exception. None that surely comes after another is reached."""
+    changes = [change for change in simulator.events(Kind.STATUS_CHANGE) if kopf_views.assigns_to_view(change)]
+    if not (changes and kopf_views.has_real_views(simulator.binder.symbols, simulator.driver.root.function)):
+        return []
+    return [change for change in changes if not any(_precedes(other.site, change.site) for other in changes)]
+
+
+def is_kept(simulator: Simulator, loss: Loss) -> bool:
+    """Whether the changed copy was read from the server or is written somewhere, and so is no scratch copy."""
+    subject = loss.fate.subject
+    is_written = any(write.object is subject for write in simulator.events(Kind.ANY_WRITE))
+    return subject.is_buffer and (is_written or subject.source is None)
+
+
+def is_written_elsewhere(simulator: Simulator, loss: Loss) -> bool:
+    """Whether the controller ever writes the status of this kind."""
+    subject = loss.fate.subject
+    return bool(simulator.events(Kind.STATUS_WRITE) if simulator.is_own(subject) else status_writes(simulator, subject))
+
+
+def holds_id(simulator: Simulator, loss: Loss) -> bool:
+    """Whether it notes what an external create has returned, which no later reconcile can work out again."""
+    makers = (value.main.root.origin for value in simulator.binder.values.arguments(loss.change.site))
+    return any(event.kind == Kind.CREATE and event.external for maker in makers if maker for event in maker.events)
+
+
+def _precedes(one: Site, other: Site) -> bool:
+    return one is not other and one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
+
+
+def only_clears(simulator: Simulator, loss: Loss) -> bool:
+    site, value = loss.change.site, loss.change.node.operands[-1]
+    if site.is_call:
+        return site.words[:1] in (("remove",), ("delete",))
+    source = status_owner(simulator.binder.values.arguments(site)[0])
+    is_blank = source is not None and source.literal is not None and not source.is_buffer
+    return is_blank or (value is not None and value.truth is False and value.const is not False)
+
+
+def has_other_purpose(loss: Loss) -> bool:
+    """Whether the write that loses it also carries a change to the spec or metadata."""
+    changed = list(_other_changes(loss.fate.subject, 3))
+    written: dict[Frame, int] = {}  # up to where each function's changes have been written
+    for step in loss.outcome.path(loss.change):
+        if step.event is loss.fate.by and step.did is Did.EVENT:
+            bounds = {site.frame: site.index for site in (*loss.change.stack, *step.stack)}
+            return any(written.get(frame, -1) < at < bounds.get(frame, 0) for frame, at in changed)
+        if step.kind == Kind.WRITE and step.event and step.event.object is loss.fate.subject:
+            written.update({site.frame: site.index for site in step.stack})
+    return False
+
+
+def may_be_saved_by_defer(loss: Loss, kinds: int) -> bool:
+    """Whether a defer runs code that cannot be read and that says it saves, or else holds a write of these kinds."""
+    for caller in loss.change.stack:
+        deferred = [caller.frame.sites.get(at) for at in caller.frame.shape.defers if at < caller.index]
+        calls = [site for site in deferred if site]
+        calls += [inner for site in calls for frame in site.targets or () for inner in frame.sites.values()]
+        for call in calls:
+            is_unread = call.is_call and call.args and not (call.known or call.callees or call.events)
+            if call.holds & kinds or (is_unread and subresources.SAVES.search(call.name)):
+                return True
+    return False
+
+
+def _other_changes(value: Value, depth: int) -> Iterator[tuple[Frame, int]]:
+    yield from ((frame, at) for field, frame, _, at in value.stores or () if field not in STATUS | FINALIZERS)
+    yield from ((call.frame, call.index) for call in value.calls or () if not call.events)
+    for name, child in (value.children or {}).items() if depth else ():
+        if name not in STATUS:
+            yield from _other_changes(child, depth - 1)
