@@ -11,10 +11,13 @@ from reconlint.frameworks import (
     helm,
     knative,
     kopf,
+    library_go,
     outbound,
     patch_helpers,
     python_basics,
     python_clients,
+    reconciler_io,
+    wrangler,
 )
 from reconlint.frameworks.table import Library, Tables
 
@@ -25,6 +28,9 @@ TABLES = {
         *patch_helpers.LIBRARIES,
         *crossplane.LIBRARIES,
         *knative.LIBRARIES,
+        *wrangler.LIBRARIES,
+        *library_go.LIBRARIES,
+        *reconciler_io.LIBRARIES,
         *ack.LIBRARIES,
         *helm.LIBRARIES,
         *outbound.GO,

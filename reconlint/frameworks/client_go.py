@@ -37,6 +37,11 @@ LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}
 
 # What a workqueue's worker hands to the function that it calls, and retries when it fails.
 KEY_TYPES = ("string", "ObjectName", "NamespacedName")
+REQUEUES = re.compile(r"Add(RateLimited|After)\w*|AddIfNotPresent|Enqueue(After|RateLimited)\w*")
+COUNTS_REQUEUES = "NumRequeues"
+SETTLES = ("Done", "Forget")
+INDEXER_READ = "GetByKey"
+INFORMER_HANDLERS = ("AddFunc", "UpdateFunc", "DeleteFunc")
 
 LIBRARIES = (
     Library(

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import INERT, Effect, Kind, Meaning
 
 _RUNTIME = r"github\.com/crossplane/crossplane-runtime(/v\d+)?/pkg"
+
+OBSERVE, OBSERVATION = "Observe", "ExternalObservation"
+ACTIONS = ("Create", "Update", "Delete")
+EXISTS, UP_TO_DATE = "ResourceExists", "ResourceUpToDate"
+EXTERNAL_NAME = "ExternalName"
+# Unless it is told otherwise, the reconciler first saves the object's own name as the external name.
+INITIALIZERS, DEFAULT_INITIALIZER = b"WithInitializers(", b"NewNameAsExternalName("
+SETS_ID = re.compile(r"SetExternalName\(.*(ID|Id|ARN|Arn|\bid)\b")
 
 LIBRARIES = (
     Library(

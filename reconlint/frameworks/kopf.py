@@ -8,6 +8,9 @@ from reconlint.frameworks.table import Library
 from reconlint.ir.events import INERT, Effect, Kind, Meaning
 
 REGISTRAR = re.compile(r"kopf\.(?:on\.)?(create|update|resume|delete|field|event|timer|daemon)")
+SUBHANDLER = re.compile(r"kopf\.(?:on\.)?(?:subhandler|this)")
+RUNS_SUBHANDLERS = ("execute", "register")
+RETRY_SETTINGS = ("id", "errors", "retries", "timeout")
 TEMPORARY = "TemporaryError"
 PERMANENT = "PermanentError"
 FORMER_NAMES = {"HandlerRetryError": TEMPORARY, "HandlerFatalError": PERMANENT}

@@ -41,7 +41,7 @@ class Kopf(Driver):
         return bool(own) and own in stems
 
     def pass_arguments(self, frame: Frame) -> None:
-        function, values, body = frame.function, self.binder.values, Value()
+        values, body = self.binder.values, Value()
         self.binder.ownership.adopt(body, Role.VIEW)
         self.binder.ownership.adopt(self.patch, Role.PATCH)
         given = {name: values.child(body, path[0]) if path else body for name, path in kopf.VIEWS.items()}
@@ -49,13 +49,26 @@ class Kopf(Driver):
         given[kopf.PATCH] = self.patch
         given["event"] = event = Value()
         event.children = {"object": body}
+        self._pass(frame, given)
+        if self.root.registration and frame.function.outer:  # a sub-handler sees its parent's arguments too
+            frame.outer = self.binder.free_frame(frame.function.outer)
+            frame.made_at = len(frame.outer.code) - 1
+            self._pass(frame.outer, given)
+
+    def _pass(self, frame: Frame, given: dict[str, Value]) -> None:
+        function = frame.function
         for position, param in enumerate(function.params):
             if param is function.keywords:
                 frame.arguments[param] = rest = Value()
                 rest.children = dict(given)
             elif param.name in given:
                 frame.arguments[param] = given[param.name]
-            elif position == 0 and param.name not in kopf.OTHER_ARGUMENTS and param is not function.rest:
+            elif (
+                position == 0
+                and not self.root.registration
+                and param.name not in kopf.OTHER_ARGUMENTS
+                and param is not function.rest
+            ):
                 # The project's own decorator has turned the body into a model.
                 frame.arguments[param] = model = typed(param.type)
                 model.role = Role.OWN

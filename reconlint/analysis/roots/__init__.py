@@ -8,6 +8,7 @@ from reconlint.analysis.roots.go import go_roots
 from reconlint.analysis.roots.kopf import kopf_roots
 from reconlint.analysis.roots.model import Framework, Root
 from reconlint.analysis.roots.open import may_matter, open_candidates, serves_tests
+from reconlint.analysis.roots.watches import python_watch_roots
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
@@ -16,4 +17,6 @@ __all__ = ["Framework", "Root", "framework_roots", "may_matter", "open_candidate
 
 def framework_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
     """The roots that these files declare or register."""
-    return kopf_roots(symbols, files, paths) if symbols.language == "python" else go_roots(symbols, files, paths)
+    if symbols.language == "python":
+        return [*kopf_roots(symbols, files, paths), *python_watch_roots(symbols, files, paths)]
+    return go_roots(symbols, files, paths)

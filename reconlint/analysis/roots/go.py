@@ -6,10 +6,13 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Final
 
+from reconlint.analysis.roots.handlers import handler_roots
 from reconlint.analysis.roots.model import Framework, Root
 from reconlint.analysis.roots.origins import Origins, with_closures
 from reconlint.analysis.roots.registration import registered
-from reconlint.frameworks import cli_utils, client_go, controller_runtime, knative
+from reconlint.analysis.roots.watches import go_watch_roots
+from reconlint.analysis.roots.workers import worker_roots
+from reconlint.frameworks import cli_utils, client_go, controller_runtime, crossplane, knative, library_go
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Cast, Expr, Type, Var
 from reconlint.ir.instructions import Assign, Call, Return
@@ -24,9 +27,17 @@ _READS_BY_KEY: Final = re.compile(r"SplitMetaNamespaceKey\(|cache\.ObjectName")
 # Each alternative starts with a plain character, which makes the search several times faster.
 _ENTRY: Final = re.compile(
     rb"\)\s*(?:Reconcile|Finalize)\s*\(|ReconcileKind\s*\(|FinalizeKind\s*\(|ReadStatus\s*\("
-    rb"|SplitMetaNamespaceKey\(|cache\.ObjectName\b"
+    rb"|SplitMetaNamespaceKey\(|cache\.ObjectName\b|Observe\s*\(|SyncContext\b"
 )
-_HINTS: Final = (b"Reconcile", b"Finalize", b"ReadStatus", b"SplitMetaNamespaceKey(", b"ObjectName")
+_HINTS: Final = (
+    b"Reconcile",
+    b"Finalize",
+    b"ReadStatus",
+    b"SplitMetaNamespaceKey(",
+    b"ObjectName",
+    b"ExternalObservation",
+    b"SyncContext",
+)
 _ADAPTERS: Final = ("Func", "TypedFunc")
 _ADAPTER: Final = re.compile(rb"Func\b(?:(?<=[^\w]Func)|(?<=[^\w]TypedFunc))")
 _TYPED: Final = re.compile(rb"AsReconciler|ObjectReconciler\[|Typed(?:Reconciler|Controller|Builder|Options)|NewTyped")
@@ -41,7 +52,13 @@ def go_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Roo
             roots += filter(None, map(finder.root, symbols.functions_mentioning(path, _ENTRY)))
         if b'/reconcile"' in content and _ADAPTER.search(content):
             roots += [Root(function, Framework.CONTROLLER_RUNTIME) for function in finder.adapted(path)]
-    return list(dict.fromkeys(roots))
+        roots += handler_roots(symbols, files, path)
+    steps = worker_roots(symbols, files, paths, finder.reads_by_key)
+    # What a worker is seen to call says more than a signature does.
+    known = {root.function for root in roots if root.framework is not Framework.WORKQUEUE}
+    by_worker = {root.function: root for root in steps if root.function not in known}
+    roots = [by_worker.pop(root.function, root) for root in roots]
+    return list(dict.fromkeys([*roots, *by_worker.values(), *go_watch_roots(symbols, files, paths)]))
 
 
 class _Finder:
@@ -64,16 +81,26 @@ class _Finder:
         if function.name == "Reconcile" and self._reconciles(function):
             is_entry = keys == ["Request"] or self._is_typed_entry(function)
             return Root(function, Framework.CONTROLLER_RUNTIME) if is_entry else None
-        takes_key = names in _HANDLER_RESULTS and len(keys) == 1 and keys[0] in client_go.KEY_TYPES
-        return Root(function, Framework.WORKQUEUE) if takes_key and _READS_BY_KEY.search(function.text) else None
+        if function.name == crossplane.OBSERVE and function.receiver and names == [crossplane.OBSERVATION, "error"]:
+            return Root(function, Framework.CROSSPLANE) if len(params) == 2 else None
+        if keys in library_go.PARAMETERS and len(params) > len(keys) and names == ["error"]:
+            return Root(function, Framework.LIBRARY_GO)
+        return Root(function, Framework.WORKQUEUE) if self.reads_by_key(function) else None
+
+    def reads_by_key(self, function: Function) -> bool:
+        """Whether it looks like a workqueue's handler. A library's worker may run it, so no caller need be seen."""
+        params, results = self._signature(function)
+        keys = [param.name for param in params if param.name != "Context"]
+        takes_key = len(keys) == 1 and keys[0] in client_go.KEY_TYPES
+        is_handler = takes_key and [result.name for result in results] in _HANDLER_RESULTS
+        return is_handler and bool(_READS_BY_KEY.search(function.text))
 
     def adapted(self, path: str) -> Iterator[Function]:
         """The functions that the file turns into a `reconcile.Func`."""
         origins = Origins(self._symbols)
         users = [function for function in self._symbols.code(path) if _ADAPTER.search(function.text.encode())]
         for expr in (expr for function in with_closures(users) for expr in _given_to_adapter(function)):
-            found = (origin for origin, _ in origins.of(expr, {}))
-            yield from (origin for origin in found if isinstance(origin, Function) and self._reconciles(origin))
+            yield from filter(self._reconciles, origins.functions(expr))
 
     def _signature(self, function: Function) -> tuple[list[Type], list[Type]]:
         params = function.params[1 if function.receiver else 0 :]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Final
 
-from reconlint.analysis.roots.model import Framework, Root
-from reconlint.analysis.roots.origins import Choices, Origin, Origins
+from reconlint.analysis.roots.model import Framework, Position, Root
+from reconlint.analysis.roots.origins import Choices, Origin, Origins, with_closures
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Decorator, Function
-from reconlint.ir.expressions import UNKNOWN, Closure, Compose, Const, Expr, Global, Op, Var
-from reconlint.ir.instructions import Call
+from reconlint.ir.expressions import UNKNOWN, Closure, Compose, Const, Expr, Global, Index, Op, Var
+from reconlint.ir.instructions import Assign, Call
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
@@ -24,6 +24,8 @@ _AS_VALUE: Final = re.compile(
     rb"|[(,=] *kopf *(?:[,)]|\r?$))|kopf,?\r?$|import kopf as|from kopf(?:\.on import|\b.* (?:as|timer|daemon)\b))",
     re.MULTILINE,
 )
+_SUBHANDLERS: Final = re.compile(r"\b(?:subhandler|this|execute|register)\b")
+_RUNNERS: Final = tuple([Global("kopf", name) for name in kopf.RUNS_SUBHANDLERS])
 _PARTIAL: Final = Global("functools", "partial")
 _FOR_ANY_OBJECT: Final = ("event", "timer", "daemon")
 
@@ -37,6 +39,8 @@ def kopf_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[R
     for path in _files_with_registrars(symbols, files, paths):
         for function in symbols.functions(path):
             roots += [*search.decorated(function), *search.called_in(function, {})]
+    for root in roots:
+        roots += [sub for sub in search.subhandlers(root) if sub.function not in (known.function for known in roots)]
     unique: dict[tuple[Function, bool], Root] = {}
     for root in roots:
         if not _lies_in_test(root.function, symbols):
@@ -89,6 +93,27 @@ class _Search:
                 for origin, chosen in self._origins.of(call.callee, choices) if is_kept else ():
                     yield from self._applied(origin, call.args[0], chosen)
 
+    def subhandlers(self, parent: Root) -> Iterator[Root]:
+        """They run for their parent's resource and cause, and each is retried by its own settings."""
+        function, decorator = parent.function, parent.decorator
+        if not decorator or not _SUBHANDLERS.search(function.text):
+            return
+        found: list[tuple[Function, Mapping[str, Expr]]] = []
+        for nested in with_closures([function])[1:]:
+            own = (one for one in nested.decorators if _is_named(one.callee, kopf.SUBHANDLER))
+            found += [(nested, one.keywords) for one in own]
+        for call in function.body:
+            if isinstance(call, Call) and call.callee in _RUNNERS and call.args:
+                keywords = dict(zip(reversed(call.keywords), reversed(call.args), strict=False))
+                given = keywords.get("fns") or keywords.get("fn") or call.args[0]
+                members = Op("each", (given,)), *_put_into(function, given)
+                found += [(one, keywords) for expr in (given, *members) for one, _ in self._functions(expr, {})]
+        inherited = {name: value for name, value in decorator.keywords.items() if name not in kopf.RETRY_SETTINGS}
+        for handler, settings in found:
+            own_settings = {name: value for name, value in settings.items() if name in kopf.RETRY_SETTINGS}
+            merged = decorator._replace(keywords=inherited | own_settings, anchor=handler.anchor)
+            yield parent._replace(function=handler, decorator=merged, registration=Position(function, 0))
+
     def _applied(self, made: Origin, given: Expr, choices: Choices) -> Iterator[Root]:
         """The roots of `made(given)`, if `made` is what a registrar has returned."""
         if not isinstance(made, Call):
@@ -128,6 +153,16 @@ class _Search:
             return Op("spread", (self._constant(expr.args[0], choices),))
         found = [expr] if isinstance(expr, Global) else [origin for origin, _ in self._origins.of(expr, choices)]
         return found[0] if len(found) == 1 and isinstance(found[0], Const | Global) else UNKNOWN
+
+
+def _put_into(function: Function, container: Expr) -> Iterator[Expr]:
+    for step in function.body:
+        if isinstance(step, Assign) and isinstance(step.target, Index) and step.target.base is container:
+            yield step.value
+
+
+def _is_named(expr: Expr, name: re.Pattern[str]) -> bool:
+    return isinstance(expr, Global) and bool(name.fullmatch(f"{expr.package}.{expr.name}"))
 
 
 def _handler_kind(expr: Expr) -> str:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from reconlint.ir.declarations import Decorator, Function
+from reconlint.ir.expressions import Type
 
 
 class Framework(Enum):
@@ -13,8 +14,18 @@ class Framework(Enum):
     WORKQUEUE = auto()
     KNATIVE = auto()
     KOPF = auto()
+    CROSSPLANE = auto()
+    WRANGLER = auto()
+    LIBRARY_GO = auto()
+    RECONCILER_IO = auto()
+    WATCH = auto()  # a loop over a watch, or an informer's handler, with no queue in between
     STATUS_READER = auto()
     NONE = auto()  # an open root
+
+
+class Position(NamedTuple):
+    function: Function
+    at: int  # of an instruction
 
 
 class Root(NamedTuple):
@@ -24,3 +35,9 @@ class Root(NamedTuple):
     handler: str = ""  # kopf: "create", "delete", "timer"...
     decorator: Decorator | None = None
     has_finalizer: bool = False  # a helper changes one, even if the function itself never says the word
+    registration: Position | None = None  # where it is handed to its framework
+    callers: tuple[Position, ...] = ()  # the calls by which a queue's worker runs it, innermost first
+    items: tuple[int, ...] = ()  # which of its parameters come from the queue's item
+    subclass: Type | None = None  # the one that it runs for, where a base class leaves the work to others
+    polls: bool = False  # its loop is over objects, not events
+    take: int | None = None  # if it is a loop itself, the instruction that takes the next item or event

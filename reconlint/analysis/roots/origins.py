@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final, TypeAlias
 
-from reconlint.ir.declarations import Class, Field, Function
+from reconlint.ir.declarations import Class, Field, Function, Signature
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call, Return
 from reconlint.ir.mentions import expressions_in
@@ -19,6 +19,7 @@ Choices: TypeAlias = Mapping[Function | Op, Call | Origin]
 Traced: TypeAlias = tuple[Origin, Choices]
 
 _TRANSPARENT: Final = ("address", "deref", "or", "and", "spread", "?")
+_MOST_TRACES: Final = 2000  # for one expression: a value that is passed everywhere has no end of origins
 _CONSTRUCTOR: Final = "__init__"
 
 
@@ -27,15 +28,33 @@ class Origins:
         self._symbols = symbols
         self._python = symbols.language == "python"
         self._open: set[object] = set()  # what is being traced: a value may be defined by itself
+        self._traces = 0
         self._callers: dict[Function, list[Call]] = {}
 
     def of(self, expr: Expr, choices: Choices) -> list[Traced]:
-        if expr in self._open:
+        self._traces = self._traces + 1 if self._open else 0
+        if expr in self._open or self._traces > _MOST_TRACES:
             return []
         self._open.add(expr)
         found = list(self._trace(expr, choices))
         self._open.remove(expr)
         return found
+
+    def functions(self, expr: Expr) -> list[Function]:
+        """Where a declared type settles which method is meant, the receiver is not traced any further."""
+        owner = self._declared_type(expr.base) if isinstance(expr, Attr) else None
+        member = self._symbols.member(owner, expr.name) if owner and isinstance(expr, Attr) else None
+        if isinstance(member, Function):
+            return [member]
+        if owner and not isinstance(member, Field | Signature) and not self._python:
+            return []
+        return list(dict.fromkeys(origin for origin, _ in self.of(expr, {}) if isinstance(origin, Function)))
+
+    def _declared_type(self, expr: Expr) -> Type | None:
+        owner = self._declared_type(expr.base) if isinstance(expr, Attr) else None
+        member = self._symbols.member(owner, expr.name) if owner and isinstance(expr, Attr) else None
+        of = member.type if isinstance(member, Field) else expr.type if isinstance(expr, Var) else None
+        return of if of and of.package else None
 
     def result(self, call: Call, choices: Choices, position: int = 0) -> Iterator[Traced]:
         callees = self.of(call.callee, choices)
@@ -166,6 +185,12 @@ def argument(call: Call, function: Function, param: Var) -> Expr | None:
         named = {other.name for other in function.params}
         return Compose(None, tuple((Const(name), arg) for name, arg in keywords.items() if name not in named), -1)
     return keywords.get(param.name) or (call.args[position] if position < count else None)
+
+
+def called_name(step: object) -> str:
+    """The last name of what an instruction calls, if it is a call."""
+    callee = step.callee if isinstance(step, Call) else None
+    return callee.name if isinstance(callee, Attr | Global | Var) else ""
 
 
 def stored(function: Function, field: str) -> Iterator[Expr]:

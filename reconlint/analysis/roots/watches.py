@@ -1,0 +1,113 @@
+"""Finds controllers that have no queue: loops over a watch or a poll, and informers' handlers that do the work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from posixpath import dirname
+from typing import Final
+
+from reconlint.analysis.binding import hints
+from reconlint.analysis.roots.model import Framework, Root
+from reconlint.analysis.roots.open import may_matter
+from reconlint.analysis.roots.origins import Origins, called_name, stored, with_closures
+from reconlint.frameworks import client_go
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Expr, Index, Op
+from reconlint.ir.instructions import Assign, Call, Jump, Return
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+
+_PYTHON_SIGNS: Final = re.compile(rb"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|\.stream\(|\.watch\w*\(")
+_DISPATCHES: Final = re.compile(r"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp")
+_WATCH: Final = re.compile(r"stream|watch(_\w+)?")
+_POLL: Final = re.compile(r"list(_(cluster|namespaced)_custom_object)?|objects")
+_WRITES: Final = re.compile(r"(create|patch|replace|delete)(_\w+)?")
+_GO_SIGNS: Final = re.compile(rb"(?:Add|Update|Delete)Func\s*:|ResultChan\(\)")
+_GO_WRITES: Final = re.compile(r"\.\s*(?:Create|Update|Patch|Delete)\w*\([^)]*(?:ctx|ontext|Options)|inalizer")
+_MOST_HELPERS: Final = 12  # in which a handler's first write is looked for
+
+
+def python_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
+    origins = Origins(symbols)
+    signed = (path for path in paths if _PYTHON_SIGNS.search(files.read(path)) and may_matter(files, path))
+    functions = (function for path in signed for function in symbols.functions_mentioning(path, _PYTHON_SIGNS))
+    return [root for function in functions for root in _python_loop(symbols, origins, function)]
+
+
+def _python_loop(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
+    for at, step in enumerate(function.body):
+        if not (isinstance(step, Assign) and isinstance(step.value, Op) and step.value.op == "each"):
+            continue
+        sources, body = _sources(origins, step.value.args[0]), _loop_body(function, at)
+        is_watch = any(map(_WATCH.fullmatch, sources)) or ("ADDED" in function.text and '"object"' in _quoted(function))
+        is_poll = any(map(_POLL.fullmatch, sources)) and "sleep" in function.text
+        if not (is_watch or is_poll) or any(isinstance(one, Return) for one in body):  # a loop that returns only waits
+            continue
+        calls = [call for call in body if isinstance(call, Call)]
+        helpers = [helper for call in calls for helper in origins.functions(call.callee)]
+        hooks = [called_name(call) for call in calls if _is_on_self(call, function)]
+        overrides = [method for name in hooks for method in symbols.implementations(function.receiver, name)]
+        acts = helpers or overrides or any(_WRITES.fullmatch(called_name(call)) for call in calls)
+        if acts and any(_DISPATCHES.search(one.text) for one in (function, *helpers, *overrides)):
+            root = Root(function, Framework.WATCH, take=at, polls=not is_watch)
+            subclasses = dict.fromkeys(method.receiver for method in overrides if method.receiver != function.receiver)
+            return [root._replace(subclass=subclass) for subclass in subclasses] or [root]
+    return []
+
+
+def _quoted(function: Function) -> str:
+    return function.text.replace("'", '"')
+
+
+def _is_on_self(call: Call, function: Function) -> bool:
+    return bool(function.receiver and function.params) and getattr(call.callee, "base", None) is function.params[0]
+
+
+def _sources(origins: Origins, expr: Expr) -> list[str]:
+    """The names of the library calls that a loop's items come from."""
+    found = [origin for origin, _ in origins.of(expr.base if isinstance(expr, Index) else expr, {})]
+    getters = [call for call in found if isinstance(call, Call) and called_name(call) == "get"]
+    found += [origin for call in getters for origin, _ in origins.of(getattr(call.callee, "base", expr), {})]
+    return list(map(called_name, found))
+
+
+def _loop_body(function: Function, take: int) -> list[object]:
+    jumps = [(step.target.index, at) for at, step in enumerate(function.body) if isinstance(step, Jump)]
+    end = max([(head, at) for head, at in jumps if head <= take <= at], default=(0, take))[1]
+    return list(function.body[take:end])
+
+
+def go_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
+    signed = [path for path in paths if b"ResourceEventHandler" in (text := files.read(path)) or b"ResultChan" in text]
+    origins, roots = Origins(symbols), list[Root]()
+    for path in signed:
+        beside = (other for other in files.paths if dirname(other) == dirname(path) and other.endswith(".go"))
+        if any(b"/workqueue" in files.read(other) or b'/reconcile"' in files.read(other) for other in beside):
+            continue  # there, handlers only enqueue
+        for function in with_closures(symbols.functions_mentioning(path, _GO_SIGNS)):
+            given = (expr for field in client_go.INFORMER_HANDLERS for expr in stored(function, field))
+            found = [Root(handler, Framework.WATCH) for expr in given for handler in origins.functions(expr)]
+            if "watch.Added" in function.text:
+                takes = [at for at, step in enumerate(function.body) if called_name(step) == "ResultChan"]
+                found += [Root(function, Framework.WATCH, take=_in_loop(function, at)) for at in takes[:1]]
+            roots += [root for root in found if _writes(origins, root.function)]
+    return roots
+
+
+def _in_loop(function: Function, at: int) -> int:
+    """Where `for event := range channel` takes its event; a `select` takes it at the call itself."""
+    following = enumerate(function.body[at : at + 4], at)
+    return next((index for index, step in following if isinstance(step, Assign) and isinstance(step.value, Op)), at)
+
+
+def _writes(origins: Origins, handler: Function) -> bool:
+    """Most informers only fill a cache."""
+    reached = [handler]
+    for function in reached:
+        if _GO_WRITES.search(function.text):
+            return True
+        calls = (step for step in function.body if isinstance(step, Call) and len(reached) < _MOST_HELPERS)
+        helpers = (helper for call in calls for helper in origins.functions(call.callee))
+        reached += [helper for helper in helpers if helper not in reached and hints.gives_outcome(helper)]
+    return False

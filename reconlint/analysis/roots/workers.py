@@ -1,0 +1,110 @@
+"""Finds Go's queue workers by what they do: take an item off a queue, and hand it to a step that does the work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from posixpath import dirname
+from typing import Final
+
+from reconlint.analysis.binding import hints
+from reconlint.analysis.roots.model import Framework, Position, Root
+from reconlint.analysis.roots.origins import Origins, called_name, with_closures
+from reconlint.analysis.values import is_api_type
+from reconlint.frameworks import client_go
+from reconlint.frameworks.objects import LOG_METHODS
+from reconlint.ir.declarations import Function
+from reconlint.ir.expressions import Closure, Expr, Var
+from reconlint.ir.instructions import Assign, Call
+from reconlint.ir.mentions import expressions_in, with_parts
+from reconlint.project.files import Files
+from reconlint.project.symbols import Symbols
+
+_TAKES: Final = re.compile(rb"\.(?:Get\(\s*\)|Pop\()")
+_SETTLES: Final = re.compile(r"\.(?:Forget|Done|AddRateLimited)\(\s*\w")
+_MOST_CALLERS: Final = 5
+
+
+def worker_roots(
+    symbols: Symbols, files: Files, paths: Collection[str], is_handler: Callable[[Function], bool]
+) -> list[Root]:
+    """The steps that these files declare. Their worker lies beside them, or in a package that they import."""
+    search, folders, wanted = _Search(symbols, is_handler), set(map(dirname, paths)), set(paths)
+    roots: list[Root] = []
+    for path in files.paths:
+        content = files.read(path) if path.endswith(".go") else b""
+        is_worker = (b".Get()" in content and b".Done(" in content) or (b".Pop(" in content and b"/cache" in content)
+        if not is_worker or b"k8s.io/" not in content or files.is_generated(path):
+            continue
+        if dirname(path) in folders or any(path in symbols.imported_files(other) for other in paths):
+            for function in with_closures(symbols.functions_mentioning(path, _TAKES)):
+                roots += search.taken_in(function)
+    return [root for root in roots if root.function.source.path in wanted]
+
+
+class _Search:
+    def __init__(self, symbols: Symbols, is_handler: Callable[[Function], bool]) -> None:
+        self._origins = Origins(symbols)
+        self._is_handler = is_handler
+
+    def taken_in(self, worker: Function) -> Iterator[Root]:
+        for at, call in enumerate(worker.body):
+            if not isinstance(call, Call):
+                continue
+            if called_name(call) == "Get" and not call.args and len(call.results) == 2 and _SETTLES.search(worker.text):
+                steps = [] if _reads(worker) else list(self._steps(worker, {call.results[0]}, ()))
+                yield from steps or ([Root(worker, Framework.WORKQUEUE, take=at)] if _reads(worker) else [])
+            elif called_name(call) == "Pop" and len(call.args) == 1:  # a FIFO runs its argument on the next item
+                given = [arg for step in worker.body[at - 1 : at + 1] if isinstance(step, Call) for arg in step.args]
+                for process in (found for arg in given for found in self._origins.functions(arg)):
+                    yield from self._steps(process, set(process.params[bool(process.receiver) :][:1]), ())
+
+    def _steps(self, function: Function, item: set[Var], callers: tuple[Position, ...]) -> Iterator[Root]:
+        """`item` holds the item, and grows by the variables that are made from it."""
+        for at, step in enumerate(function.body if len(callers) < _MOST_CALLERS else ()):
+            is_from_item = not item.isdisjoint(expressions_in(step))
+            if isinstance(step, Assign) and isinstance(step.target, Var) and is_from_item:
+                item.add(step.target)
+            elif isinstance(step, Call):
+                found = list(self._called(step, item, (Position(function, at), *callers)))
+                yield from found
+                if is_from_item and not found:
+                    item.update(step.results[:-1] or step.results)
+
+    def _called(self, call: Call, item: set[Var], callers: tuple[Position, ...]) -> Iterator[Root]:
+        given = [index for index, arg in enumerate(call.args) if _holds(arg, item)]
+        name = called_name(call)
+        is_idle = name in LOG_METHODS or name in client_go.SETTLES or client_go.REQUEUES.fullmatch(name)
+        if is_idle or call.mode == "defer" or not (given or isinstance(call.callee, Closure)):
+            return
+        for callee in self._origins.functions(call.callee):
+            indexes = tuple([index + bool(callee.receiver) for index in given])
+            params = {param for index, param in enumerate(callee.params) if index in indexes}
+            if any(param.type and param.type.name == "error" for param in callee.params):
+                continue  # it decides about the retry
+            if self._is_handler(callee):
+                yield Root(callee, Framework.WORKQUEUE, callers=callers, items=indexes)
+                continue
+            inner = list(self._steps(callee, item | params, callers)) if not _reads(callee) else []
+            is_plumbing = isinstance(call.callee, Closure) or _SETTLES.search(callee.text) or not _works(callee)
+            if inner and (is_plumbing or any(self._is_handler(root.function) for root in inner)):
+                yield from inner
+            elif params and _works(callee):
+                yield Root(callee, Framework.WORKQUEUE, callers=callers, items=indexes)
+
+
+def _holds(expr: Expr, item: set[Var]) -> bool:
+    return not item.isdisjoint(with_parts(expr))
+
+
+def _reads(function: Function) -> bool:
+    """Whether it fetches the object itself."""
+    calls = (step for step in function.body if isinstance(step, Call) and step.args and step.results)
+    return any(called_name(call) in ("Get", client_go.INDEXER_READ) for call in calls)
+
+
+def _works(function: Function) -> bool:
+    """A function that only parses the key or fetches the object is no step."""
+    first = function.results[0].type if function.results else None
+    gives_value = first is not None and (first.name in client_go.KEY_TYPES or is_api_type(first))
+    return not gives_value and (hints.acts(function) or hints.decides(function) or _reads(function))
