@@ -27,6 +27,7 @@ CLIENTSET_PACKAGES = r"k8s\.io/client-go/(kubernetes|dynamic|metadata).*|.*/clie
 KUBERNETES_LIBRARY = re.compile(
     r"^k8s\.io/(?!cloud-provider)|^sigs\.k8s\.io/(?!cloud-provider|aws-)|knative\.dev/|kubernetes"
     r"|operator-(framework|utils|sdk|lib)|/wrangler|/generated/controllers/|library-go|/manifestival"
+    r"|^open-cluster-management\.io/"
     r"|/lib-common/modules/common|/(kube|k8s)$"
 )
 KUBERNETES_CLIENTS = frozenset(

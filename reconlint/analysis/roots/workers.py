@@ -75,21 +75,24 @@ class _Search:
         given = [index for index, arg in enumerate(call.args) if _holds(arg, item)]
         name = called_name(call)
         is_idle = name in LOG_METHODS or name in client_go.SETTLES or client_go.REQUEUES.fullmatch(name)
-        if is_idle or call.mode == "defer" or not (given or isinstance(call.callee, Closure)):
+        if is_idle or call.mode == "defer" or not (given or isinstance(call.callee, Closure | Var)):
             return
         for callee in self._origins.functions(call.callee):
             indexes = tuple([index + bool(callee.receiver) for index in given])
             params = {param for index, param in enumerate(callee.params) if index in indexes}
             if any(param.type and param.type.name == "error" for param in callee.params):
                 continue  # it decides about the retry
-            if self._is_handler(callee):
+            if given and self._is_handler(callee):
                 yield Root(callee, Framework.WORKQUEUE, callers=callers, items=indexes)
                 continue
+            is_nested = callee.outer is not None and callee.outer in (callers[0].function, callers[0].function.outer)
+            if not (given or is_nested):
+                continue
             inner = list(self._steps(callee, item | params, callers)) if not _reads(callee) else []
-            is_plumbing = isinstance(call.callee, Closure) or _SETTLES.search(callee.text) or not _works(callee)
+            is_plumbing = is_nested or _SETTLES.search(callee.text) or not _works(callee)
             if inner and (is_plumbing or any(self._is_handler(root.function) for root in inner)):
                 yield from inner
-            elif params and _works(callee):
+            elif params and _works(callee) and not (is_nested and not _reads(callee)):
                 yield Root(callee, Framework.WORKQUEUE, callers=callers, items=indexes)
 
 
@@ -107,4 +110,5 @@ def _works(function: Function) -> bool:
     """A function that only parses the key or fetches the object is no step."""
     first = function.results[0].type if function.results else None
     gives_value = first is not None and (first.name in client_go.KEY_TYPES or is_api_type(first))
+    gives_value |= first is not None and first.pointer and len(function.results) > 1 and "Result" not in first.name
     return not gives_value and (hints.acts(function) or hints.decides(function) or _reads(function))
