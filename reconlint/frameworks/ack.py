@@ -5,6 +5,8 @@ from __future__ import annotations
 from reconlint.frameworks.table import Library
 from reconlint.ir.events import RECEIVER, RESULT, Effect, Kind, Meaning
 
+OBJECT_INTERFACES = frozenset({("github.com/aws-controllers-k8s/runtime/pkg/types", "AWSResource")})
+
 LIBRARIES = (
     Library(
         r"github\.com/(aws-controllers-k8s/runtime|aws/aws-controllers-k8s)/pkg/types",

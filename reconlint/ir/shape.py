@@ -28,6 +28,7 @@ class Shape:
         self._live_until: dict[Var, int] = {}
         self._read_next: dict[tuple[Var, int], bool] = {}
         self._operands: dict[int, set[Var]] = {}
+        self._loop_ends: list[int] | None = None
         self._arm_ends: list[int] | None = None
         self._meetings: dict[tuple[int, int], int] = {}
         self._survey()
@@ -68,8 +69,13 @@ class Shape:
             self._read_next[var, at] = self._finds_read(var, at)
         return self._read_next[var, at]
 
-    def is_outside_loops(self, at: int) -> bool:
-        return not any(head < at <= end for head, end in self.loops.items()) and at not in self.loops
+    def end_of_loops(self, at: int) -> int:
+        """The first place from `at` on that is inside no loop. A loop's head is not inside it."""
+        if self._loop_ends is None:
+            self._loop_ends = list(range(len(self.code) + 1))
+            for head, end in sorted(self.loops.items(), key=lambda loop: loop[1]):
+                self._loop_ends[head + 1 : end + 1] = [end + 1] * (end - head)
+        return self._loop_ends[at]
 
     def loop_around(self, at: int) -> int | None:
         """The head of the innermost loop that holds `at`."""

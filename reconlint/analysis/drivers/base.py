@@ -49,6 +49,13 @@ class Driver:
         self.entries: list[Frame] = []
         self.enter(root.function)
 
+    @property
+    def kind(self) -> str:
+        """Of the reconciled object; "" if that cannot be seen."""
+        ownership = self.binder.ownership
+        of = self.binder.values.type_of(ownership.own) if ownership.own else None
+        return ownership.kind or (of.name if of else "")
+
     def enter(self, function: Function) -> Frame:
         """Binds an entry point, with the values that the framework passes."""
         frame = self.binder.free_frame(function)

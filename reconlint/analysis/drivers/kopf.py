@@ -31,6 +31,10 @@ class Kopf(Driver):
         if self.registration.holds_finalizer or not root.deleting:
             self.finalizer = "kopf's finalizer"
 
+    @property
+    def kind(self) -> str:
+        return self.registration.spelling
+
     def peers(self) -> list[Root]:
         everyone = kopf_registrations.in_project(self.binder)
         return [one.root for one in everyone if one.root != self.root and one.shares_resource(self.registration)]

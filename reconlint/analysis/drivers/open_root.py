@@ -7,6 +7,7 @@ from reconlint.analysis.drivers.base import Driver, Reconcile, error_of
 from reconlint.analysis.frames import Frame
 from reconlint.analysis.interpreter.protocols import Reply
 from reconlint.analysis.roots import Framework, Root
+from reconlint.analysis.world import cells
 from reconlint.analysis.world.outcomes import Ending, Wake
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
@@ -33,6 +34,9 @@ class OpenRoot(Driver):
             self.pass_object(frame, given[0])
 
     def conclude(self, run: Reconcile, reply: Reply) -> Ending:
+        own = self.binder.ownership.own
+        if own and cells.existence(reply.state):  # over a whole life, the caller is taken to save the object
+            run.model.apply_patch(own, reply.state)
         return Ending(reply.state, Wake.UNKNOWN, error_of(reply))
 
 

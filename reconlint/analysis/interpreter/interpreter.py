@@ -291,7 +291,7 @@ class Interpreter:
             replies = [reply for reply in replies if _has_ended(reply)]
             replies += [new for reply in going for new in self._enter(call, frame, reply.state)]
         if effect is Effect.POLLS and frames:
-            return [after for reply in replies for after in self._polled(call, reply, replies)]
+            return [after for reply in replies for after in self._polled(call, reply)]
         return [after for reply in replies for after in self._after_callback(call, reply)]
 
     def _after_callback(self, call: Invocation, reply: Reply) -> list[Reply]:
@@ -309,8 +309,8 @@ class Interpreter:
             self.evaluator.assign(callee.base, error, site.frame, site.index, reply.state)
         return [Reply(reply.state, (*[None] * (count - 1), error) if count else ())]
 
-    def _polled(self, call: Invocation, reply: Reply, all_replies: list[Reply]) -> list[Reply]:
-        """A wait ends when its condition holds or fails. "Not yet" lasts only if the fault or the code forces it."""
+    def _polled(self, call: Invocation, reply: Reply) -> list[Reply]:
+        """A wait ends when its condition holds or fails. "Not yet" lasts only if the fault causes it."""
         done = reply.results[0] if reply.results else None
         if _has_ended(reply):
             return [reply._replace(results=reply.results[-1:])]
@@ -324,7 +324,7 @@ class Interpreter:
             state.fault = Cause.FAILED
             call.record(state, Did.FAULT, event=next(iter(call.site.events), None))
             return [*(() if context.is_aimed_at(call.site) else replies), Reply(state, (_FAILED,))]
-        return replies or ([Reply(state, (OWN_ERROR,))] if len(all_replies) == 1 else [])
+        return replies or [Reply(state, (NIL,))]
 
 
 def _after(context: Context, at: int, state: State, end: Exit) -> State:

@@ -60,7 +60,7 @@ class Library:
         return self._gives_error[site]
 
     def _is_sure_error(self, site: Site) -> bool:
-        """A result that is only compared with nil may be a pointer, and to take that for nil would cut off real paths."""
+        """A result that is only compared with nil may be a pointer, and to take it for nil cuts off real paths."""
         name = site.call.results[-1].name
         is_shown = site.signature or site.is_readable or name in ("", "_") or says_error(name)
         return bool(is_shown or site.holds & Kind.FALLIBLE) and can_fail(self.calls, site)

@@ -115,7 +115,12 @@ class Walk:
         while self._queue:
             at = heappop(self._queue)
             states = self._gather(at, self._waiting.pop(at))
-            if at // _STRETCH > stretch and not self._queue and self.shape.is_outside_loops(at):
+            if (
+                at // _STRETCH > stretch
+                and self._rounds.get(at, 0) <= len(states)
+                and not self._queue
+                and self.shape.end_of_loops(at) == at
+            ):
                 stretch = at // _STRETCH
                 if self._is_tail or (aim and self._is_past(aim[0], at)):
                     tails += [end for state in states for end in self._tail(at, state)]
@@ -177,9 +182,7 @@ class Walk:
 
     def _is_past(self, aim: Site, at: int) -> bool:
         """Whether a path that has not met the aimed fault by now never will."""
-        if at <= aim.index or aim.call.mode == "defer":
-            return False
-        return not any(head <= aim.index and at <= end for head, end in self.shape.loops.items())
+        return at > aim.index and at >= self.shape.end_of_loops(aim.index + 1) and aim.call.mode != "defer"
 
     def _prune(self, at: int, state: State) -> None:
         shape, shared = self.shape, self._shared

@@ -17,6 +17,7 @@ class Registration(NamedTuple):
     root: Root
     resource: str  # the stem of its name; "" if that cannot be read
     optional: bool
+    spelling: str = ""  # of the resource
 
     @property
     def holds_finalizer(self) -> bool:
@@ -42,7 +43,7 @@ def of_root(binder: Binder, root: Root) -> Registration:
         value = values.of(frame, expr, 0)
         if isinstance(expr, Op) and expr.op == "spread":
             value = next(reversed(values.elements(value)), value)
-        return Registration(root, stem(binder, value), is_optional)
+        return Registration(root, stem(binder, value), is_optional, value.text or "")
     return Registration(root, "", is_optional)
 
 

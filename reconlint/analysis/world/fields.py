@@ -22,6 +22,7 @@ from reconlint.analysis.interpreter.state import State
 from reconlint.analysis.values import METADATA, Role, Value, owner
 from reconlint.analysis.world import cells
 from reconlint.analysis.world.cells import Path
+from reconlint.frameworks import ack
 from reconlint.ir.expressions import Expr
 
 STATUS: Final = ("status",)
@@ -95,12 +96,29 @@ class Fields:
 
     def copy_of(self, value: Value | None) -> Copy | None:
         """None unless the value is the reconciled object."""
-        if value is None or not self.ownership.is_own(value):
+        if value is None:
             return None
+        if not self.ownership.is_own(value):
+            return self.copy_of(self.ownership.own) if self._has_own_interface(value) else None
         value = owner(value)
         if value not in self.copies:
             self.copies[value] = Copy(self.field(()), value)
+            if value.origin and not value.origin.events:  # an unread call has given back what it was given
+                self.copies[value] = self.copy_of(value.source) or self.copies[value]
         return self.copies[value]
+
+    def is_lost(self, value: Value | None) -> bool:
+        """Whether nothing says where an object comes from, or which kind it has."""
+        original = owner(value).original if value else None
+        if original is None or original.role or original.literal or original.parent:
+            return False
+        of = self.values.type_of(original)
+        return of is None or not of.pointer
+
+    def _has_own_interface(self, value: Value) -> bool:
+        """A generic runtime holds the object behind an interface of its own, which it uses for nothing else."""
+        of = self.values.type_of(value) if self.ownership.own and not self.values.python else None
+        return of is not None and of[:2] in ack.OBJECT_INTERFACES and self.is_lost(value)
 
     def part(self, frame: Frame, expr: Expr, at: int) -> Part | None:
         key = (frame, expr, at)

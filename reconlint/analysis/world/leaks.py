@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Site
-from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.facts import Cause, Test
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.world import cells, resources
@@ -48,7 +49,7 @@ class Leak:
         self.release: list[Step] = []
         if outcome.world.finalizers:
             self._find_gate()
-        elif removals := [step for step in after if step.did is Did.EVENT and step.kind & Kind.REMOVAL]:
+        elif removals := [step for step in outcome.events(Kind.REMOVAL) if step.branch]:
             self.rollback = _beside(removals[0].stack, call.stack)
         elif life.is_external and not self.is_save and not any(other.world.finalizers for other in trial.outcomes):
             self._find_withheld_add(after)
@@ -94,7 +95,7 @@ def leaks(life: Life) -> Iterator[Leak]:
             trial = life.creator.trial(birth.scenario, step, Cause.FAILED)
             for outcome in trial.outcomes:
                 is_left = not outcome.stopped and outcome.world.resource is Existence.PRESENT
-                if is_left and not outcome.reacted(Reaction.FINAL) and life.deletion(outcome.world).must_leak:
+                if is_left and not _is_refused(outcome) and life.deletion(outcome.world).must_leak:
                     shown.add(sort)
                     yield Leak(life, trial, outcome)
 
@@ -116,6 +117,17 @@ def exposures(life: Life) -> Iterator[Exposure]:
                 for add in (add for add in _adds(life, outcome) if add.site not in before and outcome.world.finalizers):
                     yield Exposure(birth, create, _beside(add.stack, life.create.stack), False)
                     return
+
+
+def _is_refused(outcome: Outcome) -> bool:
+    """Whether the code has found the error to be one that proves that nothing was made, before it acted on that."""
+    if not outcome.reacted(Reaction.FINAL):
+        return False
+    removal = next((step for step in outcome.events(Kind.REMOVAL) if step.branch), None)
+    if removal is None:
+        return True
+    before = takewhile(lambda step: step.node is not removal.node, outcome.path(through=removal))
+    return any(step.did is Did.TEST and step.test is Test.FINAL for step in before)
 
 
 def _adds(life: Life, outcome: Outcome) -> list[Step]:

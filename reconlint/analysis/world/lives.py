@@ -93,7 +93,19 @@ class Life:
     @property
     def is_guessed(self) -> bool:
         """Whether deletion is only taken to delete it: it is out of sight, or deletes what nothing else creates."""
-        return not self.is_paired or self.deleted_by is None
+        if self.deleted_by is None:  # the caller of a lone function has a deletion path, for the object that it passed
+            own = self.creator.binder.ownership.own
+            return not (self.creator.driver.is_open and own and not own.literal)
+        return not self.is_paired
+
+    def contains(self, other: Life) -> bool:
+        """Whether the other's create is given this resource's ID, or is named for a part of it."""
+        ours, theirs = (resources.subject(life.creator.binder, life.create) for life in (self, other))
+        if ours and ours < theirs:
+            return True
+        steps = (step for birth in self.births for step in birth.events(other.create.kind))
+        given = (fact for step in steps if step.site is other.create.site for fact in step.node.operands)
+        return any(fact and fact.taint & Taint.RESOURCE for fact in given)
 
     def scenario(self, world: World) -> Scenario:
         return Scenario(world, self.actions)

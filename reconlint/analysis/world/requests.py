@@ -199,7 +199,9 @@ class Requests(ReconciledObject):
             self.refresh(call, event, copy, state)
         elif copy and events[-1].kind & Kind.ANY_WRITE:
             self.write(call, [one for one in events if one.kind & Kind.ANY_WRITE], state)
-        elif self.values.python and event.kind & Kind.ANY_WRITE and not event.external:
+        elif event.kind == Kind.WRITE and not event.external and self.fields.is_lost(event.object):
+            self._save_finalizers(state)
+        if not copy and self.values.python and event.kind & Kind.ANY_WRITE and not event.external:
             self._send_unplaced(call, state)
         if events[-1].kind == Kind.STATUS_WRITE or (copy and events[-1].kind == Kind.WRITE):
             is_told = call.taint & Taint.FAULT or cells.is_set(cells.NOTED, state) or is_saved_by_failure
@@ -210,6 +212,12 @@ class Requests(ReconciledObject):
                 state.reaction |= Reaction.USED
                 call.record(state, Did.USE, event=event)
             self._fill(call, event, None, state)
+
+    def _save_finalizers(self, state: State) -> None:
+        """A write of an object that has been lost track of is taken to be the one that a changed list awaits."""
+        stored = self.finalizers.stored(state)
+        held = [self.finalizers.held_by(copy, state) for copy in list(self.fields.copies.values())]
+        self.finalizers.store(next((names for names in held if names != stored), stored), state)
 
     def _send_unplaced(self, call: Invocation, state: State) -> None:
         """With no types, a patch that only sets a field of spec or status may well go to the reconciled object."""
