@@ -2,155 +2,98 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.frames import Place, Site
-from reconlint.analysis.queries.deletion.aftermath import Outcome, aftermath
-from reconlint.analysis.queries.deletion.backstops import (
-    is_checked_afterwards,
-    is_kept_in_rebuilt_list,
-    is_repeated_when_gone,
-    is_side_step,
-    keeps_another_finalizer,
-    may_be_collected,
-)
-from reconlint.analysis.queries.deletion.cleanup import (
-    Cleanup,
-    cleanup_steps,
-    fault_of,
-    holds_finalizer,
-    is_surely_deleting,
-    may_not_be_external,
-    releasing_steps,
-)
-from reconlint.analysis.queries.deletion.excuses import is_declared_optional, is_deliberate, is_patient
-from reconlint.analysis.queries.deletion.habits import is_policy
-from reconlint.analysis.queries.deletion.lost_errors import is_slip, where_lost
-from reconlint.analysis.queries.deletion.refused import after_refusal
-from reconlint.analysis.queries.handlers import gives_up
-from reconlint.analysis.queries.layout import is_deferred
+from reconlint.analysis import tiers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Place
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.project_facts.garbage_collection import may_be_collected
+from reconlint.analysis.project_facts.kopf_registrations import giving_up_keyword, is_patient
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.walking.controller import Controller
+from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.world.deletion import Cleanup
+from reconlint.analysis.world.lost_failures import LostFailure, is_surely_deleting
+from reconlint.analysis.world.outcomes import Trial
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 COST = "what it should have deleted is left behind for good"
+REMEDY = "unless the resource is already gone, pass the error on so that it is retried, and the finalizer stays"
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    if not (controller.strict or controller.frame.holds & Kind.DELETE) or not holds_finalizer(controller):
+    deletion = controller.deletion
+    if not controller.finalizers.all or not (controller.strict or controller.events(Kind.DELETE)):
         return
-    is_sure = is_surely_deleting(controller)
-    for cleanup in cleanup_steps(controller) if is_sure or controller.strict else ():
-        is_minor = (
-            not is_sure or may_be_collected(controller, cleanup.call) or may_not_be_external(controller, cleanup.call)
-        )
-        if controller.strict or not is_minor:
-            yield from judge(controller, cleanup, is_minor)
-    for cleanup in releasing_steps(controller) if controller.strict else ():
-        yield from judge(controller, cleanup, is_minor=True)
+    has_delete = bool(controller.events(Kind.DELETE))
+
+    def calls(step: Step) -> bool:
+        """Where nothing is known to delete, whatever deletion asks of an external system may be its cleanup."""
+        is_request = not has_delete and bool(step.event and step.event.external)
+        if step.kind == Kind.DELETE:
+            return deletion.is_cleanup(step)
+        return controller.strict and (is_request or deletion.is_release(step))
+
+    cleanups = list(deletion.failures(Cause.FAILED, Kind.DELETE | Kind.WRITE | Kind.REMOTE, calls))
+    deletes = [cleanup.trial for cleanup in cleanups if deletion.is_cleanup(cleanup.trial.call)]
+    for cleanup in cleanups:
+        trial = cleanup.trial
+        losses = [LostFailure(controller, trial, outcome) for outcome in trial.outcomes if trial.releases(outcome)]
+        if losses and not any(loss.is_put_back for loss in losses):
+            reports = [judge(controller, cleanup, loss, doubt(controller, loss, deletes)) for loss in losses]
+            yield min(reports, key=lambda report: len(report.doubts))
 
 
-def judge(controller: Controller, cleanup: Cleanup, is_minor: bool) -> Iterator[Report]:
-    outcomes = aftermath(controller, cleanup.call)
-    if not (any(it.released for it in outcomes) or gives_up(controller)):
-        refused = after_refusal(controller, cleanup.call)
-        outcomes = refused if any(it.released for it in refused) else outcomes
-    released = [it for it in outcomes if it.released]
-    if released and released[0].mark.early and (released[0].mark.too_late or released[0].returns_error):
-        yield removed_first(cleanup, released[0])
-    elif released:
-        worst = next((it for it in released if not is_deliberate(controller, it, outcomes)), None)
-        is_kept = any(is_kept_in_rebuilt_list(controller, it) for it in cleanup.way)
-        if not is_kept and not keeps_another_finalizer(controller, cleanup, worst or released[0], outcomes):
-            strict = is_minor or worst is None or may_be_harmless(controller, cleanup, worst, outcomes)
-            yield passed_over(controller, cleanup, worst or released[0], strict)
-    elif (limit := gives_up(controller)) and (failing := next((it for it in outcomes if it.returns_error), None)):
-        is_meant = is_patient(controller) or is_declared_optional(cleanup, cleanup.step)
-        yield given_up(cleanup, failing, limit, is_minor or is_meant)
-
-
-def may_be_harmless(controller: Controller, cleanup: Cleanup, outcome: Outcome, outcomes: list[Outcome]) -> bool:
-    if is_checked_afterwards(controller, cleanup.call, outcomes):
-        return True
-    is_unconditional = all(it.mark.removal for it in outcomes)
-    beside = beside_deferred_removal(cleanup, outcome) if is_unconditional else None
-    lost = beside or where_lost(outcome.ending, outcome.mark.carried)
-    if is_declared_optional(cleanup, where_given_up(cleanup, outcome) or lost, outcome.mark.carried):
-        return True
-    if is_repeated_when_gone(controller, cleanup.call, lost):
-        return True
-    if is_slip(lost, outcome.mark.carried):
-        return False
-    return is_side_step(controller, cleanup) or is_policy(controller, cleanup, lost)
-
-
-def where_given_up(cleanup: Cleanup, outcome: Outcome) -> Site | None:
-    """The call for whose failure a helper raises `PermanentError`. That passes the error on, but settles the matter."""
-    carried = outcome.mark.carried
-    frames = {it.frame for it in carried.site.stack} if carried and outcome.ending.is_terminal else set()
-    return next((it for it in reversed(cleanup.way) if it.frame in frames), None)
-
-
-def beside_deferred_removal(cleanup: Cleanup, outcome: Outcome) -> Site | None:
-    """The call whose error is returned in vain, because its function has deferred the finalizer's removal."""
-    removal = outcome.mark.removal
-    if not (removal and outcome.returns_error):
-        return None
-    deferring = {it.frame for it in removal.site.stack if is_deferred(it)}
-    return next((it for it in reversed(cleanup.way) if it.frame in deferring), None)
-
-
-def passed_over(controller: Controller, cleanup: Cleanup, outcome: Outcome, strict: bool) -> Report:
-    ending, removal = outcome.ending, outcome.mark.removal
-    beside = beside_deferred_removal(cleanup, outcome)
-    lost = beside or where_lost(ending, outcome.mark.carried)
-    at = (
-        lost,
-        "if this fails, the deferred removal still runs" if beside else "if this fails, the error goes no further",
+def doubt(controller: Controller, loss: LostFailure, deletes: list[Trial]) -> list[Doubt]:
+    call, outcome, deletion = loss.trial.call, loss.outcome, controller.deletion
+    is_external = loss.trial.event.external
+    doubts = [*tiers.about_intent(outcome, loss.site), *tiers.about_path(outcome)]
+    return doubts + tiers.when(
+        discarded=loss.is_hushed,
+        conditional=loss.is_conditional or (outcome.gave_up and is_patient(controller.binder, controller.root)),
+        whatever_happens=loss.is_released_finally,
+        empties=any(map(loss.empties, deletes)),
+        forced=any(map(loss.is_forced_twin_of, deletes)),
+        made_when_gone=loss.is_made_when_gone,
+        out_of_sight=loss.is_out_of_sight,
+        may_not_be_deleting=not is_surely_deleting(controller),
+        falls_back=loss.is_tried_again,
+        checked_afterwards=loss.is_checked_afterwards,
+        not_external=not (deletion.is_destructive(call) if is_external else deletion.is_cleanup(call)),
+        may_be_owned=may_be_collected([controller, *controller.peers()], call),
     )
-    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.route[:-1]]
-    trace += [(cleanup.call, "this fails"), at]
-    remedy = "unless the resource is already gone, return the error, so that the finalizer stays until cleanup succeeds"
-    if removal and outcome.mark.early:
-        trace.append((removal, "the finalizer was removed here, and that is saved all the same"))
-    elif removal:
-        trace.append((removal, "the finalizer is removed all the same"))
-    elif ending.is_terminal:
-        trace.append((outcome.mark.left or ending.exit, "`PermanentError` ends the handler, and the finalizer goes"))
+
+
+def judge(controller: Controller, cleanup: Cleanup, loss: LostFailure, doubts: list[Doubt]) -> Report:
+    call, outcome = cleanup.trial.call, loss.outcome
+    trace: list[Note] = [(site, f"calls {name_of(site)}") for site in cleanup.way[:-1]]
+    trace.append((call, "this fails"))
+    remedy = REMEDY
+    message = f"the finalizer is removed even if {name_of(loss.site)} fails; {COST}"
+    at: Note = (loss.site, "if this fails, the error goes no further")
+    if outcome.gave_up:
+        limit = giving_up_keyword(controller.root)
+        message = (
+            f"with `{limit}=`, kopf gives up and removes the finalizer although {name_of(cleanup.step)} fails; {COST}"
+        )
+        remedy = f"remove `{limit}=`, so that kopf keeps retrying, and treat a resource that is already gone as success"
+        at = (outcome.gave_up, "once kopf stops retrying, it lets the object go")
+    elif loss.earlier_removal and not loss.is_saved_afterwards:
+        message = f"the finalizer is removed before {name_of(cleanup.step)} runs; if that fails, {COST}"
+        remedy = "remove the finalizer last, once the cleanup has succeeded"
+        at = (cleanup.step, "if this fails, nothing tries it again")
+        trace.insert(0, (loss.earlier_removal, "the finalizer is removed first"))
+        doubts.append(Doubt.REMOVED_FIRST)
+    elif loss.is_deferred and loss.removal:
+        remedy = "do not defer the finalizer's removal; remove it once the cleanup has succeeded"
+        at = (loss.site, "if this fails, the deferred removal still runs")
+        trace += [at, (loss.removal, "the finalizer is removed all the same")]
+    elif removal := loss.removal or loss.earlier_removal:
+        trace += [at, (removal, "the finalizer is removed all the same")]
     else:
         handler = Place(controller.root.function, controller.root.function.anchor)
-        trace.append((handler, "this handler then succeeds, so the framework removes the finalizer"))
-    if beside:
-        remedy = "do not defer the finalizer's removal; remove it once the cleanup has succeeded"
-    elif controller.python:
-        remedy = "unless the resource is already gone, re-raise (not as `PermanentError`), so that it is retried"
-    message = f"the finalizer is removed even if {name_of(lost)} fails; {COST}"
-    return Report(message, remedy, at, trace, strict=strict, ending=ending, fault=fault_of(cleanup.call))
-
-
-def removed_first(cleanup: Cleanup, outcome: Outcome) -> Report:
-    at: Note = (cleanup.step, "if this fails, nothing tries it again")
-    return Report(
-        f"the finalizer is removed before {name_of(cleanup.step)} runs; if that fails, {COST}",
-        "remove the finalizer last, once the cleanup has succeeded",
-        at,
-        [(outcome.mark.removal or cleanup.step, "the finalizer is removed first"), at],
-        strict=True,
-        ending=outcome.ending,
-        fault=fault_of(cleanup.call),
-    )
-
-
-def given_up(cleanup: Cleanup, outcome: Outcome, limit: tuple[Place, str], strict: bool) -> Report:
-    place, keyword = limit
-    return Report(
-        f"with `{keyword}=`, kopf gives up and removes the finalizer although {name_of(cleanup.step)} fails; {COST}",
-        f"remove `{keyword}=`, so that kopf keeps retrying, and treat a resource that is already gone as success",
-        (place, "once kopf stops retrying, it lets the object go"),
-        [(cleanup.step, "this cleanup step keeps failing")],
-        strict=strict,
-        ending=outcome.ending,
-        fault=fault_of(cleanup.call),
-    )
+        trace += [at, (handler, "this handler is then not retried, so the framework removes the finalizer")]
+    return Report(message, remedy, at, trace, doubts, outcome, cleanup.fault)
 
 
 RULE = Rule(

@@ -2,40 +2,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.handlers import all_registrations, bound, registrations
-from reconlint.analysis.report import Report, name_of, way_in
-from reconlint.analysis.walking.controller import Controller
+from reconlint.analysis import tiers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.project_facts import kopf_registrations
+from reconlint.analysis.project_facts.garbage_collection import is_of_owned_kind
+from reconlint.analysis.report import Report, name_of
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    if controller.root.handler != "delete":
+    decorator = kopf_registrations.never_called(controller.binder, controller.root)
+    if decorator is None:
         return
-    cleanup = next(iter(controller.events(Kind.DELETE)), None)
-    for own in registrations(controller, controller.root.function):
-        if not (own.handler == "delete" and own.optional and cleanup):
-            continue
-        siblings = [it for it in all_registrations(controller) if it.may_share_resource(own)]
-        if any(it.holds_finalizer for it in siblings):
-            continue
-        others = {it: bound(controller, it) for it in siblings}
-        if any(it.handler == "event" and repeats(other, cleanup) for it, other in others.items()):
-            continue
-        excuses = Kind.FINALIZER_ADD | (0 if cleanup.external else Kind.OWNED)
-        yield Report(
-            "this delete handler is optional, so kopf adds no finalizer and never calls it; "
-            f"{name_of(cleanup.site)} does not run",
-            "remove `optional=True`, and treat a resource that is already gone as success",
-            (own.place, "nothing else keeps kopf's finalizer on this resource"),
-            [(own.place, ""), *way_in(cleanup.site), (cleanup, "this cleanup is skipped")],
-            strict=any(it.events(excuses) for it in others.values()),
-        )
-
-
-def repeats(other: Controller, cleanup: Event) -> bool:
-    return any(it.site.name == cleanup.site.name for it in other.events(Kind.DELETE))
+    peers = controller.peers()
+    watchers = [peer for peer in peers if peer.root.handler == "event"]  # kopf calls these for a deletion in any case
+    repeated = [Step.of(event) for watcher in watchers for event in watcher.events(Kind.DELETE)]
+    deletes = filter(controller.deletion.is_cleanup, map(Step.of, controller.events(Kind.DELETE)))
+    skipped = [step for step in deletes if not any(controller.is_same(step, other) for other in repeated)]
+    if not skipped:
+        return
+    cleanup = min(skipped, key=lambda step: is_of_owned_kind(peers, step))
+    way_in = [(site, f"calls {name_of(site)}") for site in cleanup.callers]
+    yield Report(
+        "this delete handler is optional, so kopf adds no finalizer and never calls it; "
+        f"{name_of(cleanup.site)} does not run",
+        "remove `optional=True`, and treat a resource that is already gone as success",
+        (decorator, "nothing else keeps kopf's finalizer on this resource"),
+        [(decorator, ""), *way_in, (cleanup, "this cleanup is skipped")],
+        tiers.when(may_be_owned=is_of_owned_kind(peers, cleanup)),
+    )
 
 
 RULE = Rule(

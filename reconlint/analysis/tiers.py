@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Final
 
-from reconlint.analysis.frames import Place
+from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.world.outcomes import Outcome
@@ -26,6 +26,23 @@ class Doubt(Enum):
     SINGLED = "only one class of error is treated so"
     CONDITIONAL = "a policy or a deadline decides it as well"
     BEST_EFFORT = "the branch says that the step is best effort"
+    WHATEVER_HAPPENS = "a `finally` removes the finalizer, whatever happens"
+    FORCED = "another branch insists on the same delete, so this one seems to be the forced way out"
+    REMOVED_FIRST = "the finalizer is removed ahead of the step, which may be meant"
+
+    # What may make up for a cleanup step that fails.
+    FALLS_BACK = "the failure's branch tries another delete"
+    CHECKED_AFTERWARDS = "the reconcile may go on to wait for what is left"
+    EMPTIES = "it only empties a resource, whose own delete then fails too"
+    MADE_WHEN_GONE = "the reconcile that finds the object gone makes the same delete"
+    OUT_OF_SIGHT = "the failure may be noticed in a way that is not followed"
+    MAY_NOT_BE_DELETING = "nothing shows that this is a controller's deletion path"
+    MAY_BE_OWNED = "what is deleted is a Kubernetes object that may have an owner, and then goes in any case"
+
+    # What a reconcile does again and again.
+    GENERATED_NAME = "the API server chooses the name, and several objects may be meant"
+    GUARDED = "a condition may keep the next reconcile from doing it again"
+    RUNS_ONCE = "the handler runs again only if the operator stops halfway"
 
     # NotFound.
     ONLY_LOGS = "the branch only logs, and the object may be a dependency that should be retried"
@@ -63,10 +80,12 @@ class Doubt(Enum):
 
 
 _BEST_EFFORT: Final = re.compile(
-    r"(?i)best[- _]?effort|non[- ]?(fatal|critical|blocking)|not (fatal|critical)|on purpose|deliberate|intentional"
-    r"|\b(anyway|regardless)\b|\bignoring\b|\b(continu|proceed)(e|ing)?\b|\bmov(e|ing) on\b"
-    r"|\b(not|\w+n't|never|avoid|without) (\w+ ){0,3}?(block|stuck|hang|hold up)"
+    r"(?i)best[- _]?effort|non[- ]?(fatal|critical|blocking)|(not|be( a)?) (fatal|critical)|on purpose|deliberate"
+    r"|intentional|\banyway\b|\b(regardless|even (if|when|on)) (\w+ ){0,4}?(fail|error|outcome)"
+    r"|\b(not|\w+n't|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up|prevent)"
+    r"|\b(do not|don't) (fail|(re-?)?raise)|\blog (\w+ ){0,2}?(and|but) (continue|proceed)"
 )
+_CARRIES_ON: Final = re.compile(r"(?i)\b(regardless|ignoring|(continu|proceed)(e|ing)?|mov(e|ing) on)\b")
 _DENIAL: Final = re.compile(
     r"(?i)\b(TODO|FIXME|XXX|BUG)\b|\b(not|\w+n't|cannot|never|no longer) (be |a )?(best|continu|proceed|ignor|mov)"
 )
@@ -87,11 +106,16 @@ def about_path(outcome: Outcome) -> list[Doubt]:
     return when(unread_test=outcome.reacted(Reaction.GUESSED))
 
 
-def about_intent(outcome: Outcome) -> Iterator[Doubt]:
-    """Signs, on the failure's own branch, that passing over the failure is meant."""
+def about_intent(outcome: Outcome, call: Site | None = None) -> Iterator[Doubt]:
+    """Signs, on the failure's own branch, that passing over the failure is meant. `call` is the one that heads it."""
     yield from (doubt for reaction, doubt in _INTENT.items() if outcome.reacted(reaction))
-    prose = list(_prose(step for step in outcome.aftermath() if step.branch or step.did is Did.TEST))
-    if any(_BEST_EFFORT.search(text) for text in prose) and not any(map(_DENIAL.search, prose)):
+    steps = [step for step in outcome.aftermath() if step.branch or step.did is Did.TEST]
+    inside = [*_prose(step for step in steps if step.did is not Did.TEST)]
+    heads = [_comments(place, below=True) for place in (step.place for step in steps if step.did is Did.TEST)]
+    prose = [*inside, *heads, *([_comments(call.place, below=False), _on_try(call)] if call else [])]
+    # Above a call, "proceed" is as often said of the cleanup itself.
+    is_said = any(map(_BEST_EFFORT.search, prose)) or any(map(_CARRIES_ON.search, inside))
+    if is_said and not any(map(_DENIAL.search, prose)):
         yield Doubt.BEST_EFFORT
 
 
@@ -107,6 +131,13 @@ def _prose(steps: Iterable[Step]) -> Iterator[str]:
             yield step.site.strings
         if step.did in (Did.LOG, Did.TEST, Did.DISCARD, Did.LEAVE):
             yield _comments(step.place, below=step.did is not Did.LEAVE)
+
+
+def _on_try(call: Site) -> str:
+    """The comment on the `try` that guards a call."""
+    place = call.place
+    above = place.function.source.lines()[: place.region.line] if call.call.handler else []
+    return next((line.partition("#")[2] for line in reversed(above) if line.lstrip().startswith("try:")), "")
 
 
 def _comments(place: Place, below: bool) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
+from reconlint.analysis.frames import Place
 from reconlint.analysis.roots import Root
 from reconlint.analysis.values import Value
-from reconlint.ir.expressions import Op
+from reconlint.frameworks import kopf
+from reconlint.ir.expressions import Global, Op
 
 _RESOURCE_KEYWORDS: Final = ("plural", "kind", "singular", "resource")
+_PATIENT: Final = {"timeout": 900, "retries": 15}  # a quarter of an hour, at kopf's default backoff
 _FINALIZING: Final = ("delete", "timer", "daemon")
 
 
@@ -53,6 +56,38 @@ def in_project(binder: Binder) -> list[Registration]:
     if program.registrations is None:
         program.registrations = [of_root(binder, root) for root in program.all_roots()]
     return program.registrations
+
+
+def handler_kinds(root: Root) -> set[str]:
+    """Stacked decorators share one root. Empty under other frameworks."""
+    callees = (decorator.callee for decorator in root.function.decorators)
+    matches = (kopf.REGISTRAR.fullmatch(f"{name.package}.{name.name}") for name in callees if isinstance(name, Global))
+    return {root.handler, *(match[1] for match in matches if match)} if root.handler else set()
+
+
+def giving_up_keyword(root: Root) -> str:
+    """Of a handler that kopf stops retrying."""
+    return next(name for name in (root.decorator.keywords if root.decorator else ()) if name in (*_PATIENT, "errors"))
+
+
+def is_patient(binder: Binder, root: Root) -> bool:
+    """Whether a handler's limits outlast a passing outage, so that they are a chosen deadline."""
+    given, frame = root.decorator.keywords if root.decorator else {}, binder.free_frame(root.function)
+    limits = (
+        (binder.values.of(frame, given[name], 0).const, least) for name, least in _PATIENT.items() if name in given
+    )
+    return "errors" not in given and not any(
+        isinstance(limit, int | float) and limit < least for limit, least in limits
+    )
+
+
+def never_called(binder: Binder, root: Root) -> Place | None:
+    """The decorator of an optional delete handler, if no handler that may be for its resource keeps the finalizer."""
+    if root.handler != "delete" or not root.decorator or not (own := of_root(binder, root)).optional:
+        return None
+    holders = [other.resource for other in in_project(binder) if other.holds_finalizer]
+    is_held = any(resource == own.resource or not (resource and own.resource) for resource in holders)
+    return None if is_held else Place(root.function, root.decorator.anchor)
 
 
 def stem(binder: Binder, name: Value) -> str:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Place, Site
-from reconlint.analysis.program import Program
-from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.values import Value
 from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import kopf
@@ -42,24 +39,6 @@ def registrations(controller: Controller, function: Function) -> Iterator[Regist
                 is_optional = controller.values.of(controller.frame, optional, 0).const is True
                 place = Place(function, decorator.anchor)
                 yield Registration(match[1], _resource(controller, decorator), is_optional, place)
-
-
-def all_registrations(controller: Controller) -> Iterator[Registration]:
-    """Those of the whole project, whichever files are being checked."""
-    for function in _handlers(controller.binder.program):
-        yield from registrations(controller, function)
-
-
-@lru_cache(maxsize=1)
-def _handlers(program: Program) -> list[Function]:
-    paths = [path for path in program.files.paths if path.endswith(".py")]
-    return list(dict.fromkeys(root.function for root in framework_roots(program.symbols, program.files, paths)))
-
-
-def bound(controller: Controller, other: Registration) -> Controller:
-    """Another handler of the same project, with its events."""
-    root = Root(other.place.function, Framework.KOPF, handler=other.handler)
-    return Controller(controller.binder.program, root, controller.strict)
 
 
 def gives_up(controller: Controller) -> tuple[Place, str] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,10 +10,7 @@ from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.deletion.deletion_path import deletion_way, precedes, with_callers
 from reconlint.analysis.queries.handlers import addresses_own_resource
 from reconlint.analysis.scenario import DELETING
-from reconlint.analysis.values import Value
 from reconlint.analysis.walking.controller import Controller
-from reconlint.frameworks.client_go import KUBERNETES_LIBRARY
-from reconlint.frameworks.intent import ALSO_IN_PROCESS, REMOTE_RECEIVERS
 from reconlint.frameworks.words import CLEANS, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Attr
@@ -56,30 +53,6 @@ def cleanup_steps(controller: Controller) -> list[Cleanup]:
     return [it for it in on_the_way(controller, deletes) if not any(map(_only_looks_up, it.way[:-1]))]
 
 
-@lru_cache(maxsize=1)
-def releasing_steps(controller: Controller) -> list[Cleanup]:
-    """The writes and requests by which a function that is named for cleaning up, but deletes nothing, does its work."""
-    calls = (it for it in controller.events(Kind.WRITE | Kind.REMOTE) if not controller.is_own(it.object))
-    return [
-        it
-        for it in on_the_way(controller, calls)
-        if any(verb(site.name) == "delete" and not site.holds & (Kind.DELETE | Kind.FINALIZER) for site in it.way)
-        and not any(map(_only_looks_up, it.way[:-1]))
-    ]
-
-
-def other_ways(controller: Controller, cleanup: Cleanup) -> Iterator[Cleanup]:
-    """The same call as other steps reach it. A helper may do other things too, so each must be named for deleting."""
-    callers = controller.survey(DELETING).callers
-    for depth, site in enumerate(cleanup.way[1:], 1):
-        for caller in callers.get(site.frame, ()):
-            if caller not in cleanup.way and (outer := deletion_way(controller, caller)):
-                way = outer + cleanup.way[depth:]
-                other = Cleanup(cleanup.call, way, _step(controller, way))
-                if any(verb(it.name) == "delete" for it in other.route):
-                    yield other
-
-
 def holds_finalizer(controller: Controller) -> bool:
     """Whether the object waits for this deletion path: it removes a finalizer, or its framework does so afterwards."""
     if controller.root.deleting:
@@ -116,25 +89,6 @@ def is_cleanup(controller: Controller, event: Event) -> bool:
     return event.external or not (controller.is_own(event.object) or addresses_own_resource(controller, event.site))
 
 
-def is_destructive(event: Event) -> bool:
-    """Whether it deletes or releases something outside Kubernetes."""
-    return event.kind == Kind.DELETE and event.external
-
-
-def may_not_be_external(controller: Controller, call: Event) -> bool:
-    """Whether only its name makes it an external delete, and something else about it speaks against that."""
-    site, calls = call.site, controller.binder.calls
-    if not (call.external and call.meaning.guessed):
-        return False
-    if site.guessed and site.entered:
-        return not any(it.holds & Kind.FALLIBLE for it in site.targets or ())
-    arguments = controller.values.arguments(site)
-    if not site.entered and any(_is_cluster_client(controller, it) for it in arguments):
-        return True
-    is_vague = len(site.words) == 1 and site.words[0] in ALSO_IN_PROCESS
-    return is_vague and not (any(map(calls.is_context, arguments)) or calls.lineage(site.receiver) & REMOTE_RECEIVERS)
-
-
 def removes_own_finalizer(controller: Controller, event: Event) -> bool:
     return bool(event.kind & Kind.REMOVAL) and controller.is_own(event.object)
 
@@ -148,11 +102,6 @@ def removal_after(controller: Controller, site: Site) -> Event | None:
 @lru_cache(maxsize=1)
 def own_removals(controller: Controller) -> list[Event]:
     return [it for it in controller.events(Kind.REMOVAL, DELETING) if controller.is_own(it.object)]
-
-
-def _is_cluster_client(controller: Controller, value: Value) -> bool:
-    of = controller.values.type_of(value)
-    return bool(of and of.name in ("Client", "Interface", "Clientset") and KUBERNETES_LIBRARY.search(of.package))
 
 
 def _only_looks_up(site: Site) -> bool:

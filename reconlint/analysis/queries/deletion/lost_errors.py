@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.binding.evaluation import Values
-from reconlint.analysis.facts import Test
 from reconlint.analysis.frames import Event, Frame, Site
 from reconlint.analysis.queries.call_trees import is_tail_call
 from reconlint.analysis.queries.layout import flows
@@ -35,13 +34,6 @@ def where_lost(ending: Ending, carried: Event | None) -> Site:
 def _is_returned(site: Site) -> bool:
     """`return f()`, where `f` gives something."""
     return is_tail_call(site) and bool(site.call.results)
-
-
-def is_unheard(site: Site, carried: Event | None) -> bool:
-    """Whether the callee returned word of its failure, and this call does not so much as take the result."""
-    if carried is None or site.call.results or not isinstance(carried.site.frame.code[carried.site.index], Return):
-        return False
-    return not site.callback and _returns_from(site, carried.site.frame)  # a library, such as errgroup, takes it
 
 
 def _returns_from(site: Site, frame: Frame) -> bool:
@@ -74,13 +66,6 @@ def _namesakes_returned(site: Site, start: Site) -> list[Var]:
     return [it for it in returned if isinstance(it, Var) and it.name == inner.name and it is not inner]
 
 
-def is_overwritten(site: Site) -> bool:
-    """Whether a later call's error can take the place of its own before anything has read that."""
-    if not site.call.results or (var := site.call.results[-1]).name in ("", "_"):
-        return False
-    return site.frame.function.source.language == "go" and _is_assigned_first(site.frame, var, site.index + 1)
-
-
 def _is_assigned_first(frame: Frame, var: Var, start: int) -> bool:
     for at, instruction in enumerate(frame.code[start:], start):
         if var in expressions_in(instruction):
@@ -97,17 +82,6 @@ def _parameters_for(site: Site, var: Var) -> Iterator[tuple[Frame, Var]]:
         if target.caller is site:  # which also ends a recursion
             pairs = zip(reversed(site.args), reversed(target.function.params), strict=False)
             yield from ((target, param) for arg, param in pairs if arg is var)
-
-
-def is_slip(site: Site, carried: Event | None) -> bool:
-    """Whether the failure is lost here in a way that nobody would choose."""
-    return is_overwritten(site) or is_unheard(site, carried)
-
-
-def is_for_one_error(ending: Ending) -> bool:
-    """Whether the path is taken for one particular error, such as a conflict, and not for a class of them."""
-    tests = {event.test for event in ending.steps(Kind.TEST)}
-    return Test.SPECIFIC in tests and tests.isdisjoint((Test.FINAL, Test.UNREADABLE))
 
 
 def asks_for_retry(site: Site) -> bool:

@@ -1,4 +1,4 @@
-"""Traces the name and the desired state of a created thing back to a random or clock value."""
+"""Traces a name, a desired state or a status back to the call that draws a random or clock value."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Event, Frame, Place, Site
 from reconlint.analysis.values import ELEMENT, METADATA, NAME, STATUS, Value
-from reconlint.analysis.walking.controller import Controller
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function
@@ -18,7 +18,7 @@ from reconlint.ir.instructions import Call
 GENERATED = "generated"
 
 _GENERATE_NAME = ("GenerateName", "generateName", "generate_name")
-# The last word of a field that says which external thing is meant.
+# The last word of a field that says which external resource is meant.
 _IDENTIFIES = frozenset({"name", "id", "identifier", "bucket"})
 _NOT_AN_IDENTITY = frozenset({"request", "trace", "correlation", "session", "operation", "idempotency", "display"})
 _SEARCH_LIMIT = 150
@@ -46,25 +46,26 @@ class _Step(NamedTuple):
             step = step.later
 
 
-class Provenance:
-    def __init__(self, controller: Controller) -> None:
-        self.controller = controller
-        self.values = controller.values
-        self.calls = controller.binder.calls
+class FreshValues:
+    def __init__(self, binder: Binder) -> None:
+        self.binder = binder
+        self.values = binder.values
+        self.calls = binder.calls
         self._drawers: dict[Function, bool] = {}
         self._fillers = cache(self._frame_fillers)
 
-    def of_name(self, create: Event) -> Source | None:
+    def in_name(self, create: Event, *, prefixes: bool) -> Source | None:
+        """`prefixes`: a name that the API server completes counts too."""
         if create.external:
             return self._search(self._identifiers(create.site), _SEARCH_LIMIT)
-        if create.object is None or self.controller.is_own(create.object):
+        if create.object is None or self.binder.ownership.is_own(create.object):
             return None
         if (kind := self.values.type_of(create.object)) and randomness.ONE_OFF_KINDS.fullmatch(kind.name):
             return None
         names = self._named(_Step(create.object), NAME) or self._named_by_helper(create)
         if source := self._search(names, _SEARCH_LIMIT):
             return source
-        if not self.controller.strict or any(not it.site and it.value.text != "" for it in names):
+        if not prefixes or any(not it.site and it.value.text != "" for it in names):
             return None  # a name that is always set wins over a prefix
         for step in self._named(_Step(create.object), _GENERATE_NAME):
             holder = step.later.value if step.later else step.value
@@ -73,8 +74,10 @@ class Provenance:
                 return Source(GENERATED, site.place if step.site else place, (site,))
         return None
 
-    def of_state(self, write: Event) -> Source | None:
-        if not (write.object and self._is_near_source(write)):
+    def in_desired_state(self, write: Event) -> Source | None:
+        if write.external or not write.object or self.binder.ownership.is_own(write.object):
+            return None
+        if not self._is_near_source(write):
             return None
         return self._search([_Step(write.object)], _STATE_LIMIT, whole=True)
 
@@ -83,7 +86,7 @@ class Provenance:
         assert create.object
         for site in self._fillers(create.site.frame).get(create.object, ()):
             if site.targets is None and site.index < create.site.index:
-                self.controller.binder.targets(site)
+                self.binder.targets(site)
         return self._named(_Step(create.object), NAME)
 
     def _frame_fillers(self, frame: Frame) -> dict[Value, list[Site]]:
@@ -103,12 +106,12 @@ class Provenance:
     def _mentions_source(self, frame: Frame) -> bool:
         if frame.function not in self._drawers:
             calls = [it for it in frame.sites.values() if it.callees]
-            callees = (it for site in calls for it in called_by(self.controller, site))
+            callees = (it for site in calls for it in _called_by(self.binder, site))
             self._drawers[frame.function] = _may_draw(frame.function) or any(map(_may_draw, callees))
         return self._drawers[frame.function]
 
     def _identifiers(self, site: Site) -> list[_Step]:
-        """The operands of an external create that say which thing it makes."""
+        """The operands of an external create that say which resource it makes."""
         function = site.callees[0][0].function if site.callees and not site.callback else None
         params = [it.name for it in function.params[bool(function.receiver) :]] if function else []
         operands = self.values.arguments(site)
@@ -234,16 +237,12 @@ class Provenance:
         return value.origin or (self.calls.site(value.frame, value.at) if value.frame else None)
 
 
-def called_by(controller: Controller, site: Site) -> Iterator[Function]:
+def _called_by(binder: Binder, site: Site) -> Iterator[Function]:
     """The functions that a call runs, and those whose result they only hand on."""
     for function in filter(None, (callee.function for callee, _ in site.callees)):
         yield function
-        if (
-            len(site.call.results) == 1
-            and not site.entered
-            and controller.binder.program.size(function) <= _WRAPPER_SIZE
-        ):
-            inner = controller.binder.calls.made_by(controller.binder.free_frame(function))
+        if len(site.call.results) == 1 and not site.entered and binder.program.size(function) <= _WRAPPER_SIZE:
+            inner = binder.calls.made_by(binder.free_frame(function))
             yield from (callee.function for it in inner for callee, _ in it.callees if callee.function)
 
 

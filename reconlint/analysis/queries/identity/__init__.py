@@ -1,1 +1,0 @@
-"""Whether a thing gets a new name on each run."""

@@ -1,0 +1,88 @@
+"""Whether the next reconcile makes a request again, with a fresh value."""
+
+from __future__ import annotations
+
+from reconlint.analysis.frames import Site
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.values import NAME
+from reconlint.analysis.world import guards, resources
+from reconlint.analysis.world.fresh_values import Source
+from reconlint.analysis.world.outcomes import Outcome
+from reconlint.analysis.world.simulator import Simulator
+from reconlint.frameworks.randomness import READS_CLOCK
+from reconlint.ir.events import Kind
+from reconlint.ir.instructions import Branch
+from reconlint.ir.shape import NEVER
+
+
+class Repetition:
+    def __init__(self, simulator: Simulator, outcomes: list[Outcome], request: Step, source: Source) -> None:
+        self.binder = simulator.binder
+        self.request = request
+        self.source = source
+        self.guards = [one for one in guards.guards(outcomes, request.site) if not guards.is_up_to_user(one)]
+        steps = {step.stack: step for outcome in outcomes for step in outcome.events(Kind.FALLIBLE)}.values()
+        self.earlier = [step for step in steps if step.order() < request.order()]
+        self.later = [step for step in steps if step.order() > request.order()]
+        self._deletes = [event.site for event in simulator.events(Kind.DELETE)]
+
+    @property
+    def look_up(self) -> Step | None:
+        """An earlier read that may find what the last reconcile made."""
+        reads = (step for step in self.earlier if step.kind & (Kind.READ | Kind.LIST))
+        return next((read for read in reads if self._may_find(read) and not self._is_given_value(read.site)), None)
+
+    @property
+    def is_in_loop(self) -> bool:
+        return any(site.frame.shape.loop_around(site.index) is not None for site in self.request.stack)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Work that is due at a time, such as a renewal, is meant to be done again."""
+        asked = [self.binder.calls.site(guard.node.frame, guard.node.at - 1) for guard in self.guards]
+        helpers = [callee.function.text for site in asked for callee, _ in site.callees if callee.function]
+        return any(map(READS_CLOCK.search, [*helpers, *(guard.place.code for guard in self.guards)]))
+
+    @property
+    def is_temporary(self) -> bool:
+        """The same reconcile deletes it again, as it does a probe."""
+        return any(map(self._is_given_value, self._deletes))
+
+    @property
+    def is_fallback(self) -> bool:
+        """Whether the request is given the fresh value only sometimes, as when a saved one is empty."""
+        is_nested = any(_is_nested(site, self.request) for carrier in self.source.sites for site in carrier.stack)
+        return is_nested or any(len(value.options) > 1 and not value.main.op for value in self.source.values)
+
+    def _may_find(self, read: Step) -> bool:
+        assert read.event
+        if self.binder.ownership.is_own(read.event.object):
+            return False
+        if self.binder.values.python:  # with no types, one read may stand for any object
+            return True
+        made, found = (resources.subject(self.binder, step) for step in (self.request, read))
+        is_list_of = any(name.removesuffix("list") in made or name == "list" for name in found)
+        return is_list_of or resources.may_be_same(self.binder, read, self.request)
+
+    def _is_given_value(self, site: Site) -> bool:
+        """A look-up by the name that has just been invented finds nothing."""
+        values, event = self.binder.values, self.request.event
+        given = values.arguments(site)
+        given += [part for value in given if value.literal or value.origin for part in values.parts(value)]
+        made = {event.object if event else None, *self.source.values}
+        return any(value in made or (value.field in NAME and value.root in made) for value in given)
+
+
+def _is_nested(site: Site, request: Step) -> bool:
+    """Whether a site lies in a branch that the request is not in. A loop that builds a string is no such branch."""
+    shape = site.frame.shape
+    beside = max((other.index for other in request.stack if other.frame is site.frame), default=NEVER - 1)
+    for at, test in enumerate(site.frame.code[: site.index]):
+        is_loop = any(head <= at <= head + 2 for head in shape.loops)
+        if (
+            isinstance(test, Branch)
+            and not is_loop
+            and site.index < shape.meeting(test.yes.index, test.no.index) <= beside
+        ):
+            return True
+    return False
