@@ -35,7 +35,7 @@ def judge(controller: Controller, again: Repetition, source: Source) -> Report |
     look_up = again.look_up if is_name else None
     repeats = not handlers or not handlers.isdisjoint({"resume", "event", "timer"})
     is_periodic = bool(handlers) and handlers <= {"timer", "daemon"}
-    if again.is_scheduled or again.is_fallback or (is_name and (again.is_temporary or is_periodic)):
+    if again.is_scheduled or source.is_conditional(request) or (is_name and (again.is_temporary or is_periodic)):
         return None
     if (look_up and (again.is_in_loop or not is_generated)) or (not is_name and (again.guards or not repeats)):
         return None

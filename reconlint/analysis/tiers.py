@@ -42,6 +42,9 @@ class Doubt(Enum):
     # What a reconcile does again and again.
     GENERATED_NAME = "the API server chooses the name, and several objects may be meant"
     GUARDED = "a condition may keep the next reconcile from doing it again"
+    WHOLE_SECONDS = "the value has whole seconds, so the loop lasts only while each reconcile ends in a new one"
+    UNREAD_WATCH = "the controller's watch, or a predicate of it, cannot be read"
+    ONLY_IN_FOREGROUND = "it matters only in a foreground deletion, and many controllers do the same"
     RUNS_ONCE = "the handler runs again only if the operator stops halfway"
 
     # NotFound.

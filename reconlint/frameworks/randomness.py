@@ -39,6 +39,7 @@ SLOTS = frozenset(
     {"truncate", "round", "floor", "next", "prev", "previous", "schedule", "date", "year", "month", "day"}
 )
 FORMATS = frozenset({"Format", "strftime"})
+FINER_THAN_SECONDS = re.compile(r"Nano|Micro|Milli|\.0{3}|\.9{3}|%f|isoformat\(\)|\.String\(\)|^time\.time")
 SHOWS_SECONDS = re.compile(r"05|%[SsTXcf]")
 
 

@@ -32,6 +32,11 @@ def is_attachment(name: str) -> bool:
     return bool(nouns(name)) and nouns(name) <= set(map(_singular, _ATTACHMENTS))
 
 
+def is_upsert(name: str) -> bool:
+    """`CreateOrUpdate`, `get_or_create` and `CreateIfNotExists` can be repeated."""
+    return not {"or", "if", "ensure", "upsert"}.isdisjoint(words(name))
+
+
 def says_id(name: str) -> bool:
     return not _HANDLES.isdisjoint(words(name)[-1:])
 

@@ -24,6 +24,7 @@ _HAS_A_WAY_OUT = re.compile(
     r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.\s*(?:(?:Get(?!env)|Describe)\w*\([^)]"
     r"|(?:Do|Run|Output|CombinedOutput|List|Update|Patch)\(|(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\()"
 )
+_CHANGES_SOMETHING = re.compile(r"\.\s*(?:Create|Delete|Destroy|Terminate|Uninstall)\w*\((?:ctx\b|context\.)")
 _ACTS = re.compile(
     r"creat|delet|destroy|updat|patch|apply|reconcil|ensur|sync|remov|clean|terminat|releas"
     r"|uninstall|install|deprovision|provision|revok|drop|teardown|exec|handl|process|wait"
@@ -81,7 +82,8 @@ def _after_name(function: Function) -> str:
 
 def _may_call_out(function: Function, text: str) -> bool:
     if function.results and not _can_fail(function):
-        return [_name(it) for it in function.results] == ["bool"] and bool(_HAS_A_WAY_OUT.search(text))
+        gives_flag = [_name(it) for it in function.results] == ["bool"]
+        return bool((_HAS_A_WAY_OUT if gives_flag else _CHANGES_SOMETHING).search(text))
     if _HAS_A_WAY_OUT.search(text):
         return True
     may_have_client = function.receiver or verb(function.name) in ("create", "delete")

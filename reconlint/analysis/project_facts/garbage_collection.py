@@ -12,6 +12,7 @@ from reconlint.analysis.values import Role, Value
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks.conditions import CLUSTER_WIDE_KINDS
+from reconlint.frameworks.randomness import ONE_OFF_KINDS
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Var
 from reconlint.project.files import Files
@@ -49,6 +50,18 @@ def is_of_owned_kind(everyone: Sequence[Simulator], request: Step) -> bool:
     owned = {kind for one in everyone for made in _owned(one) for kind in resources.subject(one.binder, Step.of(made))}
     owned |= {"pod"} if any(map(_RUNS_PODS.search, owned)) else set()
     return not owned.isdisjoint(resources.subject(everyone[0].binder, request))
+
+
+def is_lasting_child(simulator: Simulator, create: Step) -> bool:
+    """Whether a create makes an owned object that is meant to stay, unlike a cleanup Job."""
+    event = create.event
+    if not event or event.external or simulator.is_own(event.object):
+        return False
+    kind = resources.kind_of(simulator.binder, event)
+    if kind == "Job" or ONE_OFF_KINDS.fullmatch(kind) or "job" in event.site.words:
+        return False
+    adopted = {adoption.object.original for adoption in simulator.events(Kind.OWNED) if adoption.object}
+    return bool(event.object and event.object.original in adopted) or is_of_owned_kind([simulator], create)
 
 
 def _owned(simulator: Simulator) -> Iterator[Event]:

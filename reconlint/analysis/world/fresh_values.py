@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Event, Frame, Place, Site
-from reconlint.analysis.values import ELEMENT, METADATA, NAME, STATUS, Value
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.values import ELEMENT, METADATA, NAME, PARTS, STATUS, Value
 from reconlint.frameworks import randomness
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Global
-from reconlint.ir.instructions import Call
+from reconlint.ir.instructions import Branch, Call
+from reconlint.ir.shape import NEVER
 
 GENERATED = "generated"
 
@@ -21,6 +23,7 @@ _GENERATE_NAME = ("GenerateName", "generateName", "generate_name")
 # The last word of a field that says which external resource is meant.
 _IDENTIFIES = frozenset({"name", "id", "identifier", "bucket"})
 _NOT_AN_IDENTITY = frozenset({"request", "trace", "correlation", "session", "operation", "idempotency", "display"})
+_NAMES = frozenset({"name", "uid", "key", "token", "identifier", "username", "email", "path", "bucket", "domain"})
 _SEARCH_LIMIT = 150
 _STATE_LIMIT = 600
 _WRAPPER_SIZE = 4  # calls and blocks
@@ -31,6 +34,17 @@ class Source(NamedTuple):
     place: Place
     sites: tuple[Site, ...]  # the call that makes the value comes first, then the assignments that carry it
     values: tuple[Value, ...] = ()  # what it passes through
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether it is stored in whole seconds, as a `metav1.Time` and most formats are."""
+        makers = [value.origin for value in self.values if value.origin]
+        return self.kind == randomness.CLOCK and not any(map(randomness.FINER_THAN_SECONDS.search, map(_code, makers)))
+
+    def is_conditional(self, request: Step) -> bool:
+        """Whether a request or a change is given it only sometimes, as when a saved value is empty."""
+        is_nested = any(_is_nested(site, request) for carrier in self.sites for site in carrier.stack)
+        return is_nested or any(len(value.options) > 1 and not value.main.op for value in self.values)
 
 
 class _Step(NamedTuple):
@@ -81,6 +95,39 @@ class FreshValues:
             return None
         return self._search([_Step(write.object)], _STATE_LIMIT, whole=True)
 
+    def in_status(self, change: Event) -> Source | None:
+        """A library's setter of conditions keeps the old time of transition, unless the status has changed."""
+        site = change.site
+        given = [_Step(value) for value in self.values.arguments(site) if not value.root.is_buffer]
+        skipped = (*STATUS, "LastTransitionTime") if site.is_call else ()
+        return self._search(given, _SEARCH_LIMIT, whole=True, skipped=skipped, is_status=True)
+
+    def may_be_named(self, create: Event) -> bool:
+        """Whether an external create is given a name or a key, or something that may hold one."""
+        values, ownership = self.values, self.binder.ownership
+        found = [_Step(value, None, None, label) for label, value in self._labelled(create.site)]
+        for step in found:
+            value, field = step.value.main, step.field
+            if _NAMES.intersection(words(field)[-1:] + words(value.field)[-1:] + words(value.hint)[-1:]):
+                return True
+            is_whole = value.root.is_buffer and (not value.parent or value.field in PARTS)
+            is_unread = not (value.literal or value.parent or value.name or value.op) and value.const is ...
+            if is_whole or ownership.names_own(value) or len(found) > _SEARCH_LIMIT:
+                return True
+            inner = [*self._contents(step), *(_Step(part) for part in values.parts(value) if not value.parent)]
+            if is_unread and not inner and not self.calls.is_context(value):
+                return True
+            found += [one for one in inner if all(one.value is not known.value for known in found)]
+        return False
+
+    def _labelled(self, site: Site) -> list[tuple[str, Value]]:
+        """Its arguments, each with the name of its parameter if that is known."""
+        function = site.callees[0][0].function if site.callees and not site.callback else None
+        params = [param.name for param in function.params[bool(function.receiver) :]] if function else []
+        count = len(site.args) - len(site.keywords)
+        labels = [*params, *[""] * count][:count] + list(site.keywords)
+        return list(zip(labels, self.values.arguments(site), strict=True))
+
     def _named_by_helper(self, create: Event) -> list[_Step]:
         """A helper that only fills in an object holds no event, so it has not been read yet."""
         assert create.object
@@ -112,13 +159,10 @@ class FreshValues:
 
     def _identifiers(self, site: Site) -> list[_Step]:
         """The operands of an external create that say which resource it makes."""
-        function = site.callees[0][0].function if site.callees and not site.callback else None
-        params = [it.name for it in function.params[bool(function.receiver) :]] if function else []
-        operands = self.values.arguments(site)
-        count = len(operands) - len(site.keywords)
-        first = next((it for it in operands[:count] if self.calls.home(it)[0] != "context"), None)
+        operands = self._labelled(site)
+        first = next((value for _, value in operands if self.calls.home(value)[0] != "context"), None)
         found = []
-        for label, value in zip([*params, *[""] * count][:count] + list(site.keywords), operands, strict=True):
+        for label, value in operands:
             if _identifies(label) or (value is first and not label):
                 found.append(_Step(value))
             holders = [_Step(value)]
@@ -171,7 +215,14 @@ class FreshValues:
             if len(forms) < 12:
                 forms += [_Step(it, form) for it in more if all(it is not known.value for known in forms)]
 
-    def _search(self, pending: list[_Step], limit: int, whole: bool = False) -> Source | None:
+    def _search(
+        self,
+        pending: list[_Step],
+        limit: int,
+        whole: bool = False,
+        skipped: Collection[str] = STATUS,
+        is_status: bool = False,
+    ) -> Source | None:
         pending = list(pending)
         seen: set[object] = set()
         for step in pending:
@@ -179,14 +230,14 @@ class FreshValues:
             key = (
                 (value.op or value.literal, value.frame) if (value.op or value.literal) and not value.stores else value
             )
-            if value.const is not ... or value.name or key in seen or step.field in STATUS:
+            if value.const is not ... or value.name or key in seen or step.field in skipped:
                 continue
             seen.add(key)
             if len(seen) > limit:
                 break
             if not (site := self._maker(value)):
                 pending += self._earlier(step, whole)
-            elif source := self._source(site, step, whole):
+            elif source := self._source(site, step, whole and not is_status):
                 return source
         return None
 
@@ -251,6 +302,10 @@ def _may_draw(function: Function) -> bool:
     return randomness.is_mentioned(function.text) or _draws(function)
 
 
+def _code(site: Site) -> str:
+    return site.place.code
+
+
 def _identifies(label: str) -> bool:
     said = words(label)
     return bool(said) and said[-1] in _IDENTIFIES and _NOT_AN_IDENTITY.isdisjoint(said)
@@ -275,3 +330,18 @@ def _is_slot(step: _Step) -> bool:
     if site and site.name in randomness.FORMATS:
         return bool(site.strings) and not randomness.SHOWS_SECONDS.search(site.strings)
     return not randomness.SLOTS.isdisjoint(words(site.name if site else step.value.field))
+
+
+def _is_nested(site: Site, request: Step) -> bool:
+    """Whether a site lies in a branch that the request is not in. A loop that builds a string is no such branch."""
+    shape = site.frame.shape
+    beside = max((other.index for other in request.stack if other.frame is site.frame), default=NEVER - 1)
+    for at, test in enumerate(site.frame.code[: site.index]):
+        is_loop = any(head <= at <= head + 2 for head in shape.loops)
+        if (
+            isinstance(test, Branch)
+            and not is_loop
+            and site.index < shape.meeting(test.yes.index, test.no.index) <= beside
+        ):
+            return True
+    return False

@@ -11,8 +11,6 @@ from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks.randomness import READS_CLOCK
 from reconlint.ir.events import Kind
-from reconlint.ir.instructions import Branch
-from reconlint.ir.shape import NEVER
 
 
 class Repetition:
@@ -48,12 +46,6 @@ class Repetition:
         """The same reconcile deletes it again, as it does a probe."""
         return any(map(self._is_given_value, self._deletes))
 
-    @property
-    def is_fallback(self) -> bool:
-        """Whether the request is given the fresh value only sometimes, as when a saved one is empty."""
-        is_nested = any(_is_nested(site, self.request) for carrier in self.source.sites for site in carrier.stack)
-        return is_nested or any(len(value.options) > 1 and not value.main.op for value in self.source.values)
-
     def _may_find(self, read: Step) -> bool:
         assert read.event
         if self.binder.ownership.is_own(read.event.object):
@@ -71,18 +63,3 @@ class Repetition:
         given += [part for value in given if value.literal or value.origin for part in values.parts(value)]
         made = {event.object if event else None, *self.source.values}
         return any(value in made or (value.field in NAME and value.root in made) for value in given)
-
-
-def _is_nested(site: Site, request: Step) -> bool:
-    """Whether a site lies in a branch that the request is not in. A loop that builds a string is no such branch."""
-    shape = site.frame.shape
-    beside = max((other.index for other in request.stack if other.frame is site.frame), default=NEVER - 1)
-    for at, test in enumerate(site.frame.code[: site.index]):
-        is_loop = any(head <= at <= head + 2 for head in shape.loops)
-        if (
-            isinstance(test, Branch)
-            and not is_loop
-            and site.index < shape.meeting(test.yes.index, test.no.index) <= beside
-        ):
-            return True
-    return False

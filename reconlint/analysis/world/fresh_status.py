@@ -1,0 +1,54 @@
+"""Finds the changes by which every successful reconcile stores a status that it has never stored before."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconlint.analysis.interpreter.facts import Taint, taint_of
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.world import guards
+from reconlint.analysis.world.fresh_values import FreshValues, Source
+from reconlint.analysis.world.outcomes import Outcome
+from reconlint.analysis.world.simulator import Seed, Simulator
+from reconlint.ir.events import Kind
+
+
+class FreshWrite(NamedTuple):
+    source: Source
+    change: Step
+    save: Step
+    outcome: Outcome
+    is_guarded: bool  # some successful reconciles do without it, though none by what status holds
+
+
+def fresh_writes(simulator: Simulator) -> Iterator[FreshWrite]:
+    if not simulator.events(Kind.STATUS_CHANGE):
+        return
+    outcomes = [outcome for outcome in simulator.outcomes(Seed.LIVE) if not outcome.fault]
+    changes = [(one, step) for one in outcomes if one.succeeds for step in one.events(Kind.STATUS_CHANGE)]
+    fresh, seen = FreshValues(simulator.binder), set()
+    for outcome, change in changes:
+        event = change.event
+        if not (event and taint_of(change.node.operands) & Taint.FRESH) or event in seen:
+            continue
+        seen.add(event)
+        source = fresh.in_status(event) if simulator.is_own(event.object) else None
+        if not source:
+            continue
+        saves = [step for step in outcome.events(Kind.ANY_WRITE) if _saves(simulator, step, change)]
+        save = saves[0] if saves else change if event.meaning.saved or simulator.driver.finalizer else None
+        sites = [step.site for step in (change, save) if step]
+        deciding = [
+            guard for site in sites for guard in guards.guards(outcomes, site) if not guards.is_up_to_user(guard)
+        ]
+        # A stamp that waits for status to differ marks a transition.
+        if save and not source.is_conditional(change) and not any(map(guards.field_tested, deciding)):
+            yield FreshWrite(source, change, save, outcome, bool(deciding))
+
+
+def _saves(simulator: Simulator, write: Step, change: Step) -> bool:
+    is_deferred = any(site.call.mode == "defer" for site in write.stack)
+    is_status = write.kind == Kind.STATUS_WRITE or not simulator.model.traits.status_subresource
+    is_own = bool(write.event and simulator.is_own(write.event.object))
+    return is_own and is_status and (is_deferred or write.order() >= change.order())
