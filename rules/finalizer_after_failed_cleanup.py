@@ -53,7 +53,7 @@ def doubt(controller: Controller, loss: LostFailure, deletes: list[Trial]) -> li
         conditional=loss.is_conditional or (outcome.gave_up and is_patient(controller.binder, controller.root)),
         whatever_happens=loss.is_released_finally,
         empties=any(map(loss.empties, deletes)),
-        forced=any(map(loss.is_forced_twin_of, deletes)),
+        insisted_elsewhere=any(map(loss.is_forced_twin_of, deletes)),
         made_when_gone=loss.is_made_when_gone,
         out_of_sight=loss.is_out_of_sight,
         may_not_be_deleting=not is_surely_deleting(controller),

@@ -27,7 +27,7 @@ class Doubt(Enum):
     CONDITIONAL = "a policy or a deadline decides it as well"
     BEST_EFFORT = "the branch says that the step is best effort"
     WHATEVER_HAPPENS = "a `finally` removes the finalizer, whatever happens"
-    FORCED = "another branch insists on the same delete, so this one seems to be the forced way out"
+    INSISTED_ELSEWHERE = "another branch insists on the same delete, so this one seems to be the forced way out"
     REMOVED_FIRST = "the finalizer is removed ahead of the step, which may be meant"
 
     # What may make up for a cleanup step that fails.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Final, NamedTuple
 
 from reconlint.analysis.frames import Frame, Site
@@ -50,7 +51,7 @@ def one_way_settings(simulator: Simulator) -> Iterator[tuple[Setting, Site]]:
 
 
 def _settings(instruction: Instruction) -> Iterator[Setting]:
-    """`Condition{Type: Ready, Status: ConditionFalse}`, `set(obj, Ready, ConditionFalse)` and `MarkFalse(obj, Ready)`."""
+    """`Condition{Type: Ready, Status: False}`, `setCondition(obj, Ready, False)` and `MarkFalse(obj, Ready)`."""
     pairs: list[tuple[Expr | None, Expr | None]] = []
     for literal in expressions_in(instruction) if isinstance(instruction, Call | Assign) else ():
         if isinstance(literal, Compose) and literal.type and literal.type.name.endswith("Condition"):
@@ -58,7 +59,7 @@ def _settings(instruction: Instruction) -> Iterator[Setting]:
             pairs.append((fields.get("Type"), fields.get("Status")))
     if isinstance(instruction, Call) and "ondition" in (name := _callee(instruction)) and not _only_reads(name):
         args = instruction.args
-        pairs += zip(args, args[1:], strict=False)
+        pairs += pairwise(args)
         if mark := _MARKS.fullmatch(name.rpartition(".")[2]):
             pairs.append((next((arg for arg in args if isinstance(arg, Const | Global)), None), Const(mark[1])))
     for kind, status in pairs:
