@@ -19,6 +19,8 @@ class OpenRoot(Driver):
 
     def __init__(self, binder: Binder, root: Root) -> None:
         super().__init__(binder, root)
+        if root.deleting:  # controller-runtime's `Finalizers` removes the name for which a `Finalize` is registered
+            self.finalizer = "the registered finalizer"
         name, holds = root.function.name, self.entries[0].holds
         is_named = "finalize" in name.lower().replace("finalizer", "")
         removes = bool(holds & Kind.REMOVAL) and verb(name) != "create"
@@ -37,6 +39,8 @@ class OpenRoot(Driver):
         own = self.binder.ownership.own
         if own and cells.existence(reply.state):  # over a whole life, the caller is taken to save the object
             run.model.apply_patch(own, reply.state)
+        if self.finalizer and not error_of(reply):
+            run.release(reply.state)
         return Ending(reply.state, Wake.UNKNOWN, error_of(reply))
 
 
