@@ -163,7 +163,7 @@ def comparison(
         **{f"{build.name}, cold, one process": Job(build, tree, ("--jobs=1", ".")) for build in builds},
         "cold": Job(tool, tree),
         "warm, unchanged": Job(tool, tree, cache=cache),
-        "warm, unchanged, as JSON with fixes": Job(tool._replace(findings=count_json), tree, ("--format=json",), cache),
+        "warm, unchanged, first time as JSON": Job(tool._replace(findings=count_json), tree, ("--format=json",), cache),
         f"warm, after an edit to `{Path(edited).name}`": Job(tool, work, cache=cache),
         "hook after that edit, cold": Job(tool, work, hook),
         "hook after that edit, warm": Job(tool, work, hook, cache),
