@@ -2,94 +2,62 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.facts import Link, Retry
-from reconlint.analysis.frames import Event
-from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.layout import flows
-from reconlint.analysis.queries.notfound.absence import Handling, announces_retry, first_handlings
-from reconlint.analysis.queries.notfound.registrations import misses_deletions, watches_own_host
-from reconlint.analysis.queries.notfound.workers import Retries, keyed_read, retries_not_found
-from reconlint.analysis.report import Note, Report, name_of, way_back
-from reconlint.analysis.scenario import Ending, Failure, Stop, Until, Watch
-from reconlint.analysis.walking.controller import Controller
+from reconlint.analysis import tiers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.interpreter.trail import Did
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.world import gone
+from reconlint.analysis.world.handling import handling
+from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-REQUEUES = (Retry.AFTER, Retry.NOW)
-# A pass that goes on to other requests has work to come back for.
-IDLE = Watch(Kind.FALLIBLE, lambda mark, moment: Stop(), until=Until.SETTLED)
-
 
 def check(controller: Controller) -> Iterator[Report]:
-    read = keyed_read(controller)
-    if read and not read.meaning.absorbs and not controller.python:
-        for found in retried(controller, read):
-            is_incidental = is_optional(read) or follows_work(read) or watches_own_host(controller, read)
-            yield found._replace(strict=found.strict or is_incidental or misses_deletions(controller))
-
-
-def follows_work(read: Event) -> bool:
-    """Whether every pass has created other objects by then, and so is hardly about this one."""
-    earlier = ((site, it) for site in read.site.stack for it in site.frame.active if it.index < site.index)
-    return any(it.holds & Kind.CREATE and it.frame.shape.dominates(it.index, site.index) for site, it in earlier)
-
-
-def is_optional(read: Event) -> bool:
-    """Whether work that follows the read can also be reached without it."""
-    later = ((site, it) for site in read.site.stack for it in site.frame.active if it.index > site.index)
-    return any(
-        flows(it.frame, site.index, it.index) and not it.frame.shape.dominates(site.index, it.index)
-        for site, it in later
-    )
-
-
-def retried(controller: Controller, read: Event) -> Iterator[Report]:
-    endings = first_handlings(controller, read)
-    if failing := [it for it in endings if it.returns_failure and is_retried(it)]:
-        yield from as_errors(controller, read, failing, is_chosen=any(map(stops_retries, endings)))
+    trial = gone.deleted_object(controller)
+    if trial is None:
         return
-    # The error is dropped, but something else may ask for the retry.
-    endings = controller.suppose(read, Failure.NOT_FOUND, IDLE)
-    if all(map(is_retried, endings)):
-        yield from as_errors(controller, read, endings, is_chosen=False)
-    elif not controller.is_open and all(it.succeeds and it.retry in REQUEUES for it in endings):
+    outcomes = [outcome for outcome in trial.outcomes if not outcome.stopped]
+    retried = [(outcome, cost) for outcome in outcomes if (cost := gone.retries(controller, outcome))]
+    # A reconcile that goes on to other requests has work to come back for.
+    is_idle = not any(step.kind & Kind.FALLIBLE for outcome in outcomes for step in outcome.aftermath())
+    for outcome, cost in retried:
+        if outcome.returns_fault or (is_idle and len(retried) == len(outcomes)):
+            doubts = tiers.when(
+                conditional=any(
+                    not other.error or other.wake is Wake.NOTHING for other in outcomes if not other.gave_up
+                )
+            )
+            yield report(controller, trial, outcome, "is returned as an error", cost, doubts)
+    if outcomes and is_idle and all(outcome.succeeds and outcome.wake is Wake.REQUEUE for outcome in outcomes):
         # An earlier read may end the timer, once its own object has gone too.
-        strict = controller.events(Kind.READ)[0] is not read or announces_retry(controller, read)
-        how = "ends in a `RequeueAfter`" if endings[0].retry is Retry.AFTER else "ends in a requeue"
-        yield report(controller, read, endings[0], how, "reconciled on a timer for ever", strict)
+        follows_read = bool(outcomes[0].events(Kind.READ))
+        doubts = tiers.when(polls=follows_read or tiers.says_waiting(outcomes[0].aftermath()))
+        yield report(controller, trial, outcomes[0], "ends in a requeue", "reconciled on a timer for ever", doubts)
 
 
-def as_errors(controller: Controller, read: Event, endings: list[Ending], is_chosen: bool) -> Iterator[Report]:
-    """`is_chosen`: other paths do drop the error, so this one may mean to return it."""
-    endings = [it for it in endings if not (it.mark and it.mark.falls_through)]
-    retries = retries_not_found(controller) if endings else Retries.NEVER
-    for ending in endings if retries is not Retries.NEVER else ():
-        strict = is_chosen or bool(ending.mark and ending.mark.unread)
-        yield report(controller, read, ending, "is returned as an error", retries.cost, strict)
-
-
-def is_retried(ending: Ending) -> bool:
-    return ending.error is not None and ending.error.link in Link.ERRORS and not ending.is_terminal
-
-
-def stops_retries(ending: Ending) -> bool:
-    return ending.settled or ending.succeeds or ending.is_terminal
-
-
-def report(controller: Controller, read: Event, ending: Ending, how: str, cost: str, strict: bool = False) -> Report:
-    kind = kind_of(controller, read)
-    trace: list[Note] = [(read, f"once the {kind} is deleted, {name_of(read.site)} gives NotFound")]
-    if isinstance(ending.mark, Handling) and ending.mark.branch:
-        trace.append((ending.mark.branch, "this recognises it"))
-    label = "this asks for another pass" if ending.succeeds else "the error goes to the framework, which retries"
+def report(controller: Controller, trial: Trial, outcome: Outcome, how: str, cost: str, doubts: list[Doubt]) -> Report:
+    kind = controller.kind_of(trial.event)
+    trace: list[Note] = [(trial.call, f"once the {kind} is deleted, {name_of(trial.call.site)} gives NotFound")]
+    if handled := handling(outcome):
+        trace.append((handled.test, "this recognises it"))
+    trace += [(site, "the error comes back here") for site in reversed(trial.call.callers) if outcome.returns_fault]
+    ends = [step for step in outcome.aftermath() if step.did is Did.LEAVE and not step.callers] or [trial.call]
+    label = "this asks for another reconcile" if outcome.succeeds else "the error goes to the framework, which retries"
+    circumstances = tiers.when(
+        deletes_filtered=gone.is_never_queued(controller),
+        own_host=gone.is_own_host(controller, trial),
+        not_always_read=gone.is_read_sometimes(controller, trial),
+    )
     return Report(
         f"NotFound for the {kind} being reconciled {how}; a deleted {kind} is {cost}",
         "when the error is NotFound, return with no error and no requeue",
-        (ending.exit, label),
-        [*trace, *way_back(ending)],
-        strict=strict or ending.guessed,
-        ending=ending,
-        fault=read,
+        (ends[-1], label),
+        trace,
+        doubts=[*doubts, *circumstances, *tiers.about_path(outcome)],
+        witness=outcome,
+        fault=trial.call.site,
     )
 
 

@@ -2,68 +2,69 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.queries.kinds import kind_of
-from reconlint.analysis.queries.notfound.waits import Wait, deletion_waits, hands_over, may_say_done, says_gone
+from reconlint.analysis import tiers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.state import Reaction
+from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.scenario import Failure, Moment, Stop, Until, Watch
-from reconlint.analysis.walking.controller import Controller
+from reconlint.analysis.world.outcomes import Trial
+from reconlint.analysis.world.simulator import ANY_SEED
+from reconlint.analysis.world.waits import Wait, deletion_wait, is_unread_answer, may_wait, says_gone
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-READING = Watch(Kind.STEP, lambda unsure, moment: unsure or (moment.uses and hands_over(moment.event.site)))
-POLLING = Watch(Kind.NOT_YET, lambda mark, moment: Stop(), until=Until.SETTLED)
-
 
 def check(controller: Controller) -> Iterator[Report]:
-    if controller.framework is Framework.STATUS_READER:
-        yield from check_reader(controller)
-    for wait in deletion_waits(controller):
-        yield from check_wait(controller, wait)
+    if controller.root.framework is Framework.STATUS_READER:
+        # A read that is only guessed, such as another status reader, has its own answer for NotFound.
+        firsts = [read for read in controller.events(Kind.READ)[:1] if not read.meaning.guessed]
+        for trial in controller.trials(ANY_SEED, Cause.NOT_FOUND, Kind.READ, lambda step: step.event in firsts):
+            if trial.outcomes and not is_recognised(trial) and not any(map(says_gone, trial.outcomes)):
+                yield blind_reader(trial)
+    if may_wait(controller.frames):
+        binder = controller.binder
+        for trial in controller.suspects(ANY_SEED, Cause.NOT_FOUND, lambda step: deletion_wait(binder, step), bool):
+            wait = deletion_wait(binder, trial.call)
+            if wait and not is_recognised(trial) and not any(map(wait.is_ended_by, trial.outcomes)):
+                yield blind_wait(controller, trial, wait)
 
 
-def check_reader(controller: Controller) -> Iterator[Report]:
-    for read in controller.events(Kind.READ)[:1]:
-        if read.meaning.guessed:  # such as another status reader, which has its own answer for NotFound
-            return
-        endings = controller.suppose(read, Failure.NOT_FOUND, READING)
-        if endings and not any(it.recognised or says_gone(it) for it in endings):
-            yield Report(
-                "this status reader answers NotFound like any other failure; a wait for the resource's deletion hangs",
-                "test for NotFound first, and answer it with `status.NotFoundStatus`",
-                (endings[0].exit, "the answer is the same as for any other error"),
-                [(read, f"once the resource is deleted, {name_of(read.site)} gives NotFound")],
-                strict=any(it.guessed or it.mark for it in endings),
-                ending=endings[0],
-                fault=read,
-            )
+def is_recognised(trial: Trial) -> bool:
+    return any(outcome.reacted(Reaction.RECOGNISED) for outcome in trial.outcomes)
 
 
-def check_wait(controller: Controller, wait: Wait) -> Iterator[Report]:
-    def leave_loop(mark: None, moment: Moment) -> Stop | None:
-        site = moment.event.site
-        return Stop(may_say_done(site)) if site.frame is wait.at.frame and not moment.uses else None
+def blind_reader(trial: Trial) -> Report:
+    outcome = trial.outcomes[0]
+    end = [trial.call, *[step for step in outcome.aftermath() if step.did is Did.LEAVE]][-1]
+    return Report(
+        "this status reader answers NotFound like any other failure; a wait for the resource's deletion hangs",
+        "test for NotFound first, and answer it with `status.NotFoundStatus`",
+        (end, "the answer is the same as for any other error"),
+        [(trial.call, f"once the resource is deleted, {name_of(trial.call.site)} gives NotFound")],
+        doubts=[*tiers.about_path(outcome), *tiers.when(handed_on=is_unread_answer(end))],
+        witness=outcome,
+        fault=trial.call.site,
+    )
 
-    call = wait.call
-    endings = controller.suppose(call, Failure.NOT_FOUND, Watch(Kind.LEAVE, leave_loop) if wait.is_loop else POLLING)
-    stuck = [it for it in endings if it.fails or (it.stopped and not (wait.is_loop and it.mark))]
-    if len(stuck) < len(endings) or any(it.recognised for it in endings) or not controller.situation_of(call.site):
-        return
-    kind, ending = kind_of(controller, call), next(iter(stuck), None)
-    fails = bool(ending and ending.returns_failure)
+
+def blind_wait(controller: Controller, trial: Trial, wait: Wait) -> Report:
+    kind, outcome = controller.kind_of(trial.event), next(iter(trial.outcomes), None)
+    fails = bool(outcome and outcome.returns_fault)
     trace: list[Note] = [(wait.delete, f"the {kind} is deleted here")] if wait.delete else []
-    gone = (call, f"once it is gone, {name_of(call.site)} gives NotFound")
-    answers = ending.leaves[:1] if ending and not wait.is_loop else []
-    trace += [gone, *((it, "which gets the same answer as any other error") for it in answers)]
-    yield Report(
+    trace.append((trial.call, f"once it is gone, {name_of(trial.call.site)} gives NotFound"))
+    answers = [step for step in outcome.aftermath() if step.did is Did.LEAVE] if outcome and wait.is_poll else []
+    trace += [(answer, "which gets the same answer as any other error") for answer in answers[:1]]
+    return Report(
         f"this wait for a deletion takes NotFound for {'a failure' if fails else '`not yet`'}; "
         f"it {'fails' if fails else 'hangs'} once the {kind} is gone",
         "test for NotFound, and end the wait successfully",
         trace[-1],
         [*trace, (wait.at, "so this fails" if fails else "so this goes on waiting")],
-        strict=any(it.guessed for it in endings),
-        ending=ending,
-        fault=call,
+        doubts=[doubt for one in trial.outcomes for doubt in tiers.about_path(one)],
+        witness=outcome,
+        fault=trial.call.site,
     )
 
 

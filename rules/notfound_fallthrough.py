@@ -8,9 +8,10 @@ from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.tiers import Doubt
-from reconlint.analysis.world.handling import Handling, handling
-from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
-from reconlint.analysis.world.simulator import ANY_SEED, Seed
+from reconlint.analysis.world.gone import deleted_object, retries
+from reconlint.analysis.world.handling import Handling, handlings
+from reconlint.analysis.world.outcomes import Outcome, Trial
+from reconlint.analysis.world.simulator import ANY_SEED
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
@@ -18,12 +19,11 @@ REMEDIES = {Kind.CREATE: "it is created here", Kind.DELETE: "the cleanup is done
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    if read := controller.key_read():
-        trial = controller.trial(controller.scenarios(Seed.GONE)[0], read, Cause.NOT_FOUND)
-        cost = f"a deleted {controller.kind_of(trial.event)} is retried for ever"
+    if trial := deleted_object(controller):
         for outcome, handled in handlings(trial):
-            is_retried = handled.leave and outcome.returns_fault and outcome.wake is Wake.ERROR
-            if is_retried and (handled.remedy or not handled.is_outright):
+            is_returned = handled.leave and outcome.returns_fault and (handled.remedy or not handled.is_outright)
+            if is_returned and (retried := retries(controller, outcome)):
+                cost = f"a deleted {controller.kind_of(trial.event)} is {retried}"
                 yield report(controller, trial, outcome, handled, cost, [])
     others = controller.suspects(
         ANY_SEED,
@@ -38,10 +38,6 @@ def check(controller: Controller) -> Iterator[Report]:
                 yield report(
                     controller, trial, outcome, handled, "the operation fails although nothing is left to do", doubts
                 )
-
-
-def handlings(trial: Trial) -> list[tuple[Outcome, Handling]]:
-    return [(outcome, handled) for outcome in trial.outcomes if (handled := handling(outcome))]
 
 
 def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Handling) -> list[Doubt] | None:

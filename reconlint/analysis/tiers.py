@@ -11,6 +11,7 @@ from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.world.outcomes import Outcome
+from reconlint.frameworks import waiting
 
 
 class Doubt(Enum):
@@ -52,6 +53,18 @@ class Doubt(Enum):
     MAY_BE_DEPENDENCY = "the missing object may be a dependency that the retry waits for"
     OFFERED = "the caller is unknown, and may test the error itself"
     OVERWRITTEN = "other branches overwrite the error, and they may cover every case"
+    DELETES_FILTERED = "a predicate drops the delete event, so only a key that is already queued meets this"
+    OWN_HOST = "the controller may serve only the Node or Namespace that it runs in"
+    NOT_ALWAYS_READ = "the object is read only on some paths, and a retry may take another"
+    POLLS = "the timer may be meant to wait for the object"
+    MAY_BE_GUARDED = "a test on the way may rule this out"
+    SEEN_BEFORE = "the same kind of object has just been read or created"
+    OTHER_OBJECT = "the empty object is not the reconciled one"
+    ONLY_CREATES = "only a create follows, which the server refuses if the object exists"
+    CACHED = "the manager's cache serves the read, and seldom fails with anything but NotFound"
+    COMES_BACK = "a later reconcile tries again"
+    NOT_KUBERNETES = "the read is not a Kubernetes client's, and its errors may mean nothing else"
+    NO_SIGN_OF_ABSENCE = "the branch may be meant for every failure, and not only for a missing object"
 
     # Deletion and status.
     NOT_EXTERNAL = "the call is not known to delete something outside the cluster"
@@ -125,6 +138,16 @@ def about_intent(outcome: Outcome, call: Site | None = None) -> Iterator[Doubt]:
 def says_skipping(steps: Iterable[Step]) -> bool:
     """Whether a branch says that there is nothing to do, so that failing afterwards cannot be meant."""
     return any(_SKIPPING.search(text) and not _DENIAL.search(text) for text in _prose(steps))
+
+
+def says_absent(steps: Iterable[Step]) -> bool:
+    """Whether a branch logs that something does not exist, and allows for no other cause."""
+    return any(waiting.says_absent(step.site.strings) for step in steps if step.did is Did.LOG)
+
+
+def says_waiting(steps: Iterable[Step]) -> bool:
+    """Whether a branch logs that it will look again."""
+    return any(waiting.says_looks_again(step.site.strings) for step in steps if step.did is Did.LOG)
 
 
 def _prose(steps: Iterable[Step]) -> Iterator[str]:

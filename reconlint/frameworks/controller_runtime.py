@@ -10,6 +10,7 @@ from reconlint.ir.events import INERT, Effect, Kind, Meaning
 FINALIZER_PACKAGE = "sigs.k8s.io/controller-runtime/pkg/finalizer"
 PACKAGES = ("sigs.k8s.io/controller-runtime", "sigs.k8s.io/controller-runtime/pkg/reconcile")
 SETUP = "SetupWithManager"
+REQUEUE, REQUEUE_AFTER = "Requeue", "RequeueAfter"  # the fields of a result
 REGISTERED_KIND = re.compile(r"\bFor\s*\(\s*(?:&|new\s*\()\s*(?:\w+\.)?(\w+)\s*[{)]")
 
 CLIENT = {

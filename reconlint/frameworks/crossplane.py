@@ -32,7 +32,7 @@ LIBRARIES = (
     Library(
         f"{_RUNTIME}/resource",
         {
-            "IgnoreNotFound": Meaning(effect=Effect.IGNORES_NOTFOUND),
+            "Ignore(NotFound|Any)?": Meaning(effect=Effect.IGNORES_NOTFOUND),
             r".*\.AddFinalizer": Meaning(Kind.FINALIZER_ADD, 1, saved=True),
             r".*\.RemoveFinalizer": Meaning(Kind.FINALIZER_REMOVE, 1, saved=True),
             r".*Applicator\.Apply": Meaning(Kind.CREATE | Kind.WRITE, 1, absorbs=True),

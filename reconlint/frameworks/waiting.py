@@ -1,4 +1,4 @@
-"""Names and log lines by which code waits, retries a key, or says that something is gone."""
+"""Names and log lines by which code waits, or says that something is gone."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ import re
 
 from reconlint.frameworks.words import says_not_found, says_skipping, words
 
-# client-go's workqueue.
-REQUEUES = frozenset({"AddRateLimited", "AddAfter"})
-SPLITS_KEY = "SplitMetaNamespaceKey"
-COUNTS_REQUEUES = "NumRequeues"
-QUEUE_METHODS = REQUEUES | {"Done", "Forget"}
-
 # What a cli-utils status reader answers for a deleted resource.
 GONE_STATUS = "NotFoundStatus"
+
+# A test of one of these tells an object that was read from an empty one.
+SET_BY_SERVER = re.compile(r"UID|ResourceVersion|CreationTimestamp|Name(\(\))? *[!=]= *\"\"")
 
 PAUSES = frozenset({"sleep", "Sleep", "After", "Tick"})
 MAKES_TICKER = "NewTicker"
@@ -35,13 +32,6 @@ _WRAPS = frozenset({"wrap", "wrapf", "error", "errorf", "err", "new", "trace", "
 _FILTERS = frozenset({"ignore", "filter", "handle", "check", "process", "unless"})
 _REFUSES = re.compile(r"(?i)(cannot|can't|can not|unable to|not) (continu|skip|ignor)")
 _HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|look|try|check)")
-_DELIBERATE = re.compile(
-    r"(?i)anyway|regardless|best.effort|proceed|continuing|ignoring|fall(ing)?.?back|non.?fatal|again later"
-)
-_ANY_ERROR = re.compile(
-    r"(?i)\b(on|for|after) (any|every|all) (err|failure)|any error means|whatever the (err|fail)"
-    r"|(deleted|gone|missing|absent|found|exist),? or (is )?(un(read|avail|reach)|inaccess|not read|can.?(no)?t)"
-)
 _LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
 _DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
 _ABSENT = re.compile(
@@ -84,16 +74,6 @@ def names_wrapping(name: str) -> bool:
 def says_nothing_to_do(text: str) -> bool:
     """Whether a log line says that the code skips something, and not that it cannot go on."""
     return says_skipping(text) and not _REFUSES.search(text)
-
-
-def says_deliberate(text: str) -> bool:
-    """Whether a log line says that the code goes on whatever the failure was."""
-    return bool(_DELIBERATE.search(text))
-
-
-def says_any_error(comment: str) -> bool:
-    """Whether a comment says that every failure is meant to go the same way."""
-    return bool(_ANY_ERROR.search(comment))
 
 
 def says_looks_again(text: str) -> bool:

@@ -30,7 +30,3 @@ SEES_STATUS: Final = re.compile(r"Status|ResourceVersion")
 
 # The kinds in which a process runs.
 HOSTS: Final = frozenset({"Node", "Namespace"})
-
-DELETE_FIELD = "DeleteFunc"
-DELETE_METHOD = "Delete"
-OVERRULING = frozenset({"Or", "Not"})

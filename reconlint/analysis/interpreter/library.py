@@ -8,6 +8,7 @@ from typing import Final
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.binding.fallibility import can_fail
+from reconlint.analysis.binding.made_errors import MadeErrors
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.errors import detail_of, is_error, rewrapped
 from reconlint.analysis.interpreter.expressions import Evaluator, grown, made_from
@@ -37,6 +38,7 @@ from reconlint.frameworks.outbound import UNPACKS_ERROR
 from reconlint.frameworks.words import ASKS, COLLECTS, COMPARES, CONVERTS, makes_error, says_error, says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Global, Op, Var
+from reconlint.ir.instructions import Return
 
 _VERB: Final = re.compile(r"%[-+#0-9.]*([a-zA-Z])")
 _ERROR_TESTS: Final = (Effect.TESTS_NOTFOUND, Effect.TESTS_FINAL, Effect.TESTS_OTHER, Effect.MATCHES)
@@ -51,6 +53,7 @@ class Library:
         self.evaluator = evaluator
         self.errors = evaluator.errors
         self.model = evaluator.model
+        self._made_errors = MadeErrors(binder)
         self._gives_error: dict[Site, bool] = {}
 
     def gives_error(self, site: Site) -> bool:
@@ -75,12 +78,26 @@ class Library:
             return (*[call.args[0] if call.args else None] * (count - 1), fact) if count else ()
         if not count and not site.known and call.taint & Taint.FAILURE and not self._only_notes(site):
             state.reaction |= Reaction.HANDED_ON
+        if site.callees and not self.python and not call.taint & Taint.FAILURE and self._made_errors.is_made_by(site):
+            return (self.new_error(call),)
         if error := next((fact for fact in call.operands if fact and fact.error), None):
             return self._given_error(call, error, state)
         fact = self._unknown(call, state)
         if not self.gives_error(site):
             return (fact,) * count
-        return (*[fact] * (count - 1), self.new_error(call) if count == 1 and makes_error(site.name) else NIL)
+        if count == 1 and makes_error(site.name):
+            return (self.new_error(call),)
+        if any(given and given.const is None and given.taint & Taint.FAULT for given in call.args) and not site.known:
+            state.reaction |= Reaction.GUESSED  # it may refuse the nil that the fault has left
+        return (*[fact] * (count - 1), None if count == 1 and self._may_make_error(call, state) else NIL)
+
+    def _may_make_error(self, call: Invocation, state: State) -> bool:
+        """In `return nil, faults.Pending(name)` after a failure, a function that takes no context does no work."""
+        site = call.site
+        if site.known or site.receiver or site.callees or not call.context.branch_of(state):
+            return False
+        is_returned = type(site.frame.code[site.index + 1]) is Return
+        return is_returned and not any(map(self.calls.is_context, self.values.arguments(site)))
 
     def new_error(self, call: Invocation) -> Fact:
         site, errors = call.site, [fact for fact in call.operands if fact and fact.error]
@@ -94,12 +111,18 @@ class Library:
         wrapped = [fact for verb, fact in zip(verbs, call.args[start + 1 :], strict=False) if verb == "w"]
         main = max(errors, key=lambda error: error.taint)
         names = tuple([name for fact in wrapped if fact and fact.error for name in fact.error.names])
+        names += (site.name,) if site.name == knative.EVENT else ()
         is_visible = main in wrapped and not site.package.endswith("pkg/errors")
-        return rewrapped(main, visible=is_visible, names=names, retry=Retry[retry] or None)
+        # knative retries an event that is wrapped in another error.
+        is_event = main.error is not None and knative.EVENT in main.error.names and main.error.retry is Retry.NEVER
+        return rewrapped(
+            main, visible=is_visible, names=names, retry=Retry[retry] or (Retry.BACKOFF if is_event else None)
+        )
 
     def _only_notes(self, site: Site) -> bool:
         """Whether a call that is given an error only logs, measures or collects it."""
-        return not COLLECTS.isdisjoint(site.words[:1]) or is_telemetry(site.name, *self.calls.lineage(site.receiver))
+        is_observer = site.words[:1] != ("send",) and is_telemetry(site.name, *self.calls.lineage(site.receiver))
+        return is_observer or not COLLECTS.isdisjoint(site.words[:1])
 
     def _first_name(self, site: Site) -> str:
         first = site.argument(0)
@@ -129,6 +152,7 @@ class Library:
     def _passed_through(self, call: Invocation, effect: Effect, error: Fact | None, state: State) -> Fact | None:
         site, first = call.site, call.args[0] if call.args else call.receiver
         if error is None or error.error is None:
+            first = NIL if effect is Effect.IGNORES_NOTFOUND and NIL in call.args else first  # a matcher may come first
             return NIL if site.name.endswith(("Join", "Aggregate")) and not (first and first.truth) else _nil_or(first)
         if effect is Effect.IGNORES_NOTFOUND and self._drops_not_found(call, error):
             if error.taint & Taint.FAULT:
@@ -213,6 +237,9 @@ class Library:
         first_word = site.words[0] if site.words else ""
         if first_word in COLLECTS and self._collect(call, state):
             return None
+        if site.words[-1:] == ("into",) and call.args and call.args[-1] and call.args[-1].taint & Taint.EMPTY:
+            call.record(state, Did.DEFAULT)  # `last.DeepCopyInto(empty)`
+            self.evaluator.assign(site.args[-1], None, site.frame, site.index, state)
         if (part := self._accessed(call, first_word, state)) is not None:
             return part
         first = call.args[0] if call.args else receiver

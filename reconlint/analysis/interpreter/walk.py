@@ -534,6 +534,8 @@ class Walk:
         state.set(catch.var, error)
         if error and error.taint & Taint.FAULT and (end := self.shape.meeting(at, at - 1)) != NEVER:
             self.context.record(state, Did.TEST, at, Fact(True, taint=Taint.DECIDED, test=Test.FAILED))
+            code = self.frame.code
+            end += type(code[at - 2]) is Return and type(code[end]) is Return  # success has returned inside the `try`
             state.branches = ((end, max(trail.Branch.FAILED, self.context.branch)),)
 
     def _throw(self, at: int, state: State, error: Fact, handler: Label | None) -> None:

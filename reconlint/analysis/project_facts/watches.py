@@ -136,8 +136,9 @@ class Watches:
         """Whether it, or a helper, asks about NotFound after it has called the `Reconcile` that it wraps."""
         calls = self._calls_of(wrapper)
         for sites in (calls, *map(self._calls_of, _helpers(calls))):
-            names = [site.name for site in sites]
-            later = sites[names.index(self.function.name) + 1 :] if self.function.name in names else []
+            inner = [site for site in sites if site.name == self.function.name]
+            kept = [site for site in inner if not isinstance(site.frame.code[site.index + 1], Return)]
+            later = [site for site in sites if kept and site.index > kept[0].index]
             if any(says_not_found(site.name) for site in later) or any(
                 "NotFound" in one.text for one in _helpers(later)
             ):

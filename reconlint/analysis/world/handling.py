@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from reconlint.analysis.frames import Frame
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter.facts import Test
 from reconlint.analysis.interpreter.trail import Branch, Did, Step
-from reconlint.analysis.world.outcomes import Outcome
+from reconlint.analysis.world.outcomes import Outcome, Trial
 from reconlint.ir import instructions
 from reconlint.ir.events import Kind
 from reconlint.ir.shape import NEVER
@@ -35,6 +35,17 @@ class Handling(NamedTuple):
         if self.steps or not isinstance(test, instructions.Branch) or not self.test.fact:
             return bool(self.steps)
         return (test.yes if self.test.fact.truth else test.no).index == test.arms[0].index
+
+    @property
+    def has_else(self) -> bool:
+        """Whether other errors have some code of their own to run, after this test."""
+        frame, fact = self.test.node.frame, self.test.fact
+        test = frame.code[self.test.node.at]
+        if not isinstance(test, instructions.Branch) or not fact:
+            return True
+        other = (test.no if fact.truth else test.yes).index
+        is_end = isinstance(frame.code[other], instructions.Jump) or _is_unwritten_return(frame, other)
+        return not is_end and frame.shape.meeting(test.yes.index, test.no.index) != other
 
     @property
     def remedy(self) -> Step | None:
@@ -78,6 +89,14 @@ def handling(outcome: Outcome) -> Handling | None:
     is_heeded = leave is not None and any(step.branch and _acts(step) for step in steps[leave + 1 :])
     choices = sum(step.did is Did.CHOICE and step.callers == first.callers for step in steps[tests[-1] : leave])
     return Handling(first, own, None if leave is None else steps[leave], end, is_heeded, choices)
+
+
+def handlings(trial: Trial) -> list[tuple[Outcome, Handling]]:
+    return [(outcome, handled) for outcome in trial.outcomes if (handled := handling(outcome))]
+
+
+def _is_unwritten_return(frame: Frame, at: int) -> bool:
+    return isinstance(frame.code[at], instructions.Return) and not Site(frame, at).place.code.startswith("return")
 
 
 def _shares_arms(frame: Frame, at: int) -> bool:
