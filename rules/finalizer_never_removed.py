@@ -1,154 +1,105 @@
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from reconlint.analysis.frames import Event, Site
-from reconlint.analysis.queries.finalizers.detours import detours
-from reconlint.analysis.queries.finalizers.elsewhere import is_for_other_kind, is_only_added, is_removed_elsewhere
-from reconlint.analysis.queries.finalizers.questions import rests_on_api_filter
-from reconlint.analysis.queries.finalizers.reasons import Reason
-from reconlint.analysis.queries.finalizers.release import (
-    Release,
-    comes_back,
-    ends_for_good,
-    finalizer_name,
-    is_same_kind,
-    release_of,
-)
-from reconlint.analysis.report import Note, Report, name_of, way_back
-from reconlint.analysis.scenario import DELETING, Ending
-from reconlint.analysis.walking.controller import Controller
-from reconlint.frameworks.conditions import COLLECTOR_FINALIZERS
+from reconlint.analysis import tiers
+from reconlint.analysis.controller import Controller
+from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.project_facts import absence
+from reconlint.analysis.project_facts.finalizer_users import is_for_other_kind, is_only_added, is_removed_elsewhere
+from reconlint.analysis.report import Note, Report, name_of
+from reconlint.analysis.world import finalizers
+from reconlint.analysis.world.detours import Reason, detours
+from reconlint.analysis.world.finalizer_names import mismatches, unremoved, where_named
+from reconlint.analysis.world.obstacles import Obstacles
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Const, Global
-from reconlint.ir.instructions import Branch
 from reconlint.rule import Rule
 
-MAY_REMOVE = re.compile(r'(?i)(?:remov|delet|clear|drop|strip|releas)\w*finalizer|[/"]finalizers\b')
 BRANCHES = {
     Reason.NOTHING_THERE: "there is nothing to delete",
-    Reason.NOT_MADE: "there is nothing to delete",
     Reason.NOT_RECORDED: "nothing was recorded to delete",
     Reason.RETAINED: "the resource is to be retained",
 }
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    yield from other_name(controller)
-    release = release_of(controller)
-    if not release:
-        yield from no_removal(controller)
-    if not release.removals or release.by_framework or (len(release.removals) > 1 and not controller.strict):
-        return
-    for branch, reason, ending, deletion_only, is_final in detours(release, BRANCHES.__contains__):
-        if (deletion_only or reason is Reason.NOT_MADE) and is_final:
-            report = kept(release, BRANCHES[reason], [(branch, BRANCHES[reason])], ending)
-            if reason is not Reason.NOT_RECORDED and not release.has_cleanup_after(branch):
-                report = report._replace(strict=True)
-            yield at_missing_arm(release, report, *ending.mark) if reason is Reason.NOT_MADE else report
-    for call in release.cleanup_calls():
-        absent = release.blocked_by_absence(call)
-        if absent and call.external and rests_on_api_filter(controller.values, absent):
-            continue
-        if absent and absent.recognised and ends_for_good(absent) and not any(map(comes_back, release.dead_ends(call))):
-            trace = [(call, "it is already gone, so this gives NotFound"), *way_back(absent, "that comes back here")]
-            report = kept(release, f"{name_of(call.site)} finds nothing to delete", trace, absent)
-            yield report._replace(strict=report.strict or controller.is_open)
+    obstacles = Obstacles(controller.deletion)
+    yield from other_name(controller, obstacles)
+    yield from no_removal(controller, obstacles)
+    if (
+        controller.finalizers.of_code
+        and not controller.driver.deleting
+        and obstacles.scenarios()
+        and obstacles.is_surely_deleting
+    ):
+        is_spread = (
+            len({removal.place for removal in controller.events(Kind.REMOVAL) if controller.is_own(removal.object)}) > 1
+        )
+        for report in early_returns(controller, obstacles):
+            yield report._replace(doubts=[*report.doubts, *tiers.when(removed_elsewhere=is_spread)])
 
 
-def kept(release: Release, why: str, trace: list[Note], ending: Ending) -> Report:
-    leaves = [it for it in ending.leaves if it.site.frame in release.ways]
-    at: Note = (leaves[0] if leaves else ending.exit, "the pass ends in success, with no requeue")
+def early_returns(controller: Controller, obstacles: Obstacles) -> Iterator[Report]:
+    for detour in detours(obstacles):
+        if detour.reason in BRANCHES and detour.is_silent and (detour.is_for_deletion or detour.is_for_create):
+            why = BRANCHES[detour.reason]
+            doubts = tiers.when(awaited=detour.reason is not Reason.NOT_RECORDED and not detour.skips_cleanup)
+            yield kept(why, (detour.branch, why), detour.leave, detour.removal)._replace(
+                doubts=doubts, witness=detour.outcome
+            )
+
+    def is_cleanup(step: Step) -> bool:
+        return bool(controller.deletion.way(step) and (step.kind == Kind.DELETE or obstacles.delete_of(step)))
+
+    for found in obstacles.find(Cause.NOT_FOUND, Kind.DELETE | Kind.READ, is_cleanup):
+        is_known = not found.trial.event.external or absence.own_test(controller, found.outcome)
+        if found.is_silent and found.is_awaited and is_known and (leave := found.exit):
+            why = f"{name_of(found.call.site)} finds nothing to delete"
+            report = kept(why, (found.call, "it is already gone, so this gives NotFound"), leave, found.removal)
+            yield report._replace(doubts=tiers.about_path(found.outcome), witness=found.outcome, fault=found.call.site)
+
+
+def kept(why: str, cause: Note, leave: Step, removal: Step | None) -> Report:
+    at: Note = (leave, "the reconcile ends in success, with no requeue")
     return Report(
-        f"when {why}, the pass succeeds and keeps the finalizer; the object stays Terminating",
+        f"when {why}, the reconcile succeeds and keeps the finalizer; the object stays Terminating",
         "remove the finalizer on this branch too",
         at,
-        [*trace, at, (release.removals[-1], "so this is never reached")],
-        strict=ending.guessed or len(release.removals) > 1,
-        ending=ending,
+        [cause, at, *([(removal, "so this is never reached")] if removal else [])],
     )
 
 
-def at_missing_arm(release: Release, report: Report, fork: Site, side: bool) -> Report:
-    """Points at the test that keeps a deleting object from the create. The return may serve every way."""
-    code = fork.frame.code
-    branch = code[fork.index]
-    assert isinstance(branch, Branch)
-    later = range((branch.yes if side else branch.no).index, len(code))
-    test = next((at for at in later if isinstance(code[at], Branch)), fork.index)
-    at: Note = (release.controller.binder.calls.site(fork.frame, test), "a deleting object gets no removal here")
-    first, *rest = report.trace
-    return report._replace(at=at, trace=[first, at, *rest])
-
-
-def other_name(controller: Controller) -> Iterator[Report]:
-    changes = controller.events(Kind.FINALIZER)
-    for add in changes:
-        name = finalizer_name(controller, add) if add.kind == Kind.FINALIZER_ADD else None
-        alike = (
-            [it for it in changes if is_same_kind(controller, add, it)]
-            if name and name not in COLLECTOR_FINALIZERS
-            else []
-        )
-        added = {finalizer_name(controller, it) for it in alike if it.kind == Kind.FINALIZER_ADD}
-        removed = {finalizer_name(controller, it): it for it in alike if it.kind != Kind.FINALIZER_ADD}
-        strays = [it for it in removed if it not in added and controller.on_deletion_path(removed[it].site)]
-        if (
-            strays
-            and name not in removed
-            and None not in removed
-            and not is_handed_on(controller, add, removed[strays[0]])
+def other_name(controller: Controller, obstacles: Obstacles) -> Iterator[Report]:
+    for add, removal in mismatches(controller):
+        steps = (step for step in obstacles.requests(Kind.REMOVAL) if step.event is removal)
+        # Two controllers may each remove what the other adds. Another kind's name is a slip in any case.
+        if any(map(controller.deletion.way, steps)) and (
+            not is_removed_elsewhere(controller, add) or is_for_other_kind(controller, removal)
         ):
+            added, removed = finalizers.name_of(add.detail), finalizers.name_of(removal.detail)
             yield Report(
-                f'the finalizer "{name}" is added, but "{strays[0]}" is removed; the object stays Terminating',
+                f'the finalizer "{added}" is added, but "{removed}" is removed; the object stays Terminating',
                 "add and remove the same name",
-                (where_named(controller, removed[strays[0]]), f'removes "{strays[0]}"'),
-                [(where_named(controller, add), f'adds "{name}"')],
+                (where_named(controller, removal), f'removes "{removed}"'),
+                [(where_named(controller, add), f'adds "{added}"')],
             )
 
 
-def where_named(controller: Controller, change: Event) -> Event | Site:
-    """The call that gives the name to a shared helper, since the helper is not at fault."""
-    name = change.detail.text if change.detail else None
-    for site in reversed(change.site.stack[:-1]) if name else ():
-        if any(controller.values.argument(site, it).text == name for it in site.args if isinstance(it, Const | Global)):
-            return site
-    return change
-
-
-def is_handed_on(controller: Controller, add: Event, stray: Event) -> bool:
-    """Whether two controllers may each remove what the other adds. Another kind's name is a slip in any case."""
-    return is_removed_elsewhere(controller, add) and not is_for_other_kind(controller, stray)
-
-
-def no_removal(controller: Controller) -> Iterator[Report]:
-    adds = [it for it in controller.events(Kind.FINALIZER_ADD) if controller.is_own(it.object)]
-    if not adds or controller.is_open or may_remove_unseen(controller):
-        return
-    cleanups = [it for it in controller.events(Kind.DELETE) if controller.on_deletion_path(it.site)]
-    if any(controller.on_deletion_path(it.site) for it in controller.events(Kind.CREATE)):
-        cleanups = []  # it may start a Job that finishes the work
-    for add in adds if cleanups or controller.strict else ():
-        name = finalizer_name(controller, add)
-        if name not in COLLECTOR_FINALIZERS and is_only_added(controller, add):
-            added: Note = (where_named(controller, add), f'adds "{name}"')
-            at: Note = (cleanups[-1], "no removal follows this cleanup") if cleanups else added
-            yield Report(
-                f'the finalizer "{name}" is added, and nothing removes it; the object stays Terminating',
-                "remove the finalizer once the cleanup is done",
-                at,
-                dict.fromkeys([added, at]),
-                strict=not cleanups,
-            )
-            return
-
-
-def may_remove_unseen(controller: Controller) -> bool:
-    """Whether a deleting object is given to code that cannot be read, or the code speaks of a removal."""
-    if controller.events(Kind.REMOVAL) or any(MAY_REMOVE.search(it.function.text) for it in controller.frames):
-        return True
-    return any(controller.is_own(it.object) for it in controller.events(Kind.ESCAPE, DELETING))
+def no_removal(controller: Controller, obstacles: Obstacles) -> Iterator[Report]:
+    if add := next((add for add in unremoved(obstacles) if is_only_added(controller, add)), None):
+        steps = [step for step in obstacles.requests(Kind.DELETE | Kind.CREATE) if controller.deletion.way(step)]
+        cleanups = [] if any(step.kind == Kind.CREATE for step in steps) else steps  # a Job may finish the work
+        name = finalizers.name_of(add.detail)
+        added: Note = (where_named(controller, add), f'adds "{name}"')
+        at: Note = (max(cleanups, key=Step.order), "no removal follows this cleanup") if cleanups else added
+        yield Report(
+            f'the finalizer "{name}" is added, and nothing removes it; the object stays Terminating',
+            "remove the finalizer once the cleanup is done",
+            at,
+            dict.fromkeys([added, at]),
+            tiers.when(left_to_others=not cleanups),
+        )
 
 
 SUMMARY = "The deletion path ends in success and leaves the finalizer in place."

@@ -21,6 +21,7 @@ from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
 if TYPE_CHECKING:
+    from reconlint.analysis.project_facts.finalizer_users import FinalizerUsers
     from reconlint.analysis.project_facts.kopf_registrations import Registration
 
 _WRAPPER_CALLS = 16  # up to here, a function may do all its work in helpers
@@ -33,6 +34,7 @@ class Program:
         self.vocabulary = vocabulary
         self.roots: list[Root] = []  # the framework roots of this run
         self.registrations: list[Registration] | None = None  # of all kopf handlers, once something asks
+        self.finalizer_users: FinalizerUsers | None = None
         self.shape = cache(Shape)
         self.can_hold_events = cache(self._can_hold_events)
         self.decides = cache(self._decides)

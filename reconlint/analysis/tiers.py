@@ -85,6 +85,17 @@ class Doubt(Enum):
     MIGRATION = "the controller has no finalizer of its own, so clearing them may be its job"
     NOT_HANDLER = "no controller is seen to call it, so it may be part of a tool"
 
+    # The end of a deletion.
+    MAY_NOT_BE_DELETING = "nothing shows that this code runs for an object that is being deleted"
+    REMOVED_ELSEWHERE = "other code removes the same finalizer"
+    LEFT_TO_OTHERS = "the controller has no cleanup, so the finalizer may be meant for another to remove"
+    MAY_ABSORB = "nothing shows that this call reports absence as an error"
+    MAY_LAST = "what is needed may well outlast the object"
+    CREDENTIAL = "the cleanup needs this credential, so waiting for it may be the safe choice"
+    AWAITED = "the deletion path sets this case apart, and may be waiting on purpose"
+    ONE_STAGE = "only objects at some stage come here, and a deleting one may be past it"
+    MAY_NOT_OCCUR = "an object that has the finalizer may never be in this state"
+
     # The life of a resource.
     ONLY_CREATE_FAILS = "only the create itself can fail before the ID is known"
     ONLY_SAVE_FAILS = "only the write that saves the ID can fail"

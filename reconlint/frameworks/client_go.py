@@ -33,6 +33,8 @@ KUBERNETES_LIBRARY = re.compile(
 KUBERNETES_CLIENTS = frozenset(
     {("sigs.k8s.io/controller-runtime/pkg/client", "Client"), ("k8s.io/client-go/kubernetes", "Interface")}
 )
+API_ERRORS = re.compile(r"k8s\.io/apimachinery/|sigs\.k8s\.io/controller-runtime/")  # their tests know no other errors
+APPLY_PATCHES = ("Apply", "ApplyPatchType")
 OPTIONS_PACKAGE = "k8s.io/apimachinery/pkg/apis/meta/v1"
 LISTER = {"Get": Meaning(Kind.READ, RESULT, 0, cached=True), "List": INERT}
 
@@ -49,8 +51,10 @@ LIBRARIES = (
         r"k8s\.io/apimachinery/pkg/api/errors",
         {
             "IsNotFound": Meaning(effect=Effect.TESTS_NOTFOUND),
-            "Is(Invalid|BadRequest|Forbidden|Unauthorized|MethodNotSupported)": Meaning(effect=Effect.TESTS_FINAL),
-            "Is.*|HasStatusCause": Meaning(effect=Effect.TESTS_OTHER),
+            "Is(Invalid|BadRequest|Forbidden|Unauthorized|MethodNotSupported)|HasStatusCause": Meaning(
+                effect=Effect.TESTS_FINAL
+            ),
+            "Is.*": Meaning(effect=Effect.TESTS_OTHER),
             "New.*": Meaning(effect=Effect.NEW_ERROR),
         },
     ),

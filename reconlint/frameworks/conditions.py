@@ -13,6 +13,8 @@ IDENTIFIERS = _set("id arn uuid guid")
 RETAINS = _set("retain retained orphan keep preserve")
 PRUNES = _set("delete prune destroy drop purge")
 VALIDATES = _set("validate validation valid authorize verify admit")
+PREPARES = VALIDATES | _set("render download pull clone sync")
+DEADLINES = _set("since timeout deadline after expired")
 FRESHNESS = _set("generation hash checksum revision date")
 # Someone has asked for the object to be left alone, or it is not this controller's.
 HANDS_OFF = _set(

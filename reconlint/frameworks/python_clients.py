@@ -62,16 +62,17 @@ _OBJECT_METHODS = {
 
 LIBRARIES = (
     Library(
-        r"(kubernetes|kubernetes_asyncio|openshift)\.dynamic.*",
+        r"(kubernetes(\.aio|_asyncio)?|openshift)\.dynamic.*",
         {
-            r"(?!resources\.).*\.get": _READ,
+            r"resources\.get": Meaning(Kind.REMOTE),  # it looks a kind up
+            r".*\.get": _READ,
             r".*\.create": Meaning(Kind.CREATE),
             r"status\.(patch|replace)": Meaning(Kind.STATUS_WRITE),
             r".*\.(patch|replace|apply|server_side_apply)": Meaning(Kind.WRITE),
             r".*\.delete": Meaning(Kind.DELETE),
         },
     ),
-    Library(r"kubernetes(_asyncio)?\.stream", {"stream": Meaning(Kind.REMOTE, external=True)}),
+    Library(r"kubernetes(\.aio|_asyncio)?\.stream", {"stream": Meaning(Kind.REMOTE, external=True)}),
     Library(r"kubernetes(_asyncio)?(\..*)?", {r".*\.get_api_\w+": Meaning(Kind.LIST), **_official(r"\w+")}),
     Library(
         r"pykube(\..*)?",

@@ -12,7 +12,7 @@ from reconlint.analysis.values import Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
 from reconlint.frameworks.table import Tables
-from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, words
+from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, says_error, says_not_found, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
 from reconlint.ir.events import INERT, MADE_WITH, RECEIVER, RESULT, Effect, Meaning
 from reconlint.ir.expressions import Attr, Expr, Type
@@ -123,6 +123,8 @@ class Calls:
         site.closures = site.frame.closures_among(site.args)
         if not site.known and not self.python and len(site.args) == 4:
             clients.recognise_upsert(site, self)
+        if site.name in ("Patch", "Create") and not site.callees:
+            clients.refine(site)
         if site.name in self.binder.vocabulary.names and (meaning := self.binder.vocabulary.meaning(site, self)):
             site.meaning, site.known, site.callees, site.guessed = meaning, True, (), False
         if site.meaning.effect is Effect.APPLIES and (applied := site.argument(site.meaning.subject)):
@@ -258,7 +260,8 @@ class Calls:
 
     def _construct(self, site: Site, kind: Value) -> None:
         if not self.python:
-            site.meaning, site.known = Meaning(subject=0, effect=Effect.SAME), True
+            is_error = says_not_found(site.name) and says_error(site.name)  # `NotFoundError("no such user")`
+            site.meaning, site.known = Meaning(subject=0, effect=Effect.NEW_ERROR if is_error else Effect.SAME), True
             return
         site.instance = typed(kind.type, exact=True)
         site.instance.origin = site

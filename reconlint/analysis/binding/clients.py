@@ -10,7 +10,7 @@ from reconlint.analysis.values import is_api_type
 from reconlint.frameworks import client_go, controller_runtime
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind, Meaning
-from reconlint.ir.expressions import Compose, Const, Var
+from reconlint.ir.expressions import Compose, Const, Global, Var
 
 if TYPE_CHECKING:
     from reconlint.analysis.binding.calls import Calls
@@ -54,6 +54,16 @@ def recognise_upsert(site: Site, calls: Calls) -> None:
     if is_upsert and verb(site.name) != "delete" and (of or site.args[3] in site.closures):
         name = "CreateOrPatch" if "patch" in site.words else "CreateOrUpdate"
         site.meaning, site.known, site.callees, site.guessed = controller_runtime.UPSERTS[name], True, (), False
+
+
+def refine(site: Site) -> None:
+    """A server-side apply creates what is not there, and to create an eviction is to delete the Pod."""
+    maker = site.receiver.main.origin if site.receiver else None
+    if site.known and any(isinstance(arg, Global) and arg.name in client_go.APPLY_PATCHES for arg in site.args):
+        site.meaning = site.meaning._replace(absorbs=True)
+    elif maker and maker.name == "SubResource" and site.name == "Create":
+        site.meaning = client_go.CLIENTSET["Evict"] if maker.strings == "eviction" else Meaning(Kind.WRITE)
+        site.known = True
 
 
 def _is_lister(site: Site, calls: Calls) -> bool:

@@ -90,7 +90,9 @@ class PythonClass:
 
     @cached_property
     def declaration(self) -> Class:
-        bases = tuple(annotated(arg.value, self._around) or Type("", "?") for arg in self._node.bases)
+        # A base that a factory makes, such as kr8s's `new_class(...)`, goes by the factory's name.
+        named = (arg.value.func if isinstance(arg.value, cst.Call) else arg.value for arg in self._node.bases)
+        bases = tuple(annotated(base, self._around) or Type("", "?") for base in named)
         form = "interface" if any(base[:2] in _PROTOCOLS for base in bases) else "struct"
         fields = tuple(
             name
