@@ -86,7 +86,6 @@ class Doubt(Enum):
     NOT_HANDLER = "no controller is seen to call it, so it may be part of a tool"
 
     # The end of a deletion.
-    MAY_NOT_BE_DELETING = "nothing shows that this code runs for an object that is being deleted"
     REMOVED_ELSEWHERE = "other code removes the same finalizer"
     LEFT_TO_OTHERS = "the controller has no cleanup, so the finalizer may be meant for another to remove"
     MAY_ABSORB = "nothing shows that this call reports absence as an error"
