@@ -8,11 +8,10 @@ from typing import Final, NamedTuple
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter.errors import is_error
-from reconlint.analysis.interpreter.expressions import Evaluator, grown
+from reconlint.analysis.interpreter.expressions import Evaluator
 from reconlint.analysis.interpreter.facts import (
     NIL,
     OWN_ERROR,
-    SOMETHING,
     UNKNOWN,
     Cause,
     Error,
@@ -21,6 +20,7 @@ from reconlint.analysis.interpreter.facts import (
     is_keyed,
 )
 from reconlint.analysis.interpreter.library import Library
+from reconlint.analysis.interpreter.passing import Passing
 from reconlint.analysis.interpreter.protocols import (
     ANY_FAULT,
     NO_FAULTS,
@@ -37,10 +37,11 @@ from reconlint.analysis.interpreter.trail import ENTRY, Branch, Did
 from reconlint.analysis.interpreter.walk import Checkpoint, Exit, Walk
 from reconlint.frameworks.outbound import RAISES_REFUSAL
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Attr, Compose, Const, Expr, Op, Var
+from reconlint.ir.expressions import Attr, Op, Var
 
 _EXACT_SUMMARIES: Final = 8  # of one frame; later ones take no notice of constants and choices
 _WORTH_FOLLOWING: Final = Taint.FAILURE | Taint.EMPTY | Taint.RESOURCE | Taint.MISSING
+_REACTS: Final = Kind.FALLIBLE | Kind.STATUS_CHANGE | Kind.FINALIZER
 _FAILED: Final = Fact(True, taint=Taint.FAILURE, error=Error(Cause.FAILED, external=True))
 
 
@@ -68,6 +69,7 @@ class Interpreter:
         self.relevance = Relevance(binder)
         self.entered: dict[Frame, int] = {}  # with the number of times that each was walked
         self._summaries: dict[Hashable, list[Summary]] = {}
+        self._passing: dict[tuple[Site, Frame], Passing] = {}
         self._active: set[Frame] = set()
 
     def call_entry(self, frame: Frame, faults: Faults, state: State) -> list[Reply]:
@@ -176,13 +178,8 @@ class Interpreter:
 
     def _enter(self, call: Invocation, frame: Frame, state: State) -> list[Reply]:
         site, context = call.site, call.context
-        given = self._arguments(call, frame)
-        tested = self.relevance.tested(frame.function)
-        arguments = {
-            param: fact
-            for param, (_, fact) in given.items()
-            if fact and fact != UNKNOWN and (fact != SOMETHING or param in tested)
-        }
+        passing = self._passing.get((site, frame)) or self._pair(site, frame)
+        arguments = passing.facts(call)
         faults = context.faults_under(site, state)
         is_elsewhere = faults.at and faults.at[0].frame is not frame  # another of a list of steps
         inner = Context(frame, NO_FAULTS if is_elsewhere else faults, context.branch_of(state))
@@ -193,7 +190,7 @@ class Interpreter:
                 continue
             after = _after(context, site.index, state.copy(), end)
             for param, fact in end.changed:
-                if param in given and (expr := given[param][0]):
+                if expr := passing.exprs.get(param):
                     self.evaluator.assign(expr, fact, site.frame, site.index, after)
             results = end.results
             if site.instance:
@@ -203,27 +200,9 @@ class Interpreter:
             replies.append(Reply(after, results, end.raised, end.stopped))
         return replies
 
-    def _arguments(self, call: Invocation, frame: Frame) -> dict[Var, tuple[Expr | None, Fact | None]]:
-        """For each parameter, the caller's expression and what is known about it."""
-        site, function = call.site, frame.function
-        if site.callback or not function.params:
-            return {}
-        receiver = next((given for callee, given in site.callees if callee.function is function), None)
-        has_receiver = self.binder.takes_receiver(function, receiver)
-        facts = dict(zip(map(id, site.args), call.args, strict=True))
-        found: dict[Var, tuple[Expr | None, Fact | None]] = {}
-        if has_receiver and isinstance(callee := site.call.callee, Attr) and not site.instance:
-            found[function.params[0]] = callee.base, call.receiver
-        for param, arg in self.binder.pair_arguments(site, function, has_receiver):
-            if id(arg) in facts:
-                found[param] = arg, facts[id(arg)]
-            elif isinstance(arg, Compose):
-                found[param] = None, grown(NIL, [facts[id(value)] or UNKNOWN for _, value in arg.entries])
-        if self.python and "**" not in site.keywords and not any(type(arg) is Op for arg in site.args):
-            for param, default in function.defaults.items():
-                if param not in found and isinstance(default, Const):
-                    found[param] = None, Fact(bool(default.value), default.value)
-        return found
+    def _pair(self, site: Site, frame: Frame) -> Passing:
+        passing = self._passing[site, frame] = Passing(self.binder, site, frame, self.relevance.tested(frame.function))
+        return passing
 
     def _unread(self, call: Invocation, state: State) -> list[Reply]:
         site, context = call.site, call.context
@@ -231,7 +210,8 @@ class Interpreter:
             return [Reply(state, raised=_FAILED)]
         self._forget(call, state)
         results = self.library.results(call, state)
-        may_fail = context.is_aimed_at(site) or (context.faults.anywhere and not state.fault)
+        is_swept = context.faults.anywhere and not state.fault and site.frame.holds & _REACTS
+        may_fail = is_swept or context.is_aimed_at(site)
         if not (may_fail and self._may_fail(site, results)):
             return [Reply(state, results)]
         failed = state.copy()

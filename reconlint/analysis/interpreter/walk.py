@@ -90,6 +90,7 @@ class Walk:
         self._waiting: dict[int, list[State]] = {}
         self._at_loops: dict[tuple[int, Hashable], State] = {}
         self._rounds: dict[int, int] = {}
+        self._faults_met: set[Hashable] = set()
         self._leaving: list[State] = []
         self._stopped: list[State] = []
 
@@ -312,13 +313,25 @@ class Walk:
             state.defers += (at,) if at not in state.defers else ()
             state.locals.update({(at, index): fact for index, fact in enumerate(invocation.args) if fact})
             return at + 1
+        had_fault = state.fault
         replies = self.caller.invoke(invocation, state)
         if len(replies) == 1 and replies[0].state is state:
             return self._resume(at, call, replies[0])
+        if self.context.faults.anywhere and not had_fault:
+            replies = [reply for reply in replies if not reply.state.fault or self._is_new_fault(at, reply.state)]
         for reply in replies:
             if self._resume(at, call, reply) >= 0:
                 self._push(at + 1, reply.state)
         return -1
+
+    def _is_new_fault(self, at: int, state: State) -> bool:
+        """While all faults run at once, each is followed from only the first state that has a given World."""
+        assert state.trail
+        world = frozenset([cell for cell, fact in state.heap.items() if fact.taint & Taint.KEEP])
+        key = (at, state.fault, state.trail.inner, world, state.defers)
+        is_new = key not in self._faults_met
+        self._faults_met.add(key)
+        return is_new
 
     def _invocation(self, site: Site, state: State) -> Invocation | None:
         callee = site.call.callee
