@@ -42,11 +42,9 @@ ENDINGS = {
     "subhandler": ("", in_subhandler('id="bucket"')),
     "subhandler-retries": ("", in_subhandler('id="bucket", retries=2')),
 }
-MISJUDGED = ("errors-permanent-but-temporary-error", "errors-ignored-but-temporary-error", "subhandler-retries")
-XFAIL = pytest.mark.xfail(reason="reconlint misjudges this ending")
 
 
-@pytest.mark.parametrize("ending", [pytest.param(name, marks=[XFAIL] if name in MISJUDGED else []) for name in ENDINGS])
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_the_finalizer_goes_when_reconlint_says_so(cluster, ending, tmp_path):
     options, body = ENDINGS[ending]
     code = f'import kopf\nfrom acme import cloud\n\n\n@kopf.on.delete("widgets", {options})\ndef delete(uid, **_):\n'
