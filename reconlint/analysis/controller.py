@@ -61,7 +61,7 @@ class Controller(Simulator):
 
 def _shows_trouble(controller: Controller) -> bool:
     failures = [outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED]
-    if any(outcome.reacted(Reaction.NOTED) and not outcome.succeeds for outcome in failures):
+    if any(outcome.reacted(Reaction.NOTED) and (outcome.wake or outcome.error) for outcome in failures):
         return True
     changes = controller.events(Kind.STATUS_CHANGE)
     names = [event.site.name for event in changes if event.site.is_call or controller.is_own(event.object)]

@@ -36,6 +36,7 @@ GO = (
             r".*\.Set.*": INERT,
         },
     ),
+    Library(r"github\.com/parnurzeal/gorequest", {r".*\.End.*": Meaning(Kind.REMOTE, external=True), ".*": INERT}),
     # Vault revokes a lease, a token or a certificate by a write to a path that says so.
     Library(
         r"github\.com/(hashicorp/vault|openbao/openbao)/api(/v\d+)?",

@@ -21,7 +21,7 @@ CLEANS = DESTROYS | _set(
 )
 CREATES = _set("create provision install register deploy launch allocate reserve")
 READS = _set("get describe fetch read find lookup list exists observe show search")
-WRITES = _set("update patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
+WRITES = _set("update edit patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
 _ADJUSTS = _set("enable disable grant authorize associate assign activate resize upload")  # alone, too vague
 CALLS_OUT = _set("do exec execute request query mutate invoke call post send submit run stream")
 ADDS = _set("add ensure append insert set put register attach union with")

@@ -22,7 +22,7 @@ _STATUS_HINTS = ("tatus", "Mark", "Event", "Warn", "OwnerRef", "ControllerRef", 
 _CALLED = re.compile(r"\.\s*(\w+)\(")  # a chain of calls may break its line after any dot
 _HAS_A_WAY_OUT = re.compile(
     r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.\s*(?:(?:Get(?!env)|Describe)\w*\([^)]"
-    r"|(?:Do|Run|Output|CombinedOutput|List|Update|Patch)\(|(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\()"
+    r"|(?:Do|Post|Run|Output|CombinedOutput|List|Update|Patch)\(|(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\()"
 )
 _CHANGES_SOMETHING = re.compile(r"\.\s*(?:Create|Delete|Destroy|Terminate|Uninstall)\w*\((?:ctx\b|context\.)")
 _ACTS = re.compile(

@@ -55,7 +55,9 @@ class Meanings:
 
     def name_remote_calls(self, frame: Frame) -> None:
         """In a function called `DeleteUser` that only sends requests, the last request is the delete."""
-        kind = KIND_OF_VERB.get(verb(frame.function.name), 0)
+        said_first, *rest = words(frame.function.name) or ("",)
+        adds = said_first == "add" and rest and frame.function.receiver  # a client's `add_user`
+        kind = Kind.CREATE if adds else KIND_OF_VERB.get(verb(frame.function.name), 0)
         if kind not in (Kind.CREATE, Kind.DELETE) or frame.holds & kind:
             return
         if kind == Kind.CREATE and said.LOCAL_THINGS.intersection(words(frame.function.name)):

@@ -144,6 +144,8 @@ class Naming:
         kind = KIND_OF_VERB.get(request_verb(site), 0)
         if (kind == Kind.REMOTE or site.words[0] in ("write", "put")) and self._sends_destruction(site):
             return Meaning(Kind.DELETE, external=True, absorbs=True)
+        if not kind and self._is_named_by_caller(site):
+            kind = Kind.CREATE
         if not kind and self._is_sdk_call(site):
             return Meaning(Kind.REMOTE, external=True, guessed=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not can_fail(self.calls, site):
@@ -166,6 +168,12 @@ class Naming:
         # A library's `DeleteRole(ctx, client, role)` exists to do more than the client's own method.
         absorbs = bool(is_library and kind == Kind.DELETE and not site.receiver and not self.python)
         return Meaning(Kind.LIST if is_list else kind, subject, absorbs=absorbs, guessed=True)
+
+    def _is_named_by_caller(self, site: Site) -> bool:
+        """`api.new_monitor(...)` in a function called `create_monitor`."""
+        caller = site.frame.function.name
+        is_method = site.words[0] == "new" and site.receiver and not site.callees and self.python
+        return bool(is_method and verb(caller) == "create" and site.words[1:] == words(caller)[1:])
 
     def _is_sdk_call(self, site: Site) -> bool:
         """Whatever its name, a call that can fail is a request if its client is one that creates or deletes."""
@@ -205,7 +213,7 @@ class Naming:
             return False
         # Guessed implementations leave room for what the name says if they call code that cannot be read.
         inner = (it for frame in self._frames_under(site) for it in list(frame.sites.values()))
-        unread = (it for it in inner if it.is_call and not it.known and not it.callees)
+        unread = (it for it in inner if it.is_call and not it.known and not it.targets)
         if verb(site.name) == "delete" and not self.python:
             unread = (it for it in unread if it.call.results and it.frame.function.results and can_fail(self.calls, it))
         return not self.binder.targets(site) or any(unread)

@@ -180,7 +180,7 @@ class Evaluator:
         return fact
 
     def _global(self, name: Global, frame: Frame) -> Fact:
-        fact = Fact(const=name)
+        fact = constant(name.package.rpartition(".")[2]) if name.name == "__name__" else Fact(const=name)
         if not self.python and (says_error(name.name) or name.name.startswith("NotFound")):
             value = self.values.of(frame, name, 0)
             if value.const is ...:
@@ -214,6 +214,8 @@ class Evaluator:
         if of.name == "Result":  # a delay that is worked out is taken not to be zero
             facts = [fact if fact and fact.truth is not None else SOMETHING for fact in facts]
         fields = tuple([(name, shallow(fact or UNKNOWN, 2)) for name, fact in zip(names, facts, strict=True)])
+        if self.python and ELEMENT in names:  # `{**other}`
+            fields = tuple([inner for pair in fields for inner in (pair[0] == ELEMENT and pair[1].fields) or [pair]])
         truth = of.pointer or (
             bool(facts) if not is_closed else any(not fact or fact.truth is not False for fact in facts)
         )

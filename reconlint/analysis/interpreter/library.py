@@ -290,8 +290,9 @@ class Library:
         name = site.name[3:].removeprefix("_")
         if verb == "get" and not args:
             return evaluator.field(whole, name, state)
-        if site.name == "update" and args and args[0]:
-            for key, fact in args[0].fields:
+        if site.name == "update" and args:
+            named = zip(site.keywords, args[len(args) - len(site.keywords) :], strict=True)
+            for key, fact in named if site.keywords else (args[0] or UNKNOWN).fields:
                 self.model.assign(whole.symbol, key, fact, state)
         elif verb == "set" and len(args) == 1:
             self.model.assign(whole.symbol, name, args[0], state)

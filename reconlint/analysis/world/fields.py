@@ -186,7 +186,7 @@ class Fields:
 
     def forget(self, copy: Copy, state: State) -> None:
         """Unread code that is given the object may change its status and spec in memory."""
-        for path in cells.tracked(state):
+        for path in () if copy.is_view else cells.tracked(state):
             part: Part = copy
             for name in path:
                 part = self.child(part, name)

@@ -42,6 +42,7 @@ class Life:
         self.deleters = deleters
         self.actions = actions
         self.is_paired = True  # by name or by client
+        self.assigned = creator.model.fields.assigned  # the fields that it, or a peer, writes
         self.is_sole = True  # no other create makes what its deletes delete
         self.is_external = bool(create.event and create.event.external)
         self._deletions: dict[World, Deletion] = {}
@@ -132,25 +133,32 @@ class Life:
         return sorted(lost, key=lambda pair: (not pair[1], -len(pair[0])))
 
     def _is_deleted_by(self, path: Path) -> bool:
-        """Whether the delete is given something from this field."""
+        """Whether the delete is given this field, or deletion goes by the parts of it."""
         delete = self.deletion(self._present(())).deletes
         given = (fact.symbol for fact in (delete.node.operands if delete and self.is_sole else ()) if fact)
-        return any(isinstance(part, Part) and part.field.path[: len(path)] == path for part in given)
+        paths = [part.field.path for part in given if isinstance(part, Part)]
+        parts = [inner for inner in self._read_by_deletion() if inner[:-1] == path]
+        return (self.is_sole and len(parts) > 1) or any(other[: len(path)] == path for other in paths)
+
+    def _read_by_deletion(self) -> list[Path]:
+        scenarios = [(one, scenario) for one in self.deleters for scenario in one.scenarios(Seed.DELETING)]
+        return sorted({path for one, scenario in scenarios for path in one.fields_read(scenario)})
 
     def _find_gates(self) -> list[Path]:
-        assigned = self.creator.model.fields.assigned
-        scenarios = [(one, scenario) for one in self.deleters for scenario in one.scenarios(Seed.DELETING)]
-        read = sorted({path for one, scenario in scenarios for path in one.fields_read(scenario)})
+        assigned = self.assigned
+        read = self._read_by_deletion()
         # The parts of a list, and conditions, are not told apart.
         read = [path for path in read if "conditions" not in path and "[]" not in path and "*" not in path]
         assigned = {path for path in assigned if "[]" not in path}
         gates = [path for path in read if any(_overlap(path, other) for other in assigned)]
         if not gates or self.deletion(self._present(gates)).deletes or not self.deletion(self._present(())).deletes:
             return []
-        gates.sort(key=lambda path: (not says_id(self.deleters[0].model.fields.field(path).spelling), -len(path)))
-        alone = (path for path in gates[:_MOST_GATES] if not self.deletion(self._present([path])).deletes)
-        first = next(alone, None)
-        return [path for path in gates if first[: len(path)] == path] if first else gates[:_MOST_GATES]
+        gates.sort(key=lambda path: (not says_id(self.deleters[0].model.fields.field(path).spelling), len(path)))
+        for gate in gates[:_MOST_GATES]:
+            with_parents = sorted(path for path in gates if gate[: len(path)] == path)
+            if not self.deletion(self._present(with_parents)).deletes:
+                return with_parents
+        return sorted(gates[:_MOST_GATES])
 
     def _unset(self, paths: Sequence[Path]) -> tuple[tuple[Path, Fact], ...]:
         return tuple([(path, self.creator.model.fields.unset()) for path in paths])

@@ -55,6 +55,7 @@ def lives(creators: Sequence[Simulator], paths: Sequence[DeletionPath]) -> list[
         life = Life(creator, create.step, deleters, actions)
         life.is_paired = any(map(create.likeness, deletes))
         life.is_sole = not any(create.likeness(other) == 1 for _, other in made if other is not create)
+        life.assigned = {path for one in creators for path in one.model.fields.assigned}
         found.append(life)
     return found
 

@@ -163,6 +163,8 @@ class Requests(ReconciledObject):
         absent = [self._refusal(call, event, Cause.NOT_FOUND, state.copy())] if may_be_absent else []
         self._succeed(call, events, action, state)
         result = self._result(event, action)
+        if result is None and event.external and call.taint & Taint.RESOURCE:
+            result = Fact(taint=Taint.RESOURCE)
         if action is Action.LOOKS_UP and event.object and not event.external:
             result = SOMETHING
         return [Reply(state, self._results(call, result, None, NIL)), *absent]
