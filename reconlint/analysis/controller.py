@@ -10,10 +10,11 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Root
-from reconlint.analysis.world import pairing, resources
+from reconlint.analysis.world import losses, pairing, resources
 from reconlint.analysis.world.deletion import DeletionPath
 from reconlint.analysis.world.fields import STATUS
 from reconlint.analysis.world.lives import Life
+from reconlint.analysis.world.losses import Loss
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.frameworks.words import says_trouble
 from reconlint.ir.events import Kind
@@ -29,6 +30,7 @@ class Controller(Simulator):
         self.deletion = DeletionPath(self)
         self._peers: list[Controller] | None = None
         self._lives: list[Life] | None = None
+        self._lost_status: list[Loss] | None = None
 
     def kind_of(self, event: Event) -> str:
         return resources.kind_of(self.binder, event)
@@ -40,6 +42,11 @@ class Controller(Simulator):
     def shows_trouble_in_status(self) -> bool:
         """Whether it, or a peer, keeps conditions or records some failure in the object's status."""
         return _shows_trouble(self) or any(map(_shows_trouble, self.peers()))
+
+    def lost_status(self) -> list[Loss]:
+        if self._lost_status is None:
+            self._lost_status = losses.of_status(self, with_progress=self.strict)
+        return self._lost_status
 
     def peers(self) -> list[Controller]:
         """The other entry points that its framework calls for the same object."""
@@ -61,7 +68,8 @@ class Controller(Simulator):
 
 def _shows_trouble(controller: Controller) -> bool:
     failures = [outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED]
-    if any(outcome.reacted(Reaction.NOTED) and (outcome.wake or outcome.error) for outcome in failures):
+    noted = (outcome for outcome in failures if outcome.reacted(Reaction.NOTED))
+    if any(outcome.wake or outcome.error or outcome.reacted(Reaction.TOLD) for outcome in noted):
         return True
     changes = controller.events(Kind.STATUS_CHANGE)
     names = [event.site.name for event in changes if event.site.is_call or controller.is_own(event.object)]

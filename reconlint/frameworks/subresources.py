@@ -11,7 +11,6 @@ REQUESTS = {"eviction": Meaning(Kind.DELETE, 1), "finalize": Meaning(Kind.WRITE,
 OTHER_REQUEST = Meaning(Kind.REMOTE, 1)
 
 MARKER = "+kubebuilder:subresource:status"
-ROOT_MARKER = "+kubebuilder:object:root"
 NO_STATUS = "+genclient:noStatus"
 KINDS = re.compile(r"k8s\.io/api/|k8s\.io/(apiextensions-apiserver|kube-aggregator)/|sigs\.k8s\.io/gateway-api/")
 BUILT_IN = re.compile(r"k8s\.io/api/")
@@ -25,12 +24,7 @@ DELETE_DIRECTIVE = "$deleteFromPrimitiveList/finalizers"  # of a strategic merge
 CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
 PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
+SETTERS = frozenset({"set", "mark", "add", "remove", "update"})
 SAVES = re.compile(r"(?i)update|patch|save|persist|close")
-ENCODES = re.compile(r"(?i)marshal|encode|patch|ToUnstructured|GVKFor")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
-# The fields of a status that say how things stand, as opposed to sizes, IDs and times.
-VERDICTS = frozenset(
-    {"condition", "conditions", "phase", "state", "status", "ready", "health", "healthy", "valid", "synced"}
-    | {"reason", "message", "msg", "error", "errors", "failed", "failure", "failures", "retry", "retries", "attempts"}
-)
 JOB_FAILED = re.compile(r"== *\w+\.JobFailed|(?i:job)\S*\.[sS]tatus\.[fF]ailed( *> *0)?$")

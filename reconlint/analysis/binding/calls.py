@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from reconlint.analysis.binding import clients, results
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.program import is_python_log
-from reconlint.analysis.values import Value, same_type, typed
+from reconlint.analysis.values import Role, Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
 from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
 from reconlint.frameworks.table import Tables
@@ -127,7 +127,10 @@ class Calls:
             clients.refine(site)
         if site.name in self.binder.vocabulary.names and (meaning := self.binder.vocabulary.meaning(site, self)):
             site.meaning, site.known, site.callees, site.guessed = meaning, True, (), False
-        if site.meaning.effect is Effect.APPLIES and (applied := site.argument(site.meaning.subject)):
+        if site.name == "append" and site.args and (patch := _patch_of_functions(site)):
+            edit, site.args, site.receiver = site.args[0], (patch,), None
+            self._resolve(site, edit)
+        elif site.meaning.effect is Effect.APPLIES and (applied := site.argument(site.meaning.subject)):
             site.args = site.args[site.meaning.subject + 1 :]
             site.meaning, site.known, site.receiver, site.package = INERT, False, None, "?"
             self._resolve(site, applied)
@@ -319,3 +322,10 @@ def _function(function: Function) -> Value:
     value = Value()
     value.function = function
     return value
+
+
+def _patch_of_functions(site: Site) -> Expr | None:
+    """kopf calls what is put into `patch.fns` with the object, and sends the changes as part of that patch."""
+    functions, callee = site.receiver, site.call.callee
+    is_kopfs = functions and functions.field == "fns" and functions.root.role is Role.PATCH
+    return callee.base.base if is_kopfs and isinstance(callee, Attr) and isinstance(callee.base, Attr) else None

@@ -311,6 +311,10 @@ class Evaluator:
             return self.errors.orders(left, op, bound, state)
         if type(left.const) is int:
             return answer(ORDER[op](left.const, bound), left)
+        if left.symbol and (op, bound) in ((">", 1), (">=", 2), ("<=", 1), ("<", 2)):
+            is_one = self.model.compare(left.symbol, constant(1), state) if left.truth else None
+            if is_one and is_one.truth is not None:
+                return negate(is_one) if op.startswith(">") else is_one
         if (op, bound) in ((">", 0), (">=", 1)):
             return truth_of(left)
         return negate(left) if (op, bound) in (("<=", 0), ("<", 1)) else None

@@ -138,8 +138,8 @@ class Fates:
         if not self.is_status:
             is_emptied = change.kind == Kind.FINALIZERS_REPLACED and not adds(change)
             return is_emptied and not self.simulator.is_own(change.object)
-        if change.site.is_call:
-            return False
+        if change.site.is_call:  # where only a name says that status changes, it must say so plainly
+            return change.meaning.guessed and subresources.SETTERS.isdisjoint(change.site.words[:1])
         new = self.values.arguments(change.site)[0].main
         return new.is_empty or bool(value and value.truth is False and value.const is ...)
 
@@ -256,12 +256,13 @@ def _read_by_own_name(simulator: Simulator) -> Iterator[Value]:
 def _without(fate: Fate, copy: Value | None, how: How, by: Event) -> Fate:
     if fate.by and not (fate.how is How.IGNORED and fate.subject in fate.holders and how is How.IN_BASE):
         return fate._replace(holders=fate.holders - {copy})
-    return fate._replace(how=how, by=by, holders=fate.holders - {copy})
+    is_hedged = fate.is_hedged and by.kind == Kind.STATUS_WRITE  # a plain write may have been skipped before it
+    return fate._replace(how=how, by=by, holders=fate.holders - {copy}, is_hedged=is_hedged)
 
 
 def _covers(field: tuple[Hashable, ...], fate: Fate, target: Value | None) -> bool:
     """Whether a later change takes the place of this one. After a loss, any that may do so counts."""
-    if target in fate.holders and not fate.by:
+    if fate.holders == {target} and not fate.by:
         return bool(field) and field == fate.field
     return all(one == other for one, other in zip(field, fate.field, strict=False))
 

@@ -111,14 +111,19 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
 def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:
     """Nobody reads the status of an object that is gone, and a framework may write it when the code returns."""
     outcome, fault = loss.outcome, loss.fault.event if loss.fault else None
-    if fault and simulator.is_own(fault.object) and loss.change.branch and not loss.fate.by:
+    if fault and simulator.is_own(fault.object) and not loss.fate.by:
         return False  # the object could not be read or written
-    if loss.fault and not (loss.change.branch or loss.fate.missed) and (loss.fate.by or not fault):
+    if (
+        loss.fault
+        and not (loss.change.branch or loss.fate.missed or loss.fate.was_refused)
+        and (loss.fate.by or not fault)
+    ):
         return False  # the fault has no part in the loss, or is too unlikely to count
     if not simulator.is_own(loss.fate.subject):
         return not outcome.stopped
     is_released = outcome.drops_finalizer or (loss.fate.how is How.IGNORED and outcome.events(Kind.FINALIZER_REMOVE))
     is_done = outcome.scenario.world.deleting and outcome.succeeds and outcome.wake is Wake.NOTHING
+    is_done = is_done or any(step.event and simulator.is_own(step.event.object) for step in outcome.events(Kind.DELETE))
     is_left = loss.fate.how is not How.UNWRITTEN or outcome.state.load(cells.UNSAVED) not in (None, UNKNOWN)
     return is_left and not (outcome.stopped or is_released or is_done)
 

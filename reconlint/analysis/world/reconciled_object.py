@@ -146,6 +146,8 @@ class ReconciledObject:
         return changed
 
     def change_status(self, call: Invocation, event: Event, state: State) -> None:
+        if not event.meaning.saved:
+            self._await_write(call, state)
         if event.object and event.object.original.role is Role.OTHER:
             return
         copy = self.fields.copy_of(event.object)

@@ -96,6 +96,7 @@ class Requests(ReconciledObject):
 
     def skim(self, call: Invocation, state: State) -> None:
         holds = call.site.holds
+        self.skim_status(call, state)
         if call.follows_fault(state):
             for kind, reaction in (*_ON_BRANCH.items(), (Kind.STATUS_CHANGE, Reaction.NOTED)):
                 state.reaction |= reaction if holds & kind else 0

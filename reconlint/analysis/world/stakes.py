@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.interpreter.facts import NIL
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.project_facts import kopf_views
 from reconlint.analysis.values import FINALIZERS, STATUS, Value, status_owner
-from reconlint.analysis.world.fates import status_writes
+from reconlint.analysis.world.fates import How, status_writes
 from reconlint.analysis.world.losses import Loss
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks import subresources
-from reconlint.ir.events import Kind
+from reconlint.ir.events import Effect, Kind
 
 
 def refused_by_view(simulator: Simulator) -> list[Event]:
@@ -62,7 +63,8 @@ def has_other_purpose(loss: Loss) -> bool:
     for step in loss.outcome.path(loss.change):
         if step.event is loss.fate.by and step.did is Did.EVENT:
             bounds = {site.frame: site.index for site in (*loss.change.stack, *step.stack)}
-            return any(written.get(frame, -1) < at < bounds.get(frame, 0) for frame, at in changed)
+            since = ((frame, at) for frame, at in changed if frame in bounds and at > written.get(frame, -1))
+            return any(frame.shape.dominates(at, bounds[frame]) for frame, at in since)
         if step.kind == Kind.WRITE and step.event and step.event.object is loss.fate.subject:
             written.update({site.frame: site.index for site in step.stack})
     return False
@@ -79,6 +81,23 @@ def may_be_saved_by_defer(loss: Loss, kinds: int) -> bool:
             if call.holds & kinds or (is_unread and subresources.SAVES.search(call.name)):
                 return True
     return False
+
+
+def returns_unread_error(loss: Loss) -> bool:
+    """Whether the change is followed by the return of what unread code gives, which may well be an error."""
+    path = loss.outcome.path(loss.change)
+    later = path[path.index(loss.change) :] if loss.change in path else []
+    leave = next((step.node for step in later if step.did is Did.LEAVE and step.callers == loss.change.callers), None)
+    call = leave.frame.sites.get(leave.at - 1) if leave and leave.fact is NIL else None
+    return bool(call and call.is_call and call.call.results and not (call.known or call.callees or call.events))
+
+
+def is_retried_without(loss: Loss) -> bool:
+    """Whether a write has failed, and is tried again after a read that has undone the change."""
+    fate = loss.fate
+    retry = fate.by.site.frame.caller if fate.by else None
+    is_in_callback = retry and retry.meaning.effect is Effect.RETRIES and retry not in loss.change.stack
+    return fate.was_refused and fate.how is How.REPLACED and bool(fate.missed or is_in_callback)
 
 
 def _other_changes(value: Value, depth: int) -> Iterator[tuple[Frame, int]]:

@@ -1,1 +1,0 @@
-"""Whether a change to status or finalizers reaches the API server."""
