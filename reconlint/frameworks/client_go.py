@@ -44,6 +44,7 @@ REQUEUES = re.compile(r"Add(RateLimited|After)\w*|AddIfNotPresent|Enqueue(After|
 COUNTS_REQUEUES = "NumRequeues"
 SETTLES = ("Done", "Forget")
 INDEXER_READ = "GetByKey"
+INFORMER_METHODS = ("OnAdd", "OnUpdate", "OnDelete")
 INFORMER_HANDLERS = ("AddFunc", "UpdateFunc", "DeleteFunc")
 
 LIBRARIES = (

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.roots.origins import Origins, stored
 from reconlint.analysis.values import (
     ELEMENT,
     FINALIZERS,
@@ -34,6 +35,7 @@ class Values:
         self.binder = binder
         self.symbols = binder.symbols
         self.python = binder.symbols.language == "python"
+        self._injections: dict[tuple[Type, str], Type | None] = {}
         self._globals: dict[Global, Value] = {}
 
     def of(self, frame: Frame, expr: Expr, at: int) -> Value:
@@ -341,9 +343,20 @@ class Values:
         else:
             return None
         # A constructor's parameter says less than the attribute's own path does.
-        if found.is_blank and found.type:
-            path.type, path.typed = found.type, True
+        if found.is_blank and (kind := found.type or self._injected(of, path.field)):
+            path.type, path.typed = kind, True
         return None if found.is_blank or (found.literal and not found.literal.entries) else found
+
+    def _injected(self, holder: Type | None, name: str) -> Type | None:
+        """The one class of the project whose instances the constructor's callers give it for this attribute."""
+        if holder and (holder, name) not in self._injections:
+            origins = Origins(self.symbols)
+            given = (expr for writer in self.symbols.writers(holder, name) for expr in stored(writer, name))
+            params = (expr for expr in given if isinstance(expr, Var) and expr in expr.owner.params)
+            found = [origin for param in params for origin, _ in origins.of(param, {})]
+            kinds = [origin for origin in found if isinstance(origin, Type) and origin == found[0]]
+            self._injections[holder, name] = kinds[0] if kinds and kinds == found else None
+        return self._injections[holder, name] if holder else None
 
     def _is_data(self, value: Value) -> bool:
         """An API object's fields are paths into it, not places where other values are kept."""

@@ -24,7 +24,8 @@ _CONSTRUCTOR: Final = "__init__"
 
 
 class Origins:
-    def __init__(self, symbols: Symbols) -> None:
+    def __init__(self, symbols: Symbols, *, seeks_callers: bool = True) -> None:
+        self._seeks_callers = seeks_callers  # to learn what a parameter is given, which takes a search of the project
         self._symbols = symbols
         self._python = symbols.language == "python"
         self._open: set[object] = set()  # what is being traced: a value may be defined by itself
@@ -98,7 +99,7 @@ class Origins:
             yield var.type, choices
         if var in function.params[_implicit(function) :]:
             chosen = choices.get(function)
-            calls = [chosen] if isinstance(chosen, Call) else self._calls_of(function)
+            calls = [chosen] if isinstance(chosen, Call) else self._calls_of(function) if self._seeks_callers else []
             for call in calls:
                 given = argument(call, function, var) or function.defaults.get(var)
                 yield from self.of(given, {**choices, function: call}) if given else ()

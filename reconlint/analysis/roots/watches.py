@@ -18,46 +18,58 @@ from reconlint.ir.instructions import Assign, Call, Jump, Return
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
-_PYTHON_SIGNS: Final = re.compile(rb"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|\.stream\(|\.watch\w*\(")
-_DISPATCHES: Final = re.compile(r"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp")
+_WATCH_SIGNS: Final = re.compile(rb"""ADDED|MODIFIED|DELETED|\[["']object["']\]|\.stream\(|\.watch\w*\(""")
+_WATCH_OR_POLL_SIGNS: Final = re.compile(_WATCH_SIGNS.pattern + rb"""|[\[(]["']items["']""")
+_DISPATCHES: Final = re.compile(r"""ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|["']type["']""")
 _WATCH: Final = re.compile(r"stream|watch(_\w+)?")
-_POLL: Final = re.compile(r"list(_(cluster|namespaced)_custom_object)?|objects")
+_POLL: Final = re.compile(r"list_(cluster|namespaced)_custom_object")
 _WRITES: Final = re.compile(r"(create|patch|replace|delete)(_\w+)?")
-_GO_SIGNS: Final = re.compile(rb"(?:Add|Update|Delete)Func\s*:|ResultChan\(\)")
-_GO_WRITES: Final = re.compile(r"\.\s*(?:Create|Update|Patch|Delete)\w*\([^)]*(?:ctx|ontext|Options)|inalizer")
+_GO_SIGNS: Final = re.compile(rb"(?:Add|Update|Delete)Func\s*:|ResultChan\(\)|\) On(?:Add|Update|Delete)\(")
+_GO_WRITES: Final = re.compile(
+    r"\.\s*(?:Create|Update|Patch|Delete)\w*\([^)]*(?:ctx|ontext|Options)|\)\.\s*(?:Create|Update|Delete)\(|inalizer"
+)
+_GO_HINTS: Final = (b"ResourceEventHandler", b"ResultChan", b") OnAdd(")
 _MOST_HELPERS: Final = 12  # in which a handler's first write is looked for
 
 
 def python_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
-    origins = Origins(symbols)
-    signed = (path for path in paths if _PYTHON_SIGNS.search(files.read(path)) and may_matter(files, path))
-    functions = (function for path in signed for function in symbols.functions_mentioning(path, _PYTHON_SIGNS))
-    return [root for function in functions for root in _python_loop(symbols, origins, function)]
+    origins, roots = Origins(symbols, seeks_callers=False), list[Root]()
+    for path in paths:
+        signs = _WATCH_SIGNS if b"kopf" in files.read(path) else _WATCH_OR_POLL_SIGNS
+        if signs.search(files.read(path)) and may_matter(files, path):
+            roots += [
+                root for one in symbols.functions_mentioning(path, signs) for root in _loop(symbols, origins, one)
+            ]
+    return roots
 
 
-def _python_loop(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
+def _loop(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
     for at, step in enumerate(function.body):
         if not (isinstance(step, Assign) and isinstance(step.value, Op) and step.value.op == "each"):
             continue
         sources, body = _sources(origins, step.value.args[0]), _loop_body(function, at)
-        is_watch = any(map(_WATCH.fullmatch, sources)) or ("ADDED" in function.text and '"object"' in _quoted(function))
-        is_poll = any(map(_POLL.fullmatch, sources)) and "sleep" in function.text
-        if not (is_watch or is_poll) or any(isinstance(one, Return) for one in body):  # a loop that returns only waits
+        is_watch = any(map(_WATCH.fullmatch, sources)) or ("ADDED" in function.text and "object" in function.text)
+        is_poll = any(map(_POLL.fullmatch, sources)) and any(map(_repeats, (function, *symbols.users(function))))
+        if not (is_watch or is_poll):
             continue
         calls = [call for call in body if isinstance(call, Call)]
         helpers = [helper for call in calls for helper in origins.functions(call.callee)]
         hooks = [called_name(call) for call in calls if _is_on_self(call, function)]
         overrides = [method for name in hooks for method in symbols.implementations(function.receiver, name)]
         acts = helpers or overrides or any(_WRITES.fullmatch(called_name(call)) for call in calls)
-        if acts and any(_DISPATCHES.search(one.text) for one in (function, *helpers, *overrides)):
+        texts = " ".join(one.text for one in (function, *helpers, *overrides))
+        # A loop that can end may only wait for something, so it must show more of a controller.
+        can_end = ".stop(" in function.text or any(isinstance(one, Return) for one in body)
+        if acts and ("ADDED" in texts if can_end else is_poll or _DISPATCHES.search(texts)):
             root = Root(function, Framework.WATCH, take=at, polls=not is_watch)
             subclasses = dict.fromkeys(method.receiver for method in overrides if method.receiver != function.receiver)
             return [root._replace(subclass=subclass) for subclass in subclasses] or [root]
     return []
 
 
-def _quoted(function: Function) -> str:
-    return function.text.replace("'", '"')
+def _repeats(function: Function) -> bool:
+    goes_round = (step.target.index < at for at, step in enumerate(function.body) if isinstance(step, Jump))
+    return "sleep" in function.text and any(goes_round)
 
 
 def _is_on_self(call: Call, function: Function) -> bool:
@@ -79,7 +91,7 @@ def _loop_body(function: Function, take: int) -> list[object]:
 
 
 def go_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
-    signed = [path for path in paths if b"ResourceEventHandler" in (text := files.read(path)) or b"ResultChan" in text]
+    signed = [path for path in paths if any(hint in files.read(path) for hint in _GO_HINTS)]
     origins, roots = Origins(symbols), list[Root]()
     for path in signed:
         beside = (other for other in files.paths if dirname(other) == dirname(path) and other.endswith(".go"))
@@ -88,6 +100,8 @@ def go_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> li
         for function in with_closures(symbols.functions_mentioning(path, _GO_SIGNS)):
             given = (expr for field in client_go.INFORMER_HANDLERS for expr in stored(function, field))
             found = [Root(handler, Framework.WATCH) for expr in given for handler in origins.functions(expr)]
+            if function.name in client_go.INFORMER_METHODS and function.receiver and not function.results:
+                found.append(Root(function, Framework.WATCH))
             if "watch.Added" in function.text:
                 takes = [at for at, step in enumerate(function.body) if called_name(step) == "ResultChan"]
                 found += [Root(function, Framework.WATCH, take=_in_loop(function, at)) for at in takes[:1]]

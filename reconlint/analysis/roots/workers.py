@@ -13,6 +13,7 @@ from reconlint.analysis.roots.origins import Origins, called_name, with_closures
 from reconlint.analysis.values import is_api_type
 from reconlint.frameworks import client_go
 from reconlint.frameworks.objects import LOG_METHODS
+from reconlint.frameworks.words import ASKS, words
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Closure, Expr, Var
 from reconlint.ir.instructions import Assign, Call
@@ -53,6 +54,7 @@ class _Search:
                 continue
             if called_name(call) == "Get" and not call.args and len(call.results) == 2 and _SETTLES.search(worker.text):
                 steps = [] if _reads(worker) else list(self._steps(worker, {call.results[0]}, ()))
+                steps = [step for step in steps if step.function.results] or steps  # the others only prepare
                 yield from steps or ([Root(worker, Framework.WORKQUEUE, take=at)] if _reads(worker) else [])
             elif called_name(call) == "Pop" and len(call.args) == 1:  # a FIFO runs its argument on the next item
                 given = [arg for step in worker.body[at - 1 : at + 1] if isinstance(step, Call) for arg in step.args]
@@ -111,4 +113,5 @@ def _works(function: Function) -> bool:
     first = function.results[0].type if function.results else None
     gives_value = first is not None and (first.name in client_go.KEY_TYPES or is_api_type(first))
     gives_value |= first is not None and first.pointer and len(function.results) > 1 and "Result" not in first.name
+    gives_value |= not ASKS.isdisjoint(words(function.name)[:1])
     return not gives_value and (hints.acts(function) or hints.decides(function) or _reads(function))
