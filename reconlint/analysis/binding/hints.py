@@ -23,6 +23,7 @@ _CALLED = re.compile(r"\.\s*(\w+)\(")  # a chain of calls may break its line aft
 _HAS_A_WAY_OUT = re.compile(
     r"ontext\b(?<!SecurityContext)|\.[cC]tx\b|lient(?:[sS]et)?\b|Lister|\.\s*(?:(?:Get(?!env)|Describe)\w*\([^)]"
     r"|(?:Do|Post|Run|Output|CombinedOutput|List|Update|Patch)\(|(?:Exec|Query|Create|Delete|Destroy|Terminate)\w*\()"
+    r"|\b(?:call|invoke|send|post)[A-Z]\w*\("
 )
 _CHANGES_SOMETHING = re.compile(r"\.\s*(?:Create|Delete|Destroy|Terminate|Uninstall)\w*\((?:ctx\b|context\.)")
 _ACTS = re.compile(

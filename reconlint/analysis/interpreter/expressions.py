@@ -38,6 +38,7 @@ from reconlint.ir.declarations import Class
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Type, Var
 
 _CLOSED: Final = ((OTHER_FIELDS, ZERO),)
+_VERDICTS: Final = ("Result", "ExternalObservation")  # the libraries' types by whose fields a driver decides
 _KEPT_API_TYPES: Final = ("Condition", "Status")  # other API literals are children that are being built
 
 
@@ -219,7 +220,7 @@ class Evaluator:
         truth = of.pointer or (
             bool(facts) if not is_closed else any(not fact or fact.truth is not False for fact in facts)
         )
-        taint |= Taint.KEEP if truth and of.name == "Result" else 0
+        taint |= Taint.KEEP if truth and of.name in _VERDICTS else 0
         return Fact(truth, taint=taint, fields=fields + (_CLOSED if is_closed and ELEMENT not in names else ()))
 
     def _field_names(self, literal: Compose, frame: Frame, at: int, state: State) -> list[str]:
@@ -235,7 +236,7 @@ class Evaluator:
             is_own = bool(of.package) and not self.python and not is_api_type(of)
             declared = self.values.symbols.declaration(of) if is_own else None
             is_struct = isinstance(declared, Class) and declared.form == "struct" and not declared.bases
-            self._records[of] = is_own and (is_struct or of.name == "Result")
+            self._records[of] = is_own and (is_struct or of.name in _VERDICTS)
         return self._records[of]
 
     def _operation(self, expr: Op, frame: Frame, at: int, state: State) -> Fact | None:

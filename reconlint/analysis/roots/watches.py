@@ -20,7 +20,8 @@ from reconlint.project.symbols import Symbols
 
 _WATCH_SIGNS: Final = re.compile(rb"""ADDED|MODIFIED|DELETED|\[["']object["']\]|\.stream\(|\.watch\w*\(""")
 _WATCH_OR_POLL_SIGNS: Final = re.compile(_WATCH_SIGNS.pattern + rb"""|[\[(]["']items["']""")
-_DISPATCHES: Final = re.compile(r"""ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|["']type["']""")
+_DISPATCHES: Final = re.compile(r"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|\btype\b")
+_LOOP_WORDS: Final = re.compile(rb"ADDED|MODIFIED|DELETED|\b(?:object|stream|watch|items)")  # a text has no brackets
 _WATCH: Final = re.compile(r"stream|watch(_\w+)?")
 _POLL: Final = re.compile(r"list_(cluster|namespaced)_custom_object")
 _WRITES: Final = re.compile(r"(create|patch|replace|delete)(_\w+)?")
@@ -38,7 +39,7 @@ def python_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -
         signs = _WATCH_SIGNS if b"kopf" in files.read(path) else _WATCH_OR_POLL_SIGNS
         if signs.search(files.read(path)) and may_matter(files, path):
             roots += [
-                root for one in symbols.functions_mentioning(path, signs) for root in _loop(symbols, origins, one)
+                root for one in symbols.functions_mentioning(path, _LOOP_WORDS) for root in _loop(symbols, origins, one)
             ]
     return roots
 
@@ -59,7 +60,7 @@ def _loop(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
         acts = helpers or overrides or any(_WRITES.fullmatch(called_name(call)) for call in calls)
         texts = " ".join(one.text for one in (function, *helpers, *overrides))
         # A loop that can end may only wait for something, so it must show more of a controller.
-        can_end = ".stop(" in function.text or any(isinstance(one, Return) for one in body)
+        can_end = any(isinstance(one, Return) or called_name(one) == "stop" for one in body)
         if acts and ("ADDED" in texts if can_end else is_poll or _DISPATCHES.search(texts)):
             root = Root(function, Framework.WATCH, take=at, polls=not is_watch)
             subclasses = dict.fromkeys(method.receiver for method in overrides if method.receiver != function.receiver)
