@@ -318,7 +318,7 @@ class Values:
     def _content(self, value: Value, path: Value) -> Value | None:
         name = path.field
         if name == ELEMENT:
-            known = self.elements(value) if value.literal or value.op else []
+            known = self.elements(value) if value.literal or value.op else self._configured_steps(value)
             return either(known) if known and not all(it.is_blank for it in known) else None
         if self._is_data(value):
             return None
@@ -331,6 +331,15 @@ class Values:
         if value.source and not value.is_buffer and (found := self._content(value.source.main, path)):
             return found
         return self._attribute(value, path) if self.python else None
+
+    def _configured_steps(self, field: Value) -> list[Value]:
+        """The implementations that a Go reconciler's one constructor lists in a field, in their order."""
+        holder = self.type_of(field.parent) if field.parent and not self.python else None
+        of = self.type_of(field) if same_type(holder, self.binder.receiver) else None
+        member = self.symbols.declaration(of.args[0]) if of and of.name == "[]" and of.args else None
+        lists = self.initial(field) if isinstance(member, Class) and member.form == "interface" else []
+        steps = self.elements(lists[0]) if len(lists) == 1 and lists[0].literal else []
+        return steps if all(step.exact for step in steps) else []
 
     def _attribute(self, value: Value, path: Value) -> Value | None:
         """A property, or what the class or its constructor gives an attribute."""
