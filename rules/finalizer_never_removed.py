@@ -49,6 +49,10 @@ def early_returns(controller: Controller, obstacles: Obstacles) -> Iterator[Repo
                 doubts=doubts, witness=detour.outcome
             )
 
+    for made, end, outcome, removal in absence.empty_looks(obstacles):
+        why = BRANCHES[Reason.NOTHING_THERE]
+        yield kept(why, (made, "the look-up finds nothing"), end, removal)._replace(witness=outcome)
+
     def is_cleanup(step: Step) -> bool:
         return bool(controller.deletion.way(step) and (step.kind == Kind.DELETE or obstacles.delete_of(step)))
 

@@ -13,7 +13,7 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.handling import handling
-from reconlint.analysis.world.obstacles import Obstacles, in_loop
+from reconlint.analysis.world.obstacles import Obstacles, in_loop, is_last
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED
 from reconlint.frameworks.client_go import API_ERRORS
@@ -81,6 +81,36 @@ def made_errors(obstacles: Obstacles) -> Iterator[tuple[Site, Step, Outcome]]:
                 if is_on_way and not _is_looked_up(leave.callers[: leave.callers.index(call) + 1]):
                     survived.add(leave.place)
                     yield call, leave, outcome
+
+
+def empty_looks(obstacles: Obstacles) -> Iterator[tuple[Step, Step, Outcome, Step]]:
+    """Where a getter's own not-found error ends deletion in success: with the return, and the removal that it skips."""
+    for scenario in obstacles.scenarios():
+        ways = obstacles.ways_out(scenario)
+        removal = obstacles.removal(ways[0]) if ways else None
+        survived = {step.place for way in ways for step in way.find(Did.LEAVE)}
+        for outcome in obstacles.simulator.without_fault(scenario) if removal else ():
+            for made in outcome.find(Did.LEAVE) if outcome not in ways and is_last(outcome) else ():
+                getter, error = made.callers[-1] if made.callers else None, made.fact.error if made.fact else None
+                if (
+                    not (removal and getter and error and any(map(says_not_found, error.names)))
+                    or made.place in survived
+                ):
+                    continue
+                is_outside = any(event.external for site in made.node.frame.active for event in site.events)
+                if is_outside and verb(getter.name) == "read" and getter.frame is removal.node.frame:
+                    steps = outcome.path(through=made)
+                    after = steps[next(at for at, step in enumerate(steps) if step.node is made.node) :]
+                    leave = next(
+                        (step for step in after if step.did is Did.LEAVE and step.node.frame is getter.frame), None
+                    )
+                    if (
+                        leave
+                        and getter in obstacles.deletion.way(made)
+                        and not any(step.kind & Kind.FALLIBLE and step.order() < leave.order() for step in after)
+                    ):
+                        survived.add(made.place)
+                        yield made, leave, outcome, removal
 
 
 def _is_looked_up(stack: Stack) -> bool:

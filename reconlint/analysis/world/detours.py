@@ -66,9 +66,7 @@ def detours(obstacles: Obstacles) -> Iterator[Detour]:
                 continue
             leaves = [step for step in paths[0][1] if step.did is Did.LEAVE and len(step.stack) <= len(branch.stack)]
             is_for_deletion = obstacles.is_for_deletion(branch)
-            is_for_create = (
-                reason is Reason.NOTHING_THERE and not is_for_deletion and _leads_to_create(obstacles, branch)
-            )
+            is_for_create = reason is Reason.NOTHING_THERE and not is_for_deletion and _leads_to_create(branch)
             leaves = [_next_test(branch)] if is_for_create else leaves
             yield Detour(
                 branch,
@@ -92,9 +90,9 @@ def answers_by_result(obstacles: Obstacles, look: Step) -> bool:
     return any(test.call is look.site and test.finds_nothing() for test in tests)
 
 
-def _leads_to_create(obstacles: Obstacles, branch: Step) -> bool:
-    creates = (Step.of(event) for event in obstacles.simulator.events(Kind.CREATE) if event.external)
-    return any(site.frame is branch.node.frame and site.index > branch.node.at for one in creates for site in one.stack)
+def _leads_to_create(branch: Step) -> bool:
+    later = (site for site in branch.node.frame.active if site.index > branch.node.at)
+    return any(verb(site.name) == "create" and site.holds & (Kind.CREATE | Kind.REMOTE) for site in later)
 
 
 def _next_test(choice: Step) -> Step:
@@ -253,6 +251,8 @@ class Question:
 
     def finds_nothing(self) -> bool:
         call, said = self.call, self.said
+        if call and call.words[:1] == ("load",) and call.holds & Kind.REMOTE:  # `exists, err := LoadUser()`
+            return self.holds and call.call.results[:-1] == (self.expr,)
         if not call or verb(call.name) != "read" or self.subject.root.is_buffer:
             return False
         if not (call.holds & Kind.READ or len(call.call.results) > 1):

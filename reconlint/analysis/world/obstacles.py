@@ -269,7 +269,11 @@ class Obstacles:
             if (
                 is_same
                 and len(turned) == len(absent)
-                and (_is_one_object(step, call) or self._is_sole(step) or self.delete_of(step))
+                and (
+                    _is_one_object(step, call)
+                    or (call.kind != Kind.DELETE and self._is_sole(step))
+                    or self.delete_of(step)
+                )
             ):
                 return True  # then that look is the obstacle
         return False

@@ -125,7 +125,7 @@ def shares_namespace(binder: Binder, create: Event) -> bool:
 def is_wrapper(request: Event) -> bool:
     """Only its name says that it is an API call. A wrapper that cannot be read may well absorb NotFound."""
     site = request.site
-    is_guessed = request.meaning.guessed or isinstance(site.call.callee, Global)  # the clients have only methods
+    is_guessed = request.meaning.guessed or (isinstance(site.call.callee, Global) and not site.receiver)
     is_client = KUBERNETES_LIBRARY.search(site.package) and (
         len(site.words) == 1 or not site.receiver or request.object
     )
