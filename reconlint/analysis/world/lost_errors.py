@@ -11,6 +11,7 @@ from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.frameworks.client_go import REQUEUES
 from reconlint.frameworks.knative import EVENT
+from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Call, Return
 
 
@@ -60,7 +61,11 @@ def loss(trial: Trial, outcome: Outcome) -> Loss:
         level = len(step.callers)
         if step.did is Did.LEAVE and level <= depth and step.callers == stack[:level]:
             if not _passes_on(step):
-                deferred = (one for one in steps[since:at] if since and one.event and len(one.callers) > level + 1)
+                deferred = (
+                    one
+                    for one in steps[since:at]
+                    if since and one.kind & Kind.FALLIBLE and len(one.callers) > level + 1
+                )
                 overwrite = next((one for one in deferred if one.callers[: level + 1] == stack[: level + 1]), None)
                 return Loss(stack[: level + 1], step, [one for one in steps[:at] if one.branch], overwrite)
             if isinstance(step.node.frame.code[step.node.at], Return):

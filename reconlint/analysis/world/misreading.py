@@ -189,7 +189,8 @@ class Timeout:
         """Whether the failure's branch returns something of substance, such as a message."""
         leave = self.loss.leave
         results = leave.node.operands if leave and leave.branch else ()
-        return any(fact and fact.truth and fact.const is not True for fact in results)
+        parts = [part for fact in results if fact for part in [field for _, field in fact.fields] or [fact]]
+        return any(part.truth and part.const is not True for part in parts)
 
     def _falls_back(self, leave: Step) -> bool:
         """Whether the failure's branch does some other work, which takes a context."""
