@@ -12,7 +12,7 @@ from reconlint.analysis.project_facts.kopf_registrations import giving_up_keywor
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world.deletion import Cleanup
-from reconlint.analysis.world.lost_failures import LostFailure, is_surely_deleting
+from reconlint.analysis.world.lost_failures import LostFailure, is_surely_deleting, waits_for_any_end
 from reconlint.analysis.world.outcomes import Trial
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
@@ -42,6 +42,11 @@ def check(controller: Controller) -> Iterator[Report]:
         if losses and not any(loss.is_put_back for loss in losses):
             reports = [judge(controller, cleanup, loss, doubt(controller, loss, deletes)) for loss in losses]
             yield min(reports, key=lambda report: len(report.doubts))
+    for test, removal in waits_for_any_end(controller) if controller.strict else ():
+        at = (test, "this holds after a failure too")
+        message = f"the finalizer is removed once the cleanup has ended, even if it failed; {COST}"
+        trace = [at, (removal, "the finalizer is removed all the same")]
+        yield Report(message, "remove the finalizer only after a success", at, trace, [Doubt.NOT_EXTERNAL])
 
 
 def doubt(controller: Controller, loss: LostFailure, deletes: list[Trial]) -> list[Doubt]:

@@ -34,7 +34,7 @@ MAY_DRAW = re.compile(r"\.(?:Int|Uint|Float|N\(|Read\(|Text\(|String\([^)]|New(?
 # Kinds of which each occurrence is meant to be a new object.
 ONE_OFF_KINDS = re.compile(r"Event|\w*Review|TokenRequest|Eviction")
 
-# These turn the time into a slot, which stays the same from one pass to the next.
+# These turn the time into a slot, which stays the same from one reconcile to the next.
 SLOTS = frozenset(
     {"truncate", "round", "floor", "next", "prev", "previous", "schedule", "date", "year", "month", "day"}
 )
@@ -53,4 +53,4 @@ def instability(package: str, name: str) -> str:
 def is_mentioned(text: str) -> bool:
     """Whether a function with this text may draw a random value, or put the time into a pod template."""
     has_clock = "emplate" in text and READS_CLOCK.search(text)
-    return bool(has_clock) or any(it in text for it in _RANDOM_CALLS)
+    return bool(has_clock) or any(call in text for call in _RANDOM_CALLS)

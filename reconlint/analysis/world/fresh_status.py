@@ -43,7 +43,8 @@ def fresh_writes(simulator: Simulator) -> Iterator[FreshWrite]:
             guard for site in sites for guard in guards.guards(outcomes, site) if not guards.is_up_to_user(guard)
         ]
         # A stamp that waits for status to differ marks a transition.
-        if save and not source.is_conditional(change) and not any(map(guards.field_tested, deciding)):
+        is_transition = any(map(guards.field_tested, deciding)) or guards.is_enclosed(change, outcomes)
+        if save and not is_transition and not source.is_conditional(change):
             yield FreshWrite(source, change, save, outcome, bool(deciding))
 
 

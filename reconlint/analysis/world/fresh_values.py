@@ -79,7 +79,7 @@ class FreshValues:
         names = self._named(_Step(create.object), NAME) or self._named_by_helper(create)
         if source := self._search(names, _SEARCH_LIMIT):
             return source
-        if not prefixes or any(not it.site and it.value.text != "" for it in names):
+        if not prefixes or any(not name.site and name.value.text != "" for name in names):
             return None  # a name that is always set wins over a prefix
         for step in self._named(_Step(create.object), _GENERATE_NAME):
             holder = step.later.value if step.later else step.value
@@ -147,13 +147,13 @@ class FreshValues:
 
     def _is_near_source(self, write: Event) -> bool:
         """Desired state is large. It is searched only if the code that writes it, or a callee, makes such a value."""
-        frames = [*(it.frame for it in write.site.stack[-2:]), *(write.site.targets or ())]
+        frames = [*(site.frame for site in write.site.stack[-2:]), *(write.site.targets or ())]
         return any(map(self._mentions_source, frames))
 
     def _mentions_source(self, frame: Frame) -> bool:
         if frame.function not in self._drawers:
-            calls = [it for it in frame.sites.values() if it.callees]
-            callees = (it for site in calls for it in _called_by(self.binder, site))
+            calls = [site for site in frame.sites.values() if site.callees]
+            callees = (function for site in calls for function in _called_by(self.binder, site))
             self._drawers[frame.function] = _may_draw(frame.function) or any(map(_may_draw, callees))
         return self._drawers[frame.function]
 
@@ -210,10 +210,10 @@ class FreshValues:
             elif site and values.python and site.name[:1].isupper() and not site.events:  # a model's constructor
                 labels = [""] * (len(site.args) - len(site.keywords)) + list(site.keywords)
                 yield from (
-                    _Step(it, form, None, label) for label, it in zip(labels, values.arguments(site), strict=True)
+                    _Step(given, form, None, label) for label, given in zip(labels, values.arguments(site), strict=True)
                 )
             if len(forms) < 12:
-                forms += [_Step(it, form) for it in more if all(it is not known.value for known in forms)]
+                forms += [_Step(other, form) for other in more if all(other is not known.value for known in forms)]
 
     def _search(
         self,
@@ -257,7 +257,7 @@ class FreshValues:
             parts = []  # what a server answers is steady, whatever it was asked
         elif not value.literal or not value.literal.entries or value.literal.entries[0][0] is None:
             parts = self.values.parts(value) if not (site and self._is_opaque(site)) else []
-        return found + [_Step(it, step) for it in parts]
+        return found + [_Step(part, step) for part in parts]
 
     def _is_opaque(self, site: Site) -> bool:
         """An unreadable call that can fail may do anything with its operands."""
@@ -270,19 +270,19 @@ class FreshValues:
         # Go fills buffers and hashes in place, so a helper that draws random bytes is taken to return them.
         frame = value.origin.frame if value.origin else value.frame
         if frame and _draws_a_string(frame.function):
-            sites = (self.calls.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call))
-            drawn = (it for it in sites if randomness.instability(it.package, it.name) == randomness.RANDOM)
+            sites = (self.calls.site(frame, at) for at, one in enumerate(frame.code) if isinstance(one, Call))
+            drawn = (call for call in sites if randomness.instability(call.package, call.name) == randomness.RANDOM)
             return next(drawn, None)
         return None
 
     def _source(self, site: Site, step: _Step, whole: bool) -> Source | None:
         kind, chain = randomness.instability(site.package, site.name), list(step.chain())
         # A time in an object's own annotations is a record. In a pod template it restarts the pods.
-        is_record = whole and not any(it.field.lower() == "template" for it in chain)
+        is_record = whole and not any(link.field.lower() == "template" for link in chain)
         if kind == randomness.CLOCK and (is_record or any(map(_is_slot, chain))):
             return None
-        carriers = (it.site or self._site_of(it.value) for it in chain)
-        return Source(kind, site.place, (site, *filter(None, carriers)), tuple(it.value for it in chain))
+        carriers = (link.site or self._site_of(link.value) for link in chain)
+        return Source(kind, site.place, (site, *filter(None, carriers)), tuple(link.value for link in chain))
 
     def _site_of(self, value: Value) -> Site | None:
         return value.origin or (self.calls.site(value.frame, value.at) if value.frame else None)
@@ -294,7 +294,7 @@ def _called_by(binder: Binder, site: Site) -> Iterator[Function]:
         yield function
         if len(site.call.results) == 1 and not site.entered and binder.program.size(function) <= _WRAPPER_SIZE:
             inner = binder.calls.made_by(binder.free_frame(function))
-            yield from (callee.function for it in inner for callee, _ in it.callees if callee.function)
+            yield from (callee.function for call in inner for callee, _ in call.callees if callee.function)
 
 
 @lru_cache(maxsize=4096)
@@ -319,8 +319,8 @@ def _draws_a_string(function: Function) -> bool:
 def _draws(function: Function, package: str = "") -> bool:
     """Whether it calls a random source. The look at the text spares lowering most functions."""
     calls = function.body if randomness.MAY_DRAW.search(function.text) else ()
-    names = (it.callee for it in calls if isinstance(it, Call) and isinstance(it.callee, Global))
-    return any(package in it.package and randomness.instability(*it) == randomness.RANDOM for it in names)
+    names = (one.callee for one in calls if isinstance(one, Call) and isinstance(one.callee, Global))
+    return any(package in name.package and randomness.instability(*name) == randomness.RANDOM for name in names)
 
 
 def _is_slot(step: _Step) -> bool:

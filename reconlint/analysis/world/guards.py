@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final
 
+from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter.trail import Did, Node, Step
 from reconlint.analysis.world.cells import Path
 from reconlint.analysis.world.fields import Field
 from reconlint.analysis.world.outcomes import Outcome
+from reconlint.frameworks.words import says_error
+from reconlint.ir.expressions import Var
+from reconlint.ir.instructions import Branch
 
 _GIVEN: Final = ("spec", "name", "namespace")
 
@@ -24,6 +28,12 @@ def guards(outcomes: list[Outcome], site: Site) -> list[Step]:
     return [Step((), node) for other, node in others if other not in taken and other in open_ways]
 
 
+def wording(binder: Binder, guard: Step) -> list[str]:
+    """The code of a test, and of the helper whose answer it takes."""
+    asked = binder.calls.site(guard.node.frame, max(guard.node.at - 1, 0))
+    return [guard.place.code, *(callee.function.text for callee, _ in asked.callees if callee.function)]
+
+
 def field_tested(guard: Step) -> Path:
     """The field of the reconciled object that a guard asks about. Empty if it asks about something else."""
     field = guard.fact.symbol.name if guard.fact and guard.fact.symbol else None
@@ -33,6 +43,19 @@ def field_tested(guard: Step) -> Path:
 def is_up_to_user(guard: Step) -> bool:
     """Whether it goes the same way in every reconcile, until the object is edited."""
     return any(name in _GIVEN for name in field_tested(guard)[:1])
+
+
+def is_enclosed(step: Step, outcomes: list[Outcome]) -> bool:
+    """Whether a step lies inside `if changed { ... }`: under a flag, or a choice that is not the user's."""
+    choices = (Step((), node) for node in _choices(_history(one.state.trail for one in outcomes)).values())
+    chosen = {(choice.node.frame, choice.node.at) for choice in choices if not is_up_to_user(choice)}
+    for site in step.stack:
+        for at, test in enumerate(site.frame.code[: site.index]):
+            if isinstance(test, Branch) and test.arms[0].index <= site.index < test.arms[1].index:
+                is_flag = isinstance(test.test, Var) and test.test.name and not says_error(test.test.name)
+                if is_flag or (site.frame, at) in chosen:
+                    return True
+    return False
 
 
 def _just_before(end: Node, site: Site, known: dict[Node, list[Node]]) -> list[Node]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Final
 
 from reconlint.analysis.frames import Site
@@ -9,10 +10,11 @@ from reconlint.analysis.interpreter.facts import Cause, Taint, Test
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.values import ELEMENT, finalizers_owner
-from reconlint.analysis.world import resources
+from reconlint.analysis.world import guards, resources
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
-from reconlint.analysis.world.simulator import Simulator
+from reconlint.analysis.world.simulator import Seed, Simulator
+from reconlint.frameworks.subresources import ENDED_OR_FAILED
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Global, Op
@@ -145,6 +147,20 @@ class LostFailure:
             elif step.did is Did.LEAVE and shared == len(step.callers) and shared and _passes_on(step):
                 depth = min(depth, shared - 1)
         return depth
+
+
+def waits_for_any_end(simulator: Simulator) -> Iterator[tuple[Step, Step]]:
+    """The tests that let the finalizer go once some work has ended, even by failing. Each comes with the removal."""
+    outcomes = [outcome for outcome in simulator.outcomes(Seed.DELETING) if not outcome.fault]
+    removals = {step.site: step for one in outcomes if one.drops_finalizer for step in one.events(Kind.REMOVAL)}
+    for site, removal in removals.items():
+        for guard in guards.guards(outcomes, site):
+            if (
+                guard.fact
+                and guard.fact.truth
+                and any(map(ENDED_OR_FAILED.search, guards.wording(simulator.binder, guard)))
+            ):
+                yield guard, removal
 
 
 def is_surely_deleting(simulator: Simulator) -> bool:

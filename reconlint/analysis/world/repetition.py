@@ -37,9 +37,7 @@ class Repetition:
     @property
     def is_scheduled(self) -> bool:
         """Work that is due at a time, such as a renewal, is meant to be done again."""
-        asked = [self.binder.calls.site(guard.node.frame, guard.node.at - 1) for guard in self.guards]
-        helpers = [callee.function.text for site in asked for callee, _ in site.callees if callee.function]
-        return any(map(READS_CLOCK.search, [*helpers, *(guard.place.code for guard in self.guards)]))
+        return any(READS_CLOCK.search(text) for guard in self.guards for text in guards.wording(self.binder, guard))
 
     @property
     def is_temporary(self) -> bool:
