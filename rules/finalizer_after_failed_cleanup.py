@@ -95,9 +95,11 @@ def judge(controller: Controller, cleanup: Cleanup, loss: LostFailure, doubts: l
         trace += [at, (loss.removal, "the finalizer is removed all the same")]
     elif removal := loss.removal or loss.earlier_removal:
         trace += [at, (removal, "the finalizer is removed all the same")]
+    elif outcome.error and loss.ends:
+        trace += [at, (loss.ends, "this error is not retried, so the framework removes the finalizer")]
     else:
         handler = Place(controller.root.function, controller.root.function.anchor)
-        trace += [at, (handler, "this handler is then not retried, so the framework removes the finalizer")]
+        trace += [at, (handler, "this handler then succeeds, so the framework removes the finalizer")]
     return Report(message, remedy, at, trace, doubts, outcome, cleanup.fault)
 
 

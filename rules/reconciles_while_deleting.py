@@ -46,6 +46,8 @@ def report(controller: Controller, outcome: Outcome, create: Step, removal: Step
     assert create.event
     child = f"an owned {controller.kind_of(create.event)}"
     trace: list[Note] = [(removal, "the finalizer is removed, and the reconcile goes on")] if removal else []
+    if not removal and (read := controller.key_read()):
+        trace.append((read, "this object may have a deletionTimestamp"))
     trace += [(site, f"calls {name_of(site)}") for site in create.callers]
     return Report(
         f"{child} is created although the object is being deleted; {COST}",

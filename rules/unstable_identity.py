@@ -37,7 +37,7 @@ def judge(controller: Controller, again: Repetition, source: Source) -> Report |
     is_periodic = bool(handlers) and handlers <= {"timer", "daemon"}
     if again.is_scheduled or source.is_conditional(request) or (is_name and (again.is_temporary or is_periodic)):
         return None
-    if (look_up and (again.is_in_loop or not is_generated)) or (not is_name and (again.guards or not repeats)):
+    if again.is_counted or (look_up and not is_generated) or (not is_name and (again.guards or not repeats)):
         return None
     later = None if repeats else retried_step(controller, again.later)
     what = "a generated name" if is_generated else f"a {source.kind} value"

@@ -34,6 +34,7 @@ class LostFailure:
         self.removal = next(iter(_events(self.after, Kind.REMOVAL)), None)
         self.is_saved_afterwards = bool(_events(self.after, Kind.ANY_WRITE))
         self.earlier_removal = None if self.removal else next(iter(_events(outcome.path(), Kind.REMOVAL)), None)
+        self.ends = next((step for step in reversed(self.after) if step.did is Did.LEAVE and step.branch), None)
         deferrals = self.removal.callers if self.removal and outcome.returns_fault else ()
         deferring = next((depth for depth, site in enumerate(deferrals) if site.call.mode == "defer"), None)
         self.is_deferred = deferring is not None
@@ -43,9 +44,8 @@ class LostFailure:
     @property
     def is_conditional(self) -> bool:
         """Whether the failure's branch keeps the finalizer too, depending on something other than the error."""
-        return self.outcome.reacted(Reaction.CHOSE) and any(
-            other.reacted(Reaction.CHOSE) and (other.returns_fault or _ends_on_branch(other)) for other in self.kept
-        )
+        chosen = (other for other in self.kept if other.reacted(Reaction.CHOSE) and not _hangs_on_event(other))
+        return self.outcome.reacted(Reaction.CHOSE) and any(one.returns_fault or _ends_on_branch(one) for one in chosen)
 
     @property
     def is_tried_again(self) -> bool:
@@ -198,6 +198,14 @@ def _added_by(instruction: Instruction) -> Expr | None:
 
 def _is_repeated(site: Site) -> bool:
     return sum(isinstance(other, Call) and other.anchor == site.call.anchor for other in site.frame.code) > 1
+
+
+def _hangs_on_event(outcome: Outcome) -> bool:
+    """Whether the branch only asks if there is something to post an event on, which is no policy."""
+    steps = outcome.aftermath()
+    subjects = [arg for warning in _events(steps, Kind.WARNING) for arg in warning.site.args[:1]]
+    tests = (step.node.frame.code[step.node.at] for step in steps if step.did is Did.CHOICE)
+    return any(isinstance(test, Branch) and test.test in subjects for test in tests)
 
 
 def _ends_on_branch(outcome: Outcome) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from reconlint.analysis.frames import Site
+from reconlint.analysis.interpreter.errors import ORDER
 from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.values import NAME
 from reconlint.analysis.world import guards, resources
@@ -10,7 +11,10 @@ from reconlint.analysis.world.fresh_values import Source
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks.randomness import READS_CLOCK
+from reconlint.frameworks.words import IN_PROCESS, words
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Global, Op
+from reconlint.ir.instructions import Branch, Call, Instruction
 
 
 class Repetition:
@@ -18,7 +22,10 @@ class Repetition:
         self.binder = simulator.binder
         self.request = request
         self.source = source
-        self.guards = [one for one in guards.guards(outcomes, request.site) if not guards.is_up_to_user(one)]
+        # Where a controller records nothing, only what it keeps in memory can make the next reconcile differ.
+        records = self.binder.values.python or simulator.events(Kind.ANY_WRITE | Kind.STATUS_CHANGE)
+        self._deciding = [one for one in guards.guards(outcomes, request.site) if not guards.is_up_to_user(one)]
+        self.guards = [guard for guard in self._deciding if records or _may_remember(guard)]
         steps = {step.stack: step for outcome in outcomes for step in outcome.events(Kind.FALLIBLE)}.values()
         self.earlier = [step for step in steps if step.order() < request.order()]
         self.later = [step for step in steps if step.order() > request.order()]
@@ -31,13 +38,16 @@ class Repetition:
         return next((read for read in reads if self._may_find(read) and not self._is_given_value(read.site)), None)
 
     @property
-    def is_in_loop(self) -> bool:
-        return any(site.frame.shape.loop_around(site.index) is not None for site in self.request.stack)
+    def is_counted(self) -> bool:
+        """Whether a loop makes some number of them, after a look at how many there are."""
+        heads = ((site.frame, site.frame.shape.loop_around(site.index)) for site in self.request.stack)
+        starts = (one for frame, head in heads if head is not None for one in frame.code[max(head - 2, 0) : head + 3])
+        return bool(self.look_up or self.guards) and any(map(_counts, starts))
 
     @property
     def is_scheduled(self) -> bool:
         """Work that is due at a time, such as a renewal, is meant to be done again."""
-        return any(READS_CLOCK.search(text) for guard in self.guards for text in guards.wording(self.binder, guard))
+        return any(READS_CLOCK.search(text) for guard in self._deciding for text in guards.wording(self.binder, guard))
 
     @property
     def is_temporary(self) -> bool:
@@ -61,3 +71,15 @@ class Repetition:
         given += [part for value in given if value.literal or value.origin for part in values.parts(value)]
         made = {event.object if event else None, *self.source.values}
         return any(value in made or (value.field in NAME and value.root in made) for value in given)
+
+
+def _counts(instruction: Instruction) -> bool:
+    if isinstance(instruction, Branch):
+        return isinstance(instruction.test, Op) and instruction.test.op in ORDER
+    return isinstance(instruction, Call) and instruction.callee == Global("", "range")
+
+
+def _may_remember(guard: Step) -> bool:
+    """A lone flag may be the `ok` of a look-up in a map."""
+    code = guard.place.code.lstrip("!")
+    return code.isidentifier() or "[" in code or not IN_PROCESS.isdisjoint(words(code))
