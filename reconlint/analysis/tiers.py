@@ -180,7 +180,9 @@ def _comments(place: Place, below: bool) -> str:
     """Python's exact comments are slow to get, and a line's text is enough here."""
     source, region = place.function.source, place.region
     lines, marker = source.lines(), "#" if source.language == "python" else "//"
-    first, last = region.line - 1, region.end_line
+    first = region.line - 1
+    # An `except` clause spans branches that were not taken.
+    last = region.line if lines[first].lstrip().startswith("except") else region.end_line
     while first and lines[first - 1].lstrip().startswith(marker):
         first -= 1
     while below and last < len(lines) and lines[last].lstrip().startswith(marker):
