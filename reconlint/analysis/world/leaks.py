@@ -93,7 +93,10 @@ def leaks(life: Life) -> Iterator[Leak]:
         if place not in tried and (step.stack in rolled_back or (is_at_risk and sort not in shown)):
             tried.add(place)
             trial = life.creator.trial(birth.scenario, step, Cause.FAILED)
-            for outcome in trial.outcomes:
+            # A status that tells of the failure carries the ID too, and is skipped only if it says so already.
+            told = [one for one in trial.outcomes if one.reacted(Reaction.TOLD) and one.world.finalizers]
+            is_saved = any(not life.deletion(one.world).must_leak for one in told)
+            for outcome in (one for one in trial.outcomes if not (is_saved and one.world.finalizers)):
                 is_left = not outcome.stopped and outcome.world.resource is Existence.PRESENT
                 if is_left and not _is_refused(outcome) and life.deletion(outcome.world).must_leak:
                     shown.add(sort)
