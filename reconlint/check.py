@@ -121,6 +121,7 @@ def _combined(results: Sequence[Result]) -> Result:
         entries=tuple(entry for result in results for entry in result.entries),
         files=sum(result.files for result in results),
         controllers=sum(result.controllers for result in results),
+        not_understood=sum(result.not_understood for result in results),
         failed=any(result.failed for result in results),
         ignored=sum(result.ignored for result in results),
         known=sum(result.known for result in results),

@@ -2,69 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.interpreter.trail import Did, Step
+from reconlint.analysis.roots import Root
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.lives import Life
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED, Seed
+from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
 
 
-class Call(NamedTuple):
-    name: str
-    path: str
-    line: int
-
-
-class Resource(NamedTuple):
-    external: bool
-    created_by: Call
-    id_field: str  # of the reconciled object; "" if deletion needs none
-    deleted_by: Call | None
-
-
-class Gap(NamedTuple):
-    """Where a life with no fault could not be followed."""
-
-    stage: str  # "add", "delete" or "release"
-    cause: str
-    at: Call
-
-
-class Unread(NamedTuple):
-    call: Call
-    vocabulary: str  # the line that would settle it, if that is what it does
-
-
-class Lifecycle(NamedTuple):
-    kind: str
-    framework: str
-    finalizers: list[str]
-    resources: list[Resource]
-    status_writes: list[Call]
-    gaps: list[Gap]
-    unread: list[Unread]
-
-
 def describe(controller: Controller) -> Lifecycle:
     lives = [life for life in controller.lives() if life.is_external or life.deleted_by]
-    gaps = list(_gaps(controller, lives))
+    found = gaps(controller)
+    finalizers = controller.finalizers
     writes = [event.site for event in controller.events(Kind.STATUS_WRITE)]
     return Lifecycle(
+        [entry(controller.root)],
+        found,
         controller.driver.kind,
         controller.driver.name,
-        sorted(controller.finalizers.all),
+        sorted(finalizers.all if controller.driver.keeps_finalizer else finalizers.of_code),
         [_resource(life, lives) for life in lives],
-        _distinct(map(_call, writes)),
-        gaps,
-        list(dict.fromkeys(unread for gap in gaps for unread in _unread(controller, gap))),
+        list(dict.fromkeys(map(_call, writes))),
+        list(dict.fromkeys(unread for gap in found for unread in _unread(controller, gap))),
     )
+
+
+def gaps(controller: Controller) -> list[Gap]:
+    """Of the handlers of one resource, those that can take a finalizer off have them."""
+    finalizers, driver = controller.finalizers, controller.driver
+    can_release = finalizers.of_code or (finalizers.all and controller.root.handler in ("", "delete"))
+    return list(_gaps(controller, controller.lives())) if can_release and driver.deleting is not False else []
+
+
+def entry(root: Root) -> Code:
+    return _named(root.function.title, Place(root.function, root.function.anchor))
 
 
 def _resource(life: Life, lives: list[Life]) -> Resource:
@@ -81,25 +59,22 @@ def _delete_of(life: Life, lives: list[Life]) -> Step | None:
 
 
 def _gaps(controller: Controller, lives: list[Life]) -> Iterator[Gap]:
-    finalizers, function = controller.finalizers, controller.root.function
-    entry = _named(function.name, Place(function, function.anchor))
-    if not finalizers.all or controller.driver.deleting is False:
-        return
+    start = entry(controller.root)
     new = [outcome for outcome in controller.outcomes(Seed.NEW) if not outcome.fault]
     if new and not any(outcome.world.finalizers for outcome in new):
         adds = [event.site for event in controller.events(Kind.FINALIZER_ADD)]
-        yield Gap("add", "no reconcile is seen to store the finalizer", _call(adds[0]) if adds else entry)
+        yield Gap("add", "no reconcile is seen to store the finalizer", _call(adds[0]) if adds else start)
     deleting = [outcome for outcome in controller.outcomes(Seed.DELETING) if not outcome.fault]
     if not any(not outcome.stopped and not outcome.world.finalizers for outcome in deleting):
         cause = "no way through deletion removes the finalizer" if deleting else "no test for deletion is seen"
-        yield Gap("release", cause, _furthest(deleting) or entry)
+        yield Gap("release", cause, _furthest(deleting) or start)
     for life in lives:
         if life.is_external and not _delete_of(life, lives):
             made = _call(resources.telling_call(life.create))
             yield Gap("delete", f"deletion is not seen to delete what `{made.name}` creates", made)
 
 
-def _furthest(outcomes: list[Outcome]) -> Call | None:
+def _furthest(outcomes: list[Outcome]) -> Code | None:
     """The return at which the longest way ends."""
     longest = max((outcome.path() for outcome in outcomes if outcome.succeeds), key=len, default=[])
     return next((_named("return", step.place) for step in reversed(longest) if step.did is Did.LEAVE), None)
@@ -119,13 +94,9 @@ def _unread(controller: Controller, gap: Gap) -> Iterator[Unread]:
             yield Unread(_call(site), f'{key} = ["{site.name}"]')
 
 
-def _call(site: Site) -> Call:
+def _call(site: Site) -> Code:
     return _named(site.name, site.place)
 
 
-def _named(name: str, place: Place) -> Call:
-    return Call(name, place.region.path, place.region.line)
-
-
-def _distinct(calls: Iterable[Call]) -> list[Call]:
-    return sorted(set(calls), key=lambda call: (call.path, call.line))
+def _named(name: str, place: Place) -> Code:
+    return Code(name, place.region.path, place.region.line)

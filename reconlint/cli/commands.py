@@ -193,6 +193,26 @@ def _show(form: str, result: Result) -> None:
             console.write(f"note: no job summary: {harmless(str(error))}\n", err=True)
 
 
+@main.command("show")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
+@click.option("--format", "form", type=click.Choice(["text", "json", "mermaid"]), default="text", show_default=True)
+@click.option("--config", type=click.Path(), metavar="FILE", help="Use this configuration, and none of the project's.")
+@click.option("--cache/--no-cache", default=True, help="Reuse earlier runs' results.  [default: on]")
+def show_command(paths: tuple[str, ...], form: str, config: str | None, cache: bool) -> None:
+    """Show what was understood of each controller in each PATH.
+
+    That is its finalizers, what it creates and deletes, where it writes status, and where the analysis stopped.
+    """
+    from reconlint.output import lifecycles
+    from reconlint.run.survey import survey
+
+    with console.progress() as progress:
+        found = survey(paths or ["."], config, cache, progress)
+    console.write(getattr(lifecycles, form)(found))
+    if form == "mermaid":
+        console.write(lifecycles.summary(found), err=True)
+
+
 @main.command("server")
 @click.option("--strict/--no-strict", default=None, help="Also report findings that are less certain.")
 @click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # VS Code's client library adds it

@@ -19,6 +19,7 @@ def render(result: Result) -> str:
                 "text": headline(result),
                 "files": result.files,
                 "controllers": result.controllers,
+                "not_understood": result.not_understood,
                 "ignored": result.ignored,
                 "known": result.known,
                 "fixed": result.fixed,

@@ -25,6 +25,8 @@ def headline(result: Result) -> str:
             else f"No {'other ' if result.fixed else ''}{'new ' if result.known else ''}findings."
         )
         sentences = [verdict, f"Analysed {files} and {count(result.controllers, 'controller')}."]
+        if result.not_understood:
+            sentences.append(f"{count(result.not_understood, 'controller')} not understood: see `reconlint show`.")
     else:
         sentences = [f"Found {found}."] if found else []
         sentences.append(f"Analysed {files}, but no controller was found there.")

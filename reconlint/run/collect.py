@@ -12,6 +12,7 @@ from reconlint.analysis.frames import Frame
 from reconlint.analysis.report import Note, Report, place_of
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.roots.registration import is_wrapper
+from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding, Step, Tier
 from reconlint.ir.source import Problem, Region, Source
 from reconlint.rule import NOT_ANALYSED, Rule
@@ -30,6 +31,8 @@ class Analysed(NamedTuple):
     problems: list[Problem]
     reached_texts: list[str]  # only if there is a problem
     uses_selected_values: bool = False  # a constant, variable or type of a selected file
+    lifecycle: Lifecycle | None = None
+    resource: str = ""
 
 
 def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:

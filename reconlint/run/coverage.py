@@ -37,6 +37,7 @@ class Coverage:
         self.chosen = chosen  # the selected files
         self.options = options
         self.roots: list[Root] = []  # the framework roots
+        self.matched: set[str] = set()  # the vocabulary's entries that named a call
         self._dependence: Dependence | None = None  # if only some files are selected
         self._results = RootCache(options.cache, options.key, files, new_symbols, self.roots)
         self._engines: dict[str, RootRules] = {}  # by folder
@@ -112,7 +113,17 @@ class Coverage:
             found._replace(depends=uses_values or not self.chosen.isdisjoint(found.files))
             for found in (result.candidates if self._is_wanted(result.consulted) else ())
         ]
-        return Analysed(root, result.reached, candidates, result.problems, result.reached_texts, uses_values)
+        self.matched.update(result.matched)
+        return Analysed(
+            root,
+            result.reached,
+            candidates,
+            result.problems,
+            result.reached_texts,
+            uses_values,
+            result.lifecycle,
+            result.resource,
+        )
 
     def _is_wanted(self, consulted: frozenset[str]) -> bool:
         """Whether a selected file has a part in the root."""

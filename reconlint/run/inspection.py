@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reconlint.findings import ignores
+from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding, Step
 from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
@@ -37,12 +38,14 @@ class Inspection:
         self.ignored: list[Finding] = []  # hidden by a comment
         self.analysed: set[str] = set()
         self.incomplete: set[str] = set()  # files in which something was not analysed
-        self.controllers = 0
+        self.lifecycles: list[Lifecycle] = []
+        self.matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
         self.unknown_controller = ""
         self.policy = policy
         self.progress = progress
         self.cache = cache
         self.jobs = jobs
+        self.describes = False  # for `show`, which wants whole lives and runs no rule for its own sake
         self._symbols: dict[str, Symbols] = {}
         self._cut_off: dict[Region, list[str]] = {}  # the code that a controller reaches, where a limit stopped it
 
@@ -55,9 +58,9 @@ class Inspection:
     def run(self, selected: Collection[str], unlisted: Iterable[Problem] = (), judge_comments: bool = True) -> None:
         found = list(map(_unlisted_folder, unlisted))
         if selected:
-            strict = any(map(self.policy.is_strict, self.policy.rules))
+            strict = not self.describes and any(map(self.policy.is_strict, self.policy.rules))
             scan = self._scan(selected, strict)
-            self.analysed, self.controllers = set(scan.selected), scan.controllers
+            self.analysed, self.lifecycles, self.matched = set(scan.selected), scan.lifecycles, scan.matched
             self.unknown_controller = scan.unknown_controller
             self.incomplete = {finding.at.region.path for finding in scan.findings if finding.rule == NOT_ANALYSED}
             comments, malformed = ignores.parse(scan.comments, catalogue())
@@ -91,9 +94,10 @@ class Inspection:
         """A vocabulary shapes the whole analysis, so a project with several is analysed once with each."""
         vocabularies = self.policy.vocabularies
         names = self.policy.rules.intersection(only or self.policy.rules)
-        rules = [rule for rule in all_rules() if rule.name in names]
+        rules = [rule for rule in all_rules() if rule.name in names and not self.describes]
         scans = [
-            self._scan_with(selected, Options(rules, strict, words, self.cache, self.jobs)) for words in vocabularies
+            self._scan_with(selected, Options(rules, strict, words, self.cache, self.jobs, self.describes))
+            for words in vocabularies
         ]
 
         def obeying(found: Iterable[Sequence[Finding]]) -> list[Finding]:
@@ -102,7 +106,12 @@ class Inspection:
 
         if not scans[1:]:
             return scans[0]
+        lives = ((life, words) for scan, words in zip(scans, vocabularies, strict=True) for life in scan.lifecycles)
         return scans[0]._replace(
+            lifecycles=[
+                one for one, words in lives if self.policy.of(one.handlers[0].path).settings.vocabulary == words
+            ],
+            matched=frozenset(name for scan in scans for name in scan.matched),
             findings=obeying(scan.findings for scan in scans),
             unasked=obeying(scan.unasked for scan in scans),
             comments=list(dict.fromkeys(comment for scan in scans for comment in scan.comments)),

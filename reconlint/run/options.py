@@ -15,8 +15,9 @@ class Options(NamedTuple):
     vocabulary: Mapping[str, Sequence[str]]
     cache: Cache | None
     jobs: int
+    describes: bool = False  # the whole of each life is wanted, and not only its gaps
 
     @property
     def key(self) -> str:
         """All the configuration that an analysis sees. The rest is applied to its findings afterwards."""
-        return digest([rule.name for rule in self.rules], self.strict, self.vocabulary)
+        return digest([rule.name for rule in self.rules], self.strict, self.vocabulary, self.describes)

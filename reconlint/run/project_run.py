@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from reconlint.findings.lifecycle import Survey
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
 from reconlint.output.summary import count
 from reconlint.project.files import SETTINGS_FILES, Files
@@ -71,6 +72,10 @@ class ProjectRun:
         baseline.write(file, records)
         return result._replace(notes=(*result.notes, f"wrote {file}, which holds {count(len(records), 'finding')}"))
 
+    def survey(self, sources: set[str], progress: Progress | None) -> Survey:
+        """The lives of the controllers that have code in `sources`."""
+        return self._supervised(self._survey, progress, sources)
+
     def note_untracked(self, left_out: Collection[str]) -> None:
         sources = (path for path in left_out if path.endswith((".go", ".py")) and self.selection.holds(path))
         if names := [name for name in SETTINGS_FILES if name in left_out] + sorted(sources):
@@ -97,8 +102,10 @@ class ProjectRun:
             self._baselines[name] = baseline.read(self.root / name)
         return self._baselines[name]
 
-    def _supervised(self, work: Callable[[Inspection], T], progress: Progress | None) -> T:
-        job = partial(self._inspect, work)
+    def _supervised(
+        self, work: Callable[[Inspection], T], progress: Progress | None, surveyed: set[str] | None = None
+    ) -> T:
+        job = partial(self._inspect, work, surveyed)
         if not self.selected:
             return job(frozenset(), lambda path: None, lambda done, total: None)
         catalogue()  # before the fork, or a run on several projects would load the rules for each
@@ -107,6 +114,7 @@ class ProjectRun:
     def _inspect(
         self,
         work: Callable[[Inspection], T],
+        surveyed: set[str] | None,
         crashed: Collection[str],
         before_parse: Callable[[str], None],
         progress: Progress,
@@ -119,7 +127,9 @@ class ProjectRun:
             if (self.selection.holds(problem.region.path) or self.selection.lies_under(problem.region.path))
             and not self.policy.excludes(f"{problem.region.path}/")
         ]
-        inspection.run(self.selected, unlisted)
+        inspection.describes = surveyed is not None
+        inspection.run(surveyed or self.selected, unlisted, judge_comments=not inspection.describes)
+        self._note_unmatched(inspection)
         if place := inspection.unknown_controller:
             self.notes.append(
                 f"{place} watches Kubernetes objects, but the controller is of no kind that reconlint knows; "
@@ -128,6 +138,18 @@ class ProjectRun:
         if self.selected and self.policy.rules <= {rule.name for rule in BUILT_IN}:
             self.notes.append("no rule that looks for bugs is on: see `select`, `ignore` and `strict`")
         return work(inspection)
+
+    def _note_unmatched(self, inspection: Inspection) -> None:
+        """Only a run on the whole project can tell."""
+        for vocabulary in self.policy.vocabularies if self.selection.holds("") and inspection.analysed else ():
+            entries = ((key, name) for key, names in vocabulary.items() for name in names)
+            unmatched = (f"`{name}`, under `{key}`," for key, name in entries if name not in inspection.matched)
+            self.notes += [f"the vocabulary entry {entry} matches no call in the analysed code" for entry in unmatched]
+
+    def _survey(self, inspection: Inspection) -> Survey:
+        skipped = ((found.at.region, found.message) for found in inspection.findings if found.rule == NOT_ANALYSED)
+        notes = [f"{relative(self.root / at.path, Path.cwd())}:{at.line}: {message}" for at, message in skipped]
+        return Survey(inspection.lifecycles, [*self.notes, *notes])
 
     def _report(self, bases: list[str], inspection: Inspection) -> Result:
         # A copy of a known bug shows only beside the old one, so findings that were not asked for take part too.
@@ -201,7 +223,8 @@ class ProjectRun:
         return Result(
             entries=tuple(entries),
             files=len(inspection.analysed),
-            controllers=inspection.controllers,
+            controllers=len(inspection.lifecycles),
+            not_understood=sum(not life.understood for life in inspection.lifecycles),
             failed=any(self.policy.fails(entry.finding) for entry in entries),
             ignored=len(inspection.ignored),
             known=len(inspection.findings) - len(entries),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 from reconlint.findings import model
+from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.findings.model import Finding
 from reconlint.ir.expressions import Type
 from reconlint.ir.source import Comment, Problem, Region
@@ -28,24 +29,30 @@ class RootResult(NamedTuple):
     problems: list[Problem]
     reached_texts: list[str]  # only if there is a problem
     is_complete: bool = True  # false if the rules were not run, since no selected file has a part in the root
+    lifecycle: Lifecycle | None = None  # of a framework's root
+    resource: str = ""  # that a kopf handler is registered for
+    matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
 
 
 class Scan(NamedTuple):
     findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
     selected: list[str]  # the selected source files, less generated ones and scripts that have no part in a kpt command
-    controllers: int
+    lifecycles: list[Lifecycle]
     comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
     unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
     unasked: Sequence[Finding] = ()  # what the same controllers have besides
     cut_off: Sequence[tuple[Region, list[str]]] = ()  # the code that a controller reaches, where a limit stopped it
     problems: Sequence[Problem] = ()  # all that the parsers met, also outside the selected files
+    matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
 
 
 OWN_FAULT: Final = "met a bug in reconlint"  # it may be a lack of memory, so such a result is never kept
 
 _FINDING_PARTS: Final = [getattr(model, name) for name in dir(model) if hasattr(getattr(model, name), "_fields")]
+_LIFE_PARTS: Final = (Lifecycle, Code, Gap, Resource, Unread)
 _RECORDS: Final[dict[str, Any]] = {
-    record.__name__: record for record in (Candidate, RootResult, Scan, Type, Comment, Problem, *_FINDING_PARTS)
+    record.__name__: record
+    for record in (Candidate, RootResult, Scan, Type, Comment, Problem, *_FINDING_PARTS, *_LIFE_PARTS)
 }
 _COLLECTIONS: Final[dict[str, Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
 

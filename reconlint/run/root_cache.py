@@ -30,6 +30,11 @@ def folder_of(root: Root) -> str:
     return posixpath.dirname(root.function.source.path)
 
 
+def _met_own_fault(result: RootResult) -> bool:
+    causes = [gap.cause for gap in result.lifecycle.gaps] if result.lifecycle else []
+    return any(OWN_FAULT in cause for cause in causes + [problem.cause for problem in result.problems])
+
+
 class RootCache:
     def __init__(
         self, store: Cache | None, options: str, files: Files, new_symbols: Callable[[], Symbols], roots: list[Root]
@@ -75,7 +80,7 @@ class RootCache:
 
     def save(self) -> None:
         for name, (inputs, results) in self.changed.items() if self._store else ():
-            if self._store and not any(OWN_FAULT in each.cause for one in results.values() for each in one.problems):
+            if self._store and not any(map(_met_own_fault, results.values())):
                 asked = frozenset(inputs.read), frozenset(inputs.code), frozenset(inputs.names), inputs.searches
                 versions = [(self._digest(inputs), *asked, results), *self._other_versions[name]]
                 self._store.put(self._key(name), versions[:MAX_VERSIONS])

@@ -5,23 +5,35 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import cast
+from functools import cache, partial
+from typing import Final, cast
 
+from reconlint.analysis import lifecycle
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.program import Program
 from reconlint.analysis.queries.dependants import reconciles_another
-from reconlint.analysis.roots import Root, serves_tests
+from reconlint.analysis.roots import Framework, Root, serves_tests
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.walking.controller import Controller
+from reconlint.findings.lifecycle import Gap, Lifecycle
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
+from reconlint.rule import all_rules
 from reconlint.run.collect import candidate
 from reconlint.run.inputs import Inputs, WatchedFiles, WatchedRoots, WatchedSymbols
 from reconlint.run.options import Options
 from reconlint.run.records import OWN_FAULT, RootResult
+
+_NEVER_RUNS: Final = ("finalizer-never-removed", "finalizer-unreachable", "optional-delete-cleanup")
+# By the stage of a gap, the rules whose findings say why a life stops there.
+_EXPLAINERS: Final = {
+    "add": ("finalizer-not-persisted",),
+    "delete": (*_NEVER_RUNS, "finalizer-after-partial-create", "notfound-blocks-cleanup"),
+    "release": (*_NEVER_RUNS, "finalizer-not-persisted", "notfound-blocks-cleanup"),
+}
 
 
 class RootRules:
@@ -33,29 +45,73 @@ class RootRules:
         self.program.roots = cast("list[Root]", WatchedRoots(roots, inputs))
         self.rules = options.rules
         self.strict = options.strict
+        self.describes = options.describes
 
     def run(self, root: Root, is_wanted: Callable[[frozenset[str]], bool]) -> RootResult:
         """`is_wanted` is given the functions that the root consults."""
         done = RootResult(frozenset(), frozenset(), [], [], [])
         reached: set[Function] = set()
-        with _giving_up(root, done, "following its helpers"):
+        life: Lifecycle | None = None
+        self.program.vocabulary.matched.clear()
+        with _giving_up(root, done.problems, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
             steps = (it for it in controller.frames if not reconciles_another(controller, it))
             reached.update({frame.function for frame in steps} - {root.function})
             is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
             consulted = frozenset(function.key for function in {root.function, *reached, *_callees(controller)})
-            done = done._replace(consulted=consulted, is_complete=is_wanted(consulted))
+            done = done._replace(
+                consulted=consulted, is_complete=is_wanted(consulted), resource=controller.driver.resource
+            )
             for rule in self.rules if done.is_complete else ():
                 controller.binder.steps = 0
-                with _giving_up(root, done, rule.name):
+                with _giving_up(root, done.problems, rule.name):
                     reports = (
                         it._replace(doubts=[*it.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else it
                         for it in rule.check(controller)
                     )
                     reports = (it for it in reports if self.strict or not (it.strict or it.doubts))
                     done.candidates.extend(candidate(rule, report, controller) for report in reports)
+            if done.is_complete and root.framework is not Framework.NONE:
+                life = self._lifecycle(controller, done)
         texts = sorted(function.text for function in reached) if done.problems else []
-        return done._replace(reached=frozenset(function.key for function in reached), reached_texts=texts)
+        return done._replace(
+            reached=frozenset(function.key for function in reached),
+            reached_texts=texts,
+            lifecycle=life or _cut_short(root, done.problems),
+            matched=frozenset(self.program.vocabulary.matched),
+        )
+
+    def _lifecycle(self, controller: Controller, done: RootResult) -> Lifecycle:
+        """What goes wrong here is a gap and no `not-analysed`, since it costs no finding."""
+        root = controller.root
+        problems: list[Problem] = []
+        with _giving_up(root, problems, "following its life"):
+            controller.binder.steps = 0
+            if self.describes:
+                life = lifecycle.describe(controller)
+            else:
+                life = Lifecycle([lifecycle.entry(root)], lifecycle.gaps(controller))
+            reports = cache(partial(self._reports, controller, done))
+            explained = (
+                gap._replace(explained_by=next(filter(reports, _EXPLAINERS[gap.stage]), "")) for gap in life.gaps
+            )
+            return life._replace(gaps=list(explained))
+        return _cut_short(root, problems)
+
+    def _reports(self, controller: Controller, done: RootResult, name: str) -> bool:
+        """Whether a rule has a finding of the default tier, selected or not."""
+        rule = next(rule for rule in all_rules() if rule.name == name)
+        if rule in self.rules:
+            return any((found.finding.rule, found.finding.tier) == (name, "default") for found in done.candidates)
+        controller.binder.steps = 0
+        if rule.strict_only or serves_tests(self.program.symbols, self.program.files, controller.root):
+            return False
+        return any(not (report.strict or report.doubts) for report in rule.check(controller))
+
+
+def _cut_short(root: Root, problems: list[Problem]) -> Lifecycle:
+    entry = lifecycle.entry(root)
+    return Lifecycle([entry], [Gap("analysis", problem.cause, entry) for problem in problems])
 
 
 def _callees(controller: Controller) -> Iterator[Function]:
@@ -65,7 +121,7 @@ def _callees(controller: Controller) -> Iterator[Function]:
 
 
 @contextmanager
-def _giving_up(root: Root, done: RootResult, work: str) -> Iterator[None]:
+def _giving_up(root: Root, problems: list[Problem], work: str) -> Iterator[None]:
     """What goes wrong in one rule on one root is reported there, and costs no other finding."""
     try:
         yield
@@ -80,5 +136,5 @@ def _giving_up(root: Root, done: RootResult, work: str) -> Iterator[None]:
     else:
         return
     function = root.function
-    if not done.problems:  # the first says enough about one root
-        done.problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))
+    if not problems:  # the first says enough about one root
+        problems.append(Problem(function.source.region(function.anchor), f"in `{function.name}`, {work} {cause}"))

@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from types import MappingProxyType
 
-from reconlint.analysis.roots import Framework, framework_roots
+from reconlint.analysis.roots import framework_roots
 from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.analysis.scripts.entries import Scripts
+from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding
 from reconlint.ir.declarations import path_in
 from reconlint.ir.source import Comment, Problem, Region, Source
@@ -20,6 +21,7 @@ from reconlint.rule import Rule
 from reconlint.run import script_rules
 from reconlint.run.cache import Cache
 from reconlint.run.collect import Analysed, not_analysed, one_per_controller
+from reconlint.run.controllers import lifecycles
 from reconlint.run.coverage import Coverage
 from reconlint.run.options import Options
 from reconlint.run.records import Candidate, Scan
@@ -37,6 +39,7 @@ def scan(
     progress: Callable[[int, int], None] = lambda done, total: None,
     store: Cache | None = None,
     jobs: int = 1,
+    describes: bool = False,
     symbols: Callable[[str], Symbols] | None = None,  # by suffix, for a caller that keeps what was parsed
 ) -> Scan:
     sources = [path for path in sorted(selected) if path.endswith(_SUFFIXES) and not files.is_generated(path)]
@@ -53,8 +56,10 @@ def scan(
     unasked: list[Finding] = []
     cut_off: list[tuple[Region, list[str]]] = []
     problems: list[Problem] = []
-    controllers, unknown = 0, ""
-    options = Options(running, strict, vocabulary, store, jobs)
+    controllers: list[Lifecycle] = []
+    matched: set[str] = set()
+    unknown = ""
+    options = Options(running, strict, vocabulary, store, jobs, describes)
     for suffix in _SUFFIXES:
         chosen = {path for path in sources if path.endswith(suffix)}
         if not chosen:
@@ -63,7 +68,8 @@ def scan(
         paths = [path for path in files.paths if path.endswith(suffix)]
         analysed = coverage.analyse(paths, progress)
         cut_off += [(problem.region, one.reached_texts) for one in analysed for problem in one.problems]
-        controllers += sum(it.root.framework is not Framework.NONE and _touches(it, chosen) for it in analysed)
+        controllers += lifecycles(analysed, partial(_touches, chosen=chosen), coverage.symbols.problems())
+        matched |= coverage.matched
         unknown = unknown or ("" if coverage.roots else _unknown_controller(coverage, chosen, paths))
         faults = _faults(analysed, files, rules)
         unasked += [fault.finding for fault in faults if not fault.depends]
@@ -72,7 +78,8 @@ def scan(
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
     findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
-    return Scan(findings, sources, controllers, comments, "" if controllers else unknown, unasked, cut_off, problems)
+    unknown = "" if controllers else unknown
+    return Scan(findings, sources, controllers, comments, unknown, unasked, cut_off, problems, frozenset(matched))
 
 
 def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:

@@ -28,7 +28,7 @@ def cached_scan(
 
     from reconlint.run.scan import scan
 
-    rules, strict, vocabulary, _, jobs = options
+    rules, strict, vocabulary, _, jobs, describes = options
     found = scan(
         files,
         selected,
@@ -39,9 +39,11 @@ def cached_scan(
         symbols=symbols,
         store=cache,
         jobs=jobs,
+        describes=describes,
     )
     if cache:
-        if not any(OWN_FAULT in finding.message for finding in found.findings):
+        causes = [gap.cause for life in found.lifecycles for gap in life.gaps]
+        if not any(OWN_FAULT in text for text in (*causes, *(finding.message for finding in found.findings))):
             cache.put(key, ({path: files.digest(path) for path in files.others_read()}, found))
         cache.trim()
     return found

@@ -24,7 +24,7 @@ def script(project, monkeypatch):
     def script(findings, comments=()):
         def scripted(files, selected, rules, *, strict, **_):
             kept = [one for one in findings(selected) if strict or one.tier == "default"]
-            return scan.Scan(kept, [path for path in selected if path.endswith(".go")], 1, list(comments))
+            return scan.Scan(kept, [path for path in selected if path.endswith(".go")], [], list(comments))
 
         monkeypatch.setattr(scan, "scan", scripted)
 

@@ -35,18 +35,21 @@ class Vocabulary:
             for name in listed:
                 self._entries.setdefault(name.rpartition(".")[2], []).append((name, _MEANINGS[key]))
         self.names = frozenset(self._entries)
+        self.matched: set[str] = set()  # the entries that have named a call
 
     def meaning(self, site: Site, calls: Calls) -> Meaning | None:
         """Of a call that has one of the `names`."""
         kind = calls.home(site.receiver)[1] if site.receiver else ""
         spellings = [f".{site.package}.{site.name}", f".{site.package}.{kind}.{site.name}"]
-        found = [
-            meaning
+        matches = [
+            (name, meaning)
             for name, meaning in self._entries[site.name]
             if any(spelling.endswith((f".{name}", f"/{name}")) for spelling in spellings)
         ]
-        if not found:
+        if not matches:
             return None
+        self.matched.update(name for name, _ in matches)
+        found = [meaning for _, meaning in matches]
         kinds = 0
         for meaning in found:
             kinds |= meaning.kind

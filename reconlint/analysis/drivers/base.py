@@ -56,6 +56,16 @@ class Driver:
         of = self.binder.values.type_of(ownership.own) if ownership.own else None
         return ownership.kind or (of.name if of else "")
 
+    @property
+    def resource(self) -> str:
+        """What the handlers of one controller have in common, where each is registered on its own."""
+        return ""
+
+    @property
+    def keeps_finalizer(self) -> bool:
+        """Whether this entry point is a reason for the framework to add `finalizer`."""
+        return True
+
     def enter(self, function: Function) -> Frame:
         """Binds an entry point, with the values that the framework passes."""
         frame = self.binder.free_frame(function)

@@ -35,6 +35,14 @@ class Kopf(Driver):
     def kind(self) -> str:
         return self.registration.spelling
 
+    @property
+    def resource(self) -> str:
+        return self.registration.resource
+
+    @property
+    def keeps_finalizer(self) -> bool:
+        return self.registration.holds_finalizer
+
     def peers(self) -> list[Root]:
         everyone = kopf_registrations.in_project(self.binder)
         return [one.root for one in everyone if one.root != self.root and one.shares_resource(self.registration)]
