@@ -9,7 +9,7 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.roots import Framework
-from reconlint.analysis.world.outcomes import Trial
+from reconlint.analysis.world.outcomes import Outcome, Trial
 from reconlint.analysis.world.simulator import ANY_SEED
 from reconlint.analysis.world.waits import Wait, deletion_wait, is_unread_answer, may_wait, says_gone
 from reconlint.ir.events import Kind
@@ -25,14 +25,20 @@ def check(controller: Controller) -> Iterator[Report]:
                 yield blind_reader(trial)
     if may_wait(controller.frames):
         binder = controller.binder
-        for trial in controller.suspects(ANY_SEED, Cause.NOT_FOUND, lambda step: deletion_wait(binder, step), bool):
+        for trial in controller.suspects(ANY_SEED, Cause.NOT_FOUND, lambda step: deletion_wait(binder, step), is_blind):
             wait = deletion_wait(binder, trial.call)
-            if wait and not is_recognised(trial) and not any(map(wait.is_ended_by, trial.outcomes)):
+            # Only a loop can leave no outcome at all, by never ending.
+            is_shown = wait and (trial.outcomes or not wait.is_poll) and not is_recognised(trial)
+            if wait and is_shown and not any(map(wait.is_ended_by, trial.outcomes)):
                 yield blind_wait(controller, trial, wait)
 
 
+def is_blind(outcome: Outcome) -> bool:
+    return not outcome.reacted(Reaction.RECOGNISED)
+
+
 def is_recognised(trial: Trial) -> bool:
-    return any(outcome.reacted(Reaction.RECOGNISED) for outcome in trial.outcomes)
+    return not all(map(is_blind, trial.outcomes))
 
 
 def blind_reader(trial: Trial) -> Report:

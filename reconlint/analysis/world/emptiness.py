@@ -36,7 +36,8 @@ def empty_use(binder: Binder, trial: Trial, outcome: Outcome) -> Use | None:
             is_own = False
         if step.did is Did.USE or (is_own and _takes_name(binder, step)):
             pairs = zip(trial.call.stack, step.stack, strict=False)
-            depth = next((index for index, (one, other) in enumerate(pairs) if one is not other), 0)
+            depth = next((index for index, (one, other) in enumerate(pairs) if one is not other), None)
+            depth = min(len(trial.call.callers), len(step.callers)) if depth is None else depth
             passed = step.stack[depth] if depth < len(step.callers) else None
             guards = [one for one in steps[:at] if _guards(one, step)]
             if _is_late_operand(step) or any(SET_BY_SERVER.search(one.place.code) for one in guards):

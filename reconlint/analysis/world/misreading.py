@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from reconlint.analysis import tiers
 from reconlint.analysis.frames import Site
-from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.facts import Cause, Taint
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
@@ -17,7 +17,7 @@ from reconlint.analysis.world.lost_errors import loss, skipped
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks.waiting import names_absence, names_existence
-from reconlint.frameworks.words import verb
+from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 
 _CHANGES: Final = Kind.CREATE | Kind.ANY_WRITE | Kind.DELETE
@@ -66,7 +66,10 @@ class Timeout:
         self.is_first = trial.event is simulator.binder.ownership.first_read
         self.claims_absence = tiers.says_absent(lost.steps)
         ends = [one for one in trial.outcomes if one.succeeds]
-        self.comes_back = (not self.is_open and not any(one.wake is Wake.NOTHING for one in ends)) or lost.requeues
+        is_last = self.is_open or any(
+            one.wake is Wake.NOTHING or (one.drops_finalizer and one.world.deleting) for one in ends
+        )
+        self.comes_back = not is_last or lost.requeues
         # Only a manager has a cache, and only controller-runtime's client reads into its argument.
         self.is_cached = trial.event.meaning.subject >= 0 and not (self.is_open or self.is_first or lost.is_caught)
 
@@ -100,7 +103,9 @@ class Timeout:
         test = handled[0].test
         if not self.loss.is_caught:
             is_here = leave and leave.branch and test.node.frame is leave.node.frame and not self.outcome.error
-            is_inverted = is_here and not self.comes_back and all(one.leave and not one.steps for one in handled)
+            is_returned = all(one.leave and not one.steps for one in handled)
+            is_silent = leave and not any(fact and fact.taint & Taint.FAILURE for fact in leave.node.operands)
+            is_inverted = is_here and is_silent and not self.comes_back and (is_returned or self.claims_absence)
             return Misreading(Harm.INVERTED, test, []) if is_inverted and not self._is_answer() else None
         crashes = self.outcome.reacted(Reaction.USED)
         is_answered = leave and leave.fact and leave.fact.const is not ... and leave.fact.truth
@@ -165,7 +170,7 @@ class Timeout:
             is_alone = leave is not None and all(fact and not fact.truth for fact in leave.node.operands[1:])
             return is_alone and (names_absence(name) if answer.truth else names_existence(name))
         has_result = self.loss.is_caught or (leave is not None and leave.fact is not answer) or self._gives_pointer()
-        return answer.const is None and has_result and verb(name) == "read"
+        return answer.const is None and has_result and "read" in map(verb, words(name)[:2])
 
     def _gives_pointer(self) -> bool:
         result = self.loss.site.frame.function.results[0].type
