@@ -51,7 +51,14 @@ class Loss(NamedTuple):
 
     @property
     def exit(self) -> Step:
-        return [step for step in self.outcome.path(self.change) if step.did is Did.LEAVE and not step.callers][-1]
+        leaves = [step for step in self.outcome.path(self.change) if step.did is Did.LEAVE and not step.callers]
+        return leaves[-1] if leaves else self.change
+
+    @property
+    def starts_afresh(self) -> bool:
+        """Whether it is lost only to the read that came before it, as a loop goes on to the next object."""
+        read = self.fate.by.site if self.fate.by and self.fate.how is How.REPLACED else None
+        return read is not None and any(precedes(read, site) for site in self.change.stack)
 
     @property
     def moves_on(self) -> bool:
@@ -111,6 +118,8 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
 def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:
     """Nobody reads the status of an object that is gone, and a framework may write it when the code returns."""
     outcome, fault = loss.outcome, loss.fault.event if loss.fault else None
+    if loss.starts_afresh:
+        return False
     if fault and simulator.is_own(fault.object) and not loss.fate.by:
         return False  # the object could not be read or written
     if (
@@ -138,6 +147,10 @@ def _repeats_a_write(fates: Fates, loss: Loss) -> bool:
     twins = (step.node for step in earlier[: requests[-1]] if step.did is Did.EVENT and step.kind & fates.changes)
     value = loss.change.node.operands[1:]
     return any(fates.field_of(twin) == loss.fate.field and twin.operands[1:] == value for twin in twins)
+
+
+def precedes(one: Site, other: Site) -> bool:
+    return one is not other and one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
 
 
 def _is_setter(frame: Frame) -> bool:

@@ -100,7 +100,8 @@ def _later(simulator: Simulator, outcome: Outcome, change: Event, kinds: int) ->
 def _is_rebuilt(replaced: Event) -> bool:
     """Whether its function also assigns a filtered list, for which this one prepares or stands in when it is empty."""
     sites = (site for site in replaced.site.frame.active if site is not replaced.site)
-    return any(site.holds & Kind.FINALIZER_REMOVE and site.name == replaced.site.name for site in sites)
+    changes = (event for site in sites if site.name == replaced.site.name for event in site.events)
+    return any(event.kind == Kind.FINALIZER_REMOVE and event.object is replaced.object for event in changes)
 
 
 def _is_template(replaced: Event) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reconlint.analysis.frames import Event, Frame, Site
+from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.interpreter.facts import NIL
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.project_facts import kopf_views
 from reconlint.analysis.values import FINALIZERS, STATUS, Value, status_owner
 from reconlint.analysis.world.fates import How, status_writes
-from reconlint.analysis.world.losses import Loss
+from reconlint.analysis.world.losses import Loss, precedes
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
@@ -21,7 +21,7 @@ def refused_by_view(simulator: Simulator) -> list[Event]:
     changes = [change for change in simulator.events(Kind.STATUS_CHANGE) if kopf_views.assigns_to_view(change)]
     if not (changes and kopf_views.has_real_views(simulator.binder.symbols, simulator.driver.root.function)):
         return []
-    return [change for change in changes if not any(_precedes(other.site, change.site) for other in changes)]
+    return [change for change in changes if not any(precedes(other.site, change.site) for other in changes)]
 
 
 def is_kept(simulator: Simulator, loss: Loss) -> bool:
@@ -41,10 +41,6 @@ def holds_id(simulator: Simulator, loss: Loss) -> bool:
     """Whether it notes what an external create has returned, which no later reconcile can work out again."""
     makers = (value.main.root.origin for value in simulator.binder.values.arguments(loss.change.site))
     return any(event.kind == Kind.CREATE and event.external for maker in makers if maker for event in maker.events)
-
-
-def _precedes(one: Site, other: Site) -> bool:
-    return one is not other and one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
 
 
 def only_clears(simulator: Simulator, loss: Loss) -> bool:
