@@ -262,9 +262,17 @@ class Obstacles:
                     return True
             if not (is_same or any(resources.may_be_same(self.binder, step, delete) for delete in deleted)):
                 continue
-            absent = self.simulator.trial(trial.scenario, step, Cause.NOT_FOUND).outcomes
+            look = self.simulator.trial(trial.scenario, step, Cause.NOT_FOUND)
+            if not _is_one_object(step, call) and self._is_made_again(look):
+                continue
+            absent = look.outcomes
             turned = [outcome for outcome in absent if not _passes(outcome, call)]
-            if any(outcome.drops_finalizer or (is_same and outcome.succeeds) for outcome in turned):
+            if event.external and not self.deletion.way(step) and len(turned) < len(absent):
+                continue  # such as a log-in, which lists what it may see
+            if any(
+                outcome.drops_finalizer or (is_same and outcome.succeeds and _knows_absence(outcome, step))
+                for outcome in turned
+            ):
                 return is_same or len(turned) == len(absent)
             if (
                 is_same
@@ -326,6 +334,11 @@ def in_loop(step: Step) -> bool:
 def _failures(outcomes: list[Outcome]) -> list[Step]:
     steps = (step for outcome in outcomes if outcome.fault is Cause.FAILED for step in outcome.find(Did.FAULT))
     return sorted({step.stack: step for step in steps}.values(), key=Step.order)
+
+
+def _knows_absence(outcome: Outcome, look: Step) -> bool:
+    """A requeue that follows any failure of a look says nothing about the resource."""
+    return look.kind == Kind.LIST or outcome.reacted(Reaction.RECOGNISED)
 
 
 def _is_one_object(one: Step, other: Step) -> bool:
