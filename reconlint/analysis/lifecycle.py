@@ -37,6 +37,8 @@ def describe(controller: Controller) -> Lifecycle:
 def gaps(controller: Controller) -> list[Gap]:
     """Of the handlers of one resource, those that can take a finalizer off have them."""
     finalizers, driver = controller.finalizers, controller.driver
+    if not finalizers.all and not controller.root.handler:
+        return list(_unguarded_cleanup(controller))
     can_release = finalizers.of_code or (finalizers.all and controller.root.handler in ("", "delete"))
     return list(_gaps(controller, controller.lives())) if can_release and driver.deleting is not False else []
 
@@ -74,6 +76,18 @@ def _gaps(controller: Controller, lives: list[Life]) -> Iterator[Gap]:
             yield Gap("delete", f"deletion is not seen to delete what `{made.name}` creates", made)
 
 
+def _unguarded_cleanup(controller: Controller) -> Iterator[Gap]:
+    """Cleanup on the deletion path needs a finalizer, so one may be added by code that cannot be read."""
+    has_deletes = any(event.external for event in controller.events(Kind.DELETE))
+    outcomes = [outcome for outcome in controller.outcomes(Seed.DELETING) if not outcome.fault] if has_deletes else []
+    steps = (step for outcome in outcomes for step in outcome.events(Kind.DELETE))
+    if delete := next(
+        (step for step in steps if step.event and step.event.external and controller.deletion.way(step)), None
+    ):
+        call = _call(resources.telling_call(delete))
+        yield Gap("add", f"deletion runs `{call.name}`, but no finalizer is seen", call)
+
+
 def _furthest(outcomes: list[Outcome]) -> Code | None:
     """The return at which the longest way ends."""
     longest = max((outcome.path() for outcome in outcomes if outcome.succeeds), key=len, default=[])
@@ -82,7 +96,13 @@ def _furthest(outcomes: list[Outcome]) -> Code | None:
 
 def _unread(controller: Controller, gap: Gap) -> Iterator[Unread]:
     """The calls whose code is not in the project, and which are handed the object where the life stopped."""
-    seeds = (Seed.NEW,) if gap.stage == "add" else (Seed.DELETING,) if controller.scenarios(Seed.DELETING) else ANY_SEED
+    seeds = (
+        (Seed.NEW, Seed.LIVE)
+        if gap.stage == "add"
+        else (Seed.DELETING,)
+        if controller.scenarios(Seed.DELETING)
+        else ANY_SEED
+    )
     outcomes = [outcome for outcome in controller.outcomes(*seeds) if not outcome.fault]
     kinds = Kind.REMOTE | Kind.WRITE | Kind.ESCAPE if gap.stage == "delete" else Kind.ESCAPE
     for step in (step for outcome in outcomes for step in outcome.events(kinds)):

@@ -141,6 +141,15 @@ def test_the_suggested_vocabulary_line_settles_an_unread_call(project):
     assert shown()[0]["understood"]
 
 
+def test_cleanup_with_no_finalizer_in_sight_is_not_understood(project):
+    project.write(
+        GO_PATH, NEVER_REMOVED.replace('controllerutil.AddFinalizer(widget, "example.com/bucket")', "kit.Pin(widget)")
+    )
+    (controller,) = shown()
+    assert (controller["understood"], controller["finalizers"]) == (False, [])
+    assert 'adds-finalizer = ["Pin"]' in [unread["vocabulary"] for unread in controller["unread"]]
+
+
 def test_check_counts_what_was_not_understood(project):
     project.write(GO_PATH, UNREAD)
     cold = report()["summary"]
