@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import takewhile
 from typing import Final
 
 from reconlint.analysis.frames import Place, Site
@@ -12,6 +13,9 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.frameworks import waiting
+from reconlint.ir.expressions import Const
+from reconlint.ir.instructions import Branch, Call
+from reconlint.ir.mentions import expressions_in
 
 
 class Doubt(Enum):
@@ -106,12 +110,14 @@ class Doubt(Enum):
 
 
 _BEST_EFFORT: Final = re.compile(
-    r"(?i)best[- _]?effort|non[- ]?(fatal|critical|blocking)|(not|be( a)?) (fatal|critical)|on purpose|deliberate"
+    r"(?i)best[- _]?effort|non[- ]?(fatal|critical|blocking)|(not|n't|be( a)?) (fatal|critical)|on purpose|deliberate"
     r"|intentional|\banyway\b|\b(regardless|even (if|when|on)) (\w+ ){0,4}?(fail|error|outcome)"
     r"|\b(not|\w+n't|never|avoid|prevent|without) (\w+ ){0,3}?(block|stuck|hang|hold up|prevent)"
     r"|\b(do not|don't) (fail|(re-?)?raise)|\blog (\w+ ){0,2}?(and|but) (continue|proceed)"
 )
-_CARRIES_ON: Final = re.compile(r"(?i)\b(regardless|ignoring|(continu|proceed)(e|ing)?|mov(e|ing) on)\b")
+_CARRIES_ON: Final = re.compile(
+    r"(?i)\b(regardless|ignor(ing|ed|e( the| any| all)? err\w+)|(continu|proceed)(e|ing)?|mov(e|ing) on)\b"
+)
 _DENIAL: Final = re.compile(
     r"(?i)\b(TODO|FIXME|XXX|BUG)\b|\b(not|\w+n't|cannot|never|no longer) (be |a )?(best|continu|proceed|ignor|mov)"
 )
@@ -135,8 +141,12 @@ def about_path(outcome: Outcome) -> list[Doubt]:
 def about_intent(outcome: Outcome, call: Site | None = None) -> Iterator[Doubt]:
     """Signs, on the failure's own branch, that passing over the failure is meant. `call` is the one that heads it."""
     yield from (doubt for reaction, doubt in _INTENT.items() if outcome.reacted(reaction))
-    steps = [step for step in outcome.aftermath() if step.branch or step.did is Did.TEST]
-    inside = [*_prose(step for step in steps if step.did is not Did.TEST)]
+    # A helper that the branch calls speaks of its own failures.
+    frames = {site.frame for step in outcome.path() if step.did is Did.FAULT for site in step.stack}
+    steps = [
+        step for step in outcome.aftermath() if (step.branch or step.did is Did.TEST) and step.node.frame in frames
+    ]
+    inside = [*_prose(step for step in steps if step.did is not Did.TEST), *map(_opening, steps)]
     heads = [_comments(place, below=True) for place in (step.place for step in steps if step.did is Did.TEST)]
     prose = [*inside, *heads, *([_comments(call.place, below=False), _on_try(call)] if call else [])]
     # Above a call, "proceed" is as often said of the cleanup itself.
@@ -167,6 +177,17 @@ def _prose(steps: Iterable[Step]) -> Iterator[str]:
             yield step.site.strings
         if step.did in (Did.LOG, Did.TEST, Did.DISCARD, Did.LEAVE):
             yield _comments(step.place, below=step.did is not Did.LEAVE)
+
+
+def _opening(test: Step) -> str:
+    """The strings with which a branch begins, since a project's own logger is not known to be one."""
+    code = test.node.frame.code
+    branch = code[test.node.at]
+    if test.did is not Did.TEST or not isinstance(branch, Branch) or not (test.fact and test.fact.truth):
+        return ""
+    calls = takewhile(lambda one: isinstance(one, Call), code[branch.yes.index : branch.arms[1].index])
+    texts = (expr.value for call in calls for expr in expressions_in(call) if isinstance(expr, Const))
+    return " ".join(text for text in texts if isinstance(text, str))
 
 
 def _on_try(call: Site) -> str:

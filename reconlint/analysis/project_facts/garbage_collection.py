@@ -20,6 +20,7 @@ from reconlint.project.files import Files
 _MOST_PARTS: Final = 40
 _CLAIMS: Final = ("persistentvolumeclaim", "claimpersistentvolum")  # a StatefulSet's have no owner, and outlive it
 _OWNER_OR_UID: Final = re.compile(rb"(?i)owner_?ref|adopt|\buid\b")  # a template needs the owner's UID
+_NOT_NAMESPACED: Final = re.compile(r"delete_(namespace|cluster_\w+|persistent_volume)")
 _RUNS_PODS: Final = re.compile("deployment|stateful|daemon|replica|job")
 _OWNER: Final = re.compile(r"(?i)owner_?ref|controller_?ref|adopt\(")
 
@@ -31,6 +32,8 @@ def may_be_collected(everyone: Sequence[Simulator], delete: Step) -> bool:
     if event.external:
         return any(_is_kubectl_delete(simulator, site) for site in delete.stack)
     subject, binder = resources.subject(simulator.binder, delete), simulator.binder
+    if _NOT_NAMESPACED.fullmatch(event.site.name) or _has_fixed_namespace(simulator, event.site):
+        return False
     if is_of_owned_kind(everyone, delete):
         return not any(map(_is_chosen, binder.values.arguments(event.site)[1:]))
     if not subject.isdisjoint(_CLAIMS) or resources.kind_of(binder, event) in CLUSTER_WIDE_KINDS:
@@ -113,6 +116,11 @@ def _is_own_namespace(simulator: Simulator, value: Value) -> bool:
     if value.origin and value.origin.name == "GetNamespace":
         return simulator.is_own(value.origin.receiver)
     return value.field == "Namespace" and simulator.is_own(value.parent)
+
+
+def _has_fixed_namespace(simulator: Simulator, site: Site) -> bool:
+    given = site.keyword("namespace")
+    return bool(given and simulator.binder.values.argument(site, given).text)
 
 
 def _is_chosen(value: Value) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
@@ -12,7 +13,9 @@ from reconlint.frameworks import kopf
 from reconlint.ir.expressions import Global, Op
 
 _RESOURCE_KEYWORDS: Final = ("plural", "kind", "singular", "resource")
-_PATIENT: Final = {"timeout": 900, "retries": 15}  # a quarter of an hour, at kopf's default backoff
+_LIMITS: Final = ("timeout", "retries")
+_LONG_TIMEOUT: Final = 900  # seconds
+_MANY_RETRIES: Final = 15  # a minute apart, by default
 _FINALIZING: Final = ("delete", "timer", "daemon")
 
 
@@ -67,18 +70,15 @@ def handler_kinds(root: Root) -> set[str]:
 
 def giving_up_keyword(root: Root) -> str:
     """Of a handler that kopf stops retrying."""
-    return next(name for name in (root.decorator.keywords if root.decorator else ()) if name in (*_PATIENT, "errors"))
+    return next(name for name in (root.decorator.keywords if root.decorator else ()) if name in (*_LIMITS, "errors"))
 
 
 def is_patient(binder: Binder, root: Root) -> bool:
     """Whether a handler's limits outlast a passing outage, so that they are a chosen deadline."""
     given, frame = root.decorator.keywords if root.decorator else {}, binder.free_frame(root.function)
-    limits = (
-        (binder.values.of(frame, given[name], 0).const, least) for name, least in _PATIENT.items() if name in given
-    )
-    return "errors" not in given and not any(
-        isinstance(limit, int | float) and limit < least for limit, least in limits
-    )
+    timeout, retries = (binder.values.of(frame, given[name], 0).const if name in given else inf for name in _LIMITS)
+    is_short = isinstance(timeout, int | float) and timeout < _LONG_TIMEOUT
+    return "errors" not in given and not is_short and isinstance(retries, int | float) and retries >= _MANY_RETRIES
 
 
 def never_called(binder: Binder, root: Root) -> Place | None:

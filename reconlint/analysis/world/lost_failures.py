@@ -90,8 +90,9 @@ class LostFailure:
             is_tested = any(step.did is Did.TEST or step.did is Did.CHOICE for step in self.after)
             is_read = any(call.site.frame.shape.is_live(var, call.site.index + 1) for var in call.site.call.results)
             is_told_apart = any(other.reacted(Reaction.SINGLED) for other in self.kept)
+            is_handed_on |= any(site.callback for site in call.callers)
             return is_handed_on or is_told_apart or not (is_tested or is_read)
-        return is_handed_on and any(site.call.mode == "go" for site in call.callers)
+        return any(site.call.mode == "go" for site in call.callers)
 
     @property
     def is_made_when_gone(self) -> bool:
