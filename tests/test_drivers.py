@@ -127,6 +127,18 @@ def test_a_step_may_return_its_failure_in_a_struct(controllers):
     assert {one.wake for one in controller.outcomes(Seed.LIVE) if not one.fault} == {Wake.NOTHING}
 
 
+def test_a_step_that_is_given_a_record_has_an_object_of_unknown_origin(controllers):
+    worker = WORKER.replace("RESULT", "error").replace("REACTION", "").replace("string", "Change")
+    step = """
+type Change struct{ after *v1.Widget }
+
+func (c *C) step(change Change) error { return c.cloud.DeleteBucket(context.TODO(), change.after.Name) }
+"""
+    (controller,) = controllers(worker + step)
+
+    assert controller.is_open
+
+
 @pytest.mark.parametrize(
     ("exists", "live", "deleting", "is_released"),
     [("false", {"CreateBucket"}, set(), True), ("true", set(), {"DeleteBucket"}, False)],

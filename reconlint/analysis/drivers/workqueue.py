@@ -58,7 +58,8 @@ class Workqueue(Driver):
         elif (record := self.binder.values.class_of(value)) and {"key", "name"}.isdisjoint(
             word for field in record.fields for word in words(field)
         ):
-            self.binder.ownership.claimable = True
+            # What passes for the object may then be the controller's own record of it, which outlives the step.
+            self.binder.ownership.claimable = self.is_open = True
         elif words(param.name)[-1:] not in (("namespace",), ("ns",)):
             frame.arguments[param], value.role = value, Role.KEY
 
