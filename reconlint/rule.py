@@ -13,10 +13,10 @@ from reconlint.findings.model import NOT_ANALYSED as NOT_ANALYSED
 from reconlint.findings.model import Severity
 
 if TYPE_CHECKING:
+    from reconlint.analysis.controller import Controller
     from reconlint.analysis.report import Report
     from reconlint.analysis.scripts.entries import Scripts
     from reconlint.analysis.scripts.report import Report as ScriptReport
-    from reconlint.analysis.walking.controller import Controller
 
 FAMILIES = ("notfound", "finalizer", "status", "retry", "identity")
 

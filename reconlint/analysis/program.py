@@ -32,7 +32,6 @@ class Program:
         self.files = files
         self.symbols = symbols
         self.vocabulary = vocabulary
-        self.roots: list[Root] = []  # the framework roots of this run
         self.registrations: list[Registration] | None = None  # of all kopf handlers, once something asks
         self.finalizer_users: FinalizerUsers | None = None
         self.shape = cache(Shape)

@@ -7,10 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.interpreter.trail import Step
-from reconlint.analysis.scenario import Ending
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world.outcomes import Outcome
-from reconlint.ir.events import Kind
 
 Note: TypeAlias = tuple[Step | Event | Site | Place, str]
 
@@ -23,8 +21,6 @@ class Report(NamedTuple):
     doubts: Sequence[Doubt] = ()  # any of them makes it strict
     witness: Outcome | None = None  # a change to any helper on its way can cause it
     fault: Event | Site | None = None  # reports with the same fault are one, within a rule and for `yields_to`
-    strict: bool = False
-    ending: Ending | None = None  # the walk that showed it: a change to any helper on the way can cause it
 
 
 def place_of(where: Step | Event | Site | Place) -> Place:
@@ -34,11 +30,6 @@ def place_of(where: Step | Event | Site | Place) -> Place:
 def name_of(site: Site) -> str:
     """How to refer to a call in a sentence."""
     return f"`{site.name}`" if site.name else "this call"
-
-
-def way_back(ending: Ending, label: str = "the error comes back here") -> list[Note]:
-    """The callers that the failure passes through, innermost first."""
-    return [(event, label) for event in ending.steps(Kind.BACK)]
 
 
 def way_in(site: Site) -> list[Note]:

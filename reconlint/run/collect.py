@@ -42,7 +42,7 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
     if at not in trace:
         trace.append(at)
     place = place_of(report.at[0])
-    doubts = [*report.doubts, *tiers.when(strict_rule=rule.strict_only or report.strict)]
+    doubts = [*report.doubts, *tiers.when(strict_rule=rule.strict_only)]
     tier: Tier = "strict" if doubts else "default"
     finding = Finding(
         rule.name,
@@ -160,11 +160,10 @@ def _shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:
 
 
 def _helpers(report: Report) -> Iterator[str]:
-    """The files of the helpers that the walk passed, whether or not it had a reason to enter them."""
+    """The files of the helpers that the witness passed, whether or not it had a reason to enter them."""
     seen: set[Frame] = set()
-    sites = [site for passed in report.ending.touched for site in passed] if report.ending else []
     frames = {step.node.frame for step in report.witness.path()} if report.witness else ()
-    sites += [site for frame in frames for site in frame.sites.values() if site.callees]
+    sites = [site for frame in frames for site in frame.sites.values() if site.callees]
     for site in sites:
         yield from (callee.function.source.path for callee, _ in site.callees if callee.function)
         for frame in site.targets or ():

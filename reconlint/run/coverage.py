@@ -39,7 +39,7 @@ class Coverage:
         self.roots: list[Root] = []  # the framework roots
         self.matched: set[str] = set()  # the vocabulary's entries that named a call
         self._dependence: Dependence | None = None  # if only some files are selected
-        self._results = RootCache(options.cache, options.key, files, new_symbols, self.roots)
+        self._results = RootCache(options.cache, options.key, files, new_symbols)
         self._engines: dict[str, RootRules] = {}  # by folder
 
     def analyse(self, everything: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
@@ -136,7 +136,7 @@ class Coverage:
 
         if folder not in self._engines:
             inputs = self._results.folder(folder).inputs
-            self._engines[folder] = RootRules(self.files, self.symbols, self.roots, inputs, self.options)
+            self._engines[folder] = RootRules(self.files, self.symbols, inputs, self.options)
         return self._engines[folder]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from reconlint.analysis.roots import Root
@@ -51,27 +51,6 @@ class WatchedFiles(Files):
     def _load(self, path: str) -> bytes:
         self._inputs.read.add(path)
         return self._base.read(path)
-
-
-class WatchedRoots(Sequence[Root]):
-    def __init__(self, roots: list[Root], inputs: Inputs) -> None:
-        self._roots = roots
-        self._inputs = inputs
-
-    def __iter__(self) -> Iterator[Root]:
-        return iter(self._noted())
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._noted()[index]
-
-    def __len__(self) -> int:
-        return len(self._noted())
-
-    def _noted(self) -> list[Root]:
-        if ("roots",) not in self._inputs.searches:
-            self._inputs.searches["roots",] = list(map(root_key, self._roots))
-            self._inputs.code.update(root.function.source.path for root in self._roots)
-        return self._roots
 
 
 class WatchedSymbols:
@@ -157,12 +136,10 @@ class WatchedSymbols:
         return functions
 
 
-def ask_again(question: Question, files: Files, symbols: Symbols, roots: list[Root]) -> list[str] | None:
+def ask_again(question: Question, files: Files, symbols: Symbols) -> list[str] | None:
     kind, *arguments = question
     if kind == "listing":
         return [files.listing_digest]
-    if kind == "roots":
-        return list(map(root_key, roots))
     if kind == "reaching":
         return sorted(symbols.reaching(arguments))
     if kind == "users":

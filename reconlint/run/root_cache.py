@@ -36,15 +36,12 @@ def _met_own_fault(result: RootResult) -> bool:
 
 
 class RootCache:
-    def __init__(
-        self, store: Cache | None, options: str, files: Files, new_symbols: Callable[[], Symbols], roots: list[Root]
-    ) -> None:
+    def __init__(self, store: Cache | None, options: str, files: Files, new_symbols: Callable[[], Symbols]) -> None:
         """`options` is all else that the results depend on."""
         self.changed: dict[str, Folder] = {}
         self._store = store
         self._options = options
         self._files = files
-        self._roots = roots
         self._symbols = new_symbols()  # its own, or a search that is only repeated could add a `not-analysed`
         self._folders: dict[str, Folder] = {}
         self._other_versions: dict[str, list[Any]] = {}
@@ -101,7 +98,7 @@ class RootCache:
 
     def _finds_the_same(self, searches: dict[Question, list[str]]) -> bool:
         try:
-            answers = (ask_again(question, self._files, self._symbols, self._roots) for question in searches)
+            answers = (ask_again(question, self._files, self._symbols) for question in searches)
             is_same = all(new == old for new, old in zip(answers, searches.values(), strict=True))
         except Exception:  # the root meets it again, and reports it
             return False

@@ -6,16 +6,15 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Final, cast
+from typing import Final
 
 from reconlint.analysis import lifecycle
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.binding.vocabulary import Vocabulary
+from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
-from reconlint.analysis.queries.dependants import reconciles_another
 from reconlint.analysis.roots import Framework, Root, serves_tests
 from reconlint.analysis.tiers import Doubt
-from reconlint.analysis.walking.controller import Controller
 from reconlint.findings.lifecycle import Gap, Lifecycle
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem
@@ -23,7 +22,7 @@ from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.rule import all_rules
 from reconlint.run.collect import candidate
-from reconlint.run.inputs import Inputs, WatchedFiles, WatchedRoots, WatchedSymbols
+from reconlint.run.inputs import Inputs, WatchedFiles, WatchedSymbols
 from reconlint.run.options import Options
 from reconlint.run.records import OWN_FAULT, RootResult
 
@@ -37,12 +36,11 @@ _EXPLAINERS: Final = {
 
 
 class RootRules:
-    def __init__(self, files: Files, symbols: Symbols, roots: list[Root], inputs: Inputs, options: Options) -> None:
+    def __init__(self, files: Files, symbols: Symbols, inputs: Inputs, options: Options) -> None:
         """All that the engine asks is noted in `inputs`."""
         self.program = Program(
             WatchedFiles(files, inputs), WatchedSymbols(symbols, inputs), Vocabulary(options.vocabulary)
         )
-        self.program.roots = cast("list[Root]", WatchedRoots(roots, inputs))
         self.rules = options.rules
         self.strict = options.strict
         self.describes = options.describes
@@ -55,7 +53,7 @@ class RootRules:
         self.program.vocabulary.matched.clear()
         with _giving_up(root, done.problems, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
-            steps = (it for it in controller.frames if not reconciles_another(controller, it))
+            steps = (frame for frame in controller.frames if not controller.reconciles_another(frame))
             reached.update({frame.function for frame in steps} - {root.function})
             is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
             consulted = frozenset(function.key for function in {root.function, *reached, *_callees(controller)})
@@ -66,10 +64,10 @@ class RootRules:
                 controller.binder.steps = 0
                 with _giving_up(root, done.problems, rule.name):
                     reports = (
-                        it._replace(doubts=[*it.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else it
-                        for it in rule.check(controller)
+                        report._replace(doubts=[*report.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else report
+                        for report in rule.check(controller)
                     )
-                    reports = (it for it in reports if self.strict or not (it.strict or it.doubts))
+                    reports = (report for report in reports if self.strict or not report.doubts)
                     done.candidates.extend(candidate(rule, report, controller) for report in reports)
             if done.is_complete and root.framework is not Framework.NONE:
                 life = self._lifecycle(controller, done)
@@ -106,7 +104,7 @@ class RootRules:
         controller.binder.steps = 0
         if rule.strict_only or serves_tests(self.program.symbols, self.program.files, controller.root):
             return False
-        return any(not (report.strict or report.doubts) for report in rule.check(controller))
+        return any(not report.doubts for report in rule.check(controller))
 
 
 def _cut_short(root: Root, problems: list[Problem]) -> Lifecycle:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from typing import Final
 
+from reconlint.analysis.binding import hints
 from reconlint.analysis.drivers.base import Driver, Reconcile
 from reconlint.analysis.frames import Event, Frame
 from reconlint.analysis.interpreter.facts import Cause, Fact
@@ -42,7 +43,7 @@ class Simulator:
         self.driver = driver
         self.binder = driver.binder
         self.frames = _bound_frames(driver.entries)
-        self._events = [event for frame in self.frames for site in frame.active for event in site.events]
+        self._events = _events_in(self.frames)
         ownership = self.binder.ownership
         changes = [event for event in self.events(Kind.FINALIZER) if ownership.is_own(event.object) or not event.object]
         self.finalizers = Finalizers(changes, driver.finalizer)
@@ -63,6 +64,18 @@ class Simulator:
     def is_own(self, value: Value | None) -> bool:
         """Whether a value is the reconciled object."""
         return self.binder.ownership.is_own(value)
+
+    def reconciles_another(self, frame: Frame) -> bool:
+        """Whether a helper is a reconciler in its own right: it runs the whole finalizer protocol of another object."""
+        if (
+            self.driver.is_open
+            or not frame.holds & Kind.FINALIZER_ADD
+            or not hints.mentions(frame.function, "DeletionTimestamp")
+        ):
+            return False
+        given = [value for value in frame.arguments.values() if isinstance(value, Value) and not self.is_own(value)]
+        changes = {event.kind for event in _events_in(_bound_frames([frame])) if event.object in given}
+        return changes >= {Kind.FINALIZER_ADD, Kind.FINALIZER_REMOVE}
 
     def scenarios(self, seed: Seed) -> list[Scenario]:
         everything, deleting = self.finalizers.all, self.driver.deleting
@@ -181,6 +194,10 @@ class Simulator:
             Outcome(scenario, ending, self.model.world(ending.state)._replace(deleting=world.deleting))
             for ending in endings
         ]
+
+
+def _events_in(frames: list[Frame]) -> list[Event]:
+    return [event for frame in frames for site in frame.active for event in site.events]
 
 
 def _bound_frames(entries: list[Frame]) -> list[Frame]:

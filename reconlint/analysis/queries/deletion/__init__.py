@@ -1,1 +1,0 @@
-"""The cleanup steps of a deletion, and what becomes of their failures."""

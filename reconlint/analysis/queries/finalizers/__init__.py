@@ -1,1 +1,0 @@
-"""What a finalizer protects, and the ways to its removal."""

@@ -1,1 +1,0 @@
-"""What becomes of a read's NotFound, and of its other failures."""

@@ -1,1 +1,0 @@
-"""What happens on a path: the scenario walker and its facts."""
