@@ -109,7 +109,8 @@ def path_doubts(obstacles: Obstacles, obstacle: Obstacle) -> list[Doubt]:
     questions = [Question(obstacles.binder, choice) for choice in obstacle.conditions]
     is_ahead, driver = not obstacle.is_for_deletion, obstacles.simulator.driver
     is_shared = any(peer.function is driver.root.function for peer in driver.peers())  # it tells its causes apart
-    return tiers.about_path(obstacle.outcome) + tiers.when(
+    return tiers.when(
+        unread_test=obstacle.is_guessed,
         one_stage=is_shared or len(questions) > MOST_CONDITIONS or any(one.asks_stage(is_ahead) for one in questions),
         awaited=is_ahead and any(map(obstacles.is_for_deletion, obstacle.conditions)),
         conditional=any(one.is_deadline() for one in questions),

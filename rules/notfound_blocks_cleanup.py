@@ -6,7 +6,6 @@ from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter.facts import Cause
-from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.project_facts import absence
 from reconlint.analysis.report import Note, Report, name_of
@@ -54,7 +53,7 @@ def judge(controller: Controller, obstacles: Obstacles, obstacle: Obstacle) -> R
         may_absorb=not sign if event.external else prerequisites.is_wrapper(event),
         may_not_be_deleting=not obstacles.is_surely_deleting,
         may_last=prerequisites.is_handed_out(controller.binder, call),
-        unread_test=any(one.reacted(Reaction.GUESSED) for one in obstacle.trial.outcomes),
+        unread_test=obstacle.is_guessed,
     )
     return report(call.site, before, after)._replace(doubts=doubts, witness=outcome)
 

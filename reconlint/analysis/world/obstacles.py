@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.interpreter.facts import Cause
+from reconlint.analysis.interpreter.facts import Cause, Test
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.world import resources
@@ -69,6 +69,13 @@ class Obstacle(NamedTuple):
         return next(
             (field.spelling for field in fields if says_assigned_id(field.spelling) and not self.conditions), None
         )
+
+    @property
+    def is_guessed(self) -> bool:
+        """An unreadable test has been taken both ways, so it leaves no doubt. An unreadable wrapper does."""
+        outcomes = self.trial.outcomes
+        is_tested = any(step.test is Test.UNREADABLE for outcome in outcomes for step in outcome.find(Did.TEST))
+        return not is_tested and any(outcome.reacted(Reaction.GUESSED) for outcome in outcomes)
 
     @property
     def exit(self) -> Step | None:
