@@ -22,6 +22,8 @@ def check(controller: Controller) -> Iterator[Report]:
     def is_cleanup(step: Step) -> bool:
         if not step.event or step.event.meaning.absorbs or not controller.deletion.way(step):
             return False
+        if step.kind == Kind.WRITE and prerequisites.was_read(step.event):
+            return False  # the read is what meets its absence
         if step.event.external and step.kind == Kind.READ and answers_by_result(obstacles, step):
             return False
         return controller.deletion.is_cleanup(step) if step.kind == Kind.DELETE else bool(obstacles.delete_of(step))

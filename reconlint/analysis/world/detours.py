@@ -207,7 +207,7 @@ class Question:
         """Whether it may ask how far the object has come. Cleanup runs because an ID is there, so that is no stage."""
         if is_ahead:
             return self.lacks_owner() or self.reads_status()
-        return self.reads_progress() or not (self.part or self.is_nil_test or self.binder.values.python)
+        return not self.binder.values.python and (self.reads_progress() or not (self.part or self.is_nil_test))
 
     def is_deadline(self) -> bool:
         return not conditions.DEADLINES.isdisjoint(self.said)

@@ -51,10 +51,7 @@ def is_named_by_object(binder: Binder, read: Event) -> bool:
         return binder.values.python or kind_of(binder, read) != UNKNOWN_KIND  # else it may be the object itself
     given = naming(binder, read)
     calls = [value.origin for value in given if value.origin and not value.is_buffer]
-    if any(
-        call.holds & Kind.LIST or (call.holds & Kind.READ and call is not read.site) or "list" in call.words
-        for call in calls
-    ):
+    if any(call.holds & Kind.LIST or "list" in call.words for call in calls):
         return False
     paths = [value for value in given if value.parent and value.field.lower() != "namespace"]
     paths += [value for call in calls if "ControllerOf" in call.name for value in binder.values.arguments(call)]
@@ -120,6 +117,10 @@ def shares_namespace(binder: Binder, create: Event) -> bool:
         if holder and is_namespace and (ownership.is_own(holder) or ownership.names_own(holder)):
             return True
     return False
+
+
+def was_read(write: Event) -> bool:
+    return write.object is not None and write.object.is_buffer
 
 
 def is_wrapper(request: Event) -> bool:
