@@ -1,3 +1,3 @@
 """Finds reconcile bugs in Kubernetes controllers written in Go and Python."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
