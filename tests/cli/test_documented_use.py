@@ -18,7 +18,7 @@ from scratch import CHECKOUT, GO_BUG, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PAT
 
 PAGES = {
     name: (CHECKOUT / f"docs/{name}.md").read_text(encoding="utf-8")
-    for name in ("cli", "configuration", "integrations")
+    for name in ("adopting", "cli", "configuration", "integrations", "not-reported")
 }
 
 
@@ -47,7 +47,7 @@ def test_commands(buggy, example):
     for line in example.splitlines():
         program, *arguments = shlex.split(line)
         result = cli(*arguments)
-        passes = re.search("--since|baseline|never|explain|show", line)
+        passes = re.search("--since|--fix|baseline.json|never|explain|show", line)
         assert (program, result.exit_code) == ("reconlint", 0 if passes else 1), result.output
 
 
@@ -93,6 +93,16 @@ def test_the_gitlab_job_reports_everything_and_fails_on_new_bugs_only(buggy, is_
     assert subprocess.run(["sh", "-ec", script], env=environment).returncode == code
     issues = json.loads((buggy.root / job["artifacts"]["reports"]["codequality"]).read_text())
     assert {issue["location"]["path"] for issue in issues} == ({GO_PATH, PYTHON_PATH} if adds_bug else {GO_PATH})
+
+
+def test_links_lead_somewhere():
+    pages = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *CHECKOUT.glob("docs/*.md")]
+    for page in pages:
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"))
+        for path, anchor in re.findall(r"\]\((?!https?:)([^#)]*)#?([^)]*)\)", prose):
+            text = (page.parent / (path or page.name)).read_text(encoding="utf-8")
+            headings = [re.sub(r"[^\w -]", "", title.lower()) for title in re.findall(r"(?m)^#+ (.*)", text)]
+            assert not anchor or anchor in [title.replace(" ", "-") for title in headings], (page.name, path, anchor)
 
 
 def test_every_option_key_and_field_is_documented(buggy):
