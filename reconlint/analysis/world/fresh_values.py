@@ -337,11 +337,9 @@ def _is_nested(site: Site, request: Step) -> bool:
     shape = site.frame.shape
     beside = max((other.index for other in request.stack if other.frame is site.frame), default=NEVER - 1)
     for at, test in enumerate(site.frame.code[: site.index]):
-        is_loop = any(head <= at <= head + 2 for head in shape.loops)
-        if (
-            isinstance(test, Branch)
-            and not is_loop
-            and site.index < shape.meeting(test.yes.index, test.no.index) <= beside
-        ):
+        if not isinstance(test, Branch) or any(head <= at <= head + 2 for head in shape.loops):
+            continue
+        is_inside = test.arms[0].index <= site.index < test.arms[1].index <= beside  # it may end in a return
+        if is_inside or site.index < shape.meeting(test.yes.index, test.no.index) <= beside:
             return True
     return False
