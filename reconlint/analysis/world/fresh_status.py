@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from reconlint.analysis.interpreter.facts import Taint, taint_of
-from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.interpreter.trail import Did, Node, Step
+from reconlint.analysis.values import ELEMENT
 from reconlint.analysis.world import guards
 from reconlint.analysis.world.fresh_values import FreshValues, Source
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import Seed, Simulator
 from reconlint.ir.events import Kind
+
+_COMPARES_STATUS: Final = re.compile(r"\.Status [!=]=|\.LastTransitionTime\b|Equal\(")
 
 
 class FreshWrite(NamedTuple):
@@ -38,14 +42,25 @@ def fresh_writes(simulator: Simulator) -> Iterator[FreshWrite]:
             continue
         saves = [step for step in outcome.events(Kind.ANY_WRITE) if _saves(simulator, step, change)]
         save = saves[0] if saves else change if event.meaning.saved or simulator.driver.finalizer else None
-        sites = [step.site for step in (change, save) if step]
-        deciding = [
-            guard for site in sites for guard in guards.guards(outcomes, site) if not guards.is_up_to_user(guard)
-        ]
+        made = Step((), Node(None, Did.EVENT, source.sites[0].frame, source.sites[0].index))
+        is_upsert = _replaces_blindly(change, source)
+        sites = [step.site for step in (None if is_upsert else change, save) if step]
+        found = (guard for site in sites for guard in guards.guards(outcomes, site))
+        deciding = [guard for guard in found if not guards.is_up_to_user(guard)]
         # A stamp that waits for status to differ marks a transition.
-        is_transition = any(map(guards.field_tested, deciding)) or guards.is_enclosed(change, outcomes)
-        if save and not is_transition and not source.is_conditional(change):
+        if is_upsert:
+            is_transition = guards.is_enclosed(made, outcomes)
+        else:
+            is_transition = guards.is_enclosed(change, outcomes) or source.is_conditional(change)
+        if save and not is_transition and not any(map(guards.field_tested, deciding)):
             yield FreshWrite(source, change, save, outcome, bool(deciding))
+
+
+def _replaces_blindly(change: Step, source: Source) -> bool:
+    """`conditions[i] = fresh` in the function that makes it, with no look at whether the old one differs."""
+    site = change.site
+    is_beside = site.name == ELEMENT and site.frame is source.sites[0].frame
+    return is_beside and not _COMPARES_STATUS.search(site.frame.function.text)
 
 
 def _saves(simulator: Simulator, write: Step, change: Step) -> bool:
