@@ -80,7 +80,7 @@ RULE = Rule(
     "status-not-persisted",
     "status",
     "warning",
-    "Status is changed in memory, and the pass ends without a status write.",
+    "Status is changed in memory, and the reconcile ends without a status write.",
     check,
     yields_to=("status-overwritten",),
 )
