@@ -7,7 +7,7 @@ from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
-from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.world.misreading import Harm, Misreading, Timeout
 from reconlint.analysis.world.outcomes import Outcome
@@ -22,25 +22,31 @@ FAULTS = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
+    failures = (outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED)
+    returned = {step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT)}
+
     def is_lookup(step: Step) -> bool:
-        return step.event is not None and step.kind == Kind.READ and (controller.strict or not step.event.external)
+        if step.event is None or step.kind != Kind.READ:
+            return False
+        return controller.strict or not (step.event.external or step.stack in returned)
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]
     suspects = (controller.suspects(some, Cause.FAILED, is_lookup, is_lost) for some in seeds)
     for trial in chain.from_iterable(suspects):
-        for outcome in trial.outcomes:
+        is_conditional = trial.call.stack in returned or any(outcome.returns_fault for outcome in trial.outcomes)
+        for outcome in trial.outcomes if controller.strict or not is_conditional else ():
             if is_lost(outcome) and not outcome.reacted(Reaction.SINGLED | Reaction.GUESSED):
                 timeout = Timeout(controller, trial, outcome)
                 if misreading := timeout.misreading():
-                    yield report(controller, timeout, misreading)
+                    yield report(controller, timeout, misreading, is_conditional)
 
 
 def is_lost(outcome: Outcome) -> bool:
     return not outcome.returns_fault
 
 
-def report(controller: Controller, timeout: Timeout, misreading: Misreading) -> Report:
+def report(controller: Controller, timeout: Timeout, misreading: Misreading, is_conditional: bool) -> Report:
     trial, call, harm = timeout.trial, timeout.loss.site, misreading.harm
     cost, label = harm.value
     start: Note = (trial.call, f"this can fail while the {controller.kind_of(trial.event)} exists")
@@ -49,7 +55,6 @@ def report(controller: Controller, timeout: Timeout, misreading: Misreading) -> 
     remedy = "test for NotFound, and return other errors"
     if harm is Harm.INVERTED:
         remedy = "return success for NotFound, and return other errors"
-    is_conditional = any(outcome.returns_fault for outcome in trial.outcomes)
     doubts = tiers.when(conditional=is_conditional, not_kubernetes=trial.event.external)
     return Report(
         f"{fault}; on a timeout {cost}",

@@ -1,1 +1,1 @@
-"""Roots, values, events and the scenario walker."""
+"""Roots, values, events and the interpreter."""

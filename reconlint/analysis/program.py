@@ -22,6 +22,7 @@ from reconlint.project.symbols import Symbols
 
 if TYPE_CHECKING:
     from reconlint.analysis.project_facts.finalizer_users import FinalizerUsers
+    from reconlint.analysis.project_facts.kinds import Subresource
     from reconlint.analysis.project_facts.kopf_registrations import Registration
 
 _WRAPPER_CALLS = 16  # up to here, a function may do all its work in helpers
@@ -34,6 +35,7 @@ class Program:
         self.vocabulary = vocabulary
         self.registrations: list[Registration] | None = None  # of all kopf handlers, once something asks
         self.finalizer_users: FinalizerUsers | None = None
+        self.subresources: dict[str, list[Subresource]] = {}  # by kind, what its manifests say
         self.shape = cache(Shape)
         self.can_hold_events = cache(self._can_hold_events)
         self.decides = cache(self._decides)

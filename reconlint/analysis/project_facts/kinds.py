@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import IntEnum
 
 from reconlint.analysis.binding.binder import Binder
@@ -29,8 +30,11 @@ def status_subresource(binder: Binder, value: Value) -> Subresource:
     of, declared = binder.values.type_of(value), binder.values.class_of(value)
     if is_built_in(binder, value) or (of and subresources.KINDS.match(of.package)):
         return Subresource.PRESENT
-    if of and (found := _in_manifests(binder.program.files, of.name)):
-        return found[0]
+    known = binder.program.subresources
+    if of and of.name not in known:
+        known[of.name] = _in_manifests(binder.program.files, of.name)
+    if of and known[of.name]:
+        return known[of.name][0]
     if declared and subresources.MARKER in declared.comment:
         return Subresource.MARKED
     return Subresource.ABSENT if declared and subresources.NO_STATUS in declared.comment else Subresource.UNKNOWN
@@ -40,7 +44,8 @@ def _in_manifests(files: Files, kind: str) -> list[Subresource]:
     """What the kind's definitions say, if they agree. Helm's templates are no YAML, so this goes by lines."""
     name = kind.encode()
     texts = (files.read(path) for path in files.manifests)
-    documents = (part for text in texts if name in text for part in subresources.NEXT_DOCUMENT.split(text))
+    defining = filter(re.compile(rb"kind: *[\"']?%s\b" % re.escape(name)).search, texts)
+    documents = (part for text in defining for part in subresources.NEXT_DOCUMENT.split(text))
     found = {
         Subresource.PRESENT if subresources.STATUS_ENABLED.search(document) else Subresource.ABSENT
         for document in documents

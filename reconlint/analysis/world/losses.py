@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.changes import MERGED_AWAY
 from reconlint.analysis.frames import Event, Frame, Site
@@ -18,6 +20,9 @@ from reconlint.analysis.world.outcomes import Outcome, Wake
 from reconlint.analysis.world.reconciled_object import UNSAVED_NOTE
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.ir.events import Kind
+
+_ABOUT_STATUS: Final = Kind.STATUS_CHANGE | Kind.STATUS_WRITE
+_MOST_ALIKE: Final = 2
 
 
 class Loss(NamedTuple):
@@ -96,9 +101,18 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
         is_cut_short = with_progress and unsaved and unsaved.taint & Taint.KEEP
         return bool(is_cut_short or (note and note.taint) or any(step.branch for step in outcome.find(Did.OVERWRITE)))
 
+    replays: Counter[tuple[Cause, Stack]] = Counter()
+
+    def is_telling(cause: Cause, fault: Step) -> bool:
+        """Below a call that leaves status alone, one fault is much like another."""
+        stack = fault.stack
+        depth = next((index for index, site in enumerate(stack) if not site.holds & _ABOUT_STATUS), len(stack))
+        replays[cause, stack[: depth + 1]] += 1
+        return replays[cause, stack[: depth + 1]] <= _MOST_ALIKE
+
     runs: list[tuple[Outcome, Step | None]] = [(one, None) for one in simulator.outcomes(*ANY_SEED) if not one.fault]
     for cause in (Cause.FAILED, Cause.NOT_FOUND):
-        trials = simulator.suspects(ANY_SEED, cause, lambda step: True, is_suspect)
+        trials = simulator.suspects(ANY_SEED, cause, partial(is_telling, cause), is_suspect)
         runs += [(outcome, trial.call) for trial in trials for outcome in trial.outcomes]
     fates = Fates(simulator, Kind.STATUS_CHANGE)
     follower = Follower(fates.begin, fates.advance, fates.enters)

@@ -82,13 +82,14 @@ class Timeout:
             return Misreading(Harm.WAIT_ENDS, wait.at, []) if wait.is_ended_by(self.outcome) else None
         if waits.is_repeated(self.trial.call) or self.outcome.stopped:
             return None
-        if any(
-            step.branch
-            for outcome in self.trial.outcomes
-            for step in outcome.events(Kind.READ)
-            if self._is_read_object(step)
-        ):
-            return None  # it looks again
+        found = self._untested()
+        return None if found and self._looks_again() else found
+
+    def _looks_again(self) -> bool:
+        reads = (step for outcome in self.trial.outcomes for step in outcome.events(Kind.READ))
+        return any(step.branch and self._is_read_object(step) for step in reads)
+
+    def _untested(self) -> Misreading | None:
         if deed := self._deed():
             return deed
         if self.outcome.error or (self.outcome.reacted(_TOLD) and not self.claims_absence):
