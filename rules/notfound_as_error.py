@@ -23,6 +23,8 @@ def check(controller: Controller) -> Iterator[Report]:
     # A reconcile that goes on to other requests has work to come back for.
     is_idle = not any(step.kind & Kind.FALLIBLE for outcome in outcomes for step in outcome.aftermath())
     for outcome, cost in retried:
+        if outcome.returns_fault and (handled := handling(outcome)) and handled.falls_through:
+            continue  # notfound-fallthrough's, even where that rule is turned off
         if outcome.returns_fault or (is_idle and len(retried) == len(outcomes)):
             doubts = tiers.when(
                 conditional=any(

@@ -21,8 +21,7 @@ REMEDIES = {Kind.CREATE: "it is created here", Kind.DELETE: "the cleanup is done
 def check(controller: Controller) -> Iterator[Report]:
     if trial := deleted_object(controller):
         for outcome, handled in handlings(trial):
-            is_returned = handled.leave and outcome.returns_fault and (handled.remedy or not handled.is_outright)
-            if is_returned and (retried := retries(controller, outcome)):
+            if handled.falls_through and outcome.returns_fault and (retried := retries(controller, outcome)):
                 cost = f"a deleted {controller.kind_of(trial.event)} is {retried}"
                 yield report(controller, trial, outcome, handled, cost, [])
     others = controller.suspects(

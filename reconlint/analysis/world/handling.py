@@ -29,6 +29,11 @@ class Handling(NamedTuple):
         return self.leave is not None and self.leave.branch is Branch.NOT_FOUND and self.leave.place.code != "return"
 
     @property
+    def falls_through(self) -> bool:
+        """Whether the branch deals with the absence, and the error leaves all the same."""
+        return bool(self.leave and (self.remedy or not self.is_outright))
+
+    @property
     def is_written(self) -> bool:
         """False for `if !IsNotFound(err) { log }`, which has no branch for NotFound."""
         test = self.test.node.frame.code[self.test.node.at]
