@@ -28,7 +28,13 @@ def verdict(row: dict[str, str], shown: Sequence[dict[str, Any]]) -> str:
     ]
     if not matches:
         return "not shown"
-    return UNDERSTOOD if all(controller["understood"] for controller in matches) else "not understood"
+    if not all(controller["understood"] for controller in matches):
+        return "not understood"
+    # To see less must not count as understanding more.
+    if not any(controller["finalizers"] for controller in matches):
+        return "no finalizer seen"
+    resources = (resource for controller in matches for resource in controller["resources"])
+    return UNDERSTOOD if row["external"] != "yes" or any(one["external"] for one in resources) else "no create seen"
 
 
 def summary(judged: Sequence[tuple[dict[str, str], str]]) -> str:

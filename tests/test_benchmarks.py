@@ -172,12 +172,15 @@ def test_a_sample_is_capped_and_survives_a_small_change():
 
 
 def test_a_listed_controller_that_is_not_shown_is_not_understood(commits, options, tmp_path, capsys):
+    seen = {"understood": True, "finalizers": ["f"], "resources": [{"external": True}]}
     shown = [
-        {"path": "a.go", "line": 1, "understood": True},
+        {"path": "a.go", "line": 1, **seen},
+        {"path": "e.go", "line": 1, **seen, "finalizers": []},
+        {"path": "f.go", "line": 1, **seen, "resources": []},
         {"path": "b.go", "line": 1, "understood": False},
-        {"path": "c.py", "line": 1, "understood": True, "handlers": [{"path": "c.py", "line": 9}]},
+        {"path": "c.py", "line": 1, **seen, "handlers": [{"path": "c.py", "line": 9}]},
     ]
-    listed = ["a.go\t1\tyes", "b.go\t1\tyes", "c.py\t9\tno", "d.go\t1\tno"]
+    listed = ["a.go\t1\tyes", "b.go\t1\tyes", "c.py\t9\tno", "d.go\t1\tno", "e.go\t1\tno", "f.go\t1\tyes"]
     files = {
         "controllers": "repository\tpath\tline\texternal\n" + "".join(f"{REPOSITORY}\t{row}\n" for row in listed),
         "repositories": f"repository\tcommit\n{REPOSITORY}\t{commits['bug']}\n",
@@ -191,7 +194,7 @@ def test_a_listed_controller_that_is_not_shown_is_not_understood(commits, option
 
     printed = capsys.readouterr().out
     assert f"- not shown: {REPOSITORY} d.go:1" in printed
-    assert "| Python | 1/1 (100%) | - |\n| **All** | 2/4 (50%) | 1/2 (50%) |" in printed
+    assert "| Python | 1/1 (100%) | - |\n| **All** | 2/6 (33%) | 1/3 (33%) |" in printed
 
 
 def test_a_plant_counts_only_if_it_adds_a_finding(commits, options, tmp_path, capsys):

@@ -5,6 +5,7 @@ from engine_support import calls, failing, fault_free, go
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.outcomes import Scenario
 from reconlint.analysis.world.simulator import Seed
+from reconlint.ir.events import Kind
 
 ADD = 'if controllerutil.AddFinalizer(w, "f") { return ctrl.Result{}, r.Update(ctx, w) }\n'
 KEEP_ID = """
@@ -81,3 +82,13 @@ def test_each_create_is_paired_with_the_delete_of_the_same_thing():
     lives = finalized(cleanup, body).lives()
     pairs = {life.create.site.name: life.deleted_by and life.deleted_by.site.name for life in lives}
     assert pairs == {"CreateBucket": "DeleteBucket", "CreateDisk": "DeleteDisk", "CreateQueue": None}
+
+
+def test_a_write_of_the_object_discards_what_was_assigned_to_its_status():
+    guarded = 'w.Status.ID = "a"\n%s\nif w.Status.ID == "" { r.cloud.CreateBucket(ctx, w.Name) }'
+
+    def creates(between):
+        return any(outcome.events(Kind.CREATE) for outcome in fault_free(go(guarded % between), Seed.LIVE))
+
+    assert creates("r.Update(ctx, w); r.Status().Update(ctx, w)")
+    assert not creates("r.Status().Update(ctx, w)")

@@ -193,6 +193,13 @@ class Fields:
             state.store(part, Fact(taint=Taint.KEEP))
             state.store(part.field.pending, Fact(taint=Taint.KEEP))
 
+    def discard_status(self, copy: Copy, state: State) -> None:
+        """What was assigned no longer holds. A tracked field is left, since the code may put it back unseen."""
+        tracked = cells.tracked(state)
+        for part in _descendants(copy):
+            if part.field.path[:1] == STATUS and part.field.path not in tracked:
+                state.store(part, None)
+
     def save(self, state: State, *, status: bool, rest: bool) -> None:
         for path in cells.tracked(state):
             field = self.field(path)

@@ -236,6 +236,7 @@ class ReconciledObject:
             state.store(_BEFORE_OVERWRITE, cells.kept(self.finalizers.held_by(copy, state)))
         if self.is_unsaved(copy, state):
             self._settle_note(_LOST, state)
+            self.fields.discard_status(copy, state)
         self._mark_saved(copy, state)
         self.finalizers.put(copy, new.finalizers, state)
 
