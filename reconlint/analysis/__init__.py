@@ -1,1 +1,1 @@
-"""Roots, values, events and the interpreter."""
+"""Finds the controllers, and simulates their reconciles."""

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from reconlint.analysis.values import Value
 from reconlint.frameworks.words import words
 from reconlint.ir.declarations import Function, Signature
-from reconlint.ir.events import INERT, Effect, Meaning
+from reconlint.ir.events import INERT, Meaning
 from reconlint.ir.expressions import Closure, Const, Expr, Op, Var
 from reconlint.ir.instructions import Call
 from reconlint.ir.shape import Shape
 from reconlint.ir.source import Anchor, Region
-
-# Unreadable calls that test for deletion, or fill their receiver.
-_TELLING = re.compile(r"GetDeletionTimestamp|get$|(?i:add|append|insert|push|store|set|extend|put)")
-_NO_EVENTS: Mapping[tuple[int, Value | None, str], Event] = {}
 
 
 class Place(NamedTuple):
@@ -52,8 +46,6 @@ class Frame:
         self.holds = 0  # the kinds of event in it and in what it calls
         self.decides = False  # what it reaches or returns may depend on the own object's deletion or finalizer
         self.touches_objects = False  # it has events beyond external reads and requests
-        self.error_exits: dict[int, tuple[Var, Hashable] | None] = {}  # what the walker has learnt about its arms
-        self.step_lists: dict[int, Site | None] = {}  # and about its loops
         self.bound = False
         self.binding = False
 
@@ -75,7 +67,7 @@ class Site:
     """One instruction of one frame. Most fields describe a call."""
 
     __slots__ = (
-        "_idle _passing args call callback callees closures entered events frame guessed holds index instance is_call"
+        "args call callback callees closures entered events frame guessed holds index instance is_call"
         " keywords known meaning name package receiver results signature targets"
     ).split()
 
@@ -100,8 +92,6 @@ class Site:
         self.events: tuple[Event, ...] = ()
         self.holds = 0
         self.results: dict[int, Value] = {}
-        self._passing: Mapping[tuple[int, Value | None, str], Event] = _NO_EVENTS
-        self._idle: bool | None = None
         instruction = frame.code[index]
         self.is_call = type(instruction) is Call
         if type(instruction) is Call:
@@ -119,24 +109,6 @@ class Site:
             if callee.frame:
                 return True
         return bool(self.closures)
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether, short of a failure, the walker can learn nothing from this call."""
-        if self._idle is None:
-            self._idle = self._tells_nothing()
-        return self._idle
-
-    def _tells_nothing(self) -> bool:
-        effect = self.meaning.effect
-        if self.events or effect is not Effect.UNKNOWN:
-            return not self.events and effect is Effect.OBSERVES
-        if self.meaning.kind or self.callees or self.instance:
-            return False
-        takes_address = any(type(arg) is Op and arg.op == "address" for arg in self.args)
-        is_telling = _TELLING.match(self.name) and (self.name != "get" or "eletion" in self.strings)
-        is_constructor = self.name[:1].isupper() and self.frame.function.source.language == "python"
-        return not (takes_address or is_telling or is_constructor)
 
     @property
     def place(self) -> Place:
@@ -161,15 +133,6 @@ class Site:
             chain.append(chain[-1].frame.caller)
         return chain[::-1]
 
-    def passing(self, kind: int, subject: Value | None = None, test: str = "") -> Event:
-        """An event that the walker makes up. It is the same object each time, so that marks which hold it merge."""
-        key = (kind, subject, test)
-        event = self._passing.get(key)
-        if event is None:
-            event = Event(kind, self, subject, test=test)
-            self._passing = {**self._passing, key: event}
-        return event
-
     def keyword(self, name: str) -> Expr | None:
         if name not in self.keywords:
             return None
@@ -182,7 +145,7 @@ class Site:
 class Event:
     """Something that a rule can watch for."""
 
-    __slots__ = ("detail", "external", "kind", "meaning", "object", "site", "test")
+    __slots__ = ("detail", "external", "kind", "meaning", "object", "site")
 
     def __init__(
         self,
@@ -191,7 +154,6 @@ class Event:
         subject: Value | None = None,
         detail: Value | None = None,
         meaning: Meaning = INERT,
-        test: str = "",
     ) -> None:
         self.kind = kind
         self.site = site
@@ -199,7 +161,6 @@ class Event:
         self.detail = detail  # a read's key, a finalizer's name, a write's patch, a copy's source, a changed field
         self.meaning = meaning
         self.external = meaning.external
-        self.test = test  # for TEST: what the branch found out, one of facts.Test
 
     @property
     def place(self) -> Place:

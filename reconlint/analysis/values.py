@@ -112,12 +112,6 @@ class Value:
         """A literal with nothing in it."""
         return self.literal is not None and not (self.literal.entries or self.stores or self.calls)
 
-    def within(self, other: Value) -> bool:
-        value: Value | None = self
-        while value and value is not other:
-            value = value.parent
-        return value is not None
-
 
 def typed(of: Type | None, exact: bool = False) -> Value:
     value = Value()

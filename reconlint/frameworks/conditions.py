@@ -9,7 +9,6 @@ def _set(text: str) -> frozenset[str]:
 
 PRESENT = _set("exists exist found present")
 ABSENT = _set("missing gone absent")
-IDENTIFIERS = _set("id arn uuid guid")
 RETAINS = _set("retain retained orphan keep preserve")
 PRUNES = _set("delete prune destroy drop purge")
 VALIDATES = _set("validate validation valid authorize verify admit")

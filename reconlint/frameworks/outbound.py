@@ -13,8 +13,6 @@ SENDS = frozenset({"Do", "Execute", "execute", "Extract", "ExtractErr", "Send", 
 AWAITS = frozenset({"PollUntilDone", "WaitForCompletionRef", "Wait", "result", "wait"})
 # These give an error's details and an `ok`: gRPC's and Oracle Cloud's.
 UNPACKS_ERROR = frozenset({"FromError", "IsServiceError"})
-# A Go client that fails with an HTTP status also returns the response, which has that in this field.
-STATUS_FIELD = "StatusCode"
 # These Python calls return a refusal, and its flags say so. The methods below raise it.
 RETURNS_REFUSAL = re.compile(r"(requests|httpx|aiohttp)(\.\w+)+|subprocess\.run")
 REFUSAL_FLAGS = {"ok": False, "is_success": False, "is_error": True, "returncode": True}

@@ -23,14 +23,8 @@ APPLY = "Apply"
 DELETE_DIRECTIVE = "$deleteFromPrimitiveList/finalizers"  # of a strategic merge patch
 CLIENTS = re.compile(r"k8s\.io/client-go/(kubernetes|listers|informers)")
 ANY_KIND = re.compile(r"^(Object|Unstructured|PartialObjectMetadata|Patch)$|ApplyConfiguration$")
-PATCH_HELPER = re.compile(r"NewHelper|NewSerialPatcher")  # these copy the base themselves
 SETTERS = frozenset({"set", "mark", "add", "remove", "update"})
 SAVES = re.compile(r"(?i)update|patch|save|persist|close")
 DIFFERENCE = re.compile(r"(Strategic)?MergeFrom(WithOptions)?")
-# The fields of a status that say how things stand, as opposed to sizes, IDs and times.
-VERDICTS = frozenset(
-    {"condition", "conditions", "phase", "state", "status", "ready", "health", "healthy", "valid", "synced"}
-    | {"reason", "message", "msg", "error", "errors", "failed", "failure", "failures", "retry", "retries", "attempts"}
-)
 ENDED_OR_FAILED = re.compile(r"(Succeeded|Completed?)\"?\s*(\|\||or)\s*[\w.]+ == [\w.\"]*Failed\b")
 JOB_FAILED = re.compile(r"== *\w+\.JobFailed|(?i:job)\S*\.[sS]tatus\.[fF]ailed( *> *0)?$")

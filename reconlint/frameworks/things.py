@@ -6,8 +6,6 @@ from functools import cache
 
 from reconlint.frameworks.words import CALLS_OUT, CLEANS, CREATES, READS, WRITES, words
 
-SAVES = frozenset({"update", "patch", "save", "persist", "apply", "flush", "commit"})
-
 # These writes make their thing if it is not there.
 UPSERTS = frozenset({"add", "put", "ensure", "upsert", "apply", "set", "sync"})
 
@@ -44,10 +42,6 @@ def says_id(name: str) -> bool:
 def says_assigned_id(name: str) -> bool:
     """Unlike a name, such an ID is known only once the create has answered."""
     return not _IDS.isdisjoint(words(name)[-1:])
-
-
-def says_looking(name: str) -> bool:
-    return words(name)[0] in READS | {"resolve", "discover", "locate", "query"}
 
 
 def _singular(word: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from reconlint.frameworks.words import says_not_found, says_skipping, words
+from reconlint.frameworks.words import says_not_found, words
 
 # What a cli-utils status reader answers for a deleted resource.
 GONE_STATUS = "NotFoundStatus"
@@ -28,9 +28,6 @@ _NO_THING = _WAITS | _GONE | frozenset(_FILLERS.split())
 _PLURAL = re.compile(r"(?:ie|e|y)?s*(?:es)?$")
 _EXISTS = frozenset({"exists", "exist"})
 _NO_QUESTION = _WAITS | {"not", "no"}
-_WRAPS = frozenset({"wrap", "wrapf", "error", "errorf", "err", "new", "trace", "annotate", "mask", "stack", "requeue"})
-_FILTERS = frozenset({"ignore", "filter", "handle", "check", "process", "unless"})
-_REFUSES = re.compile(r"(?i)(cannot|can't|can not|unable to|not) (continu|skip|ignor)")
 _HEDGES = re.compile(r"(?i)(found|exists?),? or\b|using (the )?default|will (re|look|try|check)")
 _LOOKS_AGAIN = re.compile(r"(?i)re-?queu|retry|(try|check|look)\w* again|waiting")
 _DENIES_RETRY = re.compile(r"(?i)(\bno|not|n't|without|stop\w*|skip\w*) (need to |be )?(re-?queu|retry)")
@@ -64,16 +61,6 @@ def names_existence(name: str) -> bool:
 def names_absence(name: str) -> bool:
     """`isPodGone` and `secretMissing`, but not `isBeingDeleted`."""
     return bool(_SAYS_NONE.search(" ".join(words(name)))) and "being" not in words(name)
-
-
-def names_wrapping(name: str) -> bool:
-    """Whether a function of this name gives back an error for every error that it is given."""
-    return not _WRAPS.isdisjoint(words(name)) and _FILTERS.isdisjoint(words(name))
-
-
-def says_nothing_to_do(text: str) -> bool:
-    """Whether a log line says that the code skips something, and not that it cannot go on."""
-    return says_skipping(text) and not _REFUSES.search(text)
 
 
 def says_looks_again(text: str) -> bool:

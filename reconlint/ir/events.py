@@ -27,15 +27,6 @@ class Kind:
     WAIT = 1 << 14
     OWNED = 1 << 15  # `object` is given an owner reference
 
-    # The walker makes these up as it goes.
-    STEP = 1 << 16  # any call or assignment that follows from the failure, or takes what the failure left empty
-    TEST = 1 << 17  # a branch on something derived from the failure
-    USE = 1 << 18  # a result that the failure left nil or unbound is dereferenced
-    BRANCH = 1 << 19  # any other branch, once for each way that it can go
-    LEAVE = 1 << 20  # a written return or raise
-    NOT_YET = 1 << 21  # a wait's condition answers "not yet"
-    BACK = 1 << 22  # a helper, or the failure that it met, comes back to its caller
-
     FALLIBLE = READ | LIST | CREATE | DELETE | WRITE | STATUS_WRITE | REMOTE
     ANY_WRITE = WRITE | STATUS_WRITE
     REMOVAL = FINALIZER_REMOVE | FINALIZERS_REPLACED

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from reconlint.analysis.binding.binder import Binder
 
 # In the order in which one call's events happen: changes in memory, then requests.
-_KINDS = sorted((1 << bit for bit in range(Kind.STEP.bit_length())), key=lambda kind: bool(kind & Kind.FALLIBLE))
+_KINDS = sorted((1 << bit for bit in range(Kind.OWNED.bit_length())), key=lambda kind: bool(kind & Kind.FALLIBLE))
 _NORMAL = re.compile(r"(?i)(event(type|severity))?(normal|info|trace)")
 _FORWARDER = 3  # instructions of a function that only hands on to another
 _GUESSED = Meaning(guessed=True)

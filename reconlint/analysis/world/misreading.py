@@ -20,7 +20,6 @@ from reconlint.frameworks.waiting import names_absence, names_existence
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 
-_CHANGES: Final = Kind.CREATE | Kind.ANY_WRITE | Kind.DELETE
 _TOLD: Final = Reaction.NOTED | Reaction.WARNED | Reaction.HANDED_ON
 
 
