@@ -208,6 +208,9 @@ class Interpreter:
         site, context = call.site, call.context
         if site.name in RAISES_REFUSAL and (response := call.receiver) and response.error and response.fields:
             return [Reply(state, raised=_FAILED)]
+        given = next(filter(is_error, call.operands), None)
+        if given and self._is_recursive(site) and len(site.call.results) == 1 and self.library.gives_error(site):
+            return [Reply(state, (given,))]  # whatever else it may do with the error, its other paths show
         self._forget(call, state)
         results = self.library.results(call, state)
         is_swept = context.faults.anywhere and not state.fault and site.frame.holds & _REACTS
@@ -219,6 +222,9 @@ class Interpreter:
         call.record(failed, Did.FAULT)
         failure = Reply(failed, raised=_FAILED) if self.python else Reply(failed, (*[None] * len(results[1:]), _FAILED))
         return [failure] if context.is_aimed_at(site) else [Reply(state, results), failure]
+
+    def _is_recursive(self, site: Site) -> bool:
+        return any(callee.function is frame.function for callee, _ in site.callees for frame in self._active)
 
     def _may_fail(self, site: Site, results: Facts) -> bool:
         """Code that handles the failure of some call that is no request must be reached too."""
