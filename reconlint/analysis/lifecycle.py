@@ -12,9 +12,9 @@ from reconlint.analysis.world import resources
 from reconlint.analysis.world.lives import Life
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED, Seed
-from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.frameworks.words import verb
 from reconlint.ir.events import Kind
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 
 
 def describe(controller: Controller) -> Lifecycle:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reconlint import __version__
-from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Resource, Survey
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle, Resource, Survey
 from reconlint.output.safe import harmless, printable, to_json
 from reconlint.output.summary import count
 

@@ -12,8 +12,8 @@ from reconlint.analysis.frames import Frame
 from reconlint.analysis.report import Note, Report, place_of
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.roots.registration import is_wrapper
-from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding, Step, Tier
+from reconlint.ir.lifecycle import Lifecycle
 from reconlint.ir.source import Problem, Region, Source
 from reconlint.rule import NOT_ANALYSED, Rule
 from reconlint.run.records import Candidate

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.roots.registration import is_wrapper
-from reconlint.findings.lifecycle import Code, Gap, Lifecycle
 from reconlint.ir.declarations import path_in
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle
 from reconlint.ir.source import Problem
 from reconlint.run.collect import Analysed
 

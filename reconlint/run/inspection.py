@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reconlint.findings import ignores
-from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding, Step
+from reconlint.ir.lifecycle import Lifecycle
 from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
 from reconlint.project.languages import new_symbols

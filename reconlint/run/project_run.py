@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from reconlint.findings.lifecycle import Survey
 from reconlint.findings.result import Entry, Result, RuleInfo, relative
+from reconlint.ir.lifecycle import Survey
 from reconlint.output.summary import count
 from reconlint.project.files import SETTINGS_FILES, Files
 from reconlint.rule import NOT_ANALYSED

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 from reconlint.findings import model
-from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.findings.model import Finding
 from reconlint.ir.expressions import Type
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.ir.source import Comment, Problem, Region
 
 

@@ -15,8 +15,8 @@ from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, serves_tests
 from reconlint.analysis.tiers import Doubt
-from reconlint.findings.lifecycle import Gap, Lifecycle
 from reconlint.ir.declarations import Function
+from reconlint.ir.lifecycle import Gap, Lifecycle
 from reconlint.ir.source import Problem
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols

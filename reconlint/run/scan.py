@@ -9,9 +9,9 @@ from types import MappingProxyType
 from reconlint.analysis.roots import framework_roots
 from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.analysis.scripts.entries import Scripts
-from reconlint.findings.lifecycle import Lifecycle
 from reconlint.findings.model import Finding
 from reconlint.ir.declarations import path_in
+from reconlint.ir.lifecycle import Lifecycle
 from reconlint.ir.source import Comment, Problem, Region, Source
 from reconlint.project.files import Files
 from reconlint.project.languages import new_symbols

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reconlint.findings.lifecycle import Code, Lifecycle, Survey
 from reconlint.findings.result import relative
+from reconlint.ir.lifecycle import Code, Lifecycle, Survey
 from reconlint.project.files import Files
 from reconlint.run.cache import user_cache
 from reconlint.run.config import Flags

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from reconlint.analysis import lifecycle
-from reconlint.findings.lifecycle import Code, Gap, Lifecycle, Survey
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle, Survey
 from reconlint.output import lifecycles
 from scratch import GO_FIXED, GO_PATH, cli, commands_in, report
 
