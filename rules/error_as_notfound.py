@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -7,7 +8,7 @@ from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
-from reconlint.analysis.interpreter.trail import Did, Step
+from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.world.misreading import Harm, Misreading, Timeout
 from reconlint.analysis.world.outcomes import Outcome
@@ -15,6 +16,7 @@ from reconlint.analysis.world.simulator import ANY_SEED, Seed
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
+MOST_WAYS = 3  # to one read. After these, only those are replayed whose last calls are new
 FAULTS = {
     Harm.CARRIES_ON: "every status but 404 from {} is dropped",
     Harm.INVERTED: "the test for NotFound from {} is the wrong way round",
@@ -24,11 +26,16 @@ FAULTS = {
 def check(controller: Controller) -> Iterator[Report]:
     failures = (outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED)
     returned = {step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT)}
+    ways = Counter[tuple[bool, Stack]]()
 
     def is_lookup(step: Step) -> bool:
         if step.event is None or step.kind != Kind.READ:
             return False
-        return controller.strict or not (step.event.external or step.stack in returned)
+        is_doubtful = step.event.external or step.stack in returned
+        if is_doubtful and not controller.strict:
+            return False
+        ways.update([(is_doubtful, step.stack[-1:]), (is_doubtful, step.stack[-3:])])
+        return ways[is_doubtful, step.stack[-1:]] <= MOST_WAYS or ways[is_doubtful, step.stack[-3:]] == 1
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]

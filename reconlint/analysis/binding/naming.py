@@ -35,6 +35,7 @@ _LOOKS_IN = said.ASKS | {"find", "in", "string", "slice"}
 _BEING_DELETED = re.compile(
     r"(is|was|has)?(being|marked(for|tobe))?(deleted|deleting|deletion|terminating)(timestamp)?(set)?"
 )
+_VARIANT = re.compile(r"\BWith(?:Context|Params|Options|Response)$")  # of a method that an SDK generates
 _SERVICES = frozenset({"client", "api", "service", "provider", "sdk"})
 _NEVER_REMOTE = said.IN_PROCESS - {"store", "queue", "cache", "set", "index"}  # those are cloud products too
 _NEVER_REMOTE |= {"reference", "references", "scheme"}
@@ -228,7 +229,7 @@ class Naming:
             seen.update(new)
 
     def _is_in_process(self, site: Site, kind: int, context: set[str], in_cluster: bool) -> bool:
-        receiver, last = site.receiver, words(site.name.removesuffix("WithContext") or site.name)[-1]
+        receiver, last = site.receiver, words(_VARIANT.sub("", site.name))[-1]
         if self._is_product(site, kind, context):
             return False
         if (context & said.IN_PROCESS and not context & _SERVICES) or last in _NEVER_REMOTE:

@@ -74,7 +74,8 @@ class Errors:
         is_plain = error.cause is Cause.NOT_FOUND and (by_any_sign or error.form is not Form.HIDDEN)
         if is_plain or (by_any_sign and any(map(says_not_found, error.names))):
             return _yes(fact, Test.NOT_FOUND)
-        return FALSE
+        # The project's own error type may hold a code of 404.
+        return Fact() if by_any_sign and error.cause is Cause.MADE and error.names and not fact.taint else FALSE
 
     def is_other(self, fact: Fact, name: str, test: Test, state: State) -> Fact:
         """A test for some other class. The first answer on a path fixes the class for later tests."""

@@ -32,7 +32,7 @@ from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State, merge
 from reconlint.analysis.interpreter.trail import Did, Node
 from reconlint.ir.events import Effect
-from reconlint.ir.expressions import Attr, Compose, Const, Expr, Global, Index, Op, Var
+from reconlint.ir.expressions import Attr, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Label, Raise, Return
 from reconlint.ir.shape import NEVER
 
@@ -496,6 +496,9 @@ class Walk:
             else:
                 fact = self._decided(fact, state)
             state.set(var, fact)
+        if state.heap and any(type(expr) is Closure for expr in instruction.values):  # as a functional option is
+            captured = filter(None, map(state.heap.get, self.frame.function.params))
+            state.reaction |= Reaction.HANDED_ON if any(fact.taint & Taint.FAILURE for fact in captured) else 0
         shown = error or (facts[-1] if facts else None)
         self._note_leave(at, shown, state)
         assert state.trail

@@ -82,7 +82,9 @@ def leaks(life: Life) -> Iterator[Leak]:
     live = life.creator.outcomes(Seed.NEW, Seed.LIVE)
     undone = (outcome for outcome in live if outcome.fault is Cause.FAILED and outcome.reacted(Reaction.RELEASED))
     rolled_back = {step.stack for outcome in undone for step in outcome.find(Did.FAULT)}
-    if not (rolled_back or life.gates or _is_unprotected(life)) or not life.is_cleaned_up:
+    if not (rolled_back or life.gates or _is_unprotected(life)) or not life.is_guarded:
+        return
+    if life.gates and not life.deleted_by:  # then its twin leaks too
         return
     shown: set[tuple[World, bool, bool]] = set()
     tried: set[tuple[World, Site, bool]] = set()
@@ -104,7 +106,7 @@ def leaks(life: Life) -> Iterator[Leak]:
 
 
 def exposures(life: Life) -> Iterator[Exposure]:
-    if not _is_unprotected(life) or not life.is_cleaned_up or life.deletion(World(resource=Existence.PRESENT)).deletes:
+    if not _is_unprotected(life) or not life.is_guarded or life.deletion(World(resource=Existence.PRESENT)).deletes:
         return
     create = resources.telling_call(life.create)
     for birth in (birth for birth in life.births if cells.is_set(cells.EXPOSED, birth.state)):
@@ -141,13 +143,16 @@ def _adds(life: Life, outcome: Outcome) -> list[Step]:
 def _is_unprotected(life: Life) -> bool:
     """Whether a new object's reconcile can reach the create with no finalizer stored."""
     outcomes = [outcome for outcome in life.creator.outcomes(Seed.NEW) if not outcome.fault]
+    adds = [add for outcome in outcomes for add in _adds(life, outcome)]
     if not life.is_external:
-        adds = [add for outcome in outcomes for add in _adds(life, outcome)]
         is_after = any(_precedes(life.create.stack, add.stack) or any(map(_is_deferred, add.callers)) for add in adds)
         return is_after and not any(_precedes(add.stack, life.create.stack) for add in adds)
     steps = (step for outcome in outcomes for step in outcome.events(Kind.CREATE | Kind.WRITE))
     worlds = (step.node.world for step in steps if step.site is life.create.site)
-    return any(isinstance(world, World) and not world.finalizers for world in worlds)
+    protected = {bool(world.finalizers) for world in worlds if isinstance(world, World)}
+    # An earlier add that only some paths take is no late one.
+    is_early = True in protected and all(_precedes(add.stack, life.create.stack) for add in adds)
+    return False in protected and not is_early
 
 
 def _is_deferred(site: Site) -> bool:

@@ -58,9 +58,10 @@ class Life:
         return next(filter(None, found), None) if self.births else self.deletion(self._present(())).deletes
 
     @property
-    def is_cleaned_up(self) -> bool:
+    def is_guarded(self) -> bool:
         """Whether the finalizer is there for its sake. If the deletion path is not in sight, that is taken on trust."""
-        return bool(self.deleted_by) or (self.is_external and not self.deletion(self._present(())).ends)
+        deletion = self.deletion(self._present(()))
+        return bool(deletion.deletes) or (self.is_external and not deletion.ends)
 
     @property
     def gates(self) -> list[Path]:
@@ -94,7 +95,8 @@ class Life:
     @property
     def is_guessed(self) -> bool:
         """Whether deletion is only taken to delete it: it is out of sight, or deletes what nothing else creates."""
-        if self.deleted_by is None:  # the caller of a lone function has a deletion path, for the object that it passed
+        if not self.deletion(self._present(())).deletes:
+            # The caller of a lone function has a deletion path, for the object that it passed.
             own = self.creator.binder.ownership.own
             return not (self.creator.driver.is_open and own and not own.literal)
         return not self.is_paired
