@@ -40,6 +40,7 @@ class Frame:
         self.outer = outer  # for a closure, the frame that made it
         self.made_at = made_at
         self.arguments: dict[Var, Value | Expr] = {}  # an expression is the first caller's, evaluated on demand
+        self.error_type = ""  # the type argument of a generic helper that is given an error
         self.defined: dict[tuple[Var, int], Value] = {}
         self.sites: dict[int, Site] = {}
         self.active: list[Site] = []  # those with events or targets, once it is bound

@@ -183,13 +183,14 @@ class Binder:
             values = ((param, it) for param, it in given.items() if isinstance(it, Value))
             given = {param: it for param, it in values if _is_function(param) or self._is_telling(it, count)}
         identity = tuple([(param, _identity(it)) for param, it in given.items() if type(it) is Value])
-        key = (function, callee.frame, identity, deletes)
+        error_type = _error_type(site, function)
+        key = (function, callee.frame, identity, deletes, error_type)
         if key not in self._frames:
             if len(self._frames) >= MAX_FRAMES:
                 raise OutOfSteps(f"leads to more than {MAX_FRAMES:,} distinct calls")
             self._counts[function] = self._counts.get(function, 0) + 1
             frame = self._frames[key] = Frame(function, self.program.shape(function), site, callee.frame, callee.at)
-            frame.arguments = given
+            frame.arguments, frame.error_type = given, error_type
             if not deletes:
                 self._first.setdefault(function, frame)
         return self._frames[key]
@@ -252,6 +253,14 @@ class Binder:
 
 def _is_function(param: Var) -> bool:
     return param.type is not None and param.type.name == "func"
+
+
+def _error_type(site: Site, function: Function) -> str:
+    """The `E` of `isType[E](err)`. A type parameter reads as its constraint, so `error` stands for the caller's own."""
+    if not site.call.type_args or not any(param.type and param.type.name == "error" for param in function.params):
+        return ""
+    name = site.call.type_args[0].name
+    return site.frame.error_type if name == "error" else name
 
 
 def _names_method(site: Site) -> bool:

@@ -191,11 +191,13 @@ class Library:
         wanted = next(iter(site.call.type_args), None) or self.values.type_of(self.values.argument(site, target))
         if isinstance(target, Op) and isinstance(target.args[0], Var):
             state.set(target.args[0], first)
-        return self.errors.has_type(first if first and first.error else error, [wanted.name if wanted else ""], state)
+        name = wanted.name if wanted and wanted.name not in ("error", "any") else site.frame.error_type
+        return self.errors.has_type(first if first and first.error else error, [name], state)
 
     def _matches_other(self, call: Invocation, error: Fact, state: State) -> Fact | None:
         error = next((fact for fact in call.operands if fact and fact.error and fact.const is ...), error)
         other = next((arg for arg, fact in zip(call.site.args, call.args, strict=True) if fact is not error), None)
+        other = other or next(iter(call.site.args[1:]), None)  # the error is the very sentinel that it is compared with
         return self.errors.matches(error, self.values.argument(call.site, other), state) if other else None
 
     def _given_error(self, call: Invocation, error: Fact, state: State) -> Facts:

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Compose, Const, Expr, Global
+from reconlint.ir.expressions import Cast, Compose, Const, Expr, Global
 from reconlint.ir.instructions import Assign, Call, Instruction
 from reconlint.ir.mentions import expressions_in
 
@@ -58,10 +58,11 @@ def _settings(instruction: Instruction) -> Iterator[Setting]:
             fields = {getattr(key, "value", None): value for key, value in literal.entries}
             pairs.append((fields.get("Type"), fields.get("Status")))
     if isinstance(instruction, Call) and "ondition" in (name := _callee(instruction)) and not _only_reads(name):
-        args = instruction.args
+        args = [arg.value if isinstance(arg, Cast) else arg for arg in instruction.args]
         pairs += pairwise(args)
         if mark := _MARKS.fullmatch(name.rpartition(".")[2]):
-            pairs.append((next((arg for arg in args if isinstance(arg, Const | Global)), None), Const(mark[1])))
+            named = next((arg for arg in args[:2] if isinstance(arg, Const | Global)), None)  # later ones are reasons
+            pairs.append((None if "Reason" in getattr(named, "name", "") else named, Const(mark[1])))
     for kind, status in pairs:
         spelled = status.name if isinstance(status, Global) else status.value if isinstance(status, Const) else None
         if isinstance(kind, Const | Global) and isinstance(spelled, str) and (match := _STATUS.fullmatch(spelled)):

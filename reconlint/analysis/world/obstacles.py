@@ -17,8 +17,8 @@ from reconlint.analysis.world.handling import handling
 from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
 from reconlint.analysis.world.simulator import Seed
 from reconlint.frameworks.conditions import PREPARES
-from reconlint.frameworks.things import says_assigned_id
-from reconlint.frameworks.words import verb, words
+from reconlint.frameworks.things import nouns, says_assigned_id
+from reconlint.frameworks.words import says_not_found, verb, words
 from reconlint.ir.events import Kind
 
 Fork: TypeAlias = tuple[Stack, Frame, int]
@@ -258,6 +258,8 @@ class Obstacles:
         deleted = [step for step in earlier if step.kind == Kind.DELETE]
         if in_loop(call) and any(step.kind == Kind.LIST for step in earlier) and call.kind != Kind.LIST:
             return True
+        if call.kind == Kind.DELETE and self._is_searched_for(trial):
+            return True
         for step in sorted(earlier, key=Step.order, reverse=True)[:_MOST_LOOKS]:
             event = step.event
             assert event
@@ -270,7 +272,8 @@ class Obstacles:
             if not (is_same or any(resources.may_be_same(self.binder, step, delete) for delete in deleted)):
                 continue
             look = self.simulator.trial(trial.scenario, step, Cause.NOT_FOUND)
-            if not _is_one_object(step, call) and self._is_made_again(look):
+            is_paired = _is_one_object(step, call) or (is_same and step.callers == call.callers)
+            if not is_paired and self._is_made_again(look):
                 continue
             absent = look.outcomes
             turned = [outcome for outcome in absent if not _passes(outcome, call)]
@@ -292,6 +295,18 @@ class Obstacles:
             ):
                 return True  # then that look is the obstacle
         return False
+
+    def _is_searched_for(self, trial: Trial) -> bool:
+        """Whether a getter comes first that makes its own not-found error, after which the finalizer can go."""
+        call = trial.call
+        ahead, subject = {site.frame: site.index for site in call.stack}, resources.subject(self.binder, call)
+        leaves = (leave for way in self.ways_out(trial.scenario) for leave in way.find(Did.LEAVE))
+        return any(
+            site.index < ahead.get(site.frame, -1) and verb(site.name) == "read" and nouns(site.name) <= subject
+            for leave in leaves
+            if leave.fact and leave.fact.error and any(map(says_not_found, leave.fact.error.names))
+            for site in leave.callers
+        )
 
     def _is_sole(self, read: Step) -> bool:
         """Whether a reconcile is unlikely to deal with several objects of this kind."""
