@@ -341,12 +341,19 @@ class Values:
         steps = self.elements(lists[0]) if len(lists) == 1 and lists[0].literal else []
         return steps if all(step.exact for step in steps) else []
 
+    def getter(self, value: Value, name: str) -> Frame | None:
+        """The body of a Python property."""
+        of = self.type_of(value)
+        member = self.symbols.member(of, name) if of and of.package else None
+        is_property = isinstance(member, Function) and any("property" in str(one.callee) for one in member.decorators)
+        return self.binder.free_frame(member, value) if is_property and isinstance(member, Function) else None
+
     def _attribute(self, value: Value, path: Value) -> Value | None:
         """A property, or what the class or its constructor gives an attribute."""
         of = self.type_of(value)
         member = self.symbols.member(of, path.field) if of and of.package else None
-        if isinstance(member, Function) and any("property" in str(it.callee) for it in member.decorators):
-            found = either(self._returns(self.binder.free_frame(member, value), 0))
+        if isinstance(member, Function) and (getter := self.getter(value, path.field)):
+            found = either(self._returns(getter, 0))
         elif isinstance(member, Field):
             found = either([self._declared(member), *self.initial(path)])
         else:

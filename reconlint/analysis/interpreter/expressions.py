@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Final
 
@@ -43,10 +43,11 @@ _KEPT_API_TYPES: Final = ("Condition", "Status")  # other API literals are child
 
 
 class Evaluator:
-    def __init__(self, binder: Binder, model: Model) -> None:
+    def __init__(self, binder: Binder, model: Model, run_getter: Callable[[Frame, State], Fact | None]) -> None:
         self.values = binder.values
         self.python = binder.values.python
         self.model = model
+        self._run_getter = run_getter
         self.errors = Errors(binder.values)
         self.misused = False  # an expression took apart something that the fault left nil
         self._globals: dict[Global, Fact] = {}
@@ -178,6 +179,9 @@ class Evaluator:
             return self.model.deleting_flag(frame, base, at, state) or fact
         if fact is None and self.python and (part := self.model.part(frame, expr, at)):
             return self.model.read(part, "", state)
+        if self.python and type(expr) is Attr and (fact is None or fact.truth is None):
+            getter = self.values.getter(self.values.of(frame, base, at).main, name)
+            return (self._run_getter(getter, state) if getter else None) or fact
         return fact
 
     def _global(self, name: Global, frame: Frame) -> Fact:

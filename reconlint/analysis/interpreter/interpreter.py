@@ -64,7 +64,7 @@ class Interpreter:
         self.binder = binder
         self.model = model
         self.python = binder.values.python
-        self.evaluator = Evaluator(binder, model)
+        self.evaluator = Evaluator(binder, model, self._run_getter)
         self.library = Library(binder, self.evaluator)
         self.relevance = Relevance(binder)
         self.entered: dict[Frame, int] = {}  # with the number of times that each was walked
@@ -102,6 +102,15 @@ class Interpreter:
             Summary(inputs, exits, walk.checkpoints)
         )
         return exits
+
+    def _run_getter(self, frame: Frame, state: State) -> Fact | None:
+        """Whether a property that asks about deletion or finalizers is true, if all ways through it agree."""
+        if frame in self._active or not self.binder.program.decides(frame.function):
+            return None
+        self.binder.bind(frame)
+        exits = self._run(Context(frame, NO_FAULTS, Branch.NONE), {}, state)
+        truths = {fact.truth if fact else None for end in exits for fact in end.results[:1] or (None,)}
+        return Fact(truths.pop()) if truths in ({True}, {False}) else None
 
     def run_tail(self, context: Context, at: int, state: State, shared: dict[Var, Fact | None]) -> list[Exit]:
         owner = context.frame.function
@@ -151,7 +160,12 @@ class Interpreter:
     def _may_decide(self, call: Invocation) -> bool:
         """While all faults run at once, a path that has met one enters only the helpers that can act on its error."""
         is_given = any(fact and fact.taint & (Taint.FAILURE | Taint.EMPTY) for fact in call.operands)
-        return (is_given and bool(call.site.call.results)) or call.site.shares or not call.site.callees
+        return (
+            (is_given and bool(call.site.call.results))
+            or _gives_lost_nil(call)
+            or call.site.shares
+            or not call.site.callees
+        )
 
     def _recall(self, context: Context, arguments: dict[Var, Fact], state: State) -> list[Exit] | None:
         given = frozenset(arguments.items())
@@ -167,6 +181,7 @@ class Interpreter:
     def _targets(self, call: Invocation, state: State) -> list[Frame]:
         site = call.site
         is_felt = any(fact and (fact.error or fact.taint & _WORTH_FOLLOWING) for fact in call.operands)
+        is_felt = is_felt or _gives_lost_nil(call)
         if not self.relevance.is_worth_entering(site, is_felt, bool(call.context.branch_of(state))):
             return []
         frames = [frame for frame in self.binder.targets(site) if frame not in self._active]
@@ -322,6 +337,11 @@ def _after(context: Context, at: int, state: State, end: Exit) -> State:
     assert state.trail
     state.trail.inner = end.state.trail
     return state
+
+
+def _gives_lost_nil(call: Invocation) -> bool:
+    """Whether a helper gets the nil that a look-up has answered a failure with, and so may crash."""
+    return any(fact and fact.const is None and fact.taint & Taint.FAULT for fact in call.operands)
 
 
 def _has_ended(reply: Reply) -> bool:

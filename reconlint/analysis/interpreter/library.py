@@ -80,8 +80,8 @@ class Library:
             state.reaction |= Reaction.HANDED_ON
         if site.callees and not self.python and not call.taint & Taint.FAILURE and self._made_errors.is_made_by(site):
             return (self.new_error(call),)
-        if error := next((fact for fact in call.operands if fact and fact.error), None):
-            return self._given_error(call, error, state)
+        if errors := [fact for fact in call.operands if fact and fact.error]:  # a constant may only be named like one
+            return self._given_error(call, max(errors, key=lambda error: error.taint & Taint.FAILURE), state)
         fact = self._unknown(call, state)
         if not self.gives_error(site):
             return (fact,) * count

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.trail import Did, Step
-from reconlint.analysis.values import NAME, Value
+from reconlint.analysis.values import NAME, Value, is_api_type
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.lost_errors import precedes
 from reconlint.analysis.world.outcomes import Outcome, Trial
@@ -54,6 +54,7 @@ def is_seen_before(binder: Binder, trial: Trial, outcome: Outcome) -> bool:
     steps = (step for step in outcome.events(Kind.READ | Kind.CREATE) if step.order() < trial.call.order())
     return any(
         (step.event is trial.event or (sort and resources.subject(binder, step) == sort))
+        and _may_share_type(binder, step, trial.call)
         and (step.kind == Kind.CREATE or (precedes(step, trial.call) and _may_share_name(binder, step, trial.call)))
         for step in steps
     )
@@ -64,6 +65,12 @@ def _is_late_operand(use: Step) -> bool:
     following = use.node.frame.code[use.node.at : use.node.at + 2]
     exprs = (expr for instruction in following for expr in expressions_in(instruction))
     return not use.event and any(isinstance(expr, Op) and expr.op in ("and", "or") for expr in exprs)
+
+
+def _may_share_type(binder: Binder, one: Step, other: Step) -> bool:
+    """Two API groups may each have a kind of the same name."""
+    objects = [step.event.object for step in (one, other) if step.event and step.event.object]
+    return len({of.package for of in map(binder.values.type_of, objects) if of and is_api_type(of)}) < 2
 
 
 def _may_share_name(binder: Binder, one: Step, other: Step) -> bool:

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from reconlint.analysis import tiers
 from reconlint.analysis.frames import Site
-from reconlint.analysis.interpreter.facts import Cause, Taint
+from reconlint.analysis.interpreter.facts import Cause, Taint, Test
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
@@ -107,9 +107,14 @@ class Timeout:
             is_silent = leave and not any(fact and fact.taint & Taint.FAILURE for fact in leave.node.operands)
             is_inverted = is_here and is_silent and not self.comes_back and (is_returned or self.claims_absence)
             return Misreading(Harm.INVERTED, test, []) if is_inverted and not self._is_answer() else None
+        # A caller's test of the helper's answer recognises NotFound too, but has no say over other errors.
+        tests = (step for one in absent.outcomes for step in one.find(Did.TEST) if step.test is Test.NOT_FOUND)
+        if len(test.callers) < len(self.loss.calls) - 1:
+            test = next((step for step in tests if step.node.frame is self.loss.site.frame), test)
         crashes = self.outcome.reacted(Reaction.USED)
+        has_else = handled[0]._replace(test=test).has_else or (test is not handled[0].test and not crashes)
         is_answered = leave and leave.fact and leave.fact.const is not ... and leave.fact.truth
-        if handled[0].has_else or self.outcome.error or is_answered or (self.outcome.stopped and not crashes):
+        if has_else or self.outcome.error or is_answered or (self.outcome.stopped and not crashes):
             return None
         if self.loss.site.frame.shape.loop_around(self.loss.site.index) is not None and not crashes:
             return None
@@ -157,7 +162,12 @@ class Timeout:
         if not self._is_answer() or not self.loss.leave:
             return None
         is_last = self.loss.is_caught or self.outcome.drops_finalizer
-        doubts = tiers.when(offered=self.is_open, comes_back=self.comes_back, no_sign_of_absence=not is_last)
+        is_believed = bool(self.loss.calls[:-1]) and tiers.says_absent(
+            step for step in self.outcome.aftermath() if step.branch
+        )
+        doubts = tiers.when(
+            offered=self.is_open and not is_believed, comes_back=self.comes_back, no_sign_of_absence=not is_last
+        )
         return Misreading(Harm.ANSWERS_NONE, self.loss.leave, doubts)
 
     def _is_answer(self) -> bool:
