@@ -43,7 +43,9 @@ def empty_use(binder: Binder, trial: Trial, outcome: Outcome) -> Use | None:
             if _is_late_operand(step) or any(SET_BY_SERVER.search(one.place.code) for one in guards):
                 return None
             source, handler = trial.call.stack[depth], trial.call.stack[depth].call.handler
-            is_caught = handler is not None and source.index < step.stack[depth].index < handler.index
+            if handler and step.stack[depth].index <= source.index:
+                return None  # the name was just as unbound on the loop's first turn
+            is_caught = handler is not None and step.stack[depth].index < handler.index
             return Use(step, source, passed, bool(guards) or is_caught)
     return None
 
