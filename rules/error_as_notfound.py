@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
 from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
+from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
@@ -26,7 +26,7 @@ FAULTS = {
 def check(controller: Controller) -> Iterator[Report]:
     failures = (outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED)
     returned = {step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT)}
-    ways = Counter[tuple[bool, Stack]]()
+    ways: dict[tuple[bool, Site], set[Stack]] = {}
 
     def is_lookup(step: Step) -> bool:
         if step.event is None or step.kind != Kind.READ:
@@ -34,8 +34,10 @@ def check(controller: Controller) -> Iterator[Report]:
         is_doubtful = step.event.external or step.stack in returned
         if is_doubtful and not controller.strict:
             return False
-        ways.update([(is_doubtful, step.stack[-1:]), (is_doubtful, step.stack[-3:])])
-        return ways[is_doubtful, step.stack[-1:]] <= MOST_WAYS or ways[is_doubtful, step.stack[-3:]] == 1
+        known = ways.setdefault((is_doubtful, step.site), set())
+        if len(known) < MOST_WAYS or all(stack[-3:] != step.stack[-3:] for stack in known):
+            known.add(step.stack)
+        return step.stack in known
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]

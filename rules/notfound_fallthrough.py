@@ -57,6 +57,9 @@ def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Han
     # A branch that lets NotFound go under some condition means to return it otherwise.
     if dropped or handled.is_outright or not (handled.is_written or handled.is_let_through):
         return None
+    is_translated = handled.raises and outcome.returns_fault and not outcome.returns_not_found
+    if not is_cleanup and not handled.steps and (handled.is_guarded or is_translated):
+        return None
     if not (outcome.returns_fault or handled.is_heeded):
         return None
     if handled.default or is_cleanup or not (handled.steps or handled.choices):

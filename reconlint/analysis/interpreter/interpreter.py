@@ -207,6 +207,9 @@ class Interpreter:
             for param, fact in end.changed:
                 if expr := passing.exprs.get(param):
                     self.evaluator.assign(expr, fact, site.frame, site.index, after)
+            for var in passing.filled:
+                if (before := after.get(var)) and not (before.error or before.symbol):
+                    after.set(var, Fact(taint=before.taint))
             results = end.results
             if site.instance:
                 results = ((dict(end.changed).get(frame.function.params[0]) or UNKNOWN)._replace(truth=True),)
@@ -260,7 +263,7 @@ class Interpreter:
             var = expr.args[0] if type(expr) is Op and is_address else expr
             if type(var) is not Var or not (fact := state.get(var)) or fact.error or fact.symbol:
                 continue
-            if is_address or (fact.fields and site.callees):
+            if is_address or (fact.fields and (site.callees or site.name.startswith(("Decode", "Unmarshal")))):
                 state.set(var, Fact(None if is_address else fact.truth or None, taint=fact.taint))
 
     def _perform(self, call: Invocation, state: State) -> list[Reply]:

@@ -31,7 +31,7 @@ from reconlint.analysis.interpreter.facts import (
 from reconlint.analysis.interpreter.protocols import Facts, Invocation
 from reconlint.analysis.interpreter.state import Reaction, State
 from reconlint.analysis.interpreter.trail import Did
-from reconlint.analysis.values import DELETION_STAMP
+from reconlint.analysis.values import DELETION_STAMP, Value
 from reconlint.frameworks import knative, randomness
 from reconlint.frameworks.intent import is_telemetry
 from reconlint.frameworks.outbound import UNPACKS_ERROR
@@ -77,7 +77,7 @@ class Library:
                 return fact, NIL
             return (*[call.args[0] if call.args else None] * (count - 1), fact) if count else ()
         if not count and not site.known and call.taint & Taint.FAILURE and not self._only_notes(site):
-            state.reaction |= Reaction.HANDED_ON
+            state.reaction |= Reaction.HANDED_ON if self._may_report(site) else 0
         if site.callees and not self.python and not call.taint & Taint.FAILURE and self._made_errors.is_made_by(site):
             return (self.new_error(call),)
         if errors := [fact for fact in call.operands if fact and fact.error]:  # a constant may only be named like one
@@ -123,6 +123,12 @@ class Library:
         """Whether a call that is given an error only logs, measures or collects it."""
         is_observer = site.words[:1] != ("send",) and is_telemetry(site.name, *self.calls.lineage(site.receiver))
         return is_observer or not COLLECTS.isdisjoint(site.words[:1])
+
+    def _may_report(self, site: Site) -> bool:
+        """A client's code has no object to report on. What it gives an error or a response to only tidies up."""
+        frame, ownership = site.frame, self.calls.binder.ownership
+        given = (value for value in frame.arguments.values() if isinstance(value, Value))
+        return not (frame.caller and ownership.own) or bool(frame.function.outer) or any(map(ownership.carries, given))
 
     def _first_name(self, site: Site) -> str:
         first = site.argument(0)

@@ -42,6 +42,16 @@ class Handling(NamedTuple):
         return (test.yes if self.test.fact.truth else test.no).index == test.arms[0].index
 
     @property
+    def is_guarded(self) -> bool:
+        """Whether the branch begins with another test, which a caller's constant may have decided."""
+        frame, fact = self.test.node.frame, self.test.fact
+        test = frame.code[self.test.node.at]
+        if not isinstance(test, instructions.Branch) or not fact:
+            return False
+        taken = (test.yes if fact.truth else test.no).index
+        return taken == test.arms[0].index and isinstance(frame.code[taken], instructions.Branch)
+
+    @property
     def has_else(self) -> bool:
         """Whether other errors have some code of their own to run, after this test."""
         frame, fact = self.test.node.frame, self.test.fact
