@@ -68,7 +68,9 @@ class Controller(Simulator):
 
 def _shows_trouble(controller: Controller) -> bool:
     failures = [outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED]
-    noted = (outcome for outcome in failures if outcome.reacted(Reaction.NOTED))
+    noted = (
+        outcome for outcome in failures if outcome.reacted(Reaction.NOTED) and not outcome.reacted(Reaction.DISCARDED)
+    )
     if any(outcome.wake or outcome.error or outcome.reacted(Reaction.TOLD) for outcome in noted):
         return True
     changes = controller.events(Kind.STATUS_CHANGE)

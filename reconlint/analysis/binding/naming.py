@@ -36,7 +36,7 @@ _BEING_DELETED = re.compile(
     r"(is|was|has)?(being|marked(for|tobe))?(deleted|deleting|deletion|terminating)(timestamp)?(set)?"
 )
 _VARIANT = re.compile(r"\BWith(?:Context|Params|Options|Response)$")  # of a method that an SDK generates
-_SERVICES = frozenset({"client", "api", "service", "provider", "sdk"})
+_SERVICES = frozenset({"client", "api", "service", "provider", "sdk", "waiter", "poller"})
 _NEVER_REMOTE = said.IN_PROCESS - {"store", "queue", "cache", "set", "index"}  # those are cloud products too
 _NEVER_REMOTE |= {"reference", "references", "scheme"}
 _ALSO_PRODUCTS = frozenset({"connection", "provider", "config", "task", "condition", "label"})

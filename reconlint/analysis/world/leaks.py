@@ -151,7 +151,7 @@ def _is_unprotected(life: Life) -> bool:
     worlds = (step.node.world for step in steps if step.site is life.create.site)
     protected = {bool(world.finalizers) for world in worlds if isinstance(world, World)}
     # An earlier add that only some paths take is no late one.
-    is_early = True in protected and all(_precedes(add.stack, life.create.stack) for add in adds)
+    is_early = True in protected and any(_precedes(add.stack, life.create.stack) for add in adds)
     return False in protected and not is_early
 
 
