@@ -39,6 +39,8 @@ def judge(controller: Controller, again: Repetition, source: Source) -> Report |
         return None
     if again.is_counted or (look_up and not is_generated) or (not is_name and (again.guards or not repeats)):
         return None
+    if is_name and again.is_searched_for:
+        return None
     later = None if repeats else retried_step(controller, again.later)
     what = "a generated name" if is_generated else f"a {source.kind} value"
     when = "each reconcile" if repeats and not (again.guards or look_up) else "a repeated reconcile"

@@ -21,6 +21,7 @@ CLEANS = DESTROYS | _set(
 )
 CREATES = _set("create provision install register deploy launch allocate reserve")
 READS = _set("get describe fetch read find lookup list exists observe show search")
+_ALSO_READS = {("head", "bucket"), ("head", "object"), ("stat", "object")}
 WRITES = _set("update edit patch put apply upgrade modify attach tag sync ensure reconcile set add upsert")
 _ADJUSTS = _set("enable disable grant authorize associate assign activate resize upload")  # alone, too vague
 CALLS_OUT = _set("do exec execute request query mutate invoke call post send submit run stream")
@@ -92,7 +93,7 @@ def verb(name: str) -> str:
     parts = words(name)
     if not parts or parts[0] in ASKS or parts[0] in MAKES:
         return ""
-    if parts[0] in READS:
+    if parts[0] in READS or parts in _ALSO_READS:
         return "create" if "or" in parts and CREATES.intersection(parts) else "read"
     if parts[0] in CLEANS or (parts[0] == "free" and parts[-1] in _LEASED):
         return "delete"

@@ -302,6 +302,9 @@ class Values:
                 return either(found)
         value = Value()
         value.op, value.frame, value.at = op, frame, at
+        if op.op == "+" and all(isinstance(arg, Const | Global) for arg in op.args):  # `Prefix + "cleanup"`
+            texts = [self.of(frame, arg, at).text or "" for arg in op.args]
+            value.const = "".join(texts) if all(texts) else ...
         if op.op in ("append", "slice") and not self.python:
             value.type = self.type_of(self.of(frame, op.args[0], at)) if op.op == "slice" else None
         return value

@@ -72,7 +72,9 @@ class Meanings:
             if ((hands_on or said.CALLS_OUT & set(it.words)) if it.entered else it.meaning.external)
         ]
         for site in requests[-1:]:
-            meaning = Meaning(kind, external=True, absorbs=not site.entered, guessed=True)
+            results = (self.calls.result_type(site, at) for at in range(len(site.call.results) - 1))
+            gives_code = any(of and of.name == "int" for of in results)  # then a 404 is no error
+            meaning = Meaning(kind, external=True, absorbs=gives_code or not site.entered, guessed=True)
             site.events = (Event(kind, site, None, None, meaning),)
             site.holds |= kind
             frame.holds |= kind

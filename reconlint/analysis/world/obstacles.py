@@ -246,6 +246,8 @@ class Obstacles:
         call, makes = trial.call, Kind.CREATE | Kind.WRITE
         nearby = [step for outcome in trial.outcomes for step in outcome.events(makes)]
         made = [step for step in nearby if step.kind == Kind.CREATE or (step.event and step.event.meaning.absorbs)]
+        if call.kind == Kind.LIST and any(step.kind == Kind.CREATE and in_loop(step) for step in made):
+            return True  # one call may create objects of several kinds
         if any(resources.may_be_same(self.binder, call, step) for step in made if self._is_on_other(step)):
             return call.kind != Kind.DELETE or any(step.callers == call.callers for step in made)
         return call.kind != Kind.DELETE and any(self.is_alike(call, step) for step in self.requests(Kind.CREATE))
@@ -315,8 +317,6 @@ class Obstacles:
 
     def _may_look_for(self, look: Step, call: Step) -> bool:
         ours, theirs = (resources.subject(self.binder, step) for step in (look, call))
-        if look.kind == Kind.LIST:
-            ours = frozenset(word.removesuffix("list") for word in ours)
         assert look.event and call.event
         if look.event.external != call.event.external or _is_one_object(look, call):
             return _is_one_object(look, call)

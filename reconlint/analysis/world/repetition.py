@@ -11,7 +11,8 @@ from reconlint.analysis.world.fresh_values import Source
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks.randomness import READS_CLOCK
-from reconlint.frameworks.words import IN_PROCESS, words
+from reconlint.frameworks.things import nouns
+from reconlint.frameworks.words import IN_PROCESS, verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Global, Op
 from reconlint.ir.instructions import Branch, Call, Instruction
@@ -38,6 +39,17 @@ class Repetition:
         return next((read for read in reads if self._may_find(read) and not self._is_given_value(read.site)), None)
 
     @property
+    def is_searched_for(self) -> bool:
+        """Whether a project's getter of the same external resource comes first, even if its request is not known."""
+        event = self.request.event
+        subject = resources.subject(self.binder, self.request) if event and event.external else frozenset()
+        earlier = (one for site in self.request.stack for one in site.frame.sites.values() if one.index < site.index)
+        return any(
+            one.callees and verb(one.name) == "read" and nouns(one.name) == subject and not self._is_given_value(one)
+            for one in (earlier if subject else ())
+        )
+
+    @property
     def is_counted(self) -> bool:
         """Whether a loop makes some number of them, after a look at how many there are."""
         heads = ((site.frame, site.frame.shape.loop_around(site.index)) for site in self.request.stack)
@@ -60,9 +72,7 @@ class Repetition:
             return False
         if self.binder.values.python:  # with no types, one read may stand for any object
             return True
-        made, found = (resources.subject(self.binder, step) for step in (self.request, read))
-        is_list_of = any(name.removesuffix("list") in made or name == "list" for name in found)
-        return is_list_of or resources.may_be_same(self.binder, read, self.request)
+        return resources.may_be_same(self.binder, read, self.request)
 
     def _is_given_value(self, site: Site) -> bool:
         """A look-up by the name that has just been invented finds nothing."""

@@ -48,7 +48,7 @@ def subject(binder: Binder, step: Step) -> frozenset[str]:
         value = binder.values.argument(site, plural) if plural else None
         return frozenset({value.text or (value.name.name if value.name else "")} - {""}) if value else frozenset()
     if kind != UNKNOWN_KIND:
-        return frozenset({kind.lower()})
+        return frozenset({(kind.removesuffix("List") if event.kind == Kind.LIST else kind).lower()} - {""})
     named = nouns(site.name) or nouns(_resource_class(binder, site))
     return frozenset({"".join(sorted(named))} - {""})
 
