@@ -38,6 +38,7 @@ from reconlint.ir.declarations import Class
 from reconlint.ir.expressions import Attr, Cast, Compose, Const, Expr, Global, Index, Op, Type, Var
 
 _CLOSED: Final = ((OTHER_FIELDS, ZERO),)
+_IDENTITY: Final = frozenset({"Name", "Namespace", "UID", "ResourceVersion"})
 _VERDICTS: Final = ("Result", "ExternalObservation")  # the libraries' types by whose fields a driver decides
 _KEPT_API_TYPES: Final = ("Condition", "Status")  # other API literals are children that are being built
 
@@ -162,6 +163,12 @@ class Evaluator:
             return answer(False, whole)
         return TRUE if self.name_in(member, frame) in dict(whole.fields) else None
 
+    def is_blank(self, holder: Expr, name: str, frame: Frame, at: int, state: State) -> bool:
+        """Whether this field identifies the reconciled object, in a variable that NotFound has left empty."""
+        whole = state.get(holder) if name in _IDENTITY and type(holder) is Var else None
+        is_empty = whole and whole.taint & Taint.EMPTY and whole.truth and not whole.fields
+        return bool(is_empty and self.model.part(frame, holder, at))
+
     def _whole(self, base: Expr, name: str, frame: Frame, at: int, state: State) -> Fact | None:
         """Where the heap has lost the reconciled object, the binder's word is taken."""
         whole = self.fact(base, frame, at, state)
@@ -174,6 +181,8 @@ class Evaluator:
         return whole
 
     def _member(self, expr: Expr, base: Expr, name: str, frame: Frame, at: int, state: State) -> Fact | None:
+        if self.is_blank(base, name, frame, at, state):
+            return constant("")
         fact = self.field(self._whole(base, name, frame, at, state), name, state)
         if name in DELETING_FLAGS and (fact is None or fact.truth is None):
             return self.model.deleting_flag(frame, base, at, state) or fact

@@ -11,7 +11,7 @@ from reconlint.analysis.binding.fallibility import can_fail
 from reconlint.analysis.binding.made_errors import MadeErrors
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.errors import detail_of, is_error, rewrapped
-from reconlint.analysis.interpreter.expressions import Evaluator, grown, made_from
+from reconlint.analysis.interpreter.expressions import Evaluator, constant, grown, made_from
 from reconlint.analysis.interpreter.facts import (
     FALSE,
     NIL,
@@ -283,6 +283,8 @@ class Library:
         holder = callee.base if isinstance(callee, Attr) else site.argument(0)
         if not isinstance(callee, Attr):
             whole, args = (args[0], args[1:]) if args else (None, ())
+        if holder and evaluator.is_blank(holder, site.name.removeprefix("Get"), site.frame, site.index, state):
+            return constant("")
         claim = site.name.removeprefix("Get") in DELETION_STAMP
         if holder and not (whole and whole.symbol) and (part := self.model.part(site.frame, holder, site.index, claim)):
             whole = part.unknown
