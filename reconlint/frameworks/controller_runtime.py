@@ -35,6 +35,7 @@ UPSERTS = {
 }
 # It adds the registered finalizers to a live object, and runs and removes those of a deleting one, in memory only.
 FINALIZE = Meaning(Kind.FINALIZER_ADD | Kind.FINALIZER_REMOVE, 1)
+FINALIZE_CHANGED = "Updated"  # the field of its result
 UPSERT_RESULT = "OperationResult"
 
 LIBRARIES = (

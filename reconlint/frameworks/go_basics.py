@@ -18,6 +18,8 @@ _STANDARD = (
     "|strings|structs|sync|syscall|testing|text|time|unicode|unique|unsafe|weak"
 )
 
+GO_TEST_DEEP = "github.com/go-test/deep"  # its Equal returns the differences, so nil means equal
+
 LIBRARIES = (
     Library(
         r"errors|golang\.org/x/xerrors|emperror\.dev/errors|github\.com/(pkg|cockroachdb|go-errors|juju|pingcap)/errors"

@@ -51,7 +51,8 @@ def recognise_upsert(site: Site, calls: Calls) -> None:
     """Projects wrap CreateOrUpdate in layers that keep its signature."""
     of = calls.result_type(site, 0)
     is_upsert = of.name == controller_runtime.UPSERT_RESULT if of else site.words[:2] == ("create", "or")
-    if is_upsert and verb(site.name) != "delete" and (of or site.args[3] in site.closures):
+    has_other_job = verb(site.name) == "delete" or "status" in site.words
+    if is_upsert and not has_other_job and (of or site.args[3] in site.closures):
         name = "CreateOrPatch" if "patch" in site.words else "CreateOrUpdate"
         site.meaning, site.known, site.callees, site.guessed = controller_runtime.UPSERTS[name], True, (), False
 

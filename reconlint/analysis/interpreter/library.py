@@ -33,6 +33,7 @@ from reconlint.analysis.interpreter.state import Reaction, State
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.values import DELETION_STAMP, Value
 from reconlint.frameworks import knative, randomness
+from reconlint.frameworks.go_basics import GO_TEST_DEEP
 from reconlint.frameworks.intent import is_telemetry
 from reconlint.frameworks.outbound import UNPACKS_ERROR
 from reconlint.frameworks.words import ASKS, COLLECTS, COMPARES, CONVERTS, makes_error, says_error, says_not_found
@@ -272,7 +273,8 @@ class Library:
         given = (self.model.part(call.site.frame, arg, call.site.index) for arg in call.site.args)
         part = parts[0] if parts else next(filter(None, given), None)
         same = self.model.compare(part, UNKNOWN, state) if part else None
-        return negate(same) if call.site.name == "Diff" else same
+        gives_differences = call.site.name == "Diff" or call.site.package == GO_TEST_DEEP
+        return negate(same) if gives_differences else same
 
     def _accessed(self, call: Invocation, verb: str, state: State) -> Fact | None:
         """Getters and setters, of dicts and of the reconciled object."""

@@ -113,13 +113,14 @@ class State:
         facts: list[tuple[Hashable, Fact]] = [*self.locals.items(), *self.heap.items()]
         errors = [(key, fact.taint & Taint.FAILURE) for key, fact in facts if fact.error and fact.truth]
         world = [(key, fact.const, fact.truth) for key, fact in facts if type(key) is Cell and fact.taint & Taint.KEEP]
-        return self.fault, self.reaction & ~Reaction.MINOR, bool(self.branches), frozenset(errors), frozenset(world)
+        reaction = self.reaction & ~Reaction.MINOR
+        return self.fault, reaction, bool(self.branches), self.defers[-1:], frozenset(errors), frozenset(world)
 
     def last_key(self) -> Hashable:
         """Whatever the code does, this takes few values."""
         errors = [fact.taint & Taint.FAILURE for fact in self.locals.values() if fact.error and fact.truth]
         world = [pair for pair in self.heap.items() if pair[1].taint & Taint.KEEP and _is_vital(pair[0])]
-        return self.fault, self.reaction & Reaction.VITAL, max(errors, default=-1), frozenset(world)
+        return self.fault, self.reaction & Reaction.VITAL, self.defers[-1:], max(errors, default=-1), frozenset(world)
 
     def _fault_key(self) -> Hashable:
         felt = [

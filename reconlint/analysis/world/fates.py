@@ -181,7 +181,8 @@ class Fates:
         if target not in fate.holders:
             if not can_store or fate.by:
                 return fate._replace(missed=fate.missed or write) if can_store else fate
-            return fate._replace(how=How.OTHER_COPY, by=write) if self._is_untouched(target) else SETTLED
+            is_other = fate.subject.is_buffer and self._is_untouched(target)  # one of unknown origin may be the same
+            return fate._replace(how=How.OTHER_COPY, by=write) if is_other else SETTLED
         if can_store and not (writes.base_of(self.binder, write) in fate.holders or _is_late_helper(write, fate)):
             return SETTLED
         how = How.IN_BASE if can_store else How.IGNORED

@@ -12,7 +12,7 @@ from reconlint.analysis.interpreter.state import State
 from reconlint.analysis.values import Value
 from reconlint.analysis.world import cells
 from reconlint.analysis.world.fields import Copy
-from reconlint.frameworks.controller_runtime import FINALIZE
+from reconlint.frameworks.controller_runtime import FINALIZE, FINALIZE_CHANGED
 from reconlint.ir.events import Kind
 
 UNNAMED: Final = "(name unknown)"
@@ -89,7 +89,10 @@ class Finalizers:
         if FOREIGN in before - after:
             state.store(DROPPED_BY, cells.kept(event))
         self.put(copy, after, state)
-        return None if not meant else TRUE if after != before else FALSE
+        changed = TRUE if after != before else FALSE
+        if event.meaning is FINALIZE:
+            return Fact(fields=((FINALIZE_CHANGED, changed),))
+        return changed if meant else None
 
     def meant_by(self, change: Event) -> frozenset[str]:
         is_emptied = change.kind == Kind.FINALIZERS_REPLACED and not adds(change)

@@ -9,7 +9,7 @@ from reconlint.analysis.drivers.base import Driver
 from reconlint.analysis.frames import Event
 from reconlint.analysis.interpreter.facts import Cell
 from reconlint.analysis.interpreter.trail import Did, Step
-from reconlint.analysis.values import ELEMENT
+from reconlint.analysis.values import ELEMENT, finalizers_owner
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.fields import FINALIZER_LIST, Part
 from reconlint.analysis.world.finalizers import DROPPED_BY, FOREIGN, adds
@@ -20,6 +20,9 @@ from reconlint.analysis.world.simulator import ANY_SEED, Seed, Simulator
 from reconlint.frameworks.conditions import DOUBLES
 from reconlint.frameworks.words import words
 from reconlint.ir.events import Kind
+from reconlint.ir.expressions import Op, Var
+from reconlint.ir.instructions import Branch
+from reconlint.ir.mentions import with_parts
 
 
 class Change(NamedTuple):
@@ -35,7 +38,12 @@ def dropped(simulator: Simulator) -> Iterator[Change]:
     for world in (scenario.world for seed in ANY_SEED for scenario in simulator.scenarios(seed)):
         for outcome in simulator.without_fault(Scenario(world._replace(finalizers=world.finalizers | {FOREIGN}))):
             replaced = _event_in(DROPPED_BY, outcome)
-            if replaced is None or _is_rebuilt(replaced) or _is_template(replaced):
+            if (
+                replaced is None
+                or _is_rebuilt(replaced)
+                or _is_template(replaced)
+                or _waits_for_others(simulator, replaced)
+            ):
                 continue
             write = next(_later(simulator, outcome, replaced, Kind.WRITE | Kind.ESCAPE), None)
             if FOREIGN not in outcome.world.finalizers or (write and write.kind == Kind.ESCAPE):
@@ -102,6 +110,29 @@ def _is_rebuilt(replaced: Event) -> bool:
     sites = (site for site in replaced.site.frame.active if site is not replaced.site)
     changes = (event for site in sites if site.name == replaced.site.name for event in site.events)
     return any(event.kind == Kind.FINALIZER_REMOVE and event.object is replaced.object for event in changes)
+
+
+def _waits_for_others(simulator: Simulator, replaced: Event) -> bool:
+    """Whether it comes after a test such as `len(foreign(obj.Finalizers)) == 0`."""
+    values = simulator.binder.values
+    for site in replaced.site.stack:
+        for at, branch in enumerate(site.frame.code):
+            if type(branch) is Branch and site.frame.shape.dominates(at, site.index):
+                counted = (part.args[0] for part in with_parts(branch.test) if type(part) is Op and part.op == "len")
+                calls = (
+                    site.frame.sites.get(place)
+                    for var in counted
+                    if type(var) is Var
+                    for place in site.frame.shape.reaching(var, at)
+                )
+                if any(
+                    finalizers_owner(given)
+                    for call in calls
+                    if call and call.is_call
+                    for given in values.arguments(call)
+                ):
+                    return True
+    return False
 
 
 def _is_template(replaced: Event) -> bool:

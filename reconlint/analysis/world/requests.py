@@ -83,7 +83,7 @@ class Requests(ReconciledObject):
         result: Fact | None = None
         for event in site.events:
             if not event.kind & Kind.FALLIBLE:
-                result = self._change(call, event, bool(requests), state)
+                result = self._change(call, event, bool(requests), state) or result
         if not requests:
             return [Reply(state, (result,) * len(site.call.results) if site.is_call else ())]
         context, first = call.context, requests[0]

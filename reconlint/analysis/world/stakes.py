@@ -90,10 +90,17 @@ def returns_unread_error(loss: Loss) -> bool:
 
 def is_retried_without(loss: Loss) -> bool:
     """Whether a write has failed, and is tried again after a read that has undone the change."""
-    fate = loss.fate
-    retry = fate.by.site.frame.caller if fate.by else None
-    is_in_callback = retry and retry.meaning.effect is Effect.RETRIES and retry not in loss.change.stack
-    return fate.was_refused and fate.how is How.REPLACED and bool(fate.missed or is_in_callback)
+    fate, changer = loss.fate, loss.at.frame
+    if not (fate.by and fate.was_refused and fate.how is How.REPLACED):
+        return False
+    read, retry = fate.by.site, fate.by.site.frame.caller
+    if changer.holds & Kind.STATUS_WRITE and all(site.frame is not changer for site in read.stack):
+        return False  # it has a write of its own, and found no need for it
+    if retry and retry.meaning.effect is Effect.RETRIES:
+        return retry not in loss.change.stack
+    later = {site.name for site in read.frame.active if site.index > read.index and site.holds & Kind.STATUS_CHANGE}
+    is_made_again = any(site.name in later for site in loss.change.stack if site.frame is read.frame and not site.known)
+    return bool(fate.missed) and not is_made_again
 
 
 def _other_changes(value: Value, depth: int) -> Iterator[tuple[Frame, int]]:
