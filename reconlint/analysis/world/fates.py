@@ -206,7 +206,7 @@ class Fates:
         assigned = {store[0] for store in copy.stores or ()}
         if (assigned | set(copy.children or ())) & STATUS if self.is_status else assigned & (FINALIZERS | METADATA):
             return False
-        fills = self.simulator.events(self.changes | Kind.ESCAPE | Kind.COPY)
+        fills = self.simulator.events(self.changes | Kind.COPY | (Kind.ESCAPE if self.is_status else 0))
         return not any(
             fill.object is copy and fill.site is not copy.origin and fill.site.name != "DeepCopy" for fill in fills
         )
