@@ -41,14 +41,16 @@ def check(controller: Controller) -> Iterator[Report]:
 
 def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Handling) -> list[Doubt] | None:
     """None if the branch leaves something to retry, as it does for a missing dependency."""
-    dropped = [other for one, other in handlings(trial) if not other.leave and not one.stopped]
+    dropped = [other for one, other in handlings(trial) if not other.leave and one.succeeds]
     is_cleanup = trial.event.kind == Kind.DELETE or controller.deletion.needs(trial)
     is_recorded = outcome.reacted(Reaction.NOTED | Reaction.WARNED)
     remedy = handled.remedy
     if remedy and remedy.kind != Kind.DELETE:
         if any(other.end and handled.end and other.end.place != handled.end.place for other in dropped):
             return None  # the stale error only stands in for a later failure
-        is_other = remedy.kind == Kind.CREATE and not controller.is_same(trial.call, remedy)
+        is_other = remedy.kind == Kind.CREATE and not any(
+            controller.is_same(trial.call, step) for step in handled.creates
+        )
         return tiers.when(may_be_dependency=is_other, overwritten=dropped and handled.choices > 1)
     if is_recorded or trial.event.kind == Kind.WRITE:
         return None

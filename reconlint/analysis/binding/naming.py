@@ -148,7 +148,8 @@ class Naming:
         if not kind and self._is_named_by_caller(site):
             kind = Kind.CREATE
         if not kind and self._is_sdk_call(site):
-            return Meaning(Kind.REMOTE, external=True, guessed=True)
+            is_read = verb(site.frame.function.name) == "read" and len(site.call.results) > 1  # as its wrapper says
+            return Meaning(Kind.READ if is_read else Kind.REMOTE, external=True, guessed=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not can_fail(self.calls, site):
             return INERT
         context = self.calls.lineage(site.receiver)

@@ -208,8 +208,9 @@ class Interpreter:
                 if expr := passing.exprs.get(param):
                     self.evaluator.assign(expr, fact, site.frame, site.index, after)
             for var in passing.filled:
-                if (before := after.get(var)) and not (before.error or before.symbol):
-                    after.set(var, Fact(taint=before.taint))
+                if not ((before := after.get(var) or UNKNOWN).error or before.symbol):
+                    taint = before.taint | call.taint & Taint.RESOURCE
+                    after.set(var, Fact(taint=taint) if taint else None)
             results = end.results
             if site.instance:
                 results = ((dict(end.changed).get(frame.function.params[0]) or UNKNOWN)._replace(truth=True),)

@@ -65,7 +65,12 @@ class Handling(NamedTuple):
     @property
     def remedy(self) -> Step | None:
         """The create, cleanup or removal of a finalizer by which the branch deals with the absence."""
-        return next((step for step in self.steps if step.did is Did.EVENT and step.kind & _SETTLES), None)
+        others = (step for step in self.steps if step.did is Did.EVENT and step.kind & _SETTLES)
+        return next(iter(self.creates), None) or next(others, None)
+
+    @property
+    def creates(self) -> list[Step]:
+        return [step for step in self.steps if step.did is Did.EVENT and step.kind == Kind.CREATE]
 
     @property
     def default(self) -> Step | None:
