@@ -18,7 +18,7 @@ from reconlint.frameworks.subresources import ENDED_OR_FAILED
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Expr, Global, Op
-from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump, Return
 
 _BLANKETS: Final = ("Exception", "BaseException")
 
@@ -87,8 +87,9 @@ class LostFailure:
         call, is_handed_on = self.trial.call, self.outcome.reacted(Reaction.HANDED_ON)
         is_raised = any(isinstance(step.node.frame.code[step.node.at], Catch) for step in self.after)
         if self.python and not is_raised and not self.outcome.returns_fault:
-            is_tested = any(step.did is Did.TEST or step.did is Did.CHOICE for step in self.after)
-            is_read = any(call.site.frame.shape.is_live(var, call.site.index + 1) for var in call.site.call.results)
+            is_tested = any(step.did is Did.TEST or step.branch for step in self.after)
+            taker = next((site for site in reversed(call.stack) if not _is_returned(site)), call.site)
+            is_read = any(taker.frame.shape.is_live(var, taker.index + 1) for var in taker.call.results)
             is_told_apart = any(other.reacted(Reaction.SINGLED) for other in self.kept)
             is_handed_on |= any(site.callback for site in call.callers)
             return is_handed_on or is_told_apart or not (is_tested or is_read)
@@ -195,6 +196,11 @@ def _added_by(instruction: Instruction) -> Expr | None:
         return instruction.args[-1] if is_insert and instruction.args else None
     value = instruction.value if isinstance(instruction, Assign) else None
     return value.args[-1] if isinstance(value, Op) and value.op == "append" else None
+
+
+def _is_returned(site: Site) -> bool:
+    following = site.frame.code[site.index + 1]
+    return isinstance(following, Return) and any(value in site.call.results for value in following.values)
 
 
 def _is_repeated(site: Site) -> bool:
