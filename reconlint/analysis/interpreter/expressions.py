@@ -183,7 +183,8 @@ class Evaluator:
     def _member(self, expr: Expr, base: Expr, name: str, frame: Frame, at: int, state: State) -> Fact | None:
         if self.is_blank(base, name, frame, at, state):
             return constant("")
-        fact = self.field(self._whole(base, name, frame, at, state), name, state)
+        is_lookup = type(expr) is Index and not self.python  # Go reads a nil map as an empty one
+        fact = self.field(self._whole(base, ELEMENT if is_lookup else name, frame, at, state), name, state)
         if name in DELETING_FLAGS and (fact is None or fact.truth is None):
             return self.model.deleting_flag(frame, base, at, state) or fact
         if fact is None and self.python and (part := self.model.part(frame, expr, at)):

@@ -105,7 +105,8 @@ class Timeout:
             is_here = leave and leave.branch and test.node.frame is leave.node.frame and not self.outcome.error
             is_returned = all(one.leave and not one.steps for one in handled)
             is_silent = leave and not any(fact and fact.taint & Taint.FAILURE for fact in leave.node.operands)
-            is_inverted = is_here and is_silent and not self.comes_back and (is_returned or self.claims_absence)
+            comes_back = self.comes_back or self.outcome.wake is Wake.REQUEUE
+            is_inverted = is_here and is_silent and not comes_back and (is_returned or self.claims_absence)
             return Misreading(Harm.INVERTED, test, []) if is_inverted and not self._is_answer() else None
         # A caller's test of the helper's answer recognises NotFound too, but has no say over other errors.
         tests = (step for one in absent.outcomes for step in one.find(Did.TEST) if step.test is Test.NOT_FOUND)
@@ -190,6 +191,8 @@ class Timeout:
         leave = self.loss.leave
         if leave is None or (self.outcome.wake is Wake.REQUEUE and not self.loss.is_caught):
             return None
+        if self._maps_events():
+            return None
         is_idle = not any(step.kind & Kind.FALLIBLE for step in self.outcome.aftermath())
         if not (
             (leave.branch or is_idle) if self.is_first else leave.branch and self.claims_absence and not self._tells()
@@ -199,6 +202,11 @@ class Timeout:
             comes_back=self.comes_back, cached=self.is_cached, no_sign_of_absence=self._falls_back(leave)
         )
         return Misreading(Harm.ENDS if self.is_first else Harm.SKIPS_WORK, leave, doubts)
+
+    def _maps_events(self) -> bool:
+        """A watch's map function returns only requests, and has no way to ask for a retry."""
+        results = [result.type for result in self.loss.site.frame.function.results]
+        return [(of.name, *[arg.name for arg in of.args]) for of in results if of] == [("[]", "Request")]
 
     def _tells(self) -> bool:
         """Whether the failure's branch returns something of substance, such as a message."""
