@@ -73,7 +73,7 @@ class Outcome:
     @property
     def is_uncaught(self) -> bool:
         """Whether the fault is an exception that no clause has caught."""
-        return self.returns_fault and not any(step.did in (Did.TEST, Did.LEAVE) for step in self.aftermath())
+        return self.returns_fault and not any(step.did is Did.LEAVE for step in self.aftermath())
 
     @property
     def drops_finalizer(self) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.values import Value
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.deletion import DeletionPath
 from reconlint.analysis.world.lives import Life
@@ -88,9 +89,8 @@ def _creations(creator: Simulator, deletes: list[Request]) -> list[Request]:
         if event.external:
             is_wanted = not is_attachment(event.site.name) and not event.site.closures  # an upsert takes a mutator
         else:
-            is_wanted = (
-                any(map(request.likeness, deletes)) and event.object not in owned and not _is_dry_run(event.site)
-            )
+            is_owned = event.object in owned or _spells_owner(creator, event.object)
+            is_wanted = any(map(request.likeness, deletes)) and not is_owned and not _is_dry_run(event.site)
         found += [request] if is_wanted and not creator.is_own(event.object) else []
     for request in _requests(creator, [Seed.NEW, Seed.LIVE], Kind.WRITE, external=True):
         is_upsert = not UPSERTS.isdisjoint(request.step.site.words[:1]) and not is_attachment(request.step.site.name)
@@ -118,6 +118,11 @@ def _request(simulator: Simulator, step: Step) -> Request:
     assert step.event
     binder = simulator.binder
     return Request(step, resources.subject(binder, step), resources.client(binder, step.site), step.event.external)
+
+
+def _spells_owner(creator: Simulator, made: Value | None) -> bool:
+    metadata = creator.binder.values.entry(made.main, "ObjectMeta") if made else None
+    return bool(metadata and creator.binder.values.entry(metadata.main, "OwnerReferences"))
 
 
 def _is_dry_run(site: Site) -> bool:
