@@ -166,7 +166,7 @@ class ReconciledObject:
             self._await_write(call, state)
 
     def _await_write(self, call: Invocation, state: State) -> None:
-        if call.context.faults.anywhere and call.follows_fault(state):
+        if call.follows_fault(state):
             state.store(UNSAVED_NOTE, _PENDING)
 
     def _settle_note(self, end: Fact | None, state: State) -> None:
