@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from reconlint.ir.enums import Enum, auto
 
@@ -10,27 +10,27 @@ from reconlint.ir.enums import Enum, auto
 class Kind:
     """Kinds of event. They are plain bits, because sets of them are tested at every instruction."""
 
-    READ = 1 << 0
-    LIST = 1 << 1
-    CREATE = 1 << 2
-    DELETE = 1 << 3
-    WRITE = 1 << 4  # saves metadata and spec, or updates something external
-    STATUS_WRITE = 1 << 5
-    REMOTE = 1 << 6  # leaves the process, to an unknown effect: a request, a query, a command
-    STATUS_CHANGE = 1 << 7
-    FINALIZER_ADD = 1 << 8
-    FINALIZER_REMOVE = 1 << 9
-    FINALIZERS_REPLACED = 1 << 10
-    WARNING = 1 << 11
-    COPY = 1 << 12  # `object` is a new buffer, or a status, filled from `source`
-    ESCAPE = 1 << 13  # `object` goes to code that cannot be read
-    WAIT = 1 << 14
-    OWNED = 1 << 15  # `object` is given an owner reference
+    READ: Final = 1 << 0
+    LIST: Final = 1 << 1
+    CREATE: Final = 1 << 2
+    DELETE: Final = 1 << 3
+    WRITE: Final = 1 << 4  # saves metadata and spec, or updates something external
+    STATUS_WRITE: Final = 1 << 5
+    REMOTE: Final = 1 << 6  # leaves the process, to an unknown effect: a request, a query, a command
+    STATUS_CHANGE: Final = 1 << 7
+    FINALIZER_ADD: Final = 1 << 8
+    FINALIZER_REMOVE: Final = 1 << 9
+    FINALIZERS_REPLACED: Final = 1 << 10
+    WARNING: Final = 1 << 11
+    COPY: Final = 1 << 12  # `object` is a new buffer, or a status, filled from `source`
+    ESCAPE: Final = 1 << 13  # `object` goes to code that cannot be read
+    WAIT: Final = 1 << 14
+    OWNED: Final = 1 << 15  # `object` is given an owner reference
 
-    FALLIBLE = READ | LIST | CREATE | DELETE | WRITE | STATUS_WRITE | REMOTE
-    ANY_WRITE = WRITE | STATUS_WRITE
-    REMOVAL = FINALIZER_REMOVE | FINALIZERS_REPLACED
-    FINALIZER = FINALIZER_ADD | REMOVAL
+    FALLIBLE: Final = READ | LIST | CREATE | DELETE | WRITE | STATUS_WRITE | REMOTE
+    ANY_WRITE: Final = WRITE | STATUS_WRITE
+    REMOVAL: Final = FINALIZER_REMOVE | FINALIZERS_REPLACED
+    FINALIZER: Final = FINALIZER_ADD | REMOVAL
 
 
 class Effect(Enum):

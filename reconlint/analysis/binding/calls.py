@@ -45,7 +45,9 @@ class Calls:
 
     def made_by(self, frame: Frame) -> Iterator[Site]:
         """Every call of a frame, bound or not. Each is resolved only when it is asked for."""
-        return (self.site(frame, at) for at, it in enumerate(frame.code) if isinstance(it, Call))
+        for at, instruction in enumerate(frame.code):
+            if isinstance(instruction, Call):
+                yield self.site(frame, at)
 
     def subject(self, site: Site, where: int) -> Value | None:
         if where == RECEIVER:

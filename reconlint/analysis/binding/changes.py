@@ -91,7 +91,7 @@ class Changes:
         if not (of and of.name.endswith("Status") and is_api_type(of)):
             return self.values.python and value.hint in STATUS
         if declared := self.values.class_of(value):
-            return "ObjectMeta" not in (*declared.fields, *(it.name for it in declared.bases))
+            return "ObjectMeta" not in declared.fields and all(base.name != "ObjectMeta" for base in declared.bases)
         return not (value.is_buffer or field in _OBJECT_PARTS or self.values.entry(value, "ObjectMeta"))
 
     def set_finalizers(self, site: Site, holder: Value, new: Value, saved: bool = False) -> None:

@@ -207,18 +207,24 @@ class Naming:
     def _outweighs_body(self, site: Site, in_cluster: bool) -> bool:
         if in_cluster and self.python and len(site.words) <= 2:
             is_plain = len(site.words) == 1 and site.guessed  # its namesakes say less than the receiver does
-            events = (event for frame in self._frames_under(site) for inner in frame.active for event in inner.events)
-            if is_plain or not any(it.kind & Kind.FALLIBLE and not it.external for it in events):
+            if is_plain or not any(
+                event.kind & Kind.FALLIBLE and not event.external
+                for frame in self._frames_under(site)
+                for inner in frame.active
+                for event in inner.events
+            ):
                 site.entered = False  # a home-made client, which speaks HTTP
                 return True
         if not site.guessed or _held(site) & Kind.FALLIBLE:
             return False
         # Guessed implementations leave room for what the name says if they call code that cannot be read.
-        inner = (it for frame in self._frames_under(site) for it in list(frame.sites.values()))
-        unread = (it for it in inner if it.is_call and not it.known and not it.targets)
-        if verb(site.name) == "delete" and not self.python:
-            unread = (it for it in unread if it.call.results and it.frame.function.results and can_fail(self.calls, it))
-        return not self.binder.targets(site) or any(unread)
+        must_fail = verb(site.name) == "delete" and not self.python
+        return not self.binder.targets(site) or any(
+            not must_fail or (inner.call.results and inner.frame.function.results and can_fail(self.calls, inner))
+            for frame in self._frames_under(site)
+            for inner in list(frame.sites.values())
+            if inner.is_call and not inner.known and not inner.targets
+        )
 
     def _frames_under(self, site: Site) -> Iterator[Frame]:
         frames = list(self.binder.targets(site))

@@ -46,7 +46,8 @@ class Workqueue(Driver):
         for index in self.root.items:
             self._pass_item(frame, frame.function.params[min(index, len(frame.function.params) - 1)])
         reads = (at for at, step in enumerate(frame.code) if called_name(step) == client_go.INDEXER_READ)
-        for site in (calls.site(frame, at) for at in reads):
+        for at in reads:
+            site = calls.site(frame, at)
             if not ownership.own and any(map(ownership.names_own, self.binder.values.arguments(site))):
                 ownership.adopt(calls.result(site, 0))
 

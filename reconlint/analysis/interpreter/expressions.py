@@ -304,7 +304,9 @@ class Evaluator:
         if right and right.const is None and one in frame.shape.error_pointers:
             return FALSE
         if right and right.error and right.const is ... and not (left and left.error and left.const is ...):
-            left, right, other = right, left, one
+            error = right  # not in one swap, whose types mypyc gets wrong
+            right = left
+            left, other = error, one
         if left and left.error and not (right and right.const is not ... and not right.const):
             return self.errors.matches(left, self.values.of(frame, other, at), state)
         return self.equal(left, right, frame, state)

@@ -270,8 +270,9 @@ class Library:
     def _compared(self, call: Invocation, state: State) -> Fact | None:
         operands = call.args[-2:] if len(call.args) > 1 else call.operands
         parts = [fact.symbol for fact in operands if fact and fact.symbol and self.model.is_part(fact.symbol)]
-        given = (self.model.part(call.site.frame, arg, call.site.index) for arg in call.site.args)
-        part = parts[0] if parts else next(filter(None, given), None)
+        part = parts[0] if parts else None
+        for arg in call.site.args:
+            part = part or self.model.part(call.site.frame, arg, call.site.index)
         same = self.model.compare(part, UNKNOWN, state) if part else None
         gives_differences = call.site.name == "Diff" or call.site.package == GO_TEST_DEEP
         return negate(same) if gives_differences else same

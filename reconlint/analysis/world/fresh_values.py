@@ -153,8 +153,9 @@ class FreshValues:
     def _mentions_source(self, frame: Frame) -> bool:
         if frame.function not in self._drawers:
             calls = [site for site in frame.sites.values() if site.callees]
-            callees = (function for site in calls for function in _called_by(self.binder, site))
-            self._drawers[frame.function] = _may_draw(frame.function) or any(map(_may_draw, callees))
+            self._drawers[frame.function] = _may_draw(frame.function) or any(
+                _may_draw(function) for site in calls for function in _called_by(self.binder, site)
+            )
         return self._drawers[frame.function]
 
     def _identifiers(self, site: Site) -> list[_Step]:
@@ -270,9 +271,9 @@ class FreshValues:
         # Go fills buffers and hashes in place, so a helper that draws random bytes is taken to return them.
         frame = value.origin.frame if value.origin else value.frame
         if frame and _draws_a_string(frame.function):
-            sites = (self.calls.site(frame, at) for at, one in enumerate(frame.code) if isinstance(one, Call))
-            drawn = (call for call in sites if randomness.instability(call.package, call.name) == randomness.RANDOM)
-            return next(drawn, None)
+            for call in self.calls.made_by(frame):
+                if randomness.instability(call.package, call.name) == randomness.RANDOM:
+                    return call
         return None
 
     def _source(self, site: Site, step: _Step, whole: bool) -> Source | None:

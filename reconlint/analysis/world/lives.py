@@ -52,10 +52,13 @@ class Life:
     @property
     def deleted_by(self) -> Step | None:
         """The call that deletes it, in some life with no fault."""
-        if not self.gates:
+        if not (self.gates and self.births):
             return self.deletion(self._present(())).deletes
-        found = (self.deletion(world).deletes for birth in self.births for world in self.settled(birth))
-        return next(filter(None, found), None) if self.births else self.deletion(self._present(())).deletes
+        for birth in self.births:
+            for world in self.settled(birth):
+                if deletes := self.deletion(world).deletes:
+                    return deletes
+        return None
 
     @property
     def is_guarded(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Site
@@ -21,7 +21,7 @@ from reconlint.ir.expressions import Global
 class Request(NamedTuple):
     step: Step
     subject: frozenset[str]
-    client: object
+    client: Hashable
     external: bool
 
     def likeness(self, other: Request) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from typing import Final
 
 from reconlint.analysis.binding.binder import Binder
@@ -101,7 +102,7 @@ def _external_subject(step: Step) -> frozenset[str]:
     return by_client | next(around, frozenset())
 
 
-def client(binder: Binder, site: Site) -> object:
+def client(binder: Binder, site: Site) -> Hashable:
     return binder.calls.home(site.receiver) if site.receiver else site.package
 
 

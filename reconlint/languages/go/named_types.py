@@ -31,9 +31,11 @@ class NamedType:
         with file.reading(declaration):
             piece = parse_declaration(file, declaration)
             self._read(TypeReader(file, piece), only_spec(piece))
-        above = file.code[declaration.above : declaration.start]
+        self.declared = self._as_class(file.code[declaration.above : declaration.start])
+
+    def _as_class(self, above: bytes) -> Class:
         comment = "\n".join(decode(above[start:end]).rstrip() for start, end in comment_spans(above))
-        self.declared = Class(self.type, self.form, self.bases, tuple(self._fields), comment)
+        return Class(self.type, self.form, self.bases, tuple(self._fields), comment)
 
     def _read(self, reader: TypeReader, spec: Node) -> None:
         if spec.kind_id not in (_ALIAS, _SPEC):
