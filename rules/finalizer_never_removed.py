@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.interpreter.facts import Cause
-from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.interpreter.state import Reaction
+from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.project_facts import absence
 from reconlint.analysis.project_facts.finalizer_users import is_for_other_kind, is_only_added, is_removed_elsewhere
 from reconlint.analysis.report import Note, Report, name_of
@@ -53,8 +54,12 @@ def early_returns(controller: Controller, obstacles: Obstacles) -> Iterator[Repo
         why = BRANCHES[Reason.NOTHING_THERE]
         yield kept(why, (made, "the look-up finds nothing"), end, removal)._replace(witness=outcome)
 
+    swept = (outcome for scenario in obstacles.scenarios() for outcome in controller.sweep(scenario))
+    recognised = {step.stack for one in swept if one.reacted(Reaction.RECOGNISED) for step in one.find(Did.FAULT)}
+
     def is_cleanup(step: Step) -> bool:
-        return bool(controller.deletion.way(step) and (step.kind == Kind.DELETE or obstacles.delete_of(step)))
+        is_known = step.stack in recognised and controller.deletion.way(step)
+        return bool(is_known and (step.kind == Kind.DELETE or obstacles.delete_of(step)))
 
     for found in obstacles.find(Cause.NOT_FOUND, Kind.DELETE | Kind.READ, is_cleanup):
         is_known = not found.trial.event.external or absence.own_test(controller, found.outcome)

@@ -21,10 +21,13 @@ from reconlint.run.project_run import ProjectRun
 if TYPE_CHECKING:
     from reconlint.fixes.plan import Plan
 
+_MOST_LINES = 4000  # a fix is checked by strict analyses of its file, which can then take minutes
+
 
 def with_fixes(result: Result, run: ProjectRun) -> Result:
     """Only the files that were asked for get a patch, though a finding elsewhere still shows its fix."""
     fixable = [entry.finding for entry in result.entries if entry.finding.rule in FIXABLE]
+    fixable = [finding for finding in fixable if run.files.read(finding.at.region.path).count(b"\n") < _MOST_LINES]
     if not fixable:
         return result
     files, key = run.files, ""

@@ -158,6 +158,8 @@ def join(one: Fact | None, other: Fact | None) -> Fact | None:
     if one == other:
         return one
     one, other = one or UNKNOWN, other or UNKNOWN
+    if (one is UNKNOWN or other is UNKNOWN) and not (one.taint or other.taint or one.error or other.error):
+        return None
     theirs = dict(other.fields)
     names = {**dict(one.fields), **theirs} if one.fields and theirs else {}
     joined = Fact(

@@ -71,6 +71,7 @@ class Interpreter:
         self._summaries: dict[Hashable, list[Summary]] = {}
         self._passing: dict[tuple[Site, Frame], Passing] = {}
         self._active: set[Frame] = set()
+        self._beginnings: dict[tuple[Frame, int], tuple[Inputs, Summary]] = {}
 
     def call_entry(self, frame: Frame, faults: Faults, state: State) -> list[Reply]:
         """Calls a function as a framework does."""
@@ -133,9 +134,13 @@ class Interpreter:
         """An earlier walk of the same call, from which a replay can take its beginning."""
         keys = [(context._replace(faults=faults), frozenset(arguments.items())) for faults in (NO_FAULTS, ANY_FAULT)]
         summaries = (summary for key in keys for summary in self._summaries.get(key, ()))
-        return next(
-            (one for one in summaries if one.checkpoints and not one.inputs.general and one.holds_in(state)), None
-        )
+        usable = (one for one in summaries if one.checkpoints and not one.inputs.general and one.holds_in(state))
+        if state.heap or arguments:
+            return next(usable, None)
+        key = (context.frame, id(state.inputs))  # the same for all trials of a scenario
+        if (known := self._beginnings.get(key)) is None and (found := next(usable, None)):
+            known = self._beginnings[key] = state.inputs, found
+        return known[1] if known else None
 
     def invoke(self, call: Invocation, state: State) -> list[Reply]:
         site = call.site

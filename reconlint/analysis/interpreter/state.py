@@ -169,6 +169,9 @@ class State:
         heap: dict[Address, Fact] = {}
         for address in {**self.heap, **other.heap}:
             ours, theirs = self.heap.get(address), other.heap.get(address)
+            if ours and (ours is theirs or (ours is UNKNOWN and theirs and not (theirs.taint or theirs.error))):
+                heap[address] = ours
+                continue
             if ours is None or theirs is None:
                 if address in self.inputs and self.inputs[address] is None and not (ours or theirs or UNKNOWN).taint:
                     continue  # a choice that only one of them made

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Final
 
 from reconlint.analysis.frames import Event, Site
@@ -75,9 +76,14 @@ def _owned(simulator: Simulator) -> Iterator[Event]:
     for create in simulator.events(Kind.CREATE):
         maker = create.object.original.origin if create.object else None
         builders = [callee.function for callee, _ in (maker.callees if maker else ()) if callee.function]
-        is_owned = any(_OWNER.search(function.text) for function in (create.site.frame.function, *builders))
+        is_owned = any(_speaks_of_owner(function.text) for function in (create.site.frame.function, *builders))
         if not create.external and (is_owned or (adoptions and simulator.binder.values.python)):
             yield create
+
+
+@lru_cache(maxsize=256)
+def _speaks_of_owner(text: str) -> bool:
+    return bool(_OWNER.search(text))
 
 
 def _may_adopt(files: Files, delete: Site) -> bool:

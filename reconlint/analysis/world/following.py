@@ -10,6 +10,7 @@ from reconlint.analysis.interpreter.trail import Node, Step
 T = TypeVar("T", bound=Hashable)
 Changes: TypeAlias = frozenset[Step | None]  # None stands for those that were made before the function was entered
 
+_MOST_OPEN: Final = 100  # conditions at one place. A further change is most likely stored or lost with these
 _EARLIER: Final[Changes] = frozenset({None})
 
 
@@ -58,7 +59,7 @@ class Follower(Generic[T]):
         if begins and node.inner and self._enters(None, node):
             made = self._follow(node.inner, None).items()
             return _united(result, {new: frozenset(one and one.under(node) for one in steps) for new, steps in made})
-        if begins and node.event and (first := self._begin(node)) is not None:
+        if begins and node.event and len(result) < _MOST_OPEN and (first := self._begin(node)) is not None:
             return _united(result, {first: frozenset({Step((), node)})})
         return result
 

@@ -56,6 +56,7 @@ class Simulator:
         self._successes: dict[Scenario, list[Outcome]] = {}
         self._trials: dict[tuple[Scenario, Cause, Stack], Trial] = {}
         self._read: dict[Scenario, Inputs] = {}
+        self._starts: dict[Scenario, Inputs] = {}
 
     def events(self, kinds: int) -> list[Event]:
         """Those that the binder has found, whether or not a path reaches them."""
@@ -189,6 +190,8 @@ class Simulator:
         inputs = Inputs(start.get)
         if faults.anywhere:
             self._read[scenario] = inputs
+        else:
+            inputs = self._starts.setdefault(scenario, inputs)
         endings = self.driver.reconcile(Reconcile(self.interpreter, self.model, faults), State(inputs))
         return [
             Outcome(scenario, ending, self.model.world(ending.state)._replace(deleting=world.deleting))
