@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.changes import COPIES_FINALIZERS, MERGED_AWAY
@@ -24,7 +24,7 @@ from reconlint.ir.events import Effect, Kind
 _ONE: Final = frozenset({"the finalizer"})
 
 
-class How(Enum):
+class How(IntEnum):
     UNWRITTEN = auto()
     REPLACED = auto()  # a request has filled the object from the server
     IGNORED = auto()  # by a write that cannot store it

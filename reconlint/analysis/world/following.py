@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from itertools import islice
 from typing import Final, Generic, TypeAlias, TypeVar
 
 from reconlint.analysis.interpreter.trail import Node, Step
@@ -45,6 +46,8 @@ class Follower(Generic[T]):
                 flow = after.get(node.previous, {}) if node.previous else start
                 for other in node.others or ():
                     flow = _united(flow, after.get(other, {}))
+                if len(flow) > _MOST_OPEN and not has_loop:
+                    flow = dict(islice(flow.items(), _MOST_OPEN))
                 flow = self._through(node, flow, entry is None)
                 is_growing |= has_loop and flow != after.get(node)
                 after[node] = flow
@@ -59,7 +62,7 @@ class Follower(Generic[T]):
         if begins and node.inner and self._enters(None, node):
             made = self._follow(node.inner, None).items()
             return _united(result, {new: frozenset(one and one.under(node) for one in steps) for new, steps in made})
-        if begins and node.event and len(result) < _MOST_OPEN and (first := self._begin(node)) is not None:
+        if begins and node.event and (first := self._begin(node)) is not None:
             return _united(result, {first: frozenset({Step((), node)})})
         return result
 
