@@ -52,4 +52,5 @@ RULE = Rule(
     "error",
     "Unsaved status is lost to a Get, or to a plain Update or Patch.",
     check,
+    strict_only=True,
 )
