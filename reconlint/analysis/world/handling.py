@@ -34,31 +34,36 @@ class Handling(NamedTuple):
         return bool(self.leave and (self.remedy or not self.is_outright))
 
     @property
+    def _fork(self) -> tuple[instructions.Branch, int, int] | None:
+        """The test, with where NotFound goes from it and where other errors go. None for a filter."""
+        test, fact = self.test.node.frame.code[self.test.node.at], self.test.fact
+        if not isinstance(test, instructions.Branch) or not fact:
+            return None
+        taken, other = (test.yes, test.no) if fact.truth else (test.no, test.yes)
+        return test, taken.index, other.index
+
+    @property
     def is_written(self) -> bool:
         """False for `if !IsNotFound(err) { log }`, which has no branch for NotFound."""
-        test = self.test.node.frame.code[self.test.node.at]
-        if self.steps or not isinstance(test, instructions.Branch) or not self.test.fact:
+        if self.steps or not (fork := self._fork):
             return bool(self.steps)
-        return (test.yes if self.test.fact.truth else test.no).index == test.arms[0].index
+        test, taken, _ = fork
+        return taken == test.arms[0].index
 
     @property
     def is_guarded(self) -> bool:
         """Whether the branch begins with another test, which a caller's constant may have decided."""
-        frame, fact = self.test.node.frame, self.test.fact
-        test = frame.code[self.test.node.at]
-        if not isinstance(test, instructions.Branch) or not fact:
+        if not (fork := self._fork):
             return False
-        taken = (test.yes if fact.truth else test.no).index
-        return taken == test.arms[0].index and isinstance(frame.code[taken], instructions.Branch)
+        test, taken, _ = fork
+        return taken == test.arms[0].index and isinstance(self.test.node.frame.code[taken], instructions.Branch)
 
     @property
     def has_else(self) -> bool:
         """Whether other errors have some code of their own to run, after this test."""
-        frame, fact = self.test.node.frame, self.test.fact
-        test = frame.code[self.test.node.at]
-        if not isinstance(test, instructions.Branch) or not fact:
+        if not (fork := self._fork):
             return True
-        other = (test.no if fact.truth else test.yes).index
+        frame, (test, _, other) = self.test.node.frame, fork
         is_end = isinstance(frame.code[other], instructions.Jump) or _is_unwritten_return(frame, other)
         return not is_end and frame.shape.meeting(test.yes.index, test.no.index) != other
 
