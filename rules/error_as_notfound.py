@@ -5,7 +5,6 @@ from itertools import chain
 
 from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
-from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
@@ -16,7 +15,7 @@ from reconlint.analysis.world.simulator import ANY_SEED, Seed
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-MOST_WAYS = 3  # to one read. After these, only those are replayed whose last calls are new
+CHANGES = Kind.CREATE | Kind.DELETE | Kind.ANY_WRITE
 FAULTS = {
     Harm.CARRIES_ON: "every status but 404 from {} is dropped",
     Harm.INVERTED: "the test for NotFound from {} is the wrong way round",
@@ -25,23 +24,19 @@ FAULTS = {
 
 def check(controller: Controller) -> Iterator[Report]:
     failures = (outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED)
-    returned = {step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT)}
-    ways: dict[tuple[bool, Site], set[Stack]] = {}
+    returned = {
+        step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT, Kind.READ)
+    }
 
-    def is_lookup(step: Step) -> bool:
-        if step.event is None or step.kind != Kind.READ:
-            return False
-        is_doubtful = step.event.external or step.stack in returned
-        if is_doubtful and not controller.strict:
-            return False
-        known = ways.setdefault((is_doubtful, step.site), set())
-        if len(known) < MOST_WAYS or all(stack[-3:] != step.stack[-3:] for stack in known):
-            known.add(step.stack)
-        return step.stack in known
+    def lost_reads(outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
+        """An error that comes out of a helper which changes something no longer says that a read has failed."""
+        for step in outcome.find(Did.FAULT, Kind.READ, shuns=CHANGES) if is_lost(outcome) else ():
+            if step.event and (controller.strict or not (step.event.external or step.stack in returned)):
+                yield step.stack[-3:], step
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]
-    suspects = (controller.suspects(some, Cause.FAILED, is_lookup, is_lost) for some in seeds)
+    suspects = (controller.witnesses(some, Cause.FAILED, lost_reads) for some in seeds)
     for trial in chain.from_iterable(suspects):
         is_conditional = trial.call.stack in returned or any(outcome.returns_fault for outcome in trial.outcomes)
         for outcome in trial.outcomes if controller.strict or not is_conditional else ():

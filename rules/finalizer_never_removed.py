@@ -25,7 +25,7 @@ BRANCHES = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    obstacles = Obstacles(controller.deletion)
+    obstacles = controller.obstacles
     yield from other_name(controller, obstacles)
     yield from no_removal(controller, obstacles)
     if (

@@ -30,7 +30,7 @@ SHORTCUTS = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    obstacles = Obstacles(controller.deletion)
+    obstacles = controller.obstacles
     if not obstacles.scenarios():
         return
     reports = list(missing_objects(controller, obstacles))

@@ -17,7 +17,7 @@ from reconlint.rule import Rule
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    obstacles = Obstacles(controller.deletion)
+    obstacles = controller.obstacles
 
     def is_cleanup(step: Step) -> bool:
         if not step.event or step.event.meaning.absorbs or not controller.deletion.way(step):

@@ -14,7 +14,7 @@ def check(controller: Controller) -> Iterator[Report]:
     # Of kopf's handlers, only `on.event` is called for a change to status.
     if controller.is_open or controller.root.deleting or controller.root.handler not in ("", "event"):
         return
-    for write in fresh_writes(controller):
+    for write in fresh_writes(controller, with_coarse=controller.strict):
         passes = bool(controller.root.handler) or Watches(controller.binder, controller.root).passes(
             Change.STATUS_UPDATE
         )

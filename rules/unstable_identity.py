@@ -23,7 +23,7 @@ def check(controller: Controller) -> Iterator[Report]:
     for event in controller.events(Kind.CREATE | Kind.WRITE):
         is_name = event.kind == Kind.CREATE
         source = fresh.in_name(event, prefixes=controller.strict) if is_name else fresh.in_desired_state(event)
-        outcomes = [one for one in controller.outcomes(Seed.LIVE) if not one.fault] if source else []
+        outcomes = controller.faultless(Seed.LIVE) if source else []
         step = next((step for one in outcomes for step in one.events(event.kind) if step.event is event), None)
         if source and step and (report := judge(controller, Repetition(controller, outcomes, step, source), source)):
             yield report

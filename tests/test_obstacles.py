@@ -6,7 +6,6 @@ from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.program import Program
-from reconlint.analysis.world.obstacles import Obstacles
 from reconlint.ir.events import Kind
 from reconlint.project.files import Files
 from reconlint.project.python import PythonSymbols
@@ -39,6 +38,6 @@ def test_only_the_first_request_that_meets_an_absence_is_an_obstacle(tmp_path, b
     program = Program(files, PythonSymbols(files), Vocabulary({}))
     controller = Controller(program, program.all_roots()[0], strict=False)
 
-    found = Obstacles(controller.deletion).find(Cause.NOT_FOUND, Kind.FALLIBLE, lambda step: True)
+    found = controller.obstacles.find(Cause.NOT_FOUND, Kind.FALLIBLE, lambda step: True)
 
     assert [obstacle.call.site.name for obstacle in found] == blocked_by

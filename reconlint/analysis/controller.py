@@ -15,6 +15,7 @@ from reconlint.analysis.world.deletion import DeletionPath
 from reconlint.analysis.world.fields import STATUS
 from reconlint.analysis.world.lives import Life
 from reconlint.analysis.world.losses import Loss
+from reconlint.analysis.world.obstacles import Obstacles
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.frameworks.words import says_trouble
 from reconlint.ir.events import Kind
@@ -28,6 +29,7 @@ class Controller(Simulator):
         self.strict = strict  # lets a rule skip work that can only give strict findings
         self.is_open = self.driver.is_open
         self.deletion = DeletionPath(self)
+        self.obstacles = Obstacles(self.deletion)
         self._peers: list[Controller] | None = None
         self._lives: list[Life] | None = None
         self._lost_status: list[Loss] | None = None

@@ -62,11 +62,11 @@ def _delete_of(life: Life, lives: list[Life]) -> Step | None:
 
 def _gaps(controller: Controller, lives: list[Life]) -> Iterator[Gap]:
     start = entry(controller.root)
-    new = [outcome for outcome in controller.outcomes(Seed.NEW) if not outcome.fault]
+    new = controller.faultless(Seed.NEW)
     if new and not any(outcome.world.finalizers for outcome in new):
         adds = [event.site for event in controller.events(Kind.FINALIZER_ADD)]
         yield Gap("add", "no reconcile is seen to store the finalizer", _call(adds[0]) if adds else start)
-    deleting = [outcome for outcome in controller.outcomes(Seed.DELETING) if not outcome.fault]
+    deleting = controller.faultless(Seed.DELETING)
     if not any(not outcome.stopped and not outcome.world.finalizers for outcome in deleting):
         cause = "no way through deletion removes the finalizer" if deleting else "no test for deletion is seen"
         yield Gap("release", cause, _furthest(deleting) or start)
@@ -79,7 +79,7 @@ def _gaps(controller: Controller, lives: list[Life]) -> Iterator[Gap]:
 def _unguarded_cleanup(controller: Controller) -> Iterator[Gap]:
     """Cleanup on the deletion path needs a finalizer, so one may be added by code that cannot be read."""
     has_deletes = any(event.external for event in controller.events(Kind.DELETE))
-    outcomes = [outcome for outcome in controller.outcomes(Seed.DELETING) if not outcome.fault] if has_deletes else []
+    outcomes = controller.faultless(Seed.DELETING) if has_deletes else []
     steps = (step for outcome in outcomes for step in outcome.events(Kind.DELETE))
     if delete := next(
         (step for step in steps if step.event and step.event.external and controller.deletion.way(step)), None
@@ -103,7 +103,7 @@ def _unread(controller: Controller, gap: Gap) -> Iterator[Unread]:
         if controller.scenarios(Seed.DELETING)
         else ANY_SEED
     )
-    outcomes = [outcome for outcome in controller.outcomes(*seeds) if not outcome.fault]
+    outcomes = controller.faultless(*seeds)
     kinds = Kind.REMOTE | Kind.WRITE | Kind.ESCAPE if gap.stage == "delete" else Kind.ESCAPE
     for step in (step for outcome in outcomes for step in outcome.events(kinds)):
         site = step.site

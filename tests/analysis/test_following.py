@@ -34,5 +34,5 @@ def test_the_next_turn_of_a_loop_can_save_it():
 
 def test_a_helper_can_save_it():
     call = node(node(None, "change"))
-    call.inner = node(None, "write")
+    call.did, call.inner = Did.CALL, node(None, "write")
     assert conditions_at(call) == {"saved"}

@@ -37,7 +37,7 @@ class OpenRoot(Driver):
 
     def conclude(self, run: Reconcile, reply: Reply) -> Ending:
         own = self.binder.ownership.own
-        if own and cells.existence(reply.state):  # over a whole life, the caller is taken to save the object
+        if own and cells.is_set(cells.IN_LIFE, reply.state):  # over a whole life, the caller is taken to save it
             run.model.apply_patch(own, reply.state)
         if self.finalizer and not error_of(reply):
             run.release(reply.state)

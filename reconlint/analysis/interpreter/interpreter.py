@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
@@ -34,7 +34,7 @@ from reconlint.analysis.interpreter.protocols import (
 from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State
 from reconlint.analysis.interpreter.trail import ENTRY, Branch, Did
-from reconlint.analysis.interpreter.walk import Checkpoint, Exit, Walk
+from reconlint.analysis.interpreter.walk import Checkpoints, Exit, Walk
 from reconlint.frameworks.outbound import RAISES_REFUSAL
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Op, Var
@@ -48,7 +48,7 @@ _FAILED: Final = Fact(True, taint=Taint.FAILURE, error=Error(Cause.FAILED, exter
 class Summary(NamedTuple):
     inputs: Inputs
     exits: list[Exit]
-    checkpoints: Sequence[Checkpoint] = ()
+    checkpoints: Checkpoints | None = None
 
     def holds_in(self, state: State) -> bool:
         inputs = self.inputs
@@ -96,7 +96,7 @@ class Interpreter:
         walk = Walk(self, context)
         self._active.add(frame)
         try:
-            exits = walk.run(arguments, inputs, earlier.checkpoints if earlier else ())
+            exits = walk.run(arguments, inputs, earlier.checkpoints if earlier else None)
         finally:
             self._active.discard(frame)
         self._summaries.setdefault((context, frozenset(arguments.items())), []).append(
@@ -342,7 +342,7 @@ def _after(context: Context, at: int, state: State, end: Exit) -> State:
     state.heap.update(end.state.heap)
     state.fault = end.state.fault or state.fault
     state.reaction |= end.state.reaction
-    context.record(state, Did.CALL, at)
+    context.record(state, Did.CALL, at, end.raised or (end.results[-1] if end.results else None))
     assert state.trail
     state.trail.inner = end.state.trail
     return state

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum, auto
 from typing import Final, NamedTuple, TypeAlias
@@ -25,6 +24,7 @@ class Did(IntEnum):
     LOG = auto()  # on the failure's branch
     USE = auto()  # a result that the failure left empty was used
     NOT_YET = auto()  # a wait's condition answered "not yet"
+    NOTE = auto()  # status has, or may have, changed because of the fault. The fact: whether that is saved at once
     OVERWRITE = auto()  # a request replaced unsaved changes in memory
     LEAVE = auto()  # a return or raise
 
@@ -43,6 +43,12 @@ ENTRY: Final = -1  # in place of an instruction, for the CALL by which a framewo
 _MOST_STACKS: Final = 8  # by which one instruction is reached
 
 
+class Query(NamedTuple):
+    did: Did
+    kinds: int = 0  # narrows events
+    shuns: int = 0  # leaves out each helper that holds these kinds of event, and that hands the failure to its caller
+
+
 class Node:
     def __init__(
         self,
@@ -59,13 +65,14 @@ class Node:
         self.frame = frame
         self.at = at
         self.branch = branch
-        self.fact = fact  # what was tested, returned or stored
+        self.fact = fact  # what was tested, returned or stored; for CALL, the error that came out
         self.event = event
         self.operands: tuple[Fact | None, ...] = ()  # for EVENT the receiver and arguments, and for LEAVE the results
         self.world: object = None  # for a create and for what follows it, the World just before
         self.inner: Node | None = None  # for CALL, the helper's own trail
         self.others: list[Node] | None = None  # for MERGE, the other ways here
-        self.found: dict[tuple[Did, int], list[Step]] | None = None
+        self.found: dict[Query, list[Step]] | None = None  # on the trail that ends here
+        self.history: dict[Did, list[Node]] | None = None  # that trail's nodes by what they did
 
 
 class Step(NamedTuple):
@@ -130,30 +137,30 @@ class Step(NamedTuple):
         return self if call.at == ENTRY else Step((call.frame.sites[call.at], *self.callers), self.node)
 
 
-def find(end: Node | None, did: Did, kinds: int = 0) -> list[Step]:
-    """The steps of this sort on any path, in the order of the source. `kinds` narrows events."""
+def find(end: Node | None, query: Query) -> list[Step]:
+    """The steps of this sort on any path, in the order of the source."""
     if end is None:
         return []
     if end.found is None:
         end.found = {}
-    if (did, kinds) not in end.found:
-        found: dict[tuple[object, ...], Step] = {}
-        counts: Counter[object] = Counter()
-        for node in sorted(_ancestors(end), key=lambda node: node.at):
-            if node.inner:
-                site = node.frame.sites.get(node.at)
-                is_barren = kinds and site and site.entered and not site.holds & kinds
-                steps = [] if is_barren else [step.under(node) for step in find(node.inner, did, kinds)]
-            else:
-                steps = [Step((), node)] if _matches(node, did, kinds) else []
-            for step in steps:
-                where = (step.node.frame, step.node.at, step.node.event)
-                key = (step.callers, where, step.node.branch, step.node.world, did is Did.CHOICE and step.fact)
-                if key not in found and counts[where] < _MOST_STACKS:
-                    counts[where] += 1
-                    found[key] = step
-        end.found[did, kinds] = list(found.values())
-    return end.found[did, kinds]
+    if query not in end.found:
+        history = _history(end)
+        steps = [Step((), node) for node in history.get(query.did, ()) if _has_kind(node, query.kinds)]
+        for call in {(call.at, call.inner): call for call in history.get(Did.CALL, ())}.values():
+            inner = find(call.inner, query) if _may_hold(call, query) else []
+            steps += inner if call.at == ENTRY else [step.under(call) for step in inner]
+        steps.sort(key=lambda step: step.callers[0].index if step.callers else step.node.at)
+        end.found[query] = _distinct(steps)
+    return end.found[query]
+
+
+def before(end: Node | None, step: Step, query: Query) -> list[Step]:
+    """The steps of this sort that lead to `step`, in the innermost function that has any."""
+    holder = _locate(end, step)[0] if end else None
+    if holder is None:
+        return []
+    inner = before(holder.inner, _inside(step, holder), query) if holder is not step.node else []
+    return [one.under(holder) for one in inner] or find(holder.previous, query)
 
 
 def latest(end: Node | None, matches: Callable[[Node], bool]) -> list[Step]:
@@ -169,23 +176,65 @@ def path(end: Node | None, through: Step | None = None) -> list[Step]:
     return steps
 
 
-def calls_in(ends: Iterable[Node | None]) -> set[Site]:
-    """The calls that any path has entered or made a request by."""
-    sites: set[Site] = set()
-    pending = [end for end in ends if end]
-    seen = set(pending)
+def nodes_in(ends: Iterable[Node | None]) -> list[Node]:
+    """All that lie on any path, helpers included. That is much quicker than `find`, which tells their callers too."""
+    pending = [end for end in dict.fromkeys(ends) if end]
+    seen = {None, *pending}
     for node in pending:
-        if (node.did is Did.CALL or node.did is Did.EVENT) and node.at != ENTRY:
-            sites.add(node.frame.sites[node.at])
-        for other in (node.previous, node.inner, *(node.others or ())):
-            if other and other not in seen:
-                seen.add(other)
-                pending.append(other)
-    return sites
+        for earlier in (node.previous, node.inner, *node.others) if node.others else (node.previous, node.inner):
+            if earlier and earlier not in seen:
+                seen.add(earlier)
+                pending.append(earlier)
+    return pending
 
 
-def _matches(node: Node, did: Did, kinds: int) -> bool:
-    return node.did is did and (not kinds or (node.event is not None and node.event.kind & kinds != 0))
+def just_before(end: Node | None, step: Step) -> list[Node]:
+    """The nodes from which all paths to a step can be followed back."""
+    found: list[Node] = []
+    for call in _history(end).get(Did.CALL, ()) if end else ():
+        if _may_lead_to(call, step) and (inner := just_before(call.inner, _inside(step, call))):
+            found += [*inner, *([call.previous] if call.previous else [])]
+    alike = _history(end).get(step.did, ()) if end and not step.callers else ()
+    return found + [node for node in alike if node.at == step.node.at and node.frame is step.node.frame]
+
+
+def _history(end: Node) -> dict[Did, list[Node]]:
+    if end.history is None:
+        end.history = {}
+        for node in _ancestors(end):
+            end.history.setdefault(node.did, []).append(node)
+    return end.history
+
+
+def _may_lead_to(call: Node, step: Step) -> bool:
+    return call.at == ENTRY or (bool(step.callers) and call.at == step.callers[0].index)
+
+
+def _has_kind(node: Node, kinds: int) -> bool:
+    return not kinds or (node.event is not None and node.event.kind & kinds != 0)
+
+
+def _may_hold(call: Node, query: Query) -> bool:
+    site = call.frame.sites.get(call.at)
+    if site is None or not site.entered:
+        return True
+    is_shunned = site.holds & query.shuns and call.fact and call.fact.taint & Taint.FAILURE
+    return not is_shunned and (not query.kinds or site.holds & query.kinds != 0)
+
+
+def _distinct(steps: list[Step]) -> list[Step]:
+    if len(steps) < 2:
+        return steps
+    found: dict[tuple[object, ...], Step] = {}
+    counts: dict[object, int] = {}
+    for step in steps:
+        node = step.node
+        where = (node.frame, node.at, node.event)
+        count = counts.get(where, 0)
+        key = (step.callers, where, node.branch, node.world, node.did is Did.CHOICE and node.fact)
+        if count < _MOST_STACKS and found.setdefault(key, step) is step:
+            counts[where] = count + 1
+    return list(found.values())
 
 
 def _before(node: Node) -> list[Node]:
@@ -252,7 +301,7 @@ def _locate(end: Node, step: Step) -> tuple[Node | None, dict[Node, Node | None]
     after = _ancestors(end)
     if not step.callers and step.node in after:
         return step.node, after
-    calls = (node for node in after if node.at == ENTRY or (step.callers and node.at == step.callers[0].index))
+    calls = (node for node in after if _may_lead_to(node, step))
     return next((node for node in calls if node.inner and _locate(node.inner, _inside(step, node))[0]), None), after
 
 

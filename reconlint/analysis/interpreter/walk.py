@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from heapq import heappop, heappush
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol, TypeAlias
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.binding.error_variables import is_error_type
@@ -31,7 +31,7 @@ from reconlint.analysis.interpreter.protocols import NO_FAULTS, Context, Facts, 
 from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State, merge
 from reconlint.analysis.interpreter.trail import Did, Node
-from reconlint.ir.events import Effect
+from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Label, Raise, Return
 from reconlint.ir.shape import NEVER
@@ -39,7 +39,8 @@ from reconlint.ir.shape import NEVER
 _WIDTH: Final = 3  # states with one key that may stay apart at a join
 _UNMERGED: Final = 6  # states that may run side by side between joins
 _EXACT_ROUNDS: Final = 24  # states that reach the head of a loop before they are told apart by less
-_STRETCH: Final = 96  # instructions between checkpoints
+_STRETCH: Final = 96  # instructions between the places from which replays share the rest of a function
+_SHORT: Final = 8  # instructions, which are walked again sooner than a checkpoint is kept
 _BEGUN: Final = Fact(True, taint=Taint.KEEP)
 _REACTIONS: Final = {
     Test.NOT_FOUND: Reaction.RECOGNISED,
@@ -57,11 +58,7 @@ class Exit(NamedTuple):
     stopped: bool = False
 
 
-class Checkpoint(NamedTuple):
-    """The states with no fault at a place that every path passes."""
-
-    at: int
-    states: list[State]
+Checkpoints: TypeAlias = dict[int, list[State]]  # by instruction, all states with no fault that come to it
 
 
 class Caller(Protocol):
@@ -84,7 +81,7 @@ class Walk:
         self.evaluator = caller.evaluator
         self.python = caller.evaluator.python
         self._shared: dict[Var, Fact | None] = {}  # parameters that refer to something of the caller's
-        self.checkpoints: list[Checkpoint] = []
+        self.checkpoints: Checkpoints = {}
         self._is_tail = False
         self._queue: list[int] = []
         self._waiting: dict[int, list[State]] = {}
@@ -94,15 +91,16 @@ class Walk:
         self._leaving: list[State] = []
         self._stopped: list[State] = []
 
-    def run(self, arguments: dict[Var, Fact], inputs: Inputs, earlier: Sequence[Checkpoint] = ()) -> list[Exit]:
-        """A replay begins at the last checkpoint before its fault, which an `earlier` walk has left."""
+    def run(self, arguments: dict[Var, Fact], inputs: Inputs, earlier: Checkpoints | None = None) -> list[Exit]:
+        """A replay begins at the last checkpoint on every way to its fault, which an `earlier` walk has left."""
         start = self._enter(arguments, inputs)
-        aim = self.context.faults.at[0] if self.context.faults.at else None
-        usable = [point for point in earlier if aim and point.at <= aim.index and aim.call.mode != "defer"]
-        for state in usable[-1].states if usable else [start]:
+        aim = self.context.faults.at[0].index if self.context.faults.at else 0
+        places = (at for at in range(aim, 0, -1) if earlier and at in earlier)
+        begin = next((at for at in places if at == aim or self.shape.dominates(at, aim)), 0)
+        for state in earlier[begin] if earlier and begin else [start]:
             state = state.copy()
             state.inputs = inputs
-            self._push(usable[-1].at if usable else 0, state)
+            self._push(begin, state)
         return self._finish()
 
     def run_from(self, at: int, state: State, shared: dict[Var, Fact | None]) -> list[Exit]:
@@ -111,25 +109,27 @@ class Walk:
         return self._finish()
 
     def _finish(self) -> list[Exit]:
-        stretch, aim = self._queue[0] // _STRETCH, self.context.faults.at
+        stretch, aim, last = self._queue[0] // _STRETCH, self.context.faults.at, 0
         tails: list[Exit] = []
         while self._queue:
             at = heappop(self._queue)
+            if at in self.shape.joins and at >= last + _SHORT and at not in self._rounds:
+                last = at
+                self._keep_checkpoint(at, self._waiting[at])
             states = self._gather(at, self._waiting.pop(at))
-            if (
-                at // _STRETCH > stretch
-                and self._rounds.get(at, 0) <= len(states)
-                and not self._queue
-                and self.shape.end_of_loops(at) == at
-            ):
+            is_alone = not self._queue and self._rounds.get(at, 0) <= len(states)
+            if at // _STRETCH > stretch and is_alone and self.shape.end_of_loops(at) == at:
                 stretch = at // _STRETCH
                 if self._is_tail or (aim and self._is_past(aim[0], at)):
                     tails += [end for state in states for end in self._tail(at, state)]
                     continue
-                self.checkpoints.append(Checkpoint(at, [state.copy() for state in states if not state.fault]))
             for state in states:
                 self._run(at, state)
         return self._exits() + tails
+
+    def _keep_checkpoint(self, at: int, states: list[State]) -> None:
+        if at >= _SHORT and not (self._is_tail or self.context.faults.at) and self.shape.end_of_loops(at) == at:
+            self.checkpoints.setdefault(at, []).extend([state.copy() for state in states if not state.fault])
 
     def _tail(self, at: int, state: State) -> list[Exit]:
         """The rest of a long function is the same for all faults that leave one state, so it is walked once."""
@@ -306,6 +306,8 @@ class Walk:
         site = site or self.caller.binder.calls.site(self.frame, at)
         if site.meaning.effect is Effect.OBSERVES and not site.events and not is_on_branch and not state.fault:
             return self._resume(at, call, Reply(state))
+        if site.holds & Kind.FALLIBLE and at not in self.shape.joins:
+            self._keep_checkpoint(at, [state])
         invocation = self._invocation(site, state)
         if invocation is None:
             return -1

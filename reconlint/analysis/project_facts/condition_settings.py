@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.frames import Site
+from reconlint.analysis.interpreter.trail import Step
+from reconlint.analysis.roots.origins import with_closures
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.ir.events import Kind
 from reconlint.ir.expressions import Cast, Compose, Const, Expr, Global
-from reconlint.ir.instructions import Assign, Call, Instruction
+from reconlint.ir.instructions import Assign, Branch, Call, Instruction
 from reconlint.ir.mentions import expressions_in
 
+_NEARBY: Final = 4  # instructions
 _STATUS: Final = re.compile(r"(?:Condition)?(?:Status)?(True|False)")
 _MARKS: Final = re.compile(r"(?:Mark|Set|set|mark)?(?:Condition)?(True|False)(?:Condition)?")
 _COMMENT: Final = re.compile(rb"//.*")
@@ -32,22 +36,59 @@ class Setting(NamedTuple):
         return self.type.name if isinstance(self.type, Global) else str(self.type.value)
 
 
-def one_way_settings(simulator: Simulator) -> Iterator[tuple[Setting, Site]]:
-    """Each with a place in this controller that sets it."""
-    if simulator.binder.values.python or not simulator.events(Kind.STATUS_CHANGE):
-        return
-    frames = [frame for frame in simulator.frames if frame.holds & Kind.STATUS_CHANGE]
-    found = [
-        (setting, frame, at) for frame in frames for at, one in enumerate(frame.code) for setting in _settings(one)
-    ]
-    statuses = {setting for setting, _, _ in found}
-    verdicts: dict[Setting, bool] = {}
-    for setting, frame, at in found:
-        if setting not in verdicts:
-            is_alone = not any(other.type == setting.type and other != setting for other in statuses)
-            verdicts[setting] = is_alone and not _may_be_reset(simulator, frames, setting)
-        if verdicts[setting]:
-            yield setting, simulator.binder.calls.site(frame, at)
+class Placed(NamedTuple):
+    setting: Setting
+    site: Site
+
+
+class ConditionSettings:
+    def __init__(self, simulator: Simulator) -> None:
+        self.binder = simulator.binder
+        frames = [] if self.binder.values.python else simulator.frames
+        self._frames = [frame for frame in frames if frame.holds & Kind.STATUS_CHANGE]
+        found = {
+            (function, at): setting
+            for function in {frame.function for frame in self._frames}
+            for at, instruction in enumerate(function.body)
+            for setting in _settings(instruction)
+        }
+        statuses = Counter(setting.type for setting in set(found.values()))
+        self.one_sided = {place: setting for place, setting in found.items() if statuses[setting.type] == 1}
+        self._verdicts: dict[Setting, bool] = {}
+
+    def made_by(self, step: Step) -> Placed | None:
+        """Of a condition that this controller gives only one status. Its literal may come just before the call."""
+        frame = step.node.frame
+        for at in range(step.node.at, max(step.node.at - _NEARBY, -1), -1):
+            if setting := self.one_sided.get((frame.function, at)):
+                return Placed(setting, self.binder.calls.site(frame, at))
+            if isinstance(frame.code[at], Branch):
+                break
+        return None
+
+    def may_be_reset(self, setting: Setting) -> bool:
+        if setting not in self._verdicts:
+            drops_all = any(_DROPS_CONDITIONS.search(frame.function.text) for frame in self._frames)
+            self._verdicts[setting] = drops_all or self._is_mentioned_otherwise(setting)
+        return self._verdicts[setting]
+
+    def _is_mentioned_otherwise(self, setting: Setting) -> bool:
+        """Any other mention counts: a reset, a removal, a list of types, or a test that makes the condition final."""
+        program, text = self.binder.program, self.binder.values.of(self._frames[0], setting.type, 0).text
+        if text is None:  # a library's constant, which that library may look after
+            return True
+        named = [rf"\b{re.escape(setting.name)}\b"] if isinstance(setting.type, Global) else []
+        pattern = re.compile("|".join([*named, re.escape(f'"{text}"')]).encode())
+        others = -2 * len(named)  # its declaration has both the name and the text
+        for path in program.files.paths:
+            source = program.files.read(path) if path.endswith(".go") else b""
+            if setting.name.encode() in source or f'"{text}"'.encode() in source:
+                others += len(pattern.findall(_COMMENT.sub(b"", source)))
+                users = program.symbols.functions_mentioning(path, pattern)
+                others -= sum(
+                    found == setting for one in with_closures(users) for step in one.body for found in _settings(step)
+                )
+        return others > 0
 
 
 def _settings(instruction: Instruction) -> Iterator[Setting]:
@@ -75,21 +116,3 @@ def _callee(call: Call) -> str:
 
 def _only_reads(name: str) -> bool:
     return name.rpartition(".")[2].lower().startswith(("is", "has", "get", "find"))
-
-
-def _may_be_reset(simulator: Simulator, frames: list[Frame], setting: Setting) -> bool:
-    """Any other mention counts: a reset, a removal, a list of types, or a test that makes the condition final."""
-    if any(_DROPS_CONDITIONS.search(frame.function.text) for frame in frames):
-        return True
-    program, text = simulator.binder.program, simulator.binder.values.of(frames[0], setting.type, 0).text
-    if text is None:  # a library's constant, which that library may look after
-        return True
-    named = [rf"\b{re.escape(setting.name)}\b"] if isinstance(setting.type, Global) else []
-    pattern = re.compile("|".join([*named, re.escape(f'"{text}"')]).encode())
-    others = -2 * len(named)  # its declaration has both the name and the text
-    for path in program.files.paths:
-        if path.endswith(".go") and pattern.search(source := program.files.read(path)):
-            others += len(pattern.findall(_COMMENT.sub(b"", source)))
-            code = (one for function in program.symbols.code(path) for one in function.body)
-            others -= sum(found == setting for one in code for found in _settings(one))
-    return others > 0

@@ -16,7 +16,6 @@ from reconlint.analysis.frames import Event
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, framework_roots
 from reconlint.analysis.values import owner, same_type
-from reconlint.analysis.world.obstacles import Obstacles
 from reconlint.analysis.world.resources import UNKNOWN_KIND
 from reconlint.frameworks.subresources import BUILT_IN
 from reconlint.ir.declarations import Function, Signature
@@ -117,7 +116,7 @@ def may_be_held(controller: Controller, read: Event) -> bool:
 
 def _may_know_of(holder: Controller, kind: str) -> bool:
     """Whether a controller names a kind, or on deletion looks for objects that may be of it or may wait for it."""
-    obstacles = Obstacles(holder.deletion)
+    obstacles = holder.obstacles
     if kind in _ANY_KIND or holder.root.framework is not Framework.CONTROLLER_RUNTIME:
         return True  # what it lists from its informers does not show
     if not obstacles.requests(Kind.FINALIZER_REMOVE):

@@ -34,6 +34,7 @@ FINALIZERS: Final = Cell("the stored finalizers", is_vital=True)
 FIRST_FINALIZERS: Final = Cell("the stored finalizers when the reconcile began")
 IS_NEW: Final = Cell("the status is empty")
 TRACKED: Final = Cell("the paths of World.fields")
+IN_LIFE: Final = Cell("a resource is under study")  # apart from RESOURCE, so that summaries serve with and without one
 RESOURCE: Final = Cell("the existence of the resource", is_vital=True)
 EXPOSED: Final = Cell("the resource was created while no finalizer was stored")
 DUPLICATED: Final = Cell("the resource was created although it existed")
@@ -51,6 +52,12 @@ def is_set(cell: Cell, state: State) -> bool:
     return bool(fact and fact.truth)
 
 
+def may_be_set(cell: Cell, state: State) -> bool:
+    """Paths that have merged keep only the taint of what some of them stored."""
+    fact = state.load(cell)
+    return bool(fact and fact.taint)
+
+
 def names_in(cell: Cell, state: State) -> frozenset[str] | None:
     fact = state.load(cell)
     return fact.const if fact and isinstance(fact.const, frozenset) else None
@@ -58,7 +65,7 @@ def names_in(cell: Cell, state: State) -> frozenset[str] | None:
 
 def existence(state: State) -> Existence:
     fact = state.load(RESOURCE)
-    return fact.const if fact and isinstance(fact.const, Existence) else Existence.UNTRACKED
+    return fact.const if fact and isinstance(fact.const, Existence) else Existence.ABSENT
 
 
 def tracked(state: State) -> tuple[Path, ...]:

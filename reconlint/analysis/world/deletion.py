@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from reconlint.analysis.frames import Site
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter import trail
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
@@ -42,7 +42,7 @@ class DeletionPath:
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
         self.binder = simulator.binder
-        self._live: set[Site] | None = None
+        self._live: set[tuple[Frame, int]] | None = None
 
     @property
     def is_awaited(self) -> bool:
@@ -53,12 +53,14 @@ class DeletionPath:
         )
 
     def way(self, step: Step) -> Stack:
-        """Empty if a live object's reconcile makes the same calls."""
+        """The part of its stack that only deletion runs. Empty if a live object's reconcile takes the same step."""
         if self._live is None:
             outcomes = () if self._only_finalizes() else self.simulator.outcomes(Seed.LIVE)
-            self._live = trail.calls_in([one.state.trail for one in outcomes if _is_ordinary(one)])
+            nodes = trail.nodes_in(one.state.trail for one in outcomes if _is_ordinary(one))
+            self._live = {(node.frame, node.at) for node in nodes}
         stack = step.stack
-        return stack[next((depth for depth, site in enumerate(stack) if site not in self._live), len(stack)) :]
+        depths = (depth for depth, site in enumerate(stack) if (site.frame, site.index) not in self._live)
+        return stack[next(depths, len(stack)) :]
 
     def failures(self, cause: Cause, kinds: int, calls: Callable[[Step], object]) -> Iterator[Cleanup]:
         """A trial of each of these calls on the deletion path, once for each step and each direct caller."""

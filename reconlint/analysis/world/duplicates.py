@@ -29,7 +29,7 @@ class Duplicate(NamedTuple):
 def duplicates(simulator: Simulator) -> Iterator[Duplicate]:
     if not any(event.external for event in simulator.events(Kind.CREATE)):
         return
-    outcomes = [outcome for outcome in simulator.outcomes(Seed.LIVE) if not outcome.fault]
+    outcomes = simulator.faultless(Seed.LIVE)
     steps = [step for outcome in outcomes for step in outcome.events(Kind.CREATE | Kind.READ | Kind.LIST)]
     external = {step.site: step for step in steps if step.event and step.event.external}.values()
     for create in (step for step in external if step.kind == Kind.CREATE and _is_anonymous(simulator, step)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from enum import IntEnum, auto
 from typing import Final, NamedTuple
 
@@ -53,8 +53,12 @@ MOOT: Final = Fate(How.SETTLED, Value())  # a comparison has shown that it chang
 
 
 class Fates:
-    def __init__(self, simulator: Simulator, changes: int) -> None:
+    def __init__(
+        self, simulator: Simulator, changes: int, *, tells_apart: bool = True, follows: Callable[[Node], object] = bool
+    ) -> None:
         """`changes` is either `Kind.STATUS_CHANGE` or `Kind.FINALIZER`."""
+        self._tells_apart = tells_apart  # their fields, so that a later change can take the place of an earlier one
+        self._follows = follows
         self.simulator = simulator
         self.binder = simulator.binder
         self.values = simulator.binder.values
@@ -72,7 +76,7 @@ class Fates:
 
     def begin(self, node: Node) -> Fate | None:
         event = node.event
-        if not (node.did is Did.EVENT and event and event.kind & self.changes and event.object):
+        if not (node.did is Did.EVENT and event and event.kind & self.changes and event.object and self._follows(node)):
             return None
         subject, value = owner(event.object), node.operands[-1] if node.operands else None
         if event.meaning is MERGED_AWAY:
@@ -80,7 +84,8 @@ class Fates:
         is_placeholder = self._is_placeholder(event, value)
         if event.meaning.saved or is_placeholder or event.site.holds & Kind.COPY or not self._is_object(subject, event):
             return None
-        return Fate(How.UNWRITTEN, subject, self.field_of(node), adds(event), frozenset({subject}))
+        field = self.field_of(node) if self._tells_apart else ()
+        return Fate(How.UNWRITTEN, subject, field, adds(event), frozenset({subject}))
 
     def advance(self, fate: Fate, node: Node) -> Fate:
         event = node.event
@@ -95,6 +100,8 @@ class Fates:
             is_upsert = event.meaning.effect is Effect.MUTATES and target in fate.holders
             return _without(fate, target, How.REPLACED, event) if is_upsert else fate
         if event.kind & self.changes:
+            if not self._tells_apart:
+                return fate
             if fate.by and fate.by.site.frame is node.frame and node.at < fate.by.site.index and not fate.was_refused:
                 return fate  # a loop's next turn
             return SETTLED if self._is_same(target, fate) and _covers(self.field_of(node), fate, target) else fate

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from itertools import islice
 from typing import Final, Generic, TypeAlias, TypeVar
 
-from reconlint.analysis.interpreter.trail import Node, Step
+from reconlint.analysis.interpreter.trail import Did, Node, Step
 
 T = TypeVar("T", bound=Hashable)
 Changes: TypeAlias = frozenset[Step | None]  # None stands for those that were made before the function was entered
 
-_MOST_OPEN: Final = 100  # conditions at one place. A further change is most likely stored or lost with these
+_TELLING: Final = frozenset({Did.CALL, Did.EVENT, Did.FAULT, Did.CHOICE, Did.OVERWRITE})
 _EARLIER: Final[Changes] = frozenset({None})
 
 
@@ -28,6 +27,7 @@ class Follower(Generic[T]):
         self._advance = advance
         self._enters = enters
         self._after: dict[T | None, dict[Node, dict[T, Changes]]] = {}
+        self._made: dict[Hashable, dict[T, Changes]] = {}
 
     def at_end(self, end: Node | None) -> list[tuple[Step, T]]:
         flow = self._follow(end, None) if end else {}
@@ -37,6 +37,8 @@ class Follower(Generic[T]):
     def _follow(self, end: Node, entry: T | None) -> dict[T, Changes]:
         """With no `entry`, the changes that begin on this trail. Otherwise, what becomes of an earlier one."""
         after = self._after.setdefault(entry, {})
+        if end in after:
+            return after[end]
         start = {} if entry is None else {entry: _EARLIER}
         nodes, has_loop = _in_order(end, after)
         is_growing = True
@@ -46,29 +48,35 @@ class Follower(Generic[T]):
                 flow = after.get(node.previous, {}) if node.previous else start
                 for other in node.others or ():
                     flow = _united(flow, after.get(other, {}))
-                if len(flow) > _MOST_OPEN and not has_loop:
-                    flow = dict(islice(flow.items(), _MOST_OPEN))
                 flow = self._through(node, flow, entry is None)
                 is_growing |= has_loop and flow != after.get(node)
                 after[node] = flow
         return after[end]
 
     def _through(self, node: Node, flow: dict[T, Changes], begins: bool) -> dict[T, Changes]:
+        if node.did not in _TELLING:
+            return flow
         result: dict[T, Changes] = {}
         for condition, changes in flow.items():
             inner = node.inner if node.inner and self._enters(condition, node) else None
             for new in self._follow(inner, condition) if inner else (self._advance(condition, node),):
                 result[new] = result[new] | changes if new in result else changes
         if begins and node.inner and self._enters(None, node):
-            made = self._follow(node.inner, None).items()
-            return _united(result, {new: frozenset(one and one.under(node) for one in steps) for new, steps in made})
+            return _united(result, self._made_under(node, node.inner))
         if begins and node.event and (first := self._begin(node)) is not None:
             return _united(result, {first: frozenset({Step((), node)})})
         return result
 
+    def _made_under(self, call: Node, inner: Node) -> dict[T, Changes]:
+        key = (call.frame, call.at, inner)
+        if key not in self._made:
+            made = self._follow(inner, None).items()
+            self._made[key] = {new: frozenset([one and one.under(call) for one in steps]) for new, steps in made}
+        return self._made[key]
+
 
 def _united(one: dict[T, Changes], other: dict[T, Changes]) -> dict[T, Changes]:
-    if not one or not other:
+    if not one or not other or one is other:
         return one or other
     return one | {key: one[key] | changes if key in one else changes for key, changes in other.items()}
 
@@ -77,7 +85,7 @@ def _in_order(end: Node, done: dict[Node, dict[T, Changes]]) -> tuple[list[Node]
     """The nodes that lead to `end`, each after those before it, and whether a loop makes that impossible."""
     placed: dict[Node, None] = {}
     opened: set[Node] = set()
-    pending, has_loop = [] if end in done else [end], False
+    pending, has_loop = [end], False
     while pending:
         node = pending[-1]
         if node in opened:

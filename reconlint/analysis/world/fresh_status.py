@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 from reconlint.analysis.interpreter.facts import Taint, taint_of
 from reconlint.analysis.interpreter.trail import Did, Node, Step
 from reconlint.analysis.values import ELEMENT
-from reconlint.analysis.world import guards
 from reconlint.analysis.world.fresh_values import FreshValues, Source
+from reconlint.analysis.world.guards import Guards, field_tested, is_up_to_user
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import Seed, Simulator
 from reconlint.ir.events import Kind
@@ -26,11 +26,12 @@ class FreshWrite(NamedTuple):
     is_guarded: bool  # some successful reconciles do without it, though none by what status holds
 
 
-def fresh_writes(simulator: Simulator) -> Iterator[FreshWrite]:
+def fresh_writes(simulator: Simulator, with_coarse: bool) -> Iterator[FreshWrite]:
+    """`with_coarse`: values in whole seconds count too."""
     if not simulator.events(Kind.STATUS_CHANGE):
         return
-    outcomes = [outcome for outcome in simulator.outcomes(Seed.LIVE) if not outcome.fault]
-    changes = [(one, step) for one in outcomes if one.succeeds for step in one.events(Kind.STATUS_CHANGE)]
+    tests = Guards(simulator.outcomes(Seed.LIVE))
+    changes = [(one, step) for one in tests.outcomes if one.succeeds for step in one.events(Kind.STATUS_CHANGE)]
     fresh, seen = FreshValues(simulator.binder), set()
     for outcome, change in changes:
         event = change.event
@@ -38,22 +39,21 @@ def fresh_writes(simulator: Simulator) -> Iterator[FreshWrite]:
             continue
         seen.add(event)
         source = fresh.in_status(event) if simulator.is_own(event.object) else None
-        if not source:
+        if not source or (source.is_coarse and not with_coarse):
             continue
-        saves = [step for step in outcome.events(Kind.ANY_WRITE) if _saves(simulator, step, change)]
-        save = saves[0] if saves else change if event.meaning.saved or simulator.driver.finalizer else None
-        made = Step((), Node(None, Did.EVENT, source.sites[0].frame, source.sites[0].index))
+        saves = (step for step in outcome.events(Kind.ANY_WRITE) if _saves(simulator, step, change))
+        save = next(saves, change if event.meaning.saved or simulator.driver.finalizer else None)
         is_upsert = _replaces_blindly(change, source)
-        sites = [step.site for step in (None if is_upsert else change, save) if step]
-        found = (guard for site in sites for guard in guards.guards(outcomes, site))
-        deciding = [guard for guard in found if not guards.is_up_to_user(guard)]
         # A stamp that waits for status to differ marks a transition.
         if is_upsert:
-            is_transition = guards.is_enclosed(made, outcomes)
+            is_transition = tests.enclose(Step((), Node(None, Did.EVENT, source.sites[0].frame, source.sites[0].index)))
         else:
-            is_transition = guards.is_enclosed(change, outcomes) or source.is_conditional(change)
-        if save and not is_transition and not any(map(guards.field_tested, deciding)):
-            yield FreshWrite(source, change, save, outcome, bool(deciding))
+            is_transition = tests.enclose(change) or source.is_conditional(change)
+        if save and not is_transition:
+            found = tests.of(save) + ([] if is_upsert else tests.of(change))
+            deciding = [guard for guard in found if not is_up_to_user(guard)]
+            if not any(map(field_tested, deciding)):
+                yield FreshWrite(source, change, save, outcome, bool(deciding))
 
 
 def _replaces_blindly(change: Step, source: Source) -> bool:

@@ -67,4 +67,4 @@ def is_read_sometimes(simulator: Simulator, trial: Trial) -> bool:
 
 
 def _live(simulator: Simulator) -> list[Outcome]:
-    return [outcome for outcome in simulator.outcomes(Seed.LIVE) if not outcome.fault]
+    return simulator.faultless(Seed.LIVE)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, TypeAlias
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Frame, Site
+from reconlint.analysis.interpreter import trail
 from reconlint.analysis.interpreter.trail import Did, Node, Step
 from reconlint.analysis.world.cells import Path
 from reconlint.analysis.world.fields import Field
@@ -15,17 +16,46 @@ from reconlint.frameworks.words import says_error
 from reconlint.ir.expressions import Var
 from reconlint.ir.instructions import Branch
 
+Choices: TypeAlias = dict[tuple[Frame, int, bool], Node]  # by the branch and the way taken
+
 _GIVEN: Final = ("spec", "name", "namespace")
 
 
-def guards(outcomes: list[Outcome], site: Site) -> list[Step]:
-    """The choices that all paths to a site make the same way. One whose other way only fails is a mere check."""
-    ends = [outcome.state.trail for outcome in outcomes if not outcome.fault]
-    ahead = _history(node for end in ends if end for node in _just_before(end, site, {}))
-    successes = _history(one.state.trail for one in outcomes if one.succeeds and not one.fault)
-    taken, open_ways = _choices(ahead), _choices(successes)
-    others = (((frame, at, not way), node) for (frame, at, way), node in taken.items())
-    return [Step((), node) for other, node in others if other not in taken and other in open_ways]
+class Guards:
+    def __init__(self, outcomes: Iterable[Outcome]) -> None:
+        self.outcomes = [outcome for outcome in outcomes if not outcome.fault]
+        self._of: dict[Site, list[Step]] = {}
+        self._open_ways: Choices | None = None
+
+    def of(self, step: Step) -> list[Step]:
+        """The choices that all paths to a step's site make the same way. One whose other way only fails is a check."""
+        if step.site not in self._of:
+            alike = (
+                (one, other) for one in self.outcomes for other in one.events(step.kind) if other.site is step.site
+            )
+            taken = _choices(node for one, other in alike for node in trail.just_before(one.state.trail, other))
+            others = (((frame, at, not way), node) for (frame, at, way), node in taken.items())
+            open_ways = self._to_success()
+            self._of[step.site] = [
+                Step((), node) for other, node in others if other not in taken and other in open_ways
+            ]
+        return self._of[step.site]
+
+    def enclose(self, step: Step) -> bool:
+        """Whether a step lies inside `if changed { ... }`: under a flag, or a choice that is not the user's."""
+        for site in step.stack:
+            for at, test in enumerate(site.frame.code[: site.index]):
+                if isinstance(test, Branch) and test.arms[0].index <= site.index < test.arms[1].index:
+                    is_flag = isinstance(test.test, Var) and test.test.name and not says_error(test.test.name)
+                    ways = (self._to_success().get((site.frame, at, way)) for way in (True, False))
+                    if is_flag or any(node and not is_up_to_user(Step((), node)) for node in ways):
+                        return True
+        return False
+
+    def _to_success(self) -> Choices:
+        if self._open_ways is None:
+            self._open_ways = _choices(outcome.state.trail for outcome in self.outcomes if outcome.succeeds)
+        return self._open_ways
 
 
 def wording(binder: Binder, guard: Step) -> list[str]:
@@ -45,44 +75,6 @@ def is_up_to_user(guard: Step) -> bool:
     return any(name in _GIVEN for name in field_tested(guard)[:1])
 
 
-def is_enclosed(step: Step, outcomes: list[Outcome]) -> bool:
-    """Whether a step lies inside `if changed { ... }`: under a flag, or a choice that is not the user's."""
-    choices = (Step((), node) for node in _choices(_history(one.state.trail for one in outcomes)).values())
-    chosen = {(choice.node.frame, choice.node.at) for choice in choices if not is_up_to_user(choice)}
-    for site in step.stack:
-        for at, test in enumerate(site.frame.code[: site.index]):
-            if isinstance(test, Branch) and test.arms[0].index <= site.index < test.arms[1].index:
-                is_flag = isinstance(test.test, Var) and test.test.name and not says_error(test.test.name)
-                if is_flag or (site.frame, at) in chosen:
-                    return True
-    return False
-
-
-def _just_before(end: Node, site: Site, known: dict[Node, list[Node]]) -> list[Node]:
-    """The nodes from which the paths that reach a site can be followed back."""
-    if end not in known:
-        found: list[Node] = []
-        for node in _history([end], enters=False):
-            if node.did is Did.EVENT and node.frame is site.frame and node.at == site.index:
-                found.append(node)
-            elif node.inner and (inside := _just_before(node.inner, site, known)):
-                found += [*inside, *([node.previous] if node.previous else [])]
-        known[end] = list(dict.fromkeys(found))
-    return known[end]
-
-
-def _history(ends: Iterable[Node | None], enters: bool = True) -> list[Node]:
-    pending = [end for end in dict.fromkeys(ends) if end]
-    seen = set(pending)
-    for node in pending:
-        for earlier in (node.previous, node.inner if enters else None, *(node.others or ())):
-            if earlier and earlier not in seen:
-                seen.add(earlier)
-                pending.append(earlier)
-    return pending
-
-
-def _choices(nodes: list[Node]) -> dict[tuple[Frame, int, bool], Node]:
-    return {
-        (node.frame, node.at, bool(node.fact.const)): node for node in nodes if node.did is Did.CHOICE and node.fact
-    }
+def _choices(ends: Iterable[Node | None]) -> Choices:
+    nodes = (node for node in trail.nodes_in(ends) if node.did is Did.CHOICE)
+    return {(node.frame, node.at, bool(node.fact.const)): node for node in nodes if node.fact}

@@ -142,7 +142,7 @@ def _adds(life: Life, outcome: Outcome) -> list[Step]:
 
 def _is_unprotected(life: Life) -> bool:
     """Whether a new object's reconcile can reach the create with no finalizer stored."""
-    outcomes = [outcome for outcome in life.creator.outcomes(Seed.NEW) if not outcome.fault]
+    outcomes = life.creator.faultless(Seed.NEW)
     adds = [add for outcome in outcomes for add in _adds(life, outcome)]
     if not life.is_external:
         is_after = any(_precedes(life.create.stack, add.stack) or any(map(_is_deferred, add.callers)) for add in adds)

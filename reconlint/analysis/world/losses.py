@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.analysis.binding.changes import MERGED_AWAY
 from reconlint.analysis.frames import Event, Frame, Site
-from reconlint.analysis.interpreter.facts import UNKNOWN, Cause, Taint
-from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.interpreter.facts import FALSE, UNKNOWN, Cause
+from reconlint.analysis.interpreter.trail import Did, Node, Stack, Step
 from reconlint.analysis.values import Role
 from reconlint.analysis.world import cells
 from reconlint.analysis.world.fates import MOOT, SETTLED, Fate, Fates, How
 from reconlint.analysis.world.finalizers import applies
 from reconlint.analysis.world.following import Follower
 from reconlint.analysis.world.outcomes import Outcome, Wake
-from reconlint.analysis.world.reconciled_object import UNSAVED_NOTE
+from reconlint.analysis.world.reconciled_object import LOST_NOTE, UNSAVED_NOTE
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
-from reconlint.ir.events import Kind
+from reconlint.ir.events import Effect, Kind
+
+Run: TypeAlias = tuple[Outcome, Step | None]  # with the call that has failed
 
 _ABOUT_STATUS: Final = Kind.STATUS_CHANGE | Kind.STATUS_WRITE
-_MOST_ALIKE: Final = 2
 
 
 class Loss(NamedTuple):
@@ -96,27 +96,24 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
     if not simulator.events(Kind.STATUS_CHANGE):
         return []
 
-    def is_suspect(outcome: Outcome) -> bool:
-        note, unsaved = outcome.state.load(UNSAVED_NOTE), outcome.state.load(cells.UNSAVED)
-        is_cut_short = with_progress and unsaved and unsaved.taint & Taint.KEEP
-        return bool(is_cut_short or (note and note.taint) or any(step.branch for step in outcome.find(Did.OVERWRITE)))
-
-    replays: Counter[tuple[Cause, Stack]] = Counter()
-
-    def is_telling(cause: Cause, fault: Step) -> bool:
-        """Below a call that leaves status alone, one fault is much like another."""
-        stack = fault.stack
-        depth = next((index for index, site in enumerate(stack) if not site.holds & _ABOUT_STATUS), len(stack))
-        replays[cause, stack[: depth + 1]] += 1
-        return replays[cause, stack[: depth + 1]] <= _MOST_ALIKE
-
-    runs: list[tuple[Outcome, Step | None]] = [(one, None) for one in simulator.outcomes(*ANY_SEED) if not one.fault]
-    for cause in (Cause.FAILED, Cause.NOT_FOUND):
-        trials = simulator.suspects(ANY_SEED, cause, partial(is_telling, cause), is_suspect)
-        runs += [(outcome, trial.call) for trial in trials for outcome in trial.outcomes]
-    fates = Fates(simulator, Kind.STATUS_CHANGE)
-    follower = Follower(fates.begin, fates.advance, fates.enters)
-    ends = [(outcome, fault, *end) for outcome, fault in runs for end in follower.at_end(outcome.state.trail)]
+    faultless: list[Run] = [(outcome, None) for outcome in simulator.faultless(*ANY_SEED)]
+    faulty: list[Run] = [
+        (outcome, trial.call)
+        for cause in (Cause.FAILED, Cause.NOT_FOUND)
+        for trial in simulator.witnesses(ANY_SEED, cause, partial(_suspected, simulator, with_progress))
+        for outcome in trial.outcomes
+    ]
+    # Changes move together until their fields are told apart, so that is done only for those that may be lost.
+    rough = partial(Fates, simulator, Kind.STATUS_CHANGE, tells_apart=False)
+    ends = _ends(rough(), faultless) + _ends(rough(follows=lambda node: with_progress or node.branch), faulty)
+    stored = {change.stack for _, _, change, fate in ends if fate is SETTLED and not with_progress}
+    at_risk = {
+        change.event
+        for _, _, change, fate in ends
+        if fate.how is not How.SETTLED and (fate.was_bypassed or change.stack not in stored)
+    }
+    fates = Fates(simulator, Kind.STATUS_CHANGE, follows=lambda node: node.event in at_risk)
+    ends = _ends(fates, faultless + faulty) if at_risk else []
     settled: set[Stack] = {change.stack for _, _, change, fate in ends if fate is SETTLED}
     compared = settled | {change.stack for _, _, change, fate in ends if fate is MOOT}
     losses = (
@@ -127,6 +124,36 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
     found = {(loss.change.stack, loss.fate, loss.moves_on, loss.outcome.succeeds): loss for loss in seen}
     kept = (loss for loss in found.values() if not (loss.is_certain and _repeats_a_write(fates, loss)))
     return sorted(kept, key=lambda loss: loss.change.order())
+
+
+def _suspected(simulator: Simulator, with_progress: bool, outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
+    """The faults that lead to a change which may not get stored, and those that may cut a reconcile short."""
+    state = outcome.state
+    is_lost = with_progress and cells.may_be_set(LOST_NOTE, state)
+    if is_lost or cells.may_be_set(UNSAVED_NOTE, state):
+        notes = outcome.find(Did.NOTE) if is_lost else outcome.latest(_notes_or_saves)
+        for note in (note for note in notes if note.did is Did.NOTE and note.fact is FALSE):
+            faults = outcome.faults_before(note)
+            others = [fault for fault in faults if not (fault.event and simulator.is_own(fault.event.object))]
+            yield from ((note.stack, fault) for fault in others or faults)
+    is_overwritten = with_progress and any(step.branch for step in outcome.find(Did.OVERWRITE))
+    if is_overwritten or (with_progress and cells.may_be_set(cells.UNSAVED, state)):
+        for fault in outcome.find(Did.FAULT):  # below a call that leaves status alone, one is much like another
+            stack = fault.stack
+            depth = next((index for index, site in enumerate(stack) if not site.holds & _ABOUT_STATUS), len(stack))
+            yield stack[: depth + 1], fault
+
+
+def _notes_or_saves(node: Node) -> bool:
+    event = node.event if node.did is Did.EVENT else None
+    return node.did is Did.NOTE or bool(
+        event and (event.kind == Kind.STATUS_WRITE or event.meaning.effect is Effect.MUTATES)
+    )
+
+
+def _ends(fates: Fates, runs: list[Run]) -> list[tuple[Outcome, Step | None, Step, Fate]]:
+    follower = Follower(fates.begin, fates.advance, fates.enters)
+    return [(outcome, fault, *end) for outcome, fault in runs for end in follower.at_end(outcome.state.trail)]
 
 
 def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:

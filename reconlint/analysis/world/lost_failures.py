@@ -153,10 +153,10 @@ class LostFailure:
 
 def waits_for_any_end(simulator: Simulator) -> Iterator[tuple[Step, Step]]:
     """The tests that let the finalizer go once some work has ended, even by failing. Each comes with the removal."""
-    outcomes = [outcome for outcome in simulator.outcomes(Seed.DELETING) if not outcome.fault]
+    outcomes = simulator.faultless(Seed.DELETING)
     removals = {step.site: step for one in outcomes if one.drops_finalizer for step in one.events(Kind.REMOVAL)}
-    for site, removal in removals.items():
-        for guard in guards.guards(outcomes, site):
+    for removal in removals.values():
+        for guard in guards.Guards(outcomes).of(removal):
             if (
                 guard.fact
                 and guard.fact.truth

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.analysis.frames import Frame, Site
-from reconlint.analysis.interpreter.facts import Cause, Test
+from reconlint.analysis.interpreter import trail
+from reconlint.analysis.interpreter.facts import Cause, Cell, Test
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.world import resources
@@ -98,7 +99,8 @@ class Obstacles:
         self.deletion = deletion
         self.simulator = deletion.simulator
         self.binder = deletion.binder
-        self._live: set[Fork] | None = None
+        self._answers_at_add: set[tuple[Cell, bool | None]] | None = None
+        self._requests: dict[int, list[Step]] = {}
         driver = self.simulator.driver
         self._is_hook = driver.is_open and words(driver.root.function.name) == ("on", "finalize")
 
@@ -133,8 +135,10 @@ class Obstacles:
 
     def requests(self, kinds: int) -> list[Step]:
         """Those that a deleting object's reconcile can make."""
-        outcomes = (outcome for outcome in self.simulator.outcomes(Seed.DELETING) if not outcome.fault)
-        return list({step.stack: step for outcome in outcomes for step in outcome.events(kinds)}.values())
+        if kinds not in self._requests:
+            steps = (step for outcome in self.simulator.faultless(Seed.DELETING) for step in outcome.events(kinds))
+            self._requests[kinds] = list({step.stack: step for step in steps}.values())
+        return self._requests[kinds]
 
     def find(self, cause: Cause, kinds: int, calls: Callable[[Step], object]) -> Iterator[Obstacle]:
         """Tries each of the `calls` that lies on a way out."""
@@ -164,11 +168,15 @@ class Obstacles:
 
     def was_ruled_out(self, choice: Step) -> bool:
         """Whether the finalizer is added only to objects that answer a question about themselves the other way."""
-        added = [one for one in self.simulator.outcomes(Seed.NEW) if not one.fault and one.events(Kind.FINALIZER_ADD)]
-        asked = (step.fact for outcome in added for step in outcome.find(Did.CHOICE) if step.fact)
-        ours = choice.fact
-        answers = {fact.truth for fact in asked if ours and ours.symbol and fact.symbol is ours.symbol}
-        return bool(ours and answers and ours.truth not in answers)
+        asked = choice.fact
+        if not (asked and asked.symbol):
+            return False
+        if self._answers_at_add is None:
+            added = (one.state.trail for one in self.simulator.faultless(Seed.NEW) if one.events(Kind.FINALIZER_ADD))
+            facts = (node.fact for node in trail.nodes_in(added) if node.did is Did.CHOICE)
+            self._answers_at_add = {(fact.symbol, fact.truth) for fact in facts if fact and fact.symbol}
+        answers = self._answers_at_add
+        return (asked.symbol, not asked.truth) in answers and (asked.symbol, asked.truth) not in answers
 
     def meet(self, scenario: Scenario, call: Step, cause: Cause) -> Obstacle | None:
         trial = self.simulator.trial(scenario, call, cause)
@@ -200,10 +208,7 @@ class Obstacles:
 
     def is_for_deletion(self, branch: Step) -> bool:
         """Whether only a deleting object comes to a branch."""
-        if self._live is None:
-            live = [outcome for outcome in self.simulator.outcomes(Seed.LIVE) if not outcome.fault]
-            self._live = {fork for fork, _ in choices(live)}
-        return fork_of(branch) not in self._live or not self.simulator.model.tests_deletion
+        return bool(self.deletion.way(branch)) or not self.simulator.model.tests_deletion
 
     def delete_of(self, step: Step) -> Step | None:
         """The cleanup that deletes what a request reads or updates."""

@@ -10,7 +10,7 @@ from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.interpreter import trail
 from reconlint.analysis.interpreter.facts import Cause, Fact, Form, Taint
 from reconlint.analysis.interpreter.state import State
-from reconlint.analysis.interpreter.trail import Did, Node, Step
+from reconlint.analysis.interpreter.trail import Did, Node, Query, Step
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.requests import Action
 
@@ -84,9 +84,12 @@ class Outcome:
         """Whether the code has done any of these about the fault."""
         return self.state.reaction & reactions != 0
 
-    def find(self, did: Did, kinds: int = 0) -> list[Step]:
+    def find(self, did: Did, kinds: int = 0, shuns: int = 0) -> list[Step]:
         """The steps of this sort on any of its paths."""
-        return trail.find(self.state.trail, did, kinds)
+        return trail.find(self.state.trail, Query(did, kinds, shuns))
+
+    def faults_before(self, step: Step) -> list[Step]:
+        return trail.before(self.state.trail, step, Query(Did.FAULT))
 
     def events(self, kinds: int) -> list[Step]:
         return self.find(Did.EVENT, kinds)
@@ -116,7 +119,12 @@ class Trial(NamedTuple):
     call: Step
     scenario: Scenario
     outcomes: list[Outcome]  # of the paths that met the fault
-    twins: list[Outcome]  # of the same reconcile with no fault
+    without_fault: Callable[[Scenario], list[Outcome]]
+
+    @property
+    def twins(self) -> list[Outcome]:
+        """The outcomes of the same reconcile with no fault."""
+        return self.without_fault(self.scenario)
 
     @property
     def event(self) -> Event:

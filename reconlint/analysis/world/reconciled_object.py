@@ -32,11 +32,12 @@ from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Expr, Global
 
 REFUSED: Final = Cell("the write that was refused, because it adds a finalizer to an object that is being deleted")
-UNSAVED_NOTE: Final = Cell("status has changed because of the fault, and may not get stored")  # picks faults to replay
+# These two pick the faults that are worth a replay.
+UNSAVED_NOTE: Final = Cell("status has changed because of the fault, and is not yet stored")
+LOST_NOTE: Final = Cell("a request has replaced such a change")
 
 _BEFORE_OVERWRITE: Final = Cell("unsaved finalizers that a request has replaced, which the code may put back")
-_PENDING: Final = Fact(True, taint=Taint.DECIDED)
-_LOST: Final = Fact(False, taint=Taint.DECIDED)
+_BY_FAULT: Final = Fact(True, taint=Taint.DECIDED)
 _STAMPED: Final = SOMETHING._replace(fields=(("Time", SOMETHING),))
 _UNSTAMPED: Final = NIL._replace(fields=(("Time", ZERO),))
 _OLD: Final = "as stored"
@@ -146,8 +147,7 @@ class ReconciledObject:
         return changed
 
     def change_status(self, call: Invocation, event: Event, state: State) -> None:
-        if not event.meaning.saved:
-            self._await_write(call, state)
+        self._note_change(call, state, is_saved=event.meaning.saved)
         if event.object and event.object.original.role is Role.OTHER:
             return
         copy = self.fields.copy_of(event.object)
@@ -159,19 +159,24 @@ class ReconciledObject:
 
     def skim_status(self, call: Invocation, state: State) -> None:
         """A helper that is not walked is taken to write status if it can."""
-        if call.site.holds & Kind.STATUS_WRITE:
+        writes = call.site.holds & Kind.STATUS_WRITE != 0
+        if call.site.holds & Kind.STATUS_CHANGE:
+            self._note_change(call, state, is_saved=writes)
+        if writes:
             state.store(cells.UNSAVED, None)
-            self._settle_note(None, state)
-        elif call.site.holds & Kind.STATUS_CHANGE:
-            self._await_write(call, state)
+            self._settle_note(state)
 
-    def _await_write(self, call: Invocation, state: State) -> None:
+    def _note_change(self, call: Invocation, state: State, *, is_saved: bool) -> None:
         if call.follows_fault(state):
-            state.store(UNSAVED_NOTE, _PENDING)
+            call.record(state, Did.NOTE, TRUE if is_saved else FALSE)
+            if not is_saved:
+                state.store(UNSAVED_NOTE, _BY_FAULT)
 
-    def _settle_note(self, end: Fact | None, state: State) -> None:
-        if state.load(UNSAVED_NOTE) == _PENDING:
-            state.store(UNSAVED_NOTE, end)
+    def _settle_note(self, state: State, *, is_lost: bool = False) -> None:
+        if cells.may_be_set(UNSAVED_NOTE, state):
+            state.store(UNSAVED_NOTE, None)
+            if is_lost:
+                state.store(LOST_NOTE, _BY_FAULT)
 
     def copy(self, event: Event, state: State) -> None:
         target, source = self.fields.copy_of(event.object), self.fields.copy_of(event.detail)
@@ -214,7 +219,7 @@ class ReconciledObject:
         self.fields.save(state, status=saves_status, rest=not to_status)
         self.finalizers.store(answer.copy.finalizers if not answer.refusal else stored.finalizers, state)
         if saves_status:
-            self._settle_note(None, state)
+            self._settle_note(state)
             self._mark_saved(copy, state)
         if events[0].meaning.refreshes and not answer.refusal:
             self._replace(call, events[0], copy, answer.copy._replace(status=_OLD), state)
@@ -226,7 +231,7 @@ class ReconciledObject:
         self.fields.save(state, status=True, rest=True)
         self.finalizers.store(self.finalizers.held_by(copy, state), state)
         self._mark_saved(copy, state)
-        self._settle_note(None, state)
+        self._settle_note(state)
         state.reaction |= Reaction.TOLD if state.reaction & Reaction.NOTED else 0
 
     def _replace(self, call: Invocation, event: Event, copy: Copy, new: Object, state: State) -> None:
@@ -235,7 +240,7 @@ class ReconciledObject:
         if self.finalizers.held_by(copy, state) != new.finalizers:
             state.store(_BEFORE_OVERWRITE, cells.kept(self.finalizers.held_by(copy, state)))
         if self.is_unsaved(copy, state):
-            self._settle_note(_LOST, state)
+            self._settle_note(state, is_lost=True)
             self.fields.discard_status(copy, state)
         self._mark_saved(copy, state)
         self.finalizers.put(copy, new.finalizers, state)

@@ -25,7 +25,7 @@ class Repetition:
         self.source = source
         # Where a controller records nothing, only what it keeps in memory can make the next reconcile differ.
         records = self.binder.values.python or simulator.events(Kind.ANY_WRITE | Kind.STATUS_CHANGE)
-        self._deciding = [one for one in guards.guards(outcomes, request.site) if not guards.is_up_to_user(one)]
+        self._deciding = [one for one in guards.Guards(outcomes).of(request) if not guards.is_up_to_user(one)]
         self.guards = [guard for guard in self._deciding if records or _may_remember(guard)]
         steps = {step.stack: step for outcome in outcomes for step in outcome.events(Kind.FALLIBLE)}.values()
         self.earlier = [step for step in steps if step.order() < request.order()]

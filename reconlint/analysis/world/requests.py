@@ -70,7 +70,8 @@ class Requests(ReconciledObject):
     def world(self, state: State) -> World:
         """As it is stored at this moment."""
         stored = [(path, state.load(self.fields.field(path).stored) or UNKNOWN) for path in cells.tracked(state)]
-        return World(False, self.finalizers.stored(state), cells.existence(state), tuple(stored))
+        resource = cells.existence(state) if cells.is_set(cells.IN_LIFE, state) else Existence.UNTRACKED
+        return World(False, self.finalizers.stored(state), resource, tuple(stored))
 
     def prepare(self, call: Invocation, state: State) -> None:
         for event in call.site.events[:1]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum, auto
 from typing import Final
 
@@ -36,6 +36,7 @@ class Seed(Enum):
 
 
 ANY_SEED: Final = (Seed.LIVE, Seed.NEW, Seed.DELETING)
+_MOST_WITNESSES: Final = 2  # a sweep is rough, so the first may not show what it suggests
 
 
 class Simulator:
@@ -52,6 +53,7 @@ class Simulator:
         traits = Traits(writes_status, bool(own and subresources.BUILT_IN.match(own.package)))
         self.model = Requests(self.binder, self.finalizers, traits)
         self.interpreter = Interpreter(self.binder, self.model)
+        self._scenarios: dict[Seed, list[Scenario]] = {}
         self._sweeps: dict[Scenario, list[Outcome]] = {}
         self._successes: dict[Scenario, list[Outcome]] = {}
         self._trials: dict[tuple[Scenario, Cause, Stack], Trial] = {}
@@ -79,6 +81,11 @@ class Simulator:
         return changes >= {Kind.FINALIZER_ADD, Kind.FINALIZER_REMOVE}
 
     def scenarios(self, seed: Seed) -> list[Scenario]:
+        if seed not in self._scenarios:
+            self._scenarios[seed] = self._find_scenarios(seed)
+        return self._scenarios[seed]
+
+    def _find_scenarios(self, seed: Seed) -> list[Scenario]:
         everything, deleting = self.finalizers.all, self.driver.deleting
         if seed is Seed.GONE:
             return [Scenario(World())]
@@ -102,6 +109,9 @@ class Simulator:
     def outcomes(self, *seeds: Seed) -> list[Outcome]:
         return [outcome for seed in seeds for scenario in self.scenarios(seed) for outcome in self.sweep(scenario)]
 
+    def faultless(self, *seeds: Seed) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes(*seeds) if not outcome.fault]
+
     def sweep(self, scenario: Scenario) -> list[Outcome]:
         """All outcomes with at most one fault. Faults are followed only roughly, so it takes a trial to be sure."""
         if scenario not in self._sweeps:
@@ -120,11 +130,28 @@ class Simulator:
     ) -> Iterator[Trial]:
         """Replays each of the `calls` whose fault may lead to an outcome `where` something holds, in its first seed."""
 
-        def faults(scenario: Scenario) -> Iterator[Step]:
-            outcomes = (outcome for outcome in self.sweep(scenario) if outcome.fault is cause and where(outcome))
-            return (step for outcome in outcomes for step in outcome.find(Did.FAULT))
+        def faults(outcome: Outcome) -> list[Step]:
+            return outcome.find(Did.FAULT) if where(outcome) else []
 
-        return self._replay(seeds, cause, faults, calls)
+        return self.witnesses(
+            seeds, cause, lambda outcome: [(step.stack, step) for step in faults(outcome) if calls(step)]
+        )
+
+    def witnesses(
+        self, seeds: Iterable[Seed], cause: Cause, claims: Callable[[Outcome], Iterable[tuple[Hashable, Step]]]
+    ) -> Iterator[Trial]:
+        """`claims` pairs what an outcome suggests with each fault that may show it, and a few are replayed."""
+        replayed: dict[Hashable, set[Stack]] = {}
+
+        def faults(scenario: Scenario) -> Iterator[Step]:
+            pairs = [pair for outcome in self.sweep(scenario) if outcome.fault is cause for pair in claims(outcome)]
+            for claim, fault in sorted(pairs, key=lambda pair: pair[1].order()):
+                stacks = replayed.setdefault(claim, set())
+                if len(stacks) < _MOST_WITNESSES:
+                    stacks.add(fault.stack)
+                    yield fault
+
+        return self._replay(seeds, cause, faults, bool)
 
     def trials(
         self, seeds: Iterable[Seed], cause: Cause, kinds: int, calls: Callable[[Step], object]
@@ -155,7 +182,7 @@ class Simulator:
         key = (scenario, cause, call.stack)
         if key not in self._trials:
             outcomes = [one for one in self._run(scenario, Faults(False, call.stack, cause)) if one.fault]
-            self._trials[key] = Trial(call, scenario, outcomes, self.without_fault(scenario))
+            self._trials[key] = Trial(call, scenario, outcomes, self.without_fault)
         return self._trials[key]
 
     def key_read(self) -> Step | None:
@@ -182,7 +209,8 @@ class Simulator:
             cells.FINALIZERS: cells.kept(world.finalizers),
             cells.FIRST_FINALIZERS: cells.kept(world.finalizers),
             cells.IS_NEW: cells.kept(world.is_new),
-            cells.RESOURCE: cells.kept(world.resource),
+            cells.IN_LIFE: cells.kept(world.resource is not Existence.UNTRACKED),
+            cells.RESOURCE: cells.kept(max(world.resource, Existence.ABSENT)),
             cells.TRACKED: cells.kept(tuple([path for path, _ in world.fields])),
             **{fields.field(path).stored: fact for path, fact in world.fields},
             **{self.model.action_cell(site): cells.kept(action) for site, action in scenario.actions},
