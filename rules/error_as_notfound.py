@@ -9,13 +9,12 @@ from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Stack, Step
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.world.misreading import Harm, Misreading, Timeout
+from reconlint.analysis.world.misreading import Harm, Misreading, Signs, Timeout, is_look_up
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED, Seed
 from reconlint.ir.events import Kind
 from reconlint.rule import Rule
 
-CHANGES = Kind.CREATE | Kind.DELETE | Kind.ANY_WRITE
 FAULTS = {
     Harm.CARRIES_ON: "every status but 404 from {} is dropped",
     Harm.INVERTED: "the test for NotFound from {} is the wrong way round",
@@ -23,16 +22,15 @@ FAULTS = {
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    failures = (outcome for outcome in controller.outcomes(*ANY_SEED) if outcome.fault is Cause.FAILED)
-    returned = {
-        step.stack for outcome in failures if outcome.returns_fault for step in outcome.find(Did.FAULT, Kind.READ)
-    }
+    returned = controller.faults(ANY_SEED, Cause.FAILED, Kind.READ, lambda outcome: outcome.returns_fault)
+    signs = Signs(controller)
 
     def lost_reads(outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
-        """An error that comes out of a helper which changes something no longer says that a read has failed."""
-        for step in outcome.find(Did.FAULT, Kind.READ, shuns=CHANGES) if is_lost(outcome) else ():
-            if step.event and (controller.strict or not (step.event.external or step.stack in returned)):
-                yield step.stack[-3:], step
+        for read in outcome.find(Did.FAULT, Kind.READ) if is_lost(outcome) else ():
+            if read.event and (controller.strict or not (read.event.external or read.stack in returned)):
+                way = outcome.way_up(read)
+                if is_look_up(way[0]) and (controller.strict or signs.of_misreading(outcome, read, way[0])):
+                    yield read.stack[-1 - len(way) :], read
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]

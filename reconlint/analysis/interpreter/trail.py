@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum, auto
+from itertools import takewhile
 from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.analysis.frames import Event, Frame, Place, Site
@@ -46,7 +47,6 @@ _MOST_STACKS: Final = 8  # by which one instruction is reached
 class Query(NamedTuple):
     did: Did
     kinds: int = 0  # narrows events
-    shuns: int = 0  # leaves out each helper that holds these kinds of event, and that hands the failure to its caller
 
 
 class Node:
@@ -154,13 +154,19 @@ def find(end: Node | None, query: Query) -> list[Step]:
     return end.found[query]
 
 
+def times_passed_on(end: Node | None, fault: Step) -> int:
+    """How many of the helpers around a fault, from the innermost on, hand its error to their callers."""
+    calls = _calls_to(end, fault)
+    return len(list(takewhile(lambda call: call.fact and call.fact.taint & Taint.FAILURE, reversed(calls))))
+
+
 def before(end: Node | None, step: Step, query: Query) -> list[Step]:
     """The steps of this sort that lead to `step`, in the innermost function that has any."""
-    holder = _locate(end, step)[0] if end else None
-    if holder is None:
-        return []
-    inner = before(holder.inner, _inside(step, holder), query) if holder is not step.node else []
-    return [one.under(holder) for one in inner] or find(holder.previous, query)
+    calls = _calls_to(end, step)
+    for depth, node in reversed(list(enumerate([*calls, step.node]))):
+        if steps := find(node.previous, query):
+            return [Step((*step.callers[:depth], *one.callers), one.node) for one in steps]
+    return []
 
 
 def latest(end: Node | None, matches: Callable[[Node], bool]) -> list[Step]:
@@ -216,10 +222,7 @@ def _has_kind(node: Node, kinds: int) -> bool:
 
 def _may_hold(call: Node, query: Query) -> bool:
     site = call.frame.sites.get(call.at)
-    if site is None or not site.entered:
-        return True
-    is_shunned = site.holds & query.shuns and call.fact and call.fact.taint & Taint.FAILURE
-    return not is_shunned and (not query.kinds or site.holds & query.kinds != 0)
+    return not (query.kinds and site and site.entered) or site.holds & query.kinds != 0
 
 
 def _distinct(steps: list[Step]) -> list[Step]:
@@ -279,7 +282,8 @@ def _latest(
 
 
 def _extend(steps: list[Step], end: Node | None, callers: Stack, through: Step | None) -> None:
-    target, after = _locate(end, through) if end and through else (None, {})
+    target = _holder(end, through) if through else None
+    after = _ancestors(end) if end and target else {}
     nodes = list(_chain(target or end, lambda node: node.previous))[::-1]
     nodes += _chain(after[target], after.__getitem__) if target else ()
     for node in nodes:
@@ -296,13 +300,22 @@ def _chain(node: Node | None, following: Callable[[Node], Node | None]) -> Itera
         node = following(node)
 
 
-def _locate(end: Node, step: Step) -> tuple[Node | None, dict[Node, Node | None]]:
+def _holder(end: Node | None, step: Step) -> Node | None:
     """The node of this function's trail that is the step, or the call under which it lies."""
-    after = _ancestors(end)
-    if not step.callers and step.node in after:
-        return step.node, after
-    calls = (node for node in after if _may_lead_to(node, step))
-    return next((node for node in calls if node.inner and _locate(node.inner, _inside(step, node))[0]), None), after
+    history = _history(end) if end else {}
+    if not step.callers and step.node in history.get(step.did, ()):
+        return step.node
+    calls = (call for call in history.get(Did.CALL, ()) if _may_lead_to(call, step))
+    return next((call for call in calls if _holder(call.inner, _inside(step, call))), None)
+
+
+def _calls_to(end: Node | None, step: Step) -> list[Node]:
+    """The node of each of a step's callers, on some path to it."""
+    calls = []
+    while (holder := _holder(end, step)) and holder is not step.node:
+        calls += [] if holder.at == ENTRY else [holder]
+        end, step = holder.inner, _inside(step, holder)
+    return calls
 
 
 def _inside(step: Step, call: Node) -> Step:

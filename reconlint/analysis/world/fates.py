@@ -64,6 +64,8 @@ class Fates:
         self.values = simulator.binder.values
         self.changes = changes
         self.is_status = changes == Kind.STATUS_CHANGE
+        events = simulator.events(Kind.FALLIBLE | Kind.COPY)
+        self._sent = {owner(value) for event in events for value in (event.object, event.detail) if value}
         self._read_again = set(_read_by_own_name(simulator)) if simulator.driver.is_open else set()
 
     def enters(self, fate: Fate | None, call: Node) -> bool:
@@ -155,7 +157,7 @@ class Fates:
             is_view = subject.role is Role.VIEW and kopf_views.depth_in_view(change) > 1
             return is_view or subject.role in (Role.OWN, Role.OTHER)
         of = self.values.type_of(subject)
-        is_stored = subject.is_buffer or (is_api_type(of) and not subject.original.literal)
+        is_stored = subject.is_buffer or (subject in self._sent and is_api_type(of) and not subject.original.literal)
         return is_stored and not (of and of.name.endswith("Status") and not subject.is_buffer)
 
     def _after_choice(self, fate: Fate, choice: Node) -> Fate:

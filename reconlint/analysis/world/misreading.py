@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Final, NamedTuple
 
 from reconlint.analysis import tiers
+from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause, Taint, Test
 from reconlint.analysis.interpreter.state import Reaction
@@ -13,10 +14,10 @@ from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world import resources, waits
 from reconlint.analysis.world.handling import handlings
-from reconlint.analysis.world.lost_errors import loss, skipped
+from reconlint.analysis.world.lost_errors import loss, precedes, skipped
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
-from reconlint.analysis.world.simulator import Simulator
-from reconlint.frameworks.waiting import names_absence, names_existence
+from reconlint.analysis.world.simulator import ANY_SEED, Simulator
+from reconlint.frameworks.waiting import names_absence, names_existence, says_absent
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 
@@ -51,6 +52,34 @@ class Misreading(NamedTuple):
     harm: Harm
     step: Step | Site
     doubts: list[Doubt]
+
+
+def is_look_up(call: Site) -> bool:
+    """An error from a helper that also changes something no longer says that a read has failed."""
+    return not call.holds & (Kind.CREATE | Kind.DELETE | Kind.ANY_WRITE) or not call.entered
+
+
+class Signs:
+    """A misreading that leaves no doubt has one of these, and they take no replay to see."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+        self._recognised = simulator.faults(
+            ANY_SEED, Cause.NOT_FOUND, Kind.READ, lambda outcome: outcome.reacted(Reaction.RECOGNISED)
+        )
+
+    def of_misreading(self, outcome: Outcome, read: Step, lost_at: Site) -> bool:
+        binder, frame = self.simulator.binder, lost_at.frame
+        if read.event is binder.ownership.first_read or waits.deletion_wait(binder, read):
+            return True
+        if read.stack in self._recognised:
+            return True
+        later = (site for site in binder.calls.made_by(frame) if site.index > lost_at.index)
+        if _may_answer(frame.function.name) or any(says_absent(site.strings) for site in later):
+            return True
+        twins = self.simulator.without_fault(outcome.scenario)
+        cleanups = (step for twin in twins for step in twin.events(Kind.DELETE | Kind.FINALIZER_REMOVE))
+        return any(precedes(read, step) and _is_about_same(binder, read, step) for step in cleanups)
 
 
 class Timeout:
@@ -142,9 +171,7 @@ class Timeout:
         steps = skipped(self.trial, self.trial.outcomes, Kind.DELETE | Kind.FINALIZER_REMOVE)
         steps = [step for step in steps if step.kind == Kind.DELETE or self._is_read_object(step)]
         sort = resources.subject(binder, read)
-        same = [
-            step for step in steps if self._is_read_object(step) or (sort and resources.subject(binder, step) == sort)
-        ]
+        same = [step for step in steps if _is_about_same(binder, read, step)]
         near = [step for step in steps if step.callers[: len(self.loss.calls) - 1] == self.loss.calls[:-1]]
         step = next(iter(same or near), None)
         if step is None or self.is_first or not (self.claims_absence or self._is_heeded(step)):
@@ -226,8 +253,7 @@ class Timeout:
         return any(step.did is Did.EVENT for step in self.loss.steps) or any(map(calls.is_context, given))
 
     def _is_read_object(self, step: Step) -> bool:
-        ours, theirs = self.trial.event.object, step.event.object if step.event else None
-        return bool(ours and theirs and ours.original is theirs.original)
+        return resources.is_one_object(self.trial.call, step)
 
     def _is_heeded(self, step: Step) -> bool:
         """Where the step's own failure is passed over too, the whole job is best effort."""
@@ -236,3 +262,11 @@ class Timeout:
         failed = self.simulator.trial(self.trial.scenario, step, Cause.FAILED)
         depth = len(self.loss.calls)
         return any(one.returns_fault or len(loss(failed, one).calls) < depth for one in failed.outcomes)
+
+
+def _may_answer(name: str) -> bool:
+    return names_absence(name) or names_existence(name) or "read" in map(verb, words(name)[:2])
+
+
+def _is_about_same(binder: Binder, read: Step, other: Step) -> bool:
+    return resources.is_one_object(read, other) or resources.is_alike(binder, read, other)

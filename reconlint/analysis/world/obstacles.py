@@ -16,6 +16,7 @@ from reconlint.analysis.world.fields import STATUS, Equals, Part
 from reconlint.analysis.world.finalizers import UNNAMED
 from reconlint.analysis.world.handling import handling
 from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
+from reconlint.analysis.world.resources import is_one_object
 from reconlint.analysis.world.simulator import Seed
 from reconlint.frameworks.conditions import PREPARES
 from reconlint.frameworks.things import nouns, says_assigned_id
@@ -219,18 +220,17 @@ class Obstacles:
         for delete in filter(self.deletion.is_cleanup, self.requests(Kind.DELETE)):
             other = delete.event
             assert other
-            if _is_one_object(step, delete):
+            if is_one_object(step, delete):
                 return delete
-            if event.external == other.external and self.is_alike(step, delete) and self.deletion.way(step):
+            if (
+                event.external == other.external
+                and resources.is_alike(self.binder, step, delete)
+                and self.deletion.way(step)
+            ):
                 is_beside = step.site.frame in [site.frame for site in delete.stack[-2:]]
                 if (is_beside and not (event.object and other.object)) or event.external:
                     return delete
         return None
-
-    def is_alike(self, one: Step, other: Step) -> bool:
-        """Whether two requests are known to be about the same sort of resource."""
-        subject = resources.subject(self.binder, one)
-        return bool(subject) and subject == resources.subject(self.binder, other)
 
     def _is_on_other(self, step: Step) -> bool:
         event = step.event
@@ -255,7 +255,9 @@ class Obstacles:
             return True  # one call may create objects of several kinds
         if any(resources.may_be_same(self.binder, call, step) for step in made if self._is_on_other(step)):
             return call.kind != Kind.DELETE or any(step.callers == call.callers for step in made)
-        return call.kind != Kind.DELETE and any(self.is_alike(call, step) for step in self.requests(Kind.CREATE))
+        return call.kind != Kind.DELETE and any(
+            resources.is_alike(self.binder, call, step) for step in self.requests(Kind.CREATE)
+        )
 
     def _is_spared(self, trial: Trial, conditions: list[Step]) -> bool:
         """Whether the next try turns off earlier: at a look for the same resource, or for one that it has deleted."""
@@ -279,7 +281,7 @@ class Obstacles:
             if not (is_same or any(resources.may_be_same(self.binder, step, delete) for delete in deleted)):
                 continue
             look = self.simulator.trial(trial.scenario, step, Cause.NOT_FOUND)
-            is_paired = _is_one_object(step, call) or (is_same and step.callers == call.callers)
+            is_paired = is_one_object(step, call) or (is_same and step.callers == call.callers)
             if not is_paired and self._is_made_again(look):
                 continue
             absent = look.outcomes
@@ -295,7 +297,7 @@ class Obstacles:
                 is_same
                 and len(turned) == len(absent)
                 and (
-                    _is_one_object(step, call)
+                    is_one_object(step, call)
                     or (call.kind != Kind.DELETE and self._is_sole(step))
                     or self.delete_of(step)
                 )
@@ -323,8 +325,8 @@ class Obstacles:
     def _may_look_for(self, look: Step, call: Step) -> bool:
         ours, theirs = (resources.subject(self.binder, step) for step in (look, call))
         assert look.event and call.event
-        if look.event.external != call.event.external or _is_one_object(look, call):
-            return _is_one_object(look, call)
+        if look.event.external != call.event.external or is_one_object(look, call):
+            return is_one_object(look, call)
         if ours and theirs:  # a lister's field often has a shortened name
             return any(one.endswith(other) or other.endswith(one) for one in ours for other in theirs)
         return call.kind != Kind.READ or ours == theirs
@@ -366,11 +368,6 @@ def _failures(outcomes: list[Outcome]) -> list[Step]:
 def _knows_absence(outcome: Outcome, look: Step) -> bool:
     """A requeue that follows any failure of a look says nothing about the resource."""
     return look.kind == Kind.LIST or outcome.reacted(Reaction.RECOGNISED)
-
-
-def _is_one_object(one: Step, other: Step) -> bool:
-    ours, theirs = (step.event.object if step.event else None for step in (one, other))
-    return bool(ours and theirs and ours.original is theirs.original)
 
 
 def _passes(outcome: Outcome, call: Step) -> bool:

@@ -10,7 +10,7 @@ from reconlint.analysis.frames import Event, Place, Site
 from reconlint.analysis.interpreter import trail
 from reconlint.analysis.interpreter.facts import Cause, Fact, Form, Taint
 from reconlint.analysis.interpreter.state import State
-from reconlint.analysis.interpreter.trail import Did, Node, Query, Step
+from reconlint.analysis.interpreter.trail import Did, Node, Query, Stack, Step
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.requests import Action
 
@@ -84,9 +84,13 @@ class Outcome:
         """Whether the code has done any of these about the fault."""
         return self.state.reaction & reactions != 0
 
-    def find(self, did: Did, kinds: int = 0, shuns: int = 0) -> list[Step]:
+    def find(self, did: Did, kinds: int = 0) -> list[Step]:
         """The steps of this sort on any of its paths."""
-        return trail.find(self.state.trail, Query(did, kinds, shuns))
+        return trail.find(self.state.trail, Query(did, kinds))
+
+    def way_up(self, fault: Step) -> Stack:
+        """The calls that a fault's error comes out of. The first stands in the function that does not hand it on."""
+        return fault.stack[-1 - trail.times_passed_on(self.state.trail, fault) :]
 
     def faults_before(self, step: Step) -> list[Step]:
         return trail.before(self.state.trail, step, Query(Did.FAULT))

@@ -61,6 +61,17 @@ def may_be_same(binder: Binder, one: Step, other: Step) -> bool:
     return one.event.external == other.event.external and not (ours and theirs and ours.isdisjoint(theirs))
 
 
+def is_alike(binder: Binder, one: Step, other: Step) -> bool:
+    """Whether two requests are known to be about the same sort of resource."""
+    ours = subject(binder, one)
+    return bool(ours) and ours == subject(binder, other)
+
+
+def is_one_object(one: Step, other: Step) -> bool:
+    ours, theirs = (step.event.object if step.event else None for step in (one, other))
+    return bool(ours and theirs and ours.original is theirs.original)
+
+
 def is_named_after_own(binder: Binder, create: Event) -> bool:
     """Whether the name of what a call creates is made from the reconciled object's."""
     values = binder.values

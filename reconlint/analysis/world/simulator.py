@@ -125,6 +125,11 @@ class Simulator:
             self._successes[scenario] = [outcome for outcome in outcomes if not outcome.fault]
         return self._successes[scenario]
 
+    def faults(self, seeds: Iterable[Seed], cause: Cause, kinds: int, where: Callable[[Outcome], object]) -> set[Stack]:
+        """The requests of these kinds whose fault may lead to an outcome `where` something holds."""
+        outcomes = (outcome for outcome in self.outcomes(*seeds) if outcome.fault is cause and where(outcome))
+        return {step.stack for outcome in outcomes for step in outcome.find(Did.FAULT, kinds)}
+
     def suspects(
         self, seeds: Iterable[Seed], cause: Cause, calls: Callable[[Step], object], where: Callable[[Outcome], object]
     ) -> Iterator[Trial]:
