@@ -1,4 +1,4 @@
-"""Patches for the findings that have one plainly right cure. `plan` is the way in."""
+"""Patches for the findings that have one plainly right cure. `apply` is the entry point."""
 
 from typing import Final
 

@@ -2,68 +2,55 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from reconlint import disk
 from reconlint.errors import ReconlintError
 from reconlint.findings.model import Finding
 from reconlint.findings.result import Patch, Result, relative
 from reconlint.fixes import FIXABLE
-from reconlint.project.files import Files
-from reconlint.run.cache import Cache, digest
 from reconlint.run.isolation import Progress, supervise
-from reconlint.run.policy import Policy
 from reconlint.run.project_run import ProjectRun
-
-if TYPE_CHECKING:
-    from reconlint.fixes.plan import Plan
-
-_MOST_LINES = 4000  # a fix is checked by strict analyses of its file, which can then take minutes
+from reconlint.run.records import FixPlan
+from reconlint.run.scan_cache import ProjectEntry
 
 
 def with_fixes(result: Result, run: ProjectRun) -> Result:
-    """Only the files that were asked for get a patch, though a finding elsewhere still shows its fix."""
+    """Only the files that were named get a patch, though a finding elsewhere still shows its fix."""
     fixable = [entry.finding for entry in result.entries if entry.finding.rule in FIXABLE]
-    fixable = [finding for finding in fixable if run.files.read(finding.at.region.path).count(b"\n") < _MOST_LINES]
     if not fixable:
         return result
-    files, key = run.files, ""
-    if run.cache:
-        key = digest("fixes", str(run.root), fixable, run.policy.key, files.listing_digest)
-        key += digest(*map(files.digest, files.paths))
     # A run that the cache has answered should not load a parser for its fixes.
-    others, planned = (run.cache and run.cache.get(key)) or ({}, None)
-    if not planned or any(files.digest(path) != old for path, old in others.items()):
-        others, planned = supervise(partial(_plan, files, run.policy, run.cache, fixable))
-        if run.cache:
-            run.cache.put(key, (others, planned))
-    fixes, patched = planned
+    cached = ProjectEntry(run.cache, run.files, "fixes", fixable, run.policy.key) if run.cache else None
+    fixes, contents = (cached and cached.get()) or supervise(partial(_plan, run, fixable, cached))
+    cured = Counter(fix.edits[0].region.path for fix in fixes.values())
     entries = (entry._replace(finding=entry.finding._replace(fix=fixes.get(entry.finding))) for entry in result.entries)
     patches = (
-        Patch(run.root / path, files.read(path), content.encode("latin-1"), cured)
-        for path, content, cured in patched
+        Patch(run.root / path, run.files.read(path), content, cured[path])
+        for path, content in contents.items()
         if path in run.selected
     )
     return result._replace(entries=tuple(entries), patches=tuple(patches))
 
 
 def _plan(
-    files: Files,
-    policy: Policy,
-    cache: Cache | None,
+    run: ProjectRun,
     findings: Sequence[Finding],
+    cached: ProjectEntry | None,
     crashed: Collection[str],
     before_parse: Callable[[str], None],
     progress: Progress,
-) -> tuple[dict[str, str], Plan]:
+) -> FixPlan:
     from reconlint.fixes.plan import plan
 
-    files.supervise(before_parse, crashed)
-    planned = plan(files, policy, findings, cache)
-    return {path: files.digest(path) for path in files.others_read()}, planned
+    run.files.supervise(before_parse, crashed)
+    planned = plan(run.files, run.policy, findings, run.cache, run.jobs)
+    if cached:
+        cached.put(planned)
+    return planned
 
 
 def write(patches: Sequence[Patch]) -> tuple[int, list[str]]:

@@ -88,7 +88,8 @@ class Document:
 
     def moved_line(self, region: Region, splices: Sequence[Splice]) -> int:
         """The line on which the region starts once the splices are made."""
-        before = [splice for splice in splices if splice.end <= self.offset(region.line, region.column)]
+        start = self.offset(region.line, region.column)
+        before = [splice for splice in splices if splice.end <= start]
         added = sum(len(re.findall(r"\r\n?|\n", splice.text)) for splice in before)
         return region.line + added - sum(self.line_of(splice.end) - self.line_of(splice.start) for splice in before)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from tree_sitter import Node
@@ -21,7 +21,7 @@ _NOTFOUND_TEST: Final = (
 )
 
 
-def propose(file: GoFile, finding: Finding, has_one_caller: Callable[[str], bool]) -> Proposal | None:
+def propose(file: GoFile, finding: Finding) -> Proposal | None:
     leaving = around(file.node(finding.at), "return_statement")
     call = next(within(file.node(finding.cause), "call_expression"), None)
     if finding.rule == "notfound-blocks-cleanup":
@@ -34,7 +34,7 @@ def propose(file: GoFile, finding: Finding, has_one_caller: Callable[[str], bool
         is_first_read = finding.rule == "notfound-as-error" or _reads_reconciled_object(call)
         return _tolerate_on_first_read(file, call, leaving) if is_first_read else None
     # Another caller of a helper may drop the error, and use the delay.
-    if finding.rule == "requeue-with-error" and (not finding.is_in_helper or has_one_caller(finding.function)):
+    if finding.rule == "requeue-with-error" and (not finding.is_in_helper or file.has_one_caller(finding.function)):
         return _drop_delay(file, leaving)
     return None
 

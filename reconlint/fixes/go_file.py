@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from typing import Final
 
 import tree_sitter_go
@@ -11,6 +14,7 @@ from tree_sitter import Language, Node, Parser
 
 from reconlint.findings.model import Step
 from reconlint.fixes.document import Document, Splice
+from reconlint.project.files import Files
 
 API_ERRORS: Final = "k8s.io/apimachinery/pkg/api/errors"
 FUNCTIONS: Final = ("function_declaration", "method_declaration", "func_literal")
@@ -62,8 +66,10 @@ def callee(call: Node | None) -> str:
 
 
 class GoFile:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, project: Files) -> None:
         self.document = document
+        self._project = project
+        self._variables = cache(_variables)
         self._bytes = document.text.encode()
         self.root = parse(self._bytes)
         declarations = (child for child in self.root.children if child.type == "import_declaration")
@@ -82,16 +88,27 @@ class GoFile:
     def node(self, step: Step | None) -> Node | None:
         if not step or step.region.path != self.document.path:
             return None
-        _, line, column, end_line, end_column = step.region
-        offsets = self.document.offset(line, column), self.document.offset(end_line, end_column)
+        at = step.region
+        offsets = self.document.offset(at.line, at.column), self.document.offset(at.end_line, at.end_column)
         start, end = (len(self.document.text[:offset].encode()) for offset in offsets)
         return self.root.named_descendant_for_byte_range(start, end)
 
     def alias(self, path: str, user: Node) -> str:
         """What `user` can call an imported package: nothing if a variable hides its name."""
         alias = next((name for name, spec in self.imports.items() if _path(spec) == path and name not in "._"), "")
-        uses = (name for name in within(_declaration(user), "identifier") if code(name) == alias)
-        return alias if all(field(name.parent, "operand") == name for name in uses) else ""
+        return "" if alias in self._variables(_declaration(user)) else alias
+
+    def has_one_caller(self, function: str) -> bool:
+        """Whether the function is private to its package, which names it once besides its declaration."""
+        name = function.rpartition(".")[2]
+        return name[:1].islower() and self._words_in_package[name.encode()] == 2
+
+    @cached_property
+    def _words_in_package(self) -> Counter[bytes]:
+        """Less those in comments and strings."""
+        folder = posixpath.dirname(self.document.path)
+        texts = (self._project.read(path) for path in self._project.paths if posixpath.dirname(path) == folder)
+        return Counter(re.findall(rb"\w+", re.sub(rb'//.*|"(?:\\.|[^"\\\n])*"', b"", b"\n".join(texts))))
 
     def is_notfound(self, error: str, user: Node) -> str:
         """The text of Kubernetes' test, or nothing if its package cannot be named here."""
@@ -144,6 +161,11 @@ class GoFile:
 
 def _path(spec: Node) -> str:
     return code(field(spec, "path"))[1:-1]
+
+
+def _variables(node: Node) -> set[str]:
+    """The names that it uses other than before a dot, as no package's name can be."""
+    return {code(name) for name in within(node, "identifier") if field(name.parent, "operand") != name}
 
 
 def _declaration(node: Node) -> Node:

@@ -1,13 +1,12 @@
-"""Proposes fixes, and keeps those that a second analysis bears out. It parses, so it needs a supervised process."""
+"""Proposes fixes, and keeps those that a second analysis confirms. It parses, so it needs a supervised process."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple
 
 from reconlint.findings.model import Finding, Fix
 from reconlint.fixes.document import Document, Proposal, Splice
@@ -16,108 +15,140 @@ from reconlint.project.overlay import Overlay
 from reconlint.run.cache import Cache
 from reconlint.run.inspection import Inspection
 from reconlint.run.policy import Policy
-
-# A finding without its wording: the rule, the tier, the controller, and the path and line of its cause.
-Key: TypeAlias = tuple[str, str, str, str, int]
+from reconlint.run.records import FixPlan
 
 
-# Each finding's fix, for the file as it stands. Then each file with all of its fixes made: its path, its bytes (as
-# Latin-1, which the cache can hold) and how many findings that cures.
-Plan: TypeAlias = tuple[dict[Finding, Fix], list[tuple[str, str, int]]]
+class _File(NamedTuple):
+    document: Document
+    propose: Callable[[Finding], Proposal | None]
+    import_splices: Callable[[Sequence[Splice]], list[Splice]]
+
+    def splices(self, proposals: Iterable[Proposal]) -> list[Splice]:
+        """In order, with their imports. Two findings can share one fix."""
+        own = list(dict.fromkeys(splice for proposal in proposals for splice in proposal.splices))
+        return sorted([*own, *self.import_splices(own)], key=lambda splice: (splice.start, splice.end))
 
 
-def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache | None = None) -> Plan:
-    by_path: dict[str, list[Finding]] = {}
-    for finding in findings:
-        step = finding.cause if finding.rule == "notfound-blocks-cleanup" and finding.cause else finding.at
-        by_path.setdefault(step.region.path, []).append(finding)
-    fixes: dict[Finding, Fix] = {}
-    patches: list[tuple[str, str, int]] = []
-    patched: dict[str, bytes] = {}
-    for path, found in sorted(by_path.items()):
-        is_linked_out = not os.path.realpath(files.root / path).startswith(os.path.join(files.root, ""))
-        if is_linked_out or files.is_generated(path) or policy.excludes(path):
-            continue
-        try:
-            document = Document(path, files.read(path))
-        except (UnicodeError, SyntaxError):
-            continue
-        # On top of the files before it, since fixes in two files can meet in one controller.
-        trial = _Trial(
-            document, Overlay(files, dict(patched), "fixed") if patched else files, policy.unfiltered(), cache
-        )
-        trial.keep([(finding, proposal) for finding in found if (proposal := trial.propose(finding))])
-        for finding, proposal in trial.kept:
-            fixes[finding] = Fix(proposal.title, tuple(map(document.edit, trial.splices([proposal]))))
-        if trial.kept:
-            patched[path] = trial.content
-            patches.append((path, trial.content.decode("latin-1"), len(trial.kept)))
-    return fixes, patches
+class _Candidate(NamedTuple):
+    finding: Finding
+    path: str  # of the file that the fix changes
+    proposal: Proposal
+
+
+class _Key(NamedTuple):
+    """A finding without its wording. The path and the line are those of its cause."""
+
+    rule: str
+    tier: str
+    controller: tuple[str, str]
+    path: str
+    line: int
+
+
+def plan(files: Files, policy: Policy, findings: Sequence[Finding], cache: Cache | None, jobs: int) -> FixPlan:
+    paths = sorted(set(map(_path_to_change, findings)))
+    opened = {path: file for path in paths if not policy.excludes(path) and (file := _open(files, path))}
+    candidates = [
+        _Candidate(finding, path, proposal)
+        for finding in sorted(findings, key=_path_to_change)
+        if (path := _path_to_change(finding)) in opened and (proposal := opened[path].propose(finding))
+    ]
+    if not candidates:
+        return FixPlan({}, {})
+
+    def analyse(changes: Mapping[str, bytes], selected: Collection[str]) -> list[Finding]:
+        changed = Overlay(files, changes, "fixed") if changes else files
+        return Inspection(changed, policy.unfiltered(), lambda done, total: None, cache, jobs).everything(selected)
+
+    trial = _Trial(opened, analyse, before=analyse({}, {candidate.path for candidate in candidates}))
+    trial.keep(candidates)
+    fixes = {
+        finding: Fix(proposal.title, tuple(map(opened[path].document.edit, opened[path].splices([proposal]))))
+        for finding, path, proposal in trial.kept
+    }
+    return FixPlan(fixes, trial.contents)
+
+
+def _path_to_change(finding: Finding) -> str:
+    step = finding.cause if finding.rule == "notfound-blocks-cleanup" and finding.cause else finding.at
+    return step.region.path
+
+
+def _open(files: Files, path: str) -> _File | None:
+    """None for a file that must not be changed. Each language's parser is imported only if it is needed."""
+    is_linked_out = not os.path.realpath(files.root / path).startswith(os.path.join(files.root, ""))
+    if is_linked_out or files.is_generated(path):
+        return None
+    try:
+        document = Document(path, files.read(path))
+    except (UnicodeError, SyntaxError):
+        return None
+    files.before_parse(path)
+    if path.endswith(".go"):
+        from reconlint.fixes import go, go_file
+
+        file = go_file.GoFile(document, files)
+        return None if file.root.has_error else _File(document, partial(go.propose, file), file.import_splices)
+    from reconlint.fixes.python import PythonFile
+
+    module = PythonFile(document)
+    return _File(document, module.propose, module.import_splices)
 
 
 class _Trial:
-    """The fixes of one file."""
+    """Tries batches of fixes, each on top of those that it has kept: fixes in two files can meet in one controller."""
 
-    def __init__(self, document: Document, files: Files, policy: Policy, cache: Cache | None) -> None:
-        self.kept: list[tuple[Finding, Proposal]] = []
-        self.content = document.content
-        self._document, self._files, self._policy, self._cache = document, files, policy, cache
-        self._before: list[Finding] | None = None
-        self.propose: Callable[[Finding], Proposal | None]
-        files.before_parse(document.path)
-        if document.path.endswith(".go"):
-            from reconlint.fixes import go, go_file
+    def __init__(
+        self,
+        files: Mapping[str, _File],
+        analyse: Callable[[Mapping[str, bytes], Collection[str]], list[Finding]],
+        before: Sequence[Finding],
+    ) -> None:
+        self.kept: list[_Candidate] = []
+        self.contents: dict[str, bytes] = {}  # by path, with the kept fixes made
+        self._files = files
+        self._analyse = analyse
+        self._before = before
 
-            file = go_file.GoFile(document)
-            self.propose = partial(go.propose, file, has_one_caller=self._has_one_caller)
-            self._import_splices = file.import_splices
-            if file.root.has_error:
-                self.propose = lambda finding: None
-        else:
-            from reconlint.fixes.python import PythonFile
-
-            module = PythonFile(document)
-            self.propose, self._import_splices = module.propose, module.import_splices
-
-    def splices(self, proposals: Sequence[Proposal]) -> list[Splice]:
-        """In order, with their imports. Two findings can share one fix."""
-        own = list(dict.fromkeys(splice for proposal in proposals for splice in proposal.splices))
-        return sorted([*own, *self._import_splices(own)], key=lambda splice: (splice.start, splice.end))
-
-    def keep(self, candidates: Sequence[tuple[Finding, Proposal]]) -> None:
-        """Tries all at once, which mostly works and costs one analysis, and otherwise each half."""
-        if not candidates:
+    def keep(self, batch: Sequence[_Candidate]) -> None:
+        """Mostly the whole batch passes. If not, those to blame are dropped, or else each half is tried."""
+        if not batch:
             return
-        tried = [*self.kept, *candidates]
-        splices = self.splices([proposal for _, proposal in tried])
-        content = self._document.patched(splices)
-        if content is not None and self._cures([finding for finding, _ in tried], splices, content):
-            self.kept, self.content = tried, content
-        elif len(candidates) > 1:
-            self.keep(candidates[: len(candidates) // 2])
-            self.keep(candidates[len(candidates) // 2 :])
+        tried = [*self.kept, *batch]
+        splices = self._splices(tried)
+        patched = {path: self._files[path].document.patched(splices[path]) for path in splices}
+        contents = {path: content for path, content in patched.items() if content is not None}
+        if len(contents) == len(patched):
+            key = partial(self._key, splices)
+            allowed = Counter(map(key, self._before)) - Counter(key(candidate.finding) for candidate in tried)
+            after = self._analyse(contents, {candidate.path for candidate in batch})
+            unwanted = Counter(self._key({}, finding) for finding in after) - allowed
+            if not unwanted:
+                self.kept, self.contents = tried, contents
+                return
+            if blamed := _blamed([key(candidate.finding) for candidate in batch], unwanted):
+                return self.keep([candidate for candidate in batch if key(candidate.finding) not in blamed])
+        if len(batch) > 1:
+            self.keep(batch[: len(batch) // 2])
+            self.keep(batch[len(batch) // 2 :])
 
-    def _cures(self, findings: Sequence[Finding], splices: Sequence[Splice], content: bytes) -> bool:
-        if self._before is None:
-            self._before = self._analyse(self._files)
-        before, cured = self._keys(self._before, splices), self._keys(findings, splices)
-        after = self._keys(self._analyse(Overlay(self._files, {self._document.path: content}, "fixed")), ())
-        return after <= before - cured
+    def _splices(self, candidates: Iterable[_Candidate]) -> dict[str, list[Splice]]:
+        proposals = defaultdict(list)
+        for candidate in candidates:
+            proposals[candidate.path].append(candidate.proposal)
+        return {path: self._files[path].splices(proposals[path]) for path in proposals}
 
-    def _analyse(self, files: Files) -> list[Finding]:
-        return Inspection(files, self._policy, lambda done, total: None, self._cache).everything({self._document.path})
+    def _key(self, splices: Mapping[str, Sequence[Splice]], finding: Finding) -> _Key:
+        """As it would be once the splices are made."""
+        cause = (finding.cause or finding.at).region
+        line = cause.line
+        if cause.path in splices:
+            line = self._files[cause.path].document.moved_line(cause, splices[cause.path])
+        return _Key(finding.rule, finding.tier, (finding.controller_path, finding.controller), cause.path, line)
 
-    def _keys(self, findings: Sequence[Finding], splices: Sequence[Splice]) -> Counter[Key]:
-        keys: Counter[Key] = Counter()
-        for finding in findings:
-            cause = (finding.cause or finding.at).region
-            line = self._document.moved_line(cause, splices) if cause.path == self._document.path else cause.line
-            keys[finding.rule, finding.tier, finding.controller, cause.path, line] += 1
-        return keys
 
-    def _has_one_caller(self, function: str) -> bool:
-        """Whether a Go function is private to its package, which names it once besides its declaration."""
-        name, folder = function.rpartition(".")[2], os.path.dirname(self._document.path)
-        package = (path for path in self._files.paths if os.path.dirname(path) == folder)
-        code = re.sub(rb'//.*|"(?:\\.|[^"\\\n])*"', b"", b"\n".join(map(self._files.read, package)))
-        return name[:1].islower() and len(re.findall(rb"\b%s\b" % re.escape(name.encode()), code)) == 2
+def _blamed(fixed: Sequence[_Key], unwanted: Collection[_Key]) -> set[_Key]:
+    """A fix is to blame if its finding is still there, or if its controller got worse and had no other fix."""
+    worse = {key.controller for key in unwanted}
+    fixes_in = Counter(key.controller for key in fixed)
+    return {key for key in fixed if key in unwanted or (key.controller in worse and fixes_in[key.controller] == 1)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import Final, TypeVar
 
@@ -34,6 +35,8 @@ class PythonFile:
         self.module = wrapper.module
         self._ranges = wrapper.resolve(PositionProvider)
         self._parents = wrapper.resolve(ParentNodeProvider)
+        simple = (node for node in self._ranges if isinstance(node, cst.SimpleStatementLine))
+        self._statements = {line: node for node in simple for line in self._lines(node)}
         self._library = "kubernetes_asyncio" if "kubernetes_asyncio" in document.text else "kubernetes"
 
     def propose(self, finding: Finding) -> Proposal | None:
@@ -86,7 +89,7 @@ class PythonFile:
         if not needing and (is_made_good or is_last):
             rest = self._deepen(handler, range(end + 1, self._lines(leaving)[-1] + 1))
             return Proposal("Go on after NotFound", [document.add_lines(end, indent, "else:"), *rest])
-        owes_value = any(self._code(one) != "return" for one in matchers.findall(function, matchers.Return()))
+        owes_value = any(self._code(node) != "return" for node in matchers.findall(function, matchers.Return()))
         is_looping = self._around(leaving, cst.For) or self._around(leaving, cst.While)
         if owes_value or is_looping or not is_last or not isinstance(test.body, cst.IndentedBlock):
             return None
@@ -98,7 +101,7 @@ class PythonFile:
         document, function, text = self.document, self._around(statement, cst.FunctionDef), self._code(statement)
         if not function or not isinstance(statement, cst.SimpleStatementLine) or len(statement.body) > 1:
             return None
-        exception, step = self._exception(), self.module.default_indent
+        exception, step = self._exception, self.module.default_indent
         is_ours = text.startswith("await") == (self._library == "kubernetes_asyncio")
         # `except ... as name` unbinds the name, so it must be a fresh one.
         error = next((name for name in ("error", "exc") if name not in self._names(function)), "")
@@ -116,7 +119,7 @@ class PythonFile:
         function = self._around(statement, cst.FunctionDef)
         if not function or not self._status_view(statement):
             return None
-        parameters = {one.name.value: one for one in (*function.params.params, *function.params.kwonly_params)}
+        parameters = {param.name.value: param for param in (*function.params.params, *function.params.kwonly_params)}
         lines = matchers.findall(function.body, matchers.SimpleStatementLine())
         views = [
             view
@@ -129,7 +132,7 @@ class PythonFile:
         splices = [Splice(self._start(view), self._end(view), "patch.status") for view in views]
         if "patch" not in parameters:
             # kopf passes any argument that a handler names, but a direct call would now lack one.
-            is_handler = any(re.match(r"@(kopf\.|on\.)", self._code(one)) for one in function.decorators)
+            is_handler = any(re.match(r"@(kopf\.|on\.)", self._code(node)) for node in function.decorators)
             is_called = re.search(rf"(?<![.\w])(?<!def ){function.name.value}\(", self.document.text)
             if not is_handler or is_called or given[0].default or "patch" in self._names(function.body):
                 return None
@@ -149,6 +152,7 @@ class PythonFile:
             view = method.value if isinstance(method, cst.Attribute) and method.attr.value == "update" else None
         return view if view and re.fullmatch(_STATUS, self._code(view)) else None
 
+    @cached_property
     def _exception(self) -> str:
         """The name that the file has for the client's exception, or else the one to import."""
         top = "\n".join(self._code(node) for node in self.module.body if isinstance(node, cst.SimpleStatementLine))
@@ -169,8 +173,7 @@ class PythonFile:
     def _statement(self, step: Step | None) -> cst.CSTNode | None:
         if not step or step.region.path != self.document.path:
             return None
-        lines = (node for node in self._ranges if isinstance(node, cst.SimpleStatementLine))
-        return next((node for node in lines if step.region.line in self._lines(node)), None)
+        return self._statements.get(step.region.line)
 
     def _around(self, node: cst.CSTNode, kind: type[N]) -> N | None:
         while node in self._parents and not isinstance(node, (kind, cst.FunctionDef)):

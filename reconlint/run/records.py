@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Final, NamedTuple
 
-from reconlint.findings import model
-from reconlint.findings.model import Finding
+from reconlint.findings.model import Edit, Finding, Fix, Step
 from reconlint.ir.expressions import Type
 from reconlint.ir.lifecycle import Code, Gap, Lifecycle, Resource, Unread
 from reconlint.ir.source import Comment, Problem, Region
@@ -46,15 +45,29 @@ class Scan(NamedTuple):
     matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
 
 
-OWN_FAULT: Final = "met a bug in reconlint"  # it may be a lack of memory, so such a result is never kept
+class FixPlan(NamedTuple):
+    fixes: dict[Finding, Fix]  # each for its file as it stands
+    contents: dict[str, bytes]  # by path, each file with all of its fixes made
 
-_FINDING_PARTS: Final = [getattr(model, name) for name in dir(model) if hasattr(getattr(model, name), "_fields")]
-_LIFE_PARTS: Final = (Lifecycle, Code, Gap, Resource, Unread)
+
+INTERNAL_ERROR: Final = "met a bug in reconlint"
+
 _RECORDS: Final[dict[str, Any]] = {
     record.__name__: record
-    for record in (Candidate, RootResult, Scan, Type, Comment, Problem, *_FINDING_PARTS, *_LIFE_PARTS)
+    for record in (
+        *(Candidate, RootResult, Scan, FixPlan),
+        *(Finding, Step, Fix, Edit),
+        *(Lifecycle, Code, Gap, Resource, Unread),
+        *(Type, Comment, Problem, Region),
+    )
 }
-_COLLECTIONS: Final[dict[str, Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+_BUILT_INS: Final[dict[str, Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict, "bytes": bytes.fromhex}
+
+
+def met_internal_error(lifecycles: Iterable[Lifecycle], messages: Iterable[str]) -> bool:
+    """It may have been a lack of memory, so such a result is never cached."""
+    causes = (gap.cause for lifecycle in lifecycles for gap in lifecycle.gaps)
+    return any(INTERNAL_ERROR in text for text in (*causes, *messages))
 
 
 def dumps(value: object) -> bytes:
@@ -73,9 +86,9 @@ def _tagged(value: object) -> object:
         return {"dict": [[_tagged(key), _tagged(item)] for key, item in value.items()]}
     if isinstance(value, tuple | frozenset):
         return {type(value).__name__: [item if type(item) is str else _tagged(item) for item in value]}
-    return value
+    return {"bytes": value.hex()} if isinstance(value, bytes) else value
 
 
 def _untagged(tagged: dict[str, Any]) -> object:
     ((name, items),) = tagged.items()
-    return _RECORDS[name](*items) if name in _RECORDS else _COLLECTIONS[name](items)
+    return _RECORDS[name](*items) if name in _RECORDS else _BUILT_INS[name](items)

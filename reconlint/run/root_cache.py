@@ -16,7 +16,7 @@ from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.run.cache import Cache, digest
 from reconlint.run.inputs import Inputs, Question, ask_again, root_key
-from reconlint.run.records import OWN_FAULT, RootResult
+from reconlint.run.records import RootResult, met_internal_error
 
 MAX_VERSIONS: Final = 3  # of one folder: the two sides of --since, and one more
 
@@ -30,9 +30,8 @@ def folder_of(root: Root) -> str:
     return posixpath.dirname(root.function.source.path)
 
 
-def _met_own_fault(result: RootResult) -> bool:
-    causes = [gap.cause for gap in result.lifecycle.gaps] if result.lifecycle else []
-    return any(OWN_FAULT in cause for cause in causes + [problem.cause for problem in result.problems])
+def _is_worth_keeping(result: RootResult) -> bool:
+    return not met_internal_error(filter(None, [result.lifecycle]), (problem.cause for problem in result.problems))
 
 
 class RootCache:
@@ -76,8 +75,8 @@ class RootCache:
         return self._folders[name]
 
     def save(self) -> None:
-        for name, (inputs, results) in self.changed.items() if self._store else ():
-            if self._store and not any(map(_met_own_fault, results.values())):
+        for name, (inputs, results) in self.changed.items():
+            if self._store and all(map(_is_worth_keeping, results.values())):
                 asked = frozenset(inputs.read), frozenset(inputs.code), frozenset(inputs.names), inputs.searches
                 versions = [(self._digest(inputs), *asked, results), *self._other_versions[name]]
                 self._store.put(self._key(name), versions[:MAX_VERSIONS])

@@ -24,7 +24,7 @@ from reconlint.rule import all_rules
 from reconlint.run.collect import candidate
 from reconlint.run.inputs import Inputs, WatchedFiles, WatchedSymbols
 from reconlint.run.options import Options
-from reconlint.run.records import OWN_FAULT, RootResult
+from reconlint.run.records import INTERNAL_ERROR, RootResult
 
 _NEVER_RUNS: Final = ("finalizer-never-removed", "finalizer-unreachable", "optional-delete-cleanup")
 # By the stage of a gap, the rules whose findings say why a life stops there.
@@ -130,7 +130,7 @@ def _giving_up(root: Root, problems: list[Problem], work: str) -> Iterator[None]
     except Exception as error:
         if os.environ.get("RECONLINT_DEBUG"):
             raise
-        cause = f"{OWN_FAULT} ({type(error).__name__}; RECONLINT_DEBUG=1 shows where)"
+        cause = f"{INTERNAL_ERROR} ({type(error).__name__}; RECONLINT_DEBUG=1 shows where)"
     else:
         return
     function = root.function

@@ -10,6 +10,7 @@ from reconlint.check import check
 from reconlint.findings.result import Patch
 from reconlint.fixes import apply, go
 from reconlint.fixes.document import Proposal, insert
+from reconlint.run import isolation, scan
 from scratch import (
     COMMAND,
     GO_BUG,
@@ -22,6 +23,7 @@ from scratch import (
     cli,
     commands_in,
     found,
+    go_bug,
     posix_only,
     refusal,
     report,
@@ -352,6 +354,56 @@ def test_a_fix_is_dropped_unless_a_strict_analysis_bears_it_out(project, monkeyp
     monkeypatch.setattr(go, "propose", lambda *arguments, **keywords: Proposal("Wrong", [insert(offset, text)]))
     assert cli("check", "--fix").exit_code == 1
     assert file.read_text() == GO_BUG
+
+
+@pytest.fixture
+def scans(monkeypatch, tmp_path):
+    """Gives the number of analyses so far."""
+    log, real = tmp_path / "scans", scan.scan
+
+    def logged(*arguments, **options):
+        with log.open("a") as file:
+            file.write(".")
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(scan, "scan", logged)
+    monkeypatch.setattr(isolation, "_can_fork", lambda: True)
+    return lambda: len(log.read_text())
+
+
+@posix_only
+def test_all_the_fixes_of_a_run_are_checked_at_once(project, scans):
+    for name in "abcdef":
+        project.write(f"{name}/widget.go", GO_BUG)
+    assert [bool(finding["fix"]) for finding in report()["findings"]] == [True] * 6
+    assert scans() == 3  # the run's own, and a strict one before the fixes and after them
+    assert [bool(finding["fix"]) for finding in report()["findings"]] == [True] * 6
+    assert scans() == 3
+
+
+@posix_only
+@pytest.mark.parametrize("text", ["// no cure\n", "return ctrl.Result{}, (\n"])
+def test_a_wrong_fix_costs_no_other_in_its_batch(project, monkeypatch, scans, text):
+    def propose(file, finding):
+        wrong = Proposal("Wrong", [insert(GO_BUG.index("\t\t}\n\t\treturn"), text)])
+        return wrong if file.document.path[0] in "be" else real(file, finding)
+
+    real = go.propose
+    monkeypatch.setattr(go, "propose", propose)
+    files = [project.write(f"{name}/widget.go", GO_BUG) for name in "abcdef"]
+    assert report("--fix")["summary"]["fixed"] == 4
+    assert [file.read_text() for file in files] == [GO_FIXED, GO_BUG, GO_FIXED, GO_FIXED, GO_BUG, GO_FIXED]
+
+
+@posix_only
+def test_a_long_file_gets_its_fixes(project, scans):
+    start = GO_BUG.index("type Widget")
+    more = (go_bug(f"Widget{number}").partition('v1"\n)\n')[2] + "// Filler.\n" * 100 for number in range(40))
+    source = GO_BUG[:start] + "".join(more)
+    assert source.count("\n") > 4000
+    project.write(GO_PATH, source)
+    assert [bool(finding["fix"]) for finding in report()["findings"]] == [True] * 40
+    assert scans() == 3
 
 
 def test_unformatted_code(project):
