@@ -31,7 +31,7 @@ def with_fixes(result: Result, run: ProjectRun) -> Result:
     patches = (
         Patch(run.root / path, run.files.read(path), content, cured[path])
         for path, content in contents.items()
-        if path in run.selected
+        if path in run.selected and run.selection.holds(path)
     )
     return result._replace(entries=tuple(entries), patches=tuple(patches))
 

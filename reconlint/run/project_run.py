@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -61,6 +62,8 @@ class ProjectRun:
             from reconlint.run import revisions
 
             bases = revisions.bases(self.files, self.selected, since)
+            if not self.selection.holds(""):
+                self.selected |= {path for path in self._users_of_named_crds() if not self.policy.excludes(path)}
         for name in self.policy.baselines(self.selected or [""]):
             self._baseline(name)
         return self._supervised(partial(self._report, bases), progress)
@@ -94,6 +97,17 @@ class ProjectRun:
         for path in shadowed(self.files):
             if self.selection.holds(path) or self.selection.lies_under(os.path.dirname(path)):
                 self.notes.append(f"{path} was not read: the .reconlint.toml beside it wins, and does not `extend` it")
+
+    def _users_of_named_crds(self) -> list[str]:
+        """The sources that mention a kind which a named manifest defines: its status subresource affects them."""
+        from reconlint.frameworks.subresources import DEFINED_KIND
+
+        named = (path for path in self.files.manifests if self.selection.holds(path) and not self.policy.excludes(path))
+        kinds = {found["kind"] for path in named for found in DEFINED_KIND.finditer(self.files.read(path))}
+        if not kinds:
+            return []
+        mentions = re.compile(rb"\b(?:%b)\b" % b"|".join(kinds)).search
+        return [path for path in self.files.paths if path.endswith((".go", ".py")) and mentions(self.files.read(path))]
 
     def _baseline(self, name: str) -> list[Record]:
         from reconlint.findings import baseline

@@ -1,12 +1,18 @@
 """`--since HEAD` and untracked files, in the environment that pre-commit and git give a hook."""
 
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
+import yaml
 
 from scratch import (
     BROKEN_HELPER,
     CALLER,
+    CHECKOUT,
     COMMAND,
     GO_BUG,
     GO_FIXED,
@@ -61,6 +67,47 @@ def test_a_staged_edit_is_compared_with_head(project):
     project.write(GO_PATH, f"// Edited.\n{GO_BUG}")
     project.git("add", "--all")
     assert paths("--since=HEAD", GO_PATH) == []
+
+
+def test_a_commit_of_a_crd_alone_reports_what_it_causes(project):
+    crd = "config/crd/crossings.yaml"
+    shutil.copytree(CHECKOUT / "fixtures/status-overwritten/manifest_enables_subresource", ".", dirs_exist_ok=True)
+    enabled = (project.root / crd).read_text()
+    project.write(crd, enabled.partition("    subresources:")[0])
+    project.write(GO_PATH, GO_BUG)
+    project.commit()
+    project.write(crd, f"# Edited.\n{(project.root / crd).read_text()}")
+    assert found("--strict", "--since=HEAD", crd) == []
+    project.write(crd, enabled)
+    output = report("--strict", "--since=HEAD", crd)
+    assert {(finding["rule"], finding["path"]) for finding in output["findings"]} == {
+        ("status-overwritten", "controller.go")
+    }
+    assert output["summary"]["files"] == 1
+    (hook,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
+    assert [path for path in (crd, "config/rbac/role.yaml") if not re.search(hook["exclude"], path)] == [crd]
+
+
+def test_a_commit_without_controller_code_imports_no_parser_and_no_rule(project):
+    def heavy_imports(*paths):
+        command = [sys.executable, "-v", *COMMAND[1:], "check", "--since=HEAD", *paths]
+        log = subprocess.run(command, capture_output=True, text=True).stderr
+        return set(re.findall(r"^import '(libcst|tree_sitter|yaml|reconlint\.rules)[.']", log, re.MULTILINE))
+
+    project.write(GO_PATH, GO_FIXED)
+    project.commit()
+    others = {
+        "README.md": "Widgets\n",
+        "Makefile": "all:\n\tgo build ./...\n",
+        "config/crd/kustomization.yaml": "resources: []\n",
+        "hack/tool.py": "print('hello')\n",
+        "pkg/sum/sum.go": "package sum\n\nfunc Add(a, b int) int { return a + b }\n",
+    }
+    for path, content in others.items():
+        project.write(path, content)
+    project.git("add", "--all")
+    assert heavy_imports(*others) == set()
+    assert heavy_imports(GO_PATH) == {"tree_sitter", "reconlint.rules"}
 
 
 def test_a_push_is_compared_with_its_start(project, monkeypatch):
