@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
@@ -14,14 +13,14 @@ from reconlint.project.files import Files
 from reconlint.project.overlay import Overlay
 from reconlint.run import config as configuration
 from reconlint.run import hook
-from reconlint.run.cache import Cache, user_cache
+from reconlint.run.cache import user_cache
 from reconlint.run.catalogue import validate
 from reconlint.run.config import FailOn, Flags
 from reconlint.run.isolation import Progress
 from reconlint.run.overwriting import refuse_source
 from reconlint.run.policy import load_policy
 from reconlint.run.project_run import ProjectRun
-from reconlint.run.selection import Selection, by_project
+from reconlint.run.selection import by_project
 from reconlint.run.workers import usual_jobs
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -68,52 +67,41 @@ def check(
         roots = " and ".join(str(selection.root) for selection in selections[:2])
         raise ReconlintError(f"a baseline belongs to one project, but the paths lie in {roots}; check each on its own")
 
-    flags = Flags(
-        strict, select, ignore, fail_on, None if baseline is None else os.path.abspath(baseline) if baseline else ""
-    )
+    named_baseline = None if baseline is None else os.path.abspath(baseline) if baseline else ""
+    flags = Flags(strict, select, ignore, fail_on, named_baseline)
     store = user_cache() if cache else None
-    run = partial(_run, selections, flags, config, since, write_baseline, store, jobs or usual_jobs(), progress)
-    result = run(fix or suggest_fixes)
+
+    def check_all(wants_fixes: bool) -> Result:
+        results = []
+        taken: set[str] = set()
+        for selection in selections:
+            files = Files(selection.root)
+            if left_out := hook.untracked(files, selection):
+                files = Overlay(files, dict.fromkeys(left_out))
+            policy = load_policy(files, flags, config, left_out)
+            run = ProjectRun(selection, files, policy, taken, store, jobs or usual_jobs())
+            run.note_untracked(left_out)
+            run.note_submodules([named.root for named in selections])
+            if not config:
+                run.note_unread_settings()
+            if write_baseline:
+                results.append(run.record(Path(write_baseline), progress))
+            elif wants_fixes:
+                from reconlint.fixes.apply import with_fixes
+
+                results.append(with_fixes(run.report(since, progress), run))
+            else:
+                results.append(run.report(since, progress))
+        return _combined(results)
+
+    result = check_all(fix or suggest_fixes)
     if fix and result.patches:
         from reconlint.fixes.apply import write
 
         fixed, notes = write(result.patches)
-        result = run(suggest_fixes)
+        result = check_all(suggest_fixes)
         result = result._replace(fixed=fixed, notes=(*result.notes, *notes))
     return result
-
-
-def _run(
-    selections: Sequence[Selection],
-    flags: Flags,
-    config: StrPath | None,
-    since: str | None,
-    write_baseline: StrPath | None,
-    cache: Cache | None,
-    jobs: int,
-    progress: Progress | None,
-    wants_fixes: bool,
-) -> Result:
-    results = []
-    taken: set[str] = set()
-    for selection in selections:
-        files = Files(selection.root)
-        if left_out := hook.untracked(files, selection):
-            files = Overlay(files, dict.fromkeys(left_out))
-        run = ProjectRun(selection, files, load_policy(files, flags, config, left_out), taken, cache, jobs)
-        run.note_untracked(left_out)
-        run.note_submodules([named.root for named in selections])
-        if not config:
-            run.note_unread_settings()
-        if write_baseline:
-            results.append(run.record(Path(write_baseline), progress))
-        elif wants_fixes:
-            from reconlint.fixes.apply import with_fixes
-
-            results.append(with_fixes(run.report(since, progress), run))
-        else:
-            results.append(run.report(since, progress))
-    return _combined(results)
 
 
 def _combined(results: Sequence[Result]) -> Result:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from reconlint.findings.model import NOT_ANALYSED as NOT_ANALYSED
 from reconlint.findings.model import Severity
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def _declared(folder: str, name: str) -> Rule:
     try:
         call = ast.parse(assigned["RULE"], mode="eval").body
         assert isinstance(call, ast.Call)
-        nodes = dict(zip(Rule._fields, call.args, strict=False)) | {str(each.arg): each.value for each in call.keywords}
+        nodes = dict(zip(Rule._fields, call.args, strict=False)) | {str(word.arg): word.value for word in call.keywords}
         return Rule(**{field: value(field, node) for field, node in nodes.items()})
     except (KeyError, SyntaxError, ValueError):
         rule: Rule = importlib.import_module(module).RULE

@@ -48,7 +48,7 @@ class Reply(NamedTuple):
 
 
 class Buffers(Overlay):
-    """It leans on what is known of the saved files, since each key makes a new one."""
+    """Each keystroke makes a new one, so it reuses what is known of the saved files."""
 
     def _select(self) -> list[str]:
         """Telling sources from tests takes longer than the analysis, and typing in a source hardly changes it."""
@@ -111,7 +111,8 @@ class Analyser:
         if not files or state != _state(files):
             files = Files(root)
             self._projects[root] = files, _state(files)
-            list(map(files.digest, files.paths))  # here, so that each analysis inherits them
+            for path in files.paths:
+                files.digest(path)  # here, so that each analysis inherits it
         return files
 
 

@@ -19,7 +19,7 @@ from pygls.lsp.server import LanguageServer
 
 from reconlint import __version__
 from reconlint.cli.buffers import Reply, Request
-from reconlint.findings.model import Step
+from reconlint.findings.model import Fix, Step
 from reconlint.findings.result import Entry
 from reconlint.fixes import FIXABLE
 from reconlint.ir.source import Region
@@ -127,34 +127,24 @@ class Server(LanguageServer):
         uri, start, end = params.text_document.uri, params.range.start.line, params.range.end.line
         path, changes = _path(uri), self._changes
         # Editors ask at every move of the cursor, and checking a fix takes two more analyses.
-        is_fixable = any(
-            one.code in FIXABLE and start <= one.range.start.line <= end for one in self._shown.get(uri, ())
-        )
+        fixable = (shown.range.start.line for shown in self._shown.get(uri, ()) if shown.code in FIXABLE)
+        is_fixable = any(start <= line <= end for line in fixable)
         if not path or not is_fixable or lsp.CodeActionKind.QuickFix not in (params.context.only or ["quickfix"]):
             return []
         reply = await self._ask([path], range(start + 1, end + 2))
         if changes != self._changes or path in reply.unfinished:
             return []
-        lines = re.split(r"\r\n?|\n", self.workspace.get_text_document(uri).source)
         fixes = {fix: entry for entry in reply.entries if (fix := entry.finding.fix)}
-        return [
-            lsp.CodeAction(
-                fix.title,
-                lsp.CodeActionKind.QuickFix,
-                [self._diagnostic(entry)],
-                is_preferred=True,
-                edit=lsp.WorkspaceEdit(
-                    {
-                        uri: [
-                            lsp.TextEdit(self._range(at, lines[at.line - 1], lines[at.end_line - 1]), text)
-                            for at, text in fix.edits
-                        ]
-                    }
-                ),
-            )
-            for fix, entry in fixes.items()
-            if self._uri(entry, fix.edits[0].region) == uri
+        ours = (fix for fix, entry in fixes.items() if self._uri(entry, fix.edits[0].region) == uri)
+        return [self._action(uri, fix, fixes[fix]) for fix in ours]
+
+    def _action(self, uri: str, fix: Fix, entry: Entry) -> lsp.CodeAction:
+        lines = re.split(r"\r\n?|\n", self.workspace.get_text_document(uri).source)
+        edits = [
+            lsp.TextEdit(self._range(at, lines[at.line - 1], lines[at.end_line - 1]), new) for at, new in fix.edits
         ]
+        kind, change = lsp.CodeActionKind.QuickFix, lsp.WorkspaceEdit({uri: edits})
+        return lsp.CodeAction(fix.title, kind, [self._diagnostic(entry)], is_preferred=True, edit=change)
 
     def _diagnostic(self, entry: Entry) -> lsp.Diagnostic:
         def place(step: Step) -> lsp.Location:

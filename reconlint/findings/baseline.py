@@ -15,12 +15,12 @@ from reconlint.findings.identity import Identity, Site
 
 VERSION: Final = 2
 
-Known: TypeAlias = Identity | LineEntry
+BaselineEntry: TypeAlias = Identity | LineEntry
 
 
 class Record(NamedTuple):
     project: str  # the root of its paths, as seen from the baseline's folder. Format 1 does not say
-    entry: Known
+    entry: BaselineEntry
 
 
 def read(path: Path) -> list[Record]:
@@ -61,10 +61,8 @@ def _record(fields: Any) -> Record:
     if not isinstance(fields, dict) or "sites" not in fields:
         return Record("", LineEntry(*_values(fields, *LineEntry._fields)))
     project, *names, arguments = _values(fields, "project", *Identity._fields[:-1])
-    sites = [
-        Site._make([*_values(site, *Site._fields[:-1]), *_values(site, "copies", kind=int)])
-        for site in _values(fields, "sites", kind=list)[0]
-    ]
+    (listed,) = _values(fields, "sites", kind=list)
+    sites = [Site._make([*_values(site, *Site._fields[:-1]), *_values(site, "copies", kind=int)]) for site in listed]
     return Record(project, Identity._make([*names, tuple(arguments.split()), tuple(sites)]))
 
 

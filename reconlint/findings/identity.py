@@ -28,6 +28,10 @@ class Site(NamedTuple):
     before: str  # the text of the instruction before it, and of the call before that: they tell it from its copies
     copies: int  # how often the function has that text
 
+    @property
+    def owner(self) -> tuple[str, str]:
+        return self.path, self.function
+
 
 class Identity(NamedTuple):
     """Texts, and all fields from `subject` to `arguments` but `call`, are digests."""
@@ -68,8 +72,8 @@ class Revision:
 
     def identify(self, finding: Finding) -> Identity:
         path = finding.at.region.path
-        home = finding.controller_path or path
-        identity = Identity(path, finding.function, finding.rule, finding.tier, home, finding.controller)
+        controller_path = finding.controller_path or path
+        identity = Identity(path, finding.function, finding.rule, finding.tier, controller_path, finding.controller)
         if finding.rule == NOT_ANALYSED:
             return identity._replace(arguments=(self._unanalysed_digest(finding.at),))
         identity = identity._replace(subject=self._subject_of(finding))
@@ -78,13 +82,13 @@ class Revision:
         position = self._position(cause)
         if not symbols and finding.rule != BAD_IGNORE:  # a command in a script
             words = cause.code.replace("\\", " ").split()
-            return identity._replace(arguments=tuple(sorted(_short([word.strip("\"'")]) for word in words)))
+            return identity._replace(arguments=tuple(sorted(_short_digest([word.strip("\"'")]) for word in words)))
         if not symbols or not position:
             code = "" if _last_name(cause.function) == cause.code else cause.code
             return identity._replace(arguments=(code_digest(code, cause.region.path),))
         return self._describe(identity, position, symbols, lambda function: self._caller(function, finding))
 
-    def look_inside(self, finding: Finding, identity: Identity) -> list[Identity]:
+    def identities_in_helper(self, finding: Finding, identity: Identity) -> list[Identity]:
         """Where a finding blames the call of a helper, its identity if each instruction there were the cause."""
         position = self._position(_cause(finding))
         symbols = self._symbols(position.function.source.path) if position else None
@@ -97,14 +101,14 @@ class Revision:
         def caller_of(function: Function) -> Position | None:
             return position if function is helper else self._caller(function, finding)
 
-        return [self._describe(identity, inner, symbols, caller_of) for inner in self.sites(*_home(helper))]
+        return [self._describe(identity, inner, symbols, caller_of) for inner in self.sites(*_path_and_name(helper))]
 
     def calls(self, path: str, caller: str, callee: str) -> bool:
         return any(_is_call_of(position, _last_name(callee)) for position in self.sites(path, caller))
 
     def sites(self, path: str, function: str) -> dict[Position, Site]:
         if (path, function) not in self._sites:
-            found = [position for each in self._functions(path, function) for position in positions(each)]
+            found = [position for namesake in self._functions(path, function) for position in positions(namesake)]
             quotes = [position.function.source.quote(position.instruction.anchor) for position in found]
             texts = [code_digest(quote, path)[:8] for quote in quotes]
             copies = Counter({at.instruction.anchor: text for at, text in zip(found, texts, strict=True)}.values())
@@ -147,10 +151,10 @@ class Revision:
         if isinstance(instruction, Call):
             if isinstance(instruction.callee, Attr):
                 words[0] = {".", *words[0]} - {"Client"}  # so that `r.Status().Update` is no `r.Update` with more
-            body = _behaviour(operands.callee(instruction, position))
+            body = _body_digest(operands.callee(instruction, position))
             identity = identity._replace(call=callee_name(instruction), body=body, types=_types(operands, position))
-        sites = (self.sites(*_home(site.function)).get(site) for site in (position, *operands.callers))
-        arguments = sorted(map(_short, words))
+        sites = (self.sites(*_path_and_name(site.function)).get(site) for site in (position, *operands.callers))
+        arguments = sorted(map(_short_digest, words))
         return identity._replace(arguments=tuple(arguments), sites=tuple(filter(None, sites)))
 
     def _symbols(self, path: str) -> Symbols | None:
@@ -171,14 +175,19 @@ class Revision:
         on_trace = [(step.region.path, step.function) for step in finding.trace]
         calls = self._calls_in([(finding.controller_path, finding.controller), *on_trace], function)
         if not calls and function.title != finding.controller and (symbols := self._symbols(function.source.path)):
-            nearby = (each for each in symbols.functions(function.source.path) if function.name in each.text)
-            calls = self._calls_in(map(_home, nearby), function)
+            nearby = (other for other in symbols.functions(function.source.path) if function.name in other.text)
+            calls = self._calls_in(map(_path_and_name, nearby), function)
         passed = {step.region for step in finding.trace}
         calls = [call for call in calls if call.function.source.region(call.instruction.anchor) in passed] or calls
         return calls[0] if len(calls) == 1 else None
 
-    def _calls_in(self, homes: Iterable[tuple[str, str]], callee: Function) -> list[Position]:
-        found = (position for home in dict.fromkeys(homes) if home != _home(callee) for position in self.sites(*home))
+    def _calls_in(self, callers: Iterable[tuple[str, str]], callee: Function) -> list[Position]:
+        found = (
+            position
+            for caller in dict.fromkeys(callers)
+            if caller != _path_and_name(callee)
+            for position in self.sites(*caller)
+        )
         return [position for position in found if callee.name and _is_call_of(position, callee.name)]
 
     def _subject_of(self, finding: Finding) -> str:
@@ -188,7 +197,7 @@ class Revision:
             return ""
         # Python lets several handlers have one name.
         lines = [step.region.line for step in finding.trace if step.function == finding.controller]
-        above = [each for each in namesakes if lines and each.source.region(each.anchor).line <= lines[0]]
+        above = [handler for handler in namesakes if lines and handler.source.region(handler.anchor).line <= lines[0]]
         return _subject(symbols, above[-1] if above else namesakes[0])
 
     def _unanalysed_digest(self, at: Step) -> str:
@@ -234,9 +243,10 @@ def _cause(finding: Finding) -> Step:
 def _subject(symbols: Symbols, controller: Function) -> str:
     """The event and resource that its decorators name, or else the types in its first `Get`."""
     operands = Operands(symbols, lambda function: None)
-    parts = (part for each in controller.decorators if each.args for part in (each.callee, *each.args))
+    decorators = (decorator for decorator in controller.decorators if decorator.args)
+    parts = (part for decorator in decorators for part in (decorator.callee, *decorator.args))
     if words := {word for part in parts for word in operands.words(part, Position(controller, 0))}:
-        return _short(words)
+        return _short_digest(words)
     for position in positions(controller):
         if _is_call_of(position, "Get"):
             return _types(operands, position)
@@ -247,14 +257,14 @@ def _types(operands: Operands, position: Position) -> str:
     instruction = position.instruction
     arguments = instruction.args if isinstance(instruction, Call) else ()
     names = {operands.type_name(argument, position) for argument in arguments} - {"", "Context"}
-    return _short(names) if names else ""
+    return _short_digest(names) if names else ""
 
 
-def _behaviour(callee: object) -> str:
+def _body_digest(callee: object) -> str:
     if isinstance(callee, Function):
         calls = (position.instruction for position in positions(callee))
-        return _short(callee_name(call) for call in calls if isinstance(call, Call))
-    return _short([callee.owner.name]) if isinstance(callee, Signature) else ""
+        return _short_digest(callee_name(call) for call in calls if isinstance(call, Call))
+    return _short_digest([callee.owner.name]) if isinstance(callee, Signature) else ""
 
 
 def _is_call_of(position: Position, name: str) -> bool:
@@ -265,9 +275,9 @@ def _last_name(title: str) -> str:
     return title.rpartition(".")[2]
 
 
-def _home(function: Function) -> tuple[str, str]:
+def _path_and_name(function: Function) -> tuple[str, str]:
     return function.source.path, function.title
 
 
-def _short(words: Iterable[str]) -> str:
+def _short_digest(words: Iterable[str]) -> str:
     return digest(*sorted(set(words)))[:8]

@@ -61,7 +61,7 @@ def parse(comments: Sequence[tuple[Comment, str]], known: Collection[str]) -> tu
             if below is not comment and not _OTHER_DIRECTIVE.match(below.text):
                 reason += below.text
         at = Step(comment.region, "has no effect", line)
-        names = [name.partition("@")[::2] for name in re.findall(r"[\w@.-]+", match["rules"] or "")]
+        names = re.findall(r"([\w-]+)(?:@([\w.]+))?", match["rules"] or "")  # each a rule and a controller
         if fault := _fault(match["verb"], [rule for rule, _ in names], reason, known):
             form = f"{'# ' if comment.text.startswith('#') else '//'}reconlint:ignore RULE reason"
             malformed.append(

@@ -68,7 +68,7 @@ class Result(NamedTuple):
     rules: tuple[RuleInfo, ...] = ()  # those that ran
     patches: tuple[Patch, ...] = ()  # what `--fix` would write
     fixed: int = 0  # findings that it has cured
-    not_understood: int = 0  # controllers whose life could not be followed
+    not_understood: int = 0  # controllers whose lifecycle could not be followed
 
     @property
     def findings(self) -> list[Finding]:

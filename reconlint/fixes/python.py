@@ -60,13 +60,13 @@ class PythonFile:
         leading = takewhile(lambda node: not isinstance(node, cst.FunctionDef | cst.ClassDef), self.module.body)
         return [node for node in leading if re.match(r"(import|from) ", self._code(node))]
 
-    def _end_notfound_branch(self, leaving: cst.CSTNode) -> Proposal | None:
+    def _end_notfound_branch(self, raising: cst.CSTNode) -> Proposal | None:
         """For `except E as e: if e.status == 404: ...` and then `raise`."""
-        function = self._around(leaving, cst.FunctionDef)
-        handler = function and self._parents[self._parents[leaving]]
-        if not function or not isinstance(handler, cst.ExceptHandler) or not self._code(leaving).startswith("raise"):
+        function = self._around(raising, cst.FunctionDef)
+        handler = function and self._parents[self._parents[raising]]
+        if not function or not isinstance(handler, cst.ExceptHandler) or not self._code(raising).startswith("raise"):
             return None
-        before = list(handler.body.body)[: list(handler.body.body).index(leaving)]
+        before = list(handler.body.body)[: list(handler.body.body).index(raising)]
         test = next((statement for statement in reversed(before) if not self._is_log(statement)), None)
         if not isinstance(test, cst.If) or not re.fullmatch(_NOTFOUND, "".join(self._code(test.test).split())):
             return None
@@ -83,15 +83,15 @@ class PythonFile:
             end += 1
         results = {name for step in steps for name in self._assigned(step)}
         unset, later = results - self._assigned(test), list(self._following(attempt))
-        is_made_good = is_delete or unset != results or "create" in self._code(test.body)
+        is_recovered = is_delete or unset != results or "create" in self._code(test.body)
         needing = [statement for statement in later if self._names(statement) & unset]
         is_last = all(self._is_log(statement) or statement in needing for statement in later)
-        if not needing and (is_made_good or is_last):
-            rest = self._deepen(handler, range(end + 1, self._lines(leaving)[-1] + 1))
+        if not needing and (is_recovered or is_last):
+            rest = self._deepen(handler, range(end + 1, self._lines(raising)[-1] + 1))
             return Proposal("Go on after NotFound", [document.add_lines(end, indent, "else:"), *rest])
-        owes_value = any(self._code(node) != "return" for node in matchers.findall(function, matchers.Return()))
-        is_looping = self._around(leaving, cst.For) or self._around(leaving, cst.While)
-        if owes_value or is_looping or not is_last or not isinstance(test.body, cst.IndentedBlock):
+        returns_value = any(self._code(node) != "return" for node in matchers.findall(function, matchers.Return()))
+        is_looping = self._around(raising, cst.For) or self._around(raising, cst.While)
+        if returns_value or is_looping or not is_last or not isinstance(test.body, cst.IndentedBlock):
             return None
         inner = document.indent(self._lines(test.body.body[0])[0])
         return Proposal("Return from the NotFound branch", [document.add_lines(end, inner, "return")])

@@ -83,4 +83,9 @@ def _artifact(region: Region) -> dict[str, str]:
 
 
 def _region(region: Region) -> dict[str, int]:
-    return dict(zip(("startLine", "startColumn", "endLine", "endColumn"), region[1:], strict=True))
+    return {
+        "startLine": region.line,
+        "startColumn": region.column,
+        "endLine": region.end_line,
+        "endColumn": region.end_column,
+    }

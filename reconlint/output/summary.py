@@ -19,12 +19,9 @@ def headline(result: Result) -> str:
         return f"Found {found}. Nothing was analysed." if found else f"{nothing} {skipped}"
     files = count(result.files, "file")
     if result.controllers:
-        verdict = (
-            f"Found {found}."
-            if found
-            else f"No {'other ' if result.fixed else ''}{'new ' if result.known else ''}findings."
-        )
-        sentences = [verdict, f"Analysed {files} and {count(result.controllers, 'controller')}."]
+        nothing = f"No {'other ' if result.fixed else ''}{'new ' if result.known else ''}findings."
+        controllers = count(result.controllers, "controller")
+        sentences = [f"Found {found}." if found else nothing, f"Analysed {files} and {controllers}."]
         if result.not_understood:
             sentences.append(f"{count(result.not_understood, 'controller')} not understood: see `reconlint show`.")
     else:

@@ -7,8 +7,9 @@ from functools import cache
 
 from reconlint.errors import ReconlintError, suggest
 from reconlint.findings.ignores import BAD_IGNORE
+from reconlint.findings.model import NOT_ANALYSED
 from reconlint.findings.result import RuleInfo
-from reconlint.rule import FAMILIES, NOT_ANALYSED, all_rules
+from reconlint.rule import FAMILIES, all_rules
 
 BUILT_IN = (
     RuleInfo(BAD_IGNORE, "", "warning", "An ignore comment is malformed or hides nothing."),

@@ -12,11 +12,11 @@ from reconlint.analysis.frames import Frame
 from reconlint.analysis.report import Note, Report, place_of
 from reconlint.analysis.roots import Framework, Root
 from reconlint.analysis.roots.registration import is_wrapper
-from reconlint.findings.model import Finding, Step, Tier
-from reconlint.ir.lifecycle import Lifecycle
+from reconlint.findings.model import NOT_ANALYSED, Finding, Step, Tier
+from reconlint.ir.declarations import Function, path_in
 from reconlint.ir.source import Problem, Region, Source
-from reconlint.rule import NOT_ANALYSED, Rule
-from reconlint.run.records import Candidate
+from reconlint.rule import Rule
+from reconlint.run.records import Candidate, RootResult
 
 if TYPE_CHECKING:
     from reconlint.analysis.controller import Controller
@@ -26,13 +26,29 @@ MAX_STEPS = 6
 
 class Analysed(NamedTuple):
     root: Root
-    reached: frozenset[str]  # the keys of functions
-    candidates: list[Candidate]
-    problems: list[Problem]
-    reached_texts: list[str]  # only if there is a problem
-    uses_selected_values: bool = False  # a constant, variable or type of a selected file
-    lifecycle: Lifecycle | None = None
-    resource: str = ""
+    result: RootResult
+    uses_selected_values: bool  # a constant, variable or type of a selected file
+
+    @property
+    def function(self) -> Function:
+        return self.root.function
+
+    @property
+    def is_controller(self) -> bool:
+        return self.root.framework is not Framework.NONE
+
+    @property
+    def paths(self) -> frozenset[str]:
+        """The files of the root, and of the functions that it reaches."""
+        return frozenset(map(path_in, (self.function.key, *self.result.reached)))
+
+    def reaches(self, other: Analysed) -> bool:
+        return other.function.key in self.result.reached
+
+
+class _Sighting(NamedTuple):
+    analysed: Analysed
+    candidate: Candidate
 
 
 def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
@@ -51,7 +67,7 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
         report.message,
         report.help,
         at,
-        _shorten(trace, at),
+        shorten(trace, at),
         controller=controller.root.function.title,
         controller_path=controller.root.function.source.path,
         cause=_step((report.fault, "")) if report.fault else trace[0],
@@ -65,71 +81,74 @@ def candidate(rule: Rule, report: Report, controller: Controller) -> Candidate:
 def one_per_controller(analysed: Sequence[Analysed], rules: Sequence[Rule]) -> list[Candidate]:
     """Controllers that share a faulty helper each have the fault. Other roots only add the places that none reports."""
     groups: dict[object, list[Analysed]] = {}
-    for one in analysed:
-        function = one.root.function
-        groups.setdefault(function.receiver if one.root.framework is Framework.KNATIVE else function, []).append(one)
-    found = [
-        (group[0], each)
+    for root in analysed:
+        is_knative = root.root.framework is Framework.KNATIVE
+        groups.setdefault(root.function.receiver if is_knative else root.function, []).append(root)
+    sightings = [
+        _Sighting(group[0], found)
         for group in groups.values()
-        for each in _one_per_fault([each for one in group for each in one.candidates], rules)
+        for found in _one_per_fault([found for root in group for found in root.result.candidates], rules)
     ]
-    found.sort(key=lambda pair: (pair[1].finding.tier != "default", _is_open(pair[0]), len(pair[0].reached)))
-    kept: list[tuple[Analysed, Candidate]] = []
-    for one, each in found:
-        first = next((at for at, other in enumerate(kept) if _repeats(one, each, *other)), None)
-        if first is None:
-            kept.append((one, each))
-        elif each.depends:
-            kept[first] = kept[first][0], kept[first][1]._replace(depends=True)
-    places = Counter((each.finding.rule, each.finding.at.region) for _, each in kept)
-    return [_attributed(each) if places[each.finding.rule, each.finding.at.region] > 1 else each for _, each in kept]
+    kept: list[_Sighting] = []
+    for new in sorted(sightings, key=_preference):
+        index = next((index for index, old in enumerate(kept) if _repeats(new, old)), None)
+        if index is None:
+            kept.append(new)
+        elif new.candidate.depends:
+            kept[index] = kept[index]._replace(candidate=kept[index].candidate._replace(depends=True))
+    places = Counter(_place(found) for _, found in kept)
+    return [_naming_controller(found) if places[_place(found)] > 1 else found for _, found in kept]
 
 
-def _attributed(shared: Candidate) -> Candidate:
+def _preference(sighting: _Sighting) -> tuple[bool, bool, int]:
+    """A default finding comes first, then a controller's, then that of the root which reaches least."""
+    root = sighting.analysed
+    return sighting.candidate.finding.tier != "default", not root.is_controller, len(root.result.reached)
+
+
+def _place(found: Candidate) -> tuple[str, Region]:
+    return found.finding.rule, found.finding.at.region
+
+
+def _naming_controller(shared: Candidate) -> Candidate:
     """Findings at one place in a shared helper would otherwise read alike."""
     finding = shared.finding
     return shared._replace(finding=finding._replace(message=f"{finding.message} (in `{finding.controller}`)"))
 
 
-def _is_open(one: Analysed) -> bool:
-    return one.root.framework is Framework.NONE
-
-
-def _repeats(one: Analysed, new: Candidate, other: Analysed, old: Candidate) -> bool:
-    """Whether two roots have seen the same thing, because one is no controller or runs the other."""
-    is_same_place = new.finding.at.region == old.finding.at.region
-    if one is other or new.finding.rule != old.finding.rule or not (is_same_place or new.fault == old.fault):
+def _repeats(new: _Sighting, old: _Sighting) -> bool:
+    """Whether two roots have seen the same fault, because one is no controller or runs the other."""
+    first, second = old.analysed, new.analysed
+    if first is second or new.candidate.finding.rule != old.candidate.finding.rule:
         return False
-    pairs = ((one, other), (other, one))
-    callers = [outer.root.function for outer, inner in pairs if inner.root.function.key in outer.reached]
-    if is_same_place:
-        return bool(callers) or _is_open(one) or _is_open(other)
-    return any(map(is_wrapper, callers))
+    callers = (outer.function for outer, inner in ((first, second), (second, first)) if outer.reaches(inner))
+    if _place(new.candidate) == _place(old.candidate):
+        return bool(list(callers)) or not (first.is_controller and second.is_controller)
+    return new.candidate.fault == old.candidate.fault and any(map(is_wrapper, callers))
 
 
 def _one_per_fault(candidates: list[Candidate], rules: Sequence[Rule]) -> list[Candidate]:
     """Several paths or rules may see one fault. A default finding wins over a strict one."""
+
+    def order(found: Candidate) -> tuple[bool, Region, int, tuple[Step, ...]]:
+        return found.finding.tier != "default", found.finding.at.region, len(found.finding.trace), found.finding.trace
+
     yields_to = {rule.name: rule.yields_to for rule in rules}
-    ordered = sorted(
-        candidates,
-        key=lambda it: (it.finding.tier != "default", it.finding.at.region, len(it.finding.trace), it.finding.trace),
-    )
-    tiers: dict[tuple[str, object], str] = {}
-    for one in ordered:
-        tiers.setdefault((one.finding.rule, one.fault), one.finding.tier)
+    ordered = sorted(candidates, key=order)
+    best_tier = {(found.finding.rule, found.fault): found.finding.tier for found in reversed(ordered)}
     kept: list[Candidate] = []
     seen: dict[tuple[str, object], int] = {}
-    for one in ordered:
-        rule, tier = one.finding.rule, one.finding.tier
-        if any(tiers.get((other, one.fault)) in ("default", tier) for other in yields_to[rule]):
+    for found in ordered:
+        rule, tier = found.finding.rule, found.finding.tier
+        if any(best_tier.get((other, found.fault)) in ("default", tier) for other in yields_to[rule]):
             continue
-        keys = (rule, one.fault), (rule, one.finding.at.region)
-        first = next((seen[key] for key in keys if key in seen), len(kept))
-        if first == len(kept):
-            kept.append(one)
-        else:
-            kept[first] = kept[first]._replace(depends=kept[first].depends or one.depends)
-        seen.update(dict.fromkeys(keys, first))
+        keys = (rule, found.fault), _place(found)
+        index = next((seen[key] for key in keys if key in seen), len(kept))
+        if index == len(kept):
+            kept.append(found)
+        elif found.depends:
+            kept[index] = kept[index]._replace(depends=True)
+        seen.update(dict.fromkeys(keys, index))
     return kept
 
 
@@ -151,8 +170,8 @@ def _line(region: Region, source: Source | None) -> str:
     return lines[region.line - 1] if region.line <= len(lines) else ""
 
 
-def _shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:
-    """Keeps both ends of the story."""
+def shorten(trace: list[Step], at: Step) -> tuple[Step, ...]:
+    """Drops steps from the middle, but never `at`."""
     while len(trace) > MAX_STEPS:
         middle = len(trace) // 2
         del trace[middle - 1 if trace[middle] is at else middle]

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.roots.registration import is_wrapper
-from reconlint.ir.declarations import path_in
 from reconlint.ir.lifecycle import Code, Gap, Lifecycle
 from reconlint.ir.source import Problem
 from reconlint.run.collect import Analysed
@@ -19,39 +18,40 @@ def lifecycles(
     analysed: Sequence[Analysed], is_selected: Callable[[Analysed], bool], problems: Collection[Problem]
 ) -> list[Lifecycle]:
     """The handlers of one resource are one controller, and a wrapper is none. `problems` are the parser's."""
-    roots = [one for one in analysed if one.root.framework is not Framework.NONE]
-    inner = {one.root.function.key for one in roots if not is_wrapper(one.root.function)}
+    roots = [root for root in analysed if root.is_controller]
+    unwrapped = {root.function.key for root in roots if not is_wrapper(root.function)}
     # A kopf handler whose resource cannot be read goes with the others in its file.
-    resources = {one.root.function.source.path: one.resource for one in reversed(roots) if one.resource}
+    resources = {root.function.source.path: root.result.resource for root in reversed(roots) if root.result.resource}
     groups: dict[object, list[Analysed]] = {}
-    for one in filter(is_selected, roots):
-        function, path = one.root.function, one.root.function.source.path
-        if one.root.framework is Framework.KOPF:
-            groups.setdefault(one.resource or resources.get(path, path), []).append(one)
-        elif one.root.framework is Framework.KNATIVE:
-            groups.setdefault(function.receiver, []).append(one)
-        elif function.key in inner or inner.isdisjoint(one.reached):
-            groups[len(groups)] = [one]
+    for root in filter(is_selected, roots):
+        framework, path = root.root.framework, root.function.source.path
+        if framework is Framework.KOPF:
+            groups.setdefault(root.result.resource or resources.get(path, path), []).append(root)
+        elif framework is Framework.KNATIVE:
+            groups.setdefault(root.function.receiver, []).append(root)
+        elif root.function.key in unwrapped or unwrapped.isdisjoint(root.result.reached):
+            groups[len(groups)] = [root]
     return [_joined(group, problems) for group in groups.values()]
 
 
 def _joined(group: list[Analysed], problems: Collection[Problem]) -> Lifecycle:
-    lives = [one.lifecycle for one in sorted(group, key=lambda one: not one.root.deleting) if one.lifecycle]
-    files = frozenset(path_in(key) for one in group for key in (one.root.function.key, *one.reached))
+    deleting_first = sorted(group, key=lambda analysed: not analysed.root.deleting)
+    parts = [root.result.lifecycle for root in deleting_first if root.result.lifecycle]
+    files = frozenset(path for root in group for path in root.paths)
     unparsed = [
         Gap("analysis", problem.cause, Code("", problem.region.path, problem.region.line))
         for problem in sorted(problems)
         if problem.region.path in files
     ]
     return Lifecycle(
-        sorted(_union(life.handlers for life in lives), key=_position),
-        _union([unparsed, *(life.gaps for life in lives)]),
-        next((life.kind for life in lives if life.kind), ""),
-        next((life.framework for life in lives if life.framework), ""),
-        _union(life.finalizers for life in lives),
-        _union(life.resources for life in lives),
-        sorted(_union(life.status_writes for life in lives), key=_position),
-        _union(life.unread for life in lives),
+        sorted(_union(part.handlers for part in parts), key=_position),
+        _union([unparsed, *(part.gaps for part in parts)]),
+        next((part.kind for part in parts if part.kind), ""),
+        next((part.framework for part in parts if part.framework), ""),
+        _union(part.finalizers for part in parts),
+        _union(part.resources for part in parts),
+        sorted(_union(part.status_writes for part in parts), key=_position),
+        _union(part.unread for part in parts),
         files,
     )
 

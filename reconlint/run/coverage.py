@@ -30,11 +30,11 @@ _WORD = re.compile(r"\w+")
 
 class Coverage:
     def __init__(
-        self, files: Files, symbols: Symbols, new_symbols: Callable[[], Symbols], chosen: set[str], options: Options
+        self, files: Files, symbols: Symbols, new_symbols: Callable[[], Symbols], selected: set[str], options: Options
     ) -> None:
         self.files = files
         self.symbols = symbols
-        self.chosen = chosen  # the selected files
+        self.selected = selected
         self.options = options
         self.roots: list[Root] = []  # the framework roots
         self.matched: set[str] = set()  # the vocabulary's entries that named a call
@@ -45,31 +45,32 @@ class Coverage:
     def analyse(self, everything: Sequence[str], progress: Callable[[int, int], None]) -> list[Analysed]:
         """`everything` is all of the language's files."""
         files, symbols, paths = self.files, self.symbols, everything
-        if not all(path in self.chosen or files.is_generated(path) for path in paths):
-            paths = sorted(symbols.reaching(self.chosen))
-            self._dependence = Dependence(symbols, self.chosen, set(paths))
+        if not all(path in self.selected or files.is_generated(path) for path in paths):
+            paths = sorted(symbols.reaching(self.selected))
+            self._dependence = Dependence(symbols, self.selected, set(paths))
         paths = [path for path in paths if not files.is_generated(path)]
         roots = self.roots
         roots += framework_roots(symbols, files, paths)
         done: list[Analysed] = []
         progress(0, len(roots) + 1)
-        for one in self._run_each(roots, None, self.options.jobs):
-            done.append(one)
+        for analysed in self._run_each(roots, None, self.options.jobs):
+            done.append(analysed)
             progress(len(done), len(roots) + 1)
-        reached = {key for one in done for key in one.reached} | {root.function.key for root in roots}
-        steps = {one.root.function for one in done if _is_step(one, done)}
+        reached = {key for root in done for key in (root.function.key, *root.result.reached)}
+        steps = {root.function for root in done if _is_step(root, done)}
         if steps and symbols.language == "go":
             steps -= registered(symbols, [path for path in everything if not files.is_generated(path)])
-        controllers = [one for one in done if one.root.function not in steps]
+        controllers = [root for root in done if root.function not in steps]
         others = self._open_roots([path for path in paths if may_matter(files, path)], reached)
         if not symbols.problems():  # a result from the cache would not meet them again
             self._results.save()
         return controllers + others
 
     def _open_roots(self, paths: Sequence[str], reached: set[str]) -> list[Analysed]:
+        """The functions that no controller reaches, each analysed on its own."""
         found = [root for path in paths for root in open_candidates(self.symbols, self.files, path, _Keys(reached))]
         done = list(self._run_each(_callers_first(found), reached, self.options.jobs))
-        return [one for one in done if one.root.function.key not in reached]
+        return [root for root in done if root.function.key not in reached]
 
     def _run_each(self, roots: list[Root], reached: set[str] | None, jobs: int) -> Iterator[Analysed]:
         """With `reached`, which grows, it passes over the roots that others have reached."""
@@ -81,7 +82,7 @@ class Coverage:
                     jobs = 1
                 done = self._run(root)
                 if reached is not None:
-                    reached.update(done.reached)
+                    reached.update(done.result.reached)
                 yield done
 
     def _work_ahead(self, roots: list[Root], reached: set[str] | None, jobs: int) -> None:
@@ -89,7 +90,8 @@ class Coverage:
         tasks = [list(group) for _, group in groupby(left, lambda root: root.function.source.path)]
         known = set(self.symbols.problems())
         for folders, problems, others in workers.share(partial(self._work, tasks, reached), len(tasks), jobs):
-            list(map(self.files.read, others))  # a kept scan depends on them
+            for path in others:
+                self.files.read(path)  # so that the cached scan is known to depend on it
             if known.issuperset(problems):  # or this process has to meet them for itself
                 for name, folder in folders.items():
                     self._results.merge(name, folder)
@@ -110,24 +112,15 @@ class Coverage:
             self._results.put(root, result)
         uses_values = bool(self._dependence and self._dependence.on_values(result.consulted))
         candidates = [
-            found._replace(depends=uses_values or not self.chosen.isdisjoint(found.files))
+            found._replace(depends=uses_values or not self.selected.isdisjoint(found.files))
             for found in (result.candidates if self._is_wanted(result.consulted) else ())
         ]
         self.matched.update(result.matched)
-        return Analysed(
-            root,
-            result.reached,
-            candidates,
-            result.problems,
-            result.reached_texts,
-            uses_values,
-            result.lifecycle,
-            result.resource,
-        )
+        return Analysed(root, result._replace(candidates=candidates), uses_values)
 
     def _is_wanted(self, consulted: frozenset[str]) -> bool:
         """Whether a selected file has a part in the root."""
-        if not self._dependence or not self.chosen.isdisjoint(map(path_in, consulted)):
+        if not self._dependence or not self.selected.isdisjoint(map(path_in, consulted)):
             return True
         return self._dependence.on_values(consulted)
 
@@ -150,18 +143,16 @@ class _Keys:
         return getattr(function, "key", None) in self._keys
 
 
-def _is_step(one: Analysed, roots: list[Analysed]) -> bool:
-    """Whether another root calls it as part of its own work. That makes no step of what a framework is handed."""
-    function = one.root.function
-    if one.root.decorator or (one.root.framework is Framework.CONTROLLER_RUNTIME and function.name != "Reconcile"):
+def _is_step(step: Analysed, roots: list[Analysed]) -> bool:
+    """Whether another root calls it as part of its own work. What is handed to a framework is never a step."""
+    root = step.root
+    if root.decorator or (root.framework is Framework.CONTROLLER_RUNTIME and root.function.name != "Reconcile"):
         return False
     # Of two that seem to call each other, as an interface can make it look, neither is the other's step.
-    callers = (other.root.function for other in roots if function.key in other.reached)
-    return any(caller.key not in one.reached and not is_wrapper(caller) for caller in callers)
+    return any(other.reaches(step) and not step.reaches(other) and not is_wrapper(other.function) for other in roots)
 
 
 def _callers_first(roots: list[Root]) -> list[Root]:
     """Starting with those that no other mentions saves analysing a helper once alone and once in its caller."""
-    functions = [it.function for it in roots]
-    mentions = Counter(name for it in functions for name in set(_WORD.findall(it.text)) - {it.name})
-    return sorted(roots, key=lambda it: mentions[it.function.name] > 0)
+    mentions = Counter(name for root in roots for name in set(_WORD.findall(root.function.text)) - {root.function.name})
+    return sorted(roots, key=lambda root: mentions[root.function.name] > 0)

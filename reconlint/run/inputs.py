@@ -143,11 +143,12 @@ def ask_again(question: Question, files: Files, symbols: Symbols) -> list[str] |
     if kind == "reaching":
         return sorted(symbols.reaching(arguments))
     if kind == "users":
-        arguments = [function for function in symbols.code_at(*arguments) if function.key == question[2]]
+        path, key = arguments
+        arguments = [function for function in symbols.code_at(path, key) if function.key == key]
     return [function.key for function in getattr(symbols, kind)(*arguments)] if arguments else None
 
 
 def root_key(root: Root) -> str:
     """A decorator's anchor is left out, since it depends on what was lowered before."""
-    parts = (part[:3] if isinstance(part, Decorator) else part for part in root[1:])
+    parts = ((part.callee, part.args, part.keywords) if isinstance(part, Decorator) else part for part in root[1:])
     return repr((root.function.key, *parts))

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reconlint.findings import ignores
-from reconlint.findings.model import Finding, Step
-from reconlint.ir.lifecycle import Lifecycle
+from reconlint.findings.model import NOT_ANALYSED, Finding, Step
 from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
 from reconlint.project.languages import new_symbols
 from reconlint.project.symbols import Symbols
-from reconlint.rule import NOT_ANALYSED, all_rules
+from reconlint.rule import all_rules
 from reconlint.run.cache import Cache
 from reconlint.run.catalogue import catalogue
 from reconlint.run.isolation import Progress
@@ -30,22 +29,24 @@ class Inspection:
     """It parses, so it belongs in the supervised process."""
 
     def __init__(
-        self, files: Files, policy: Policy, progress: Progress, cache: Cache | None = None, jobs: int = 1
+        self,
+        files: Files,
+        policy: Policy,
+        progress: Progress,
+        cache: Cache | None = None,
+        jobs: int = 1,
+        describes: bool = False,  # for `show`, which wants whole lifecycles and runs no rule for its own sake
     ) -> None:
         self.files = files
-        self.findings: list[Finding] = []
-        self.unasked: list[Finding] = []  # met on the way, but no selected file has a part in them
-        self.ignored: list[Finding] = []  # hidden by a comment
-        self.analysed: set[str] = set()
-        self.incomplete: set[str] = set()  # files in which something was not analysed
-        self.lifecycles: list[Lifecycle] = []
-        self.matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
-        self.unknown_controller = ""
         self.policy = policy
         self.progress = progress
         self.cache = cache
         self.jobs = jobs
-        self.describes = False  # for `show`, which wants whole lives and runs no rule for its own sake
+        self.describes = describes
+        self.scan = Scan([], [], [], [])  # before the ignore comments and the settings
+        self.findings: list[Finding] = []
+        self.unrelated: list[Finding] = []  # met on the way, but no selected file has a part in them
+        self.ignored: list[Finding] = []  # hidden by a comment
         self._symbols: dict[str, Symbols] = {}
         self._cut_off: dict[Region, list[str]] = {}  # the code that a controller reaches, where a limit stopped it
 
@@ -55,14 +56,20 @@ class Inspection:
 
         return Revision(self.files, self._symbols_of, self._cut_off)
 
+    @cached_property
+    def analysed(self) -> set[str]:
+        return set(self.scan.selected)
+
+    @cached_property
+    def incomplete(self) -> set[str]:
+        """The files in which something was not analysed."""
+        return {finding.at.region.path for finding in self.scan.findings if finding.rule == NOT_ANALYSED}
+
     def run(self, selected: Collection[str], unlisted: Iterable[Problem] = (), judge_comments: bool = True) -> None:
         found = list(map(_unlisted_folder, unlisted))
         if selected:
             strict = not self.describes and any(map(self.policy.is_strict, self.policy.rules))
-            scan = self._scan(selected, strict)
-            self.analysed, self.lifecycles, self.matched = set(scan.selected), scan.lifecycles, scan.matched
-            self.unknown_controller = scan.unknown_controller
-            self.incomplete = {finding.at.region.path for finding in scan.findings if finding.rule == NOT_ANALYSED}
+            scan = self.scan = self._scan(selected, strict)
             comments, malformed = ignores.parse(scan.comments, catalogue())
             shown = _not_hidden(scan.findings, comments)
             found += shown + [finding for finding in malformed if finding.at.region.path in self.analysed]
@@ -70,58 +77,64 @@ class Inspection:
                 found += self._unused(comments, scan.findings, strict)
             self.ignored = self._reportable(set(scan.findings).difference(shown))
             places = {finding.at.region.path for finding in shown}
-            nearby = [finding for finding in scan.unasked if finding.at.region.path in places]
-            self.unasked = self._reportable(_not_hidden(nearby, comments))
+            nearby = [finding for finding in scan.unrelated if finding.at.region.path in places]
+            self.unrelated = self._reportable(_not_hidden(nearby, comments))
         self.findings = self._reportable(found)
 
     def everything(self, selected: Collection[str]) -> list[Finding]:
         """All that the controllers which use these files have, whatever the ignore comments say."""
         scan = self._scan(selected, strict=True)
-        return [*scan.findings, *scan.unasked]
+        return [*scan.findings, *scan.unrelated]
 
     def _unused(self, comments: list[ignores.Ignore], findings: list[Finding], strict: bool) -> list[Finding]:
-        judged = [comment for comment in comments if comment.at.region.path in self.analysed - self.incomplete]
-        idle = _idle([each for each in judged if each.rule in self.policy.of(each.at.region.path).rules], findings)
-        if idle and not strict:
+        complete = self.analysed - self.incomplete
+        judged = [comment for comment in comments if comment.at.region.path in complete]
+        judged = [comment for comment in judged if comment.rule in self.policy.of(comment.at.region.path).rules]
+        unused = _hiding_nothing(judged, findings)
+        if unused and not strict:
             # Such a comment may be there for the strict tier, and only that tier can tell.
-            named = {comment.rule for comment in idle}
+            named = {comment.rule for comment in unused}
             rivals = {other for rule in all_rules() if rule.name in named for other in rule.yields_to}
             only = () if NOT_ANALYSED in named else named | rivals
-            idle = _idle(idle, self._scan({comment.at.region.path for comment in idle}, True, only).findings)
-        return [comment.unused() for comment in idle]
+            unused = _hiding_nothing(
+                unused, self._scan({comment.at.region.path for comment in unused}, True, only).findings
+            )
+        return [comment.unused() for comment in unused]
 
     def _scan(self, selected: Collection[str], strict: bool, only: Collection[str] = ()) -> Scan:
         """A vocabulary shapes the whole analysis, so a project with several is analysed once with each."""
-        vocabularies = self.policy.vocabularies
         names = self.policy.rules.intersection(only or self.policy.rules)
         rules = [rule for rule in all_rules() if rule.name in names and not self.describes]
         scans = [
-            self._scan_with(selected, Options(rules, strict, words, self.cache, self.jobs, self.describes))
-            for words in vocabularies
+            self._scan_with(selected, Options(rules, strict, vocabulary, self.cache, self.jobs, self.describes))
+            for vocabulary in self.policy.vocabularies
         ]
-
-        def obeying(found: Iterable[Sequence[Finding]]) -> list[Finding]:
-            pairs = ((finding, words) for some, words in zip(found, vocabularies, strict=True) for finding in some)
-            return [one for one, words in pairs if self.policy.of(one.at.region.path).settings.vocabulary == words]
-
-        if not scans[1:]:
+        if len(scans) == 1:
             return scans[0]
-        lives = ((life, words) for scan, words in zip(scans, vocabularies, strict=True) for life in scan.lifecycles)
         return scans[0]._replace(
-            lifecycles=[
-                one for one, words in lives if self.policy.of(one.handlers[0].path).settings.vocabulary == words
-            ],
+            lifecycles=[lifecycle for scan in scans for lifecycle in scan.lifecycles],
             matched=frozenset(name for scan in scans for name in scan.matched),
-            findings=obeying(scan.findings for scan in scans),
-            unasked=obeying(scan.unasked for scan in scans),
+            findings=[finding for scan in scans for finding in scan.findings],
+            unrelated=[finding for scan in scans for finding in scan.unrelated],
             comments=list(dict.fromkeys(comment for scan in scans for comment in scan.comments)),
         )
 
     def _scan_with(self, selected: Collection[str], options: Options) -> Scan:
+        """It keeps only what lies in the files whose configuration has this vocabulary."""
+
+        def applies(path: str) -> bool:
+            return self.policy.of(path).settings.vocabulary == options.vocabulary
+
         found = cached_scan(self.files, selected, options, self.progress, self._symbols_of)
         for region, texts in found.cut_off:
             self._cut_off.setdefault(region, texts)
-        return found
+        if len(self.policy.vocabularies) == 1:
+            return found
+        return found._replace(
+            lifecycles=[lifecycle for lifecycle in found.lifecycles if applies(lifecycle.handlers[0].path)],
+            findings=[finding for finding in found.findings if applies(finding.at.region.path)],
+            unrelated=[finding for finding in found.unrelated if applies(finding.at.region.path)],
+        )
 
     def _symbols_of(self, suffix: str) -> Symbols:
         if suffix not in self._symbols:
@@ -151,5 +164,5 @@ def _not_hidden(findings: Sequence[Finding], comments: Sequence[ignores.Ignore])
     return [finding for finding in findings if not any(comment.hides(finding) for comment in comments)]
 
 
-def _idle(comments: Sequence[ignores.Ignore], findings: Sequence[Finding]) -> list[ignores.Ignore]:
+def _hiding_nothing(comments: Sequence[ignores.Ignore], findings: Sequence[Finding]) -> list[ignores.Ignore]:
     return [comment for comment in comments if not any(map(comment.hides, findings))]

@@ -17,9 +17,9 @@ def known_at(commit: str, new: Inspection, findings: Sequence[Finding]) -> set[i
     if not files.changes:
         return set(range(len(findings)))
     old = Inspection(files, new.policy, new.progress, new.cache, new.jobs)
-    homes = {(finding.controller_path or finding.at.region.path, finding.controller) for finding in findings}
-    paths = {path for path, _ in homes}
-    if not all(old.revision.declares(path, controller) for path, controller in homes):
+    controllers = {(finding.controller_path or finding.at.region.path, finding.controller) for finding in findings}
+    paths = {path for path, _ in controllers}
+    if not all(old.revision.declares(path, controller) for path, controller in controllers):
         paths.update(files.changes, (finding.at.region.path for finding in findings))  # it may come from any of these
     unlisted = [problem for problem in files.unlisted if problem.region.path in paths]
     old.run(paths.intersection(files.paths), unlisted, any(finding.rule == BAD_IGNORE for finding in findings))

@@ -15,7 +15,7 @@ class Options(NamedTuple):
     vocabulary: Mapping[str, Sequence[str]]
     cache: Cache | None
     jobs: int
-    describes: bool = False  # the whole of each life is wanted, and not only its gaps
+    describes: bool = False  # each whole lifecycle is wanted, and not only its gaps
 
     @property
     def key(self) -> str:

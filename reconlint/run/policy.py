@@ -127,5 +127,5 @@ def load_policy(
     settings = flags.over(load(source, files.root) if source else Settings())
     nested = {} if config else load_nested(files)
     return Policy(
-        settings, {name: flags.over(one) if isinstance(one, Settings) else one for name, one in nested.items()}
+        settings, {folder: flags.over(own) if isinstance(own, Settings) else own for folder, own in nested.items()}
     )

@@ -33,13 +33,24 @@ class RootResult(NamedTuple):
     matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
 
 
+class FolderVersion(NamedTuple):
+    """The results of one folder's roots, with the `Inputs` that they came from."""
+
+    digest: str  # of what those inputs were at the time
+    read: frozenset[str]
+    code: frozenset[str]
+    names: frozenset[tuple[str, str]]
+    searches: dict[tuple[Any, ...], list[str]]
+    results: dict[str, RootResult]
+
+
 class Scan(NamedTuple):
     findings: list[Finding]  # complete for the selected files; elsewhere only those that depend on them
     selected: list[str]  # the selected source files, less generated ones and scripts that have no part in a kpt command
     lifecycles: list[Lifecycle]
     comments: list[tuple[Comment, str]]  # of the files that may hold a directive, each with its source line
     unknown_controller: str = ""  # `path:line` of a watch, in a project with no known controller
-    unasked: Sequence[Finding] = ()  # what the same controllers have besides
+    unrelated: Sequence[Finding] = ()  # of the same controllers, but no selected file has a part in them
     cut_off: Sequence[tuple[Region, list[str]]] = ()  # the code that a controller reaches, where a limit stopped it
     problems: Sequence[Problem] = ()  # all that the parsers met, also outside the selected files
     matched: frozenset[str] = frozenset()  # the vocabulary's entries that named a call
@@ -55,7 +66,7 @@ INTERNAL_ERROR: Final = "met a bug in reconlint"
 _RECORDS: Final[dict[str, Any]] = {
     record.__name__: record
     for record in (
-        *(Candidate, RootResult, Scan, FixPlan),
+        *(Candidate, RootResult, FolderVersion, Scan, FixPlan),
         *(Finding, Step, Fix, Edit),
         *(Lifecycle, Code, Gap, Resource, Unread),
         *(Type, Comment, Problem, Region),

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from reconlint.errors import ReconlintError
 from reconlint.project import git
@@ -14,7 +16,13 @@ from reconlint.project.files import Files, is_wanted
 from reconlint.project.overlay import Change, Link, Overlay
 
 _LINK_MODE = "120000"
+_FILE_MODES = ("10", _LINK_MODE)  # not a submodule, nor a file that is absent
 _DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)"
+
+
+class _Blob(NamedTuple):
+    mode: str
+    name: str
 
 
 def bases(files: Files, selected: Collection[str], ref: str) -> list[str]:
@@ -36,22 +44,36 @@ def bases(files: Files, selected: Collection[str], ref: str) -> list[str]:
     return [head, *merged] if head else []
 
 
+def users_of_crds(files: Files, manifests: Iterable[str]) -> list[str]:
+    """The sources that mention a kind which these define. Whether it has a status subresource affects them."""
+    texts = list(map(files.read, manifests))
+    if not texts:
+        return []
+    from reconlint.frameworks.subresources import DEFINED_KIND
+
+    kinds = {found["kind"] for text in texts for found in DEFINED_KIND.finditer(text)}
+    mentions = re.compile(rb"\b(?:%b)\b" % b"|".join(kinds)).search
+    return [path for path in files.paths if kinds and path.endswith((".go", ".py")) and mentions(files.read(path))]
+
+
 def files_at(commit: str, files: Files) -> Overlay:
     """`files` as the commit had them. Nothing is written: not the index, the object store or a copy."""
     root = files.root
-    blobs: dict[str, tuple[str, str]] = {}  # the mode and name of each that may differ from the work tree
+    blobs: dict[str, _Blob] = {}  # of each file that may differ from the work tree
     # git does not look at a file that is marked assume-unchanged or skip-worktree.
     for record in _records(root, "ls-files", "-z", "-v", "--stage"):
         if not record.startswith(("H", "M")):
             description, _, path = record.partition("\t")
-            blobs[path] = description.split()[1], description.split()[2]
+            _tag, mode, name, _stage = description.split()
+            blobs[path] = _Blob(mode, name)
     records = _records(root, "diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules", commit, "--")
     for description, path in zip(records[::2], records[1::2], strict=True):
-        blobs[path] = description.split()[0][1:], description.split()[2]
+        mode, _new_mode, name, _new_name, _status = description.removeprefix(":").split()
+        blobs[path] = _Blob(mode, name)
 
     changes: dict[str, Change] = dict.fromkeys([*files.untracked, *blobs])
     blobs = {
-        path: blob for path, blob in blobs.items() if blob[0].startswith(("10", "12")) and path not in files.sparse
+        path: blob for path, blob in blobs.items() if blob.mode.startswith(_FILE_MODES) and path not in files.sparse
     }
     needed = {path: name for path, (mode, name) in blobs.items() if mode == _LINK_MODE or is_wanted(path)}
     contents = _read(root, needed)
@@ -59,7 +81,7 @@ def files_at(commit: str, files: Files) -> Overlay:
         if mode == _LINK_MODE:
             changes[path] = Link(os.fsdecode(contents[path]))
         elif path not in contents:
-            changes[path] = partial(lambda path, name: _read(root, {path: name})[path], path, name)
+            changes[path] = partial(_read_one, root, path, name)
         elif contents[path] and contents[path] == files.read(path) and _is_plain(path, files):
             del changes[path]  # only its time stamp differs
         else:
@@ -97,6 +119,10 @@ def _is_plain(path: str, files: Files) -> bool:
 
 def _records(root: Path, *arguments: str) -> list[str]:
     return os.fsdecode(git.run(root, *arguments).stdout).split("\0")[:-1]
+
+
+def _read_one(root: Path, path: str, name: str) -> bytes:
+    return _read(root, {path: name})[path]
 
 
 def _read(root: Path, names: dict[str, str]) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from reconlint.analysis.roots import Root
 from reconlint.ir.expressions import Global
@@ -16,7 +16,7 @@ from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.run.cache import Cache, digest
 from reconlint.run.inputs import Inputs, Question, ask_again, root_key
-from reconlint.run.records import RootResult, met_internal_error
+from reconlint.run.records import FolderVersion, RootResult, met_internal_error
 
 MAX_VERSIONS: Final = 3  # of one folder: the two sides of --since, and one more
 
@@ -43,7 +43,7 @@ class RootCache:
         self._files = files
         self._symbols = new_symbols()  # its own, or a search that is only repeated could add a `not-analysed`
         self._folders: dict[str, Folder] = {}
-        self._other_versions: dict[str, list[Any]] = {}
+        self._other_versions: dict[str, list[FolderVersion]] = {}
         self._needs = cache(self._symbols.needs)
         self._file_digest = cache(lambda path: digest(path, files.digest(path), sorted(self._needs(path))))
         self._layout = cache(lambda: digest(self._symbols.layout()))
@@ -52,9 +52,9 @@ class RootCache:
         return self.folder(folder_of(root)).results.get(root_key(root))
 
     def put(self, root: Root, result: RootResult) -> None:
-        self.merge(
-            folder_of(root), Folder(Inputs(set(), {root.function.source.path}, set(), {}), {root_key(root): result})
-        )
+        folder = self.changed[folder_of(root)] = self.folder(folder_of(root))
+        folder.inputs.code.add(root.function.source.path)
+        folder.results[root_key(root)] = result
 
     def merge(self, name: str, more: Folder) -> None:
         folder = self.changed[name] = self.folder(name)
@@ -66,10 +66,9 @@ class RootCache:
             self._folders[name] = Folder(Inputs(set(), set(), set(), {}), {})
             versions = self._other_versions[name] = (self._store and self._store.get(self._key(name))) or []
             for version in versions:
-                expected, read, code, names, searches, results = version
-                inputs = Inputs(set(read), set(code), set(names), searches)
-                if self._digest(inputs) == expected and self._finds_the_same(searches):
-                    self._folders[name] = Folder(inputs, results)
+                inputs = Inputs(set(version.read), set(version.code), set(version.names), version.searches)
+                if self._digest(inputs) == version.digest and self._finds_the_same(version.searches):
+                    self._folders[name] = Folder(inputs, version.results)
                     versions.remove(version)
                     break
         return self._folders[name]
@@ -77,9 +76,9 @@ class RootCache:
     def save(self) -> None:
         for name, (inputs, results) in self.changed.items():
             if self._store and all(map(_is_worth_keeping, results.values())):
-                asked = frozenset(inputs.read), frozenset(inputs.code), frozenset(inputs.names), inputs.searches
-                versions = [(self._digest(inputs), *asked, results), *self._other_versions[name]]
-                self._store.put(self._key(name), versions[:MAX_VERSIONS])
+                read, code, names = frozenset(inputs.read), frozenset(inputs.code), frozenset(inputs.names)
+                newest = FolderVersion(self._digest(inputs), read, code, names, inputs.searches, results)
+                self._store.put(self._key(name), [newest, *self._other_versions[name]][:MAX_VERSIONS])
 
     def _key(self, name: str) -> str:
         return digest("roots", str(self._files.root), self._symbols.language, self._options, name)

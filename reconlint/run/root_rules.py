@@ -27,7 +27,7 @@ from reconlint.run.options import Options
 from reconlint.run.records import INTERNAL_ERROR, RootResult
 
 _NEVER_RUNS: Final = ("finalizer-never-removed", "finalizer-unreachable", "optional-delete-cleanup")
-# By the stage of a gap, the rules whose findings say why a life stops there.
+# By the stage of a gap, the rules whose findings say why a lifecycle stops there.
 _EXPLAINERS: Final = {
     "add": ("finalizer-not-persisted",),
     "delete": (*_NEVER_RUNS, "finalizer-after-partial-create", "notfound-blocks-cleanup"),
@@ -49,13 +49,13 @@ class RootRules:
         """`is_wanted` is given the functions that the root consults."""
         done = RootResult(frozenset(), frozenset(), [], [], [])
         reached: set[Function] = set()
-        life: Lifecycle | None = None
+        described: Lifecycle | None = None
         self.program.vocabulary.matched.clear()
         with _giving_up(root, done.problems, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
             steps = (frame for frame in controller.frames if not controller.reconciles_another(frame))
             reached.update({frame.function for frame in steps} - {root.function})
-            is_doubtful = serves_tests(self.program.symbols, self.program.files, root)
+            is_test_support = serves_tests(self.program.symbols, self.program.files, root)
             consulted = frozenset(function.key for function in {root.function, *reached, *_callees(controller)})
             done = done._replace(
                 consulted=consulted, is_complete=is_wanted(consulted), resource=controller.driver.resource
@@ -64,18 +64,18 @@ class RootRules:
                 controller.binder.steps = 0
                 with _giving_up(root, done.problems, rule.name):
                     reports = (
-                        report._replace(doubts=[*report.doubts, Doubt.TEST_SUPPORT]) if is_doubtful else report
+                        report._replace(doubts=[*report.doubts, Doubt.TEST_SUPPORT]) if is_test_support else report
                         for report in rule.check(controller)
                     )
                     reports = (report for report in reports if self.strict or not report.doubts)
                     done.candidates.extend(candidate(rule, report, controller) for report in reports)
             if done.is_complete and root.framework is not Framework.NONE:
-                life = self._lifecycle(controller, done)
+                described = self._lifecycle(controller, done)
         texts = sorted(function.text for function in reached) if done.problems else []
         return done._replace(
             reached=frozenset(function.key for function in reached),
             reached_texts=texts,
-            lifecycle=life or _cut_short(root, done.problems),
+            lifecycle=described or _cut_short(root, done.problems),
             matched=frozenset(self.program.vocabulary.matched),
         )
 
@@ -86,14 +86,14 @@ class RootRules:
         with _giving_up(root, problems, "following its life"):
             controller.binder.steps = 0
             if self.describes:
-                life = lifecycle.describe(controller)
+                described = lifecycle.describe(controller)
             else:
-                life = Lifecycle([lifecycle.entry(root)], lifecycle.gaps(controller))
+                described = Lifecycle([lifecycle.entry(root)], lifecycle.gaps(controller))
             reports = cache(partial(self._reports, controller, done))
             explained = (
-                gap._replace(explained_by=next(filter(reports, _EXPLAINERS[gap.stage]), "")) for gap in life.gaps
+                gap._replace(explained_by=next(filter(reports, _EXPLAINERS[gap.stage]), "")) for gap in described.gaps
             )
-            return life._replace(gaps=list(explained))
+            return described._replace(gaps=list(explained))
         return _cut_short(root, problems)
 
     def _reports(self, controller: Controller, done: RootResult, name: str) -> bool:

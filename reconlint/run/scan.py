@@ -10,7 +10,6 @@ from reconlint.analysis.roots import framework_roots
 from reconlint.analysis.roots.unknown import likely_controller
 from reconlint.analysis.scripts.entries import Scripts
 from reconlint.findings.model import Finding
-from reconlint.ir.declarations import path_in
 from reconlint.ir.lifecycle import Lifecycle
 from reconlint.ir.source import Comment, Problem, Region, Source
 from reconlint.project.files import Files
@@ -24,7 +23,7 @@ from reconlint.run.collect import Analysed, not_analysed, one_per_controller
 from reconlint.run.controllers import lifecycles
 from reconlint.run.coverage import Coverage
 from reconlint.run.options import Options
-from reconlint.run.records import Candidate, Scan
+from reconlint.run.records import Scan
 
 _SUFFIXES = (".go", ".py")
 
@@ -53,7 +52,7 @@ def scan(
 
     findings = list(script_rules.findings(scripts, running, strict))
     findings += [not_analysed(problem, source(problem.region.path)) for problem in scripts.problems()]
-    unasked: list[Finding] = []
+    unrelated: list[Finding] = []
     cut_off: list[tuple[Region, list[str]]] = []
     problems: list[Problem] = []
     controllers: list[Lifecycle] = []
@@ -67,43 +66,41 @@ def scan(
         coverage = Coverage(files, symbols(suffix), partial(new_symbols, suffix, files), chosen, options)
         paths = [path for path in files.paths if path.endswith(suffix)]
         analysed = coverage.analyse(paths, progress)
-        cut_off += [(problem.region, one.reached_texts) for one in analysed for problem in one.problems]
-        controllers += lifecycles(analysed, partial(_touches, chosen=chosen), coverage.symbols.problems())
+        cut_off += [
+            (problem.region, root.result.reached_texts) for root in analysed for problem in root.result.problems
+        ]
+        controllers += lifecycles(analysed, partial(_touches, chosen), coverage.symbols.problems())
         matched |= coverage.matched
-        unknown = unknown or ("" if coverage.roots else _unknown_controller(coverage, chosen, paths))
-        faults = _faults(analysed, files, rules)
-        unasked += [fault.finding for fault in faults if not fault.depends]
-        findings += [*(fault.finding for fault in faults if fault.depends), *_gaps(analysed, coverage, chosen)]
+        unknown = unknown or ("" if coverage.roots else _unknown_controller(coverage, paths))
+        faults = one_per_controller(analysed, rules)
+        faults = [fault for fault in faults if not files.is_generated(fault.finding.at.region.path)]
+        unrelated += [fault.finding for fault in faults if not fault.depends]
+        findings += [*(fault.finding for fault in faults if fault.depends), *_not_analysed(analysed, coverage)]
         problems += coverage.symbols.problems()
     sources += [path for path in chosen_scripts if path in scripts.paths or b"kpt" in files.read(path)]
     comments = list(_comments(files, source, {*sources, *(finding.at.region.path for finding in findings)}))
-    findings.sort(key=lambda it: (it.at.region, it.rule, it.message, it.controller))
+    findings.sort(key=lambda finding: (finding.at.region, finding.rule, finding.message, finding.controller))
     unknown = "" if controllers else unknown
-    return Scan(findings, sources, controllers, comments, unknown, unasked, cut_off, problems, frozenset(matched))
+    return Scan(findings, sources, controllers, comments, unknown, unrelated, cut_off, problems, frozenset(matched))
 
 
-def _faults(analysed: list[Analysed], files: Files, rules: Sequence[Rule]) -> list[Candidate]:
-    faults = one_per_controller(analysed, rules)
-    return [fault for fault in faults if not files.is_generated(fault.finding.at.region.path)]
-
-
-def _gaps(analysed: list[Analysed], coverage: Coverage, chosen: set[str]) -> list[Finding]:
+def _not_analysed(analysed: list[Analysed], coverage: Coverage) -> list[Finding]:
     """What could not be analysed in the selected files, or in a root that runs them."""
-    in_files = {*coverage.symbols.problems(), *coverage.files.unreadable.values()}
-    problems = {it for it in in_files if it.region.path in chosen}
-    problems.update(it for one in analysed if _touches(one, chosen) for it in one.problems)
-    return [not_analysed(it, coverage.symbols.source(it.region.path)) for it in sorted(problems)]
+    symbols, selected = coverage.symbols, coverage.selected
+    in_files = {*symbols.problems(), *coverage.files.unreadable.values()}
+    problems = {problem for problem in in_files if problem.region.path in selected}
+    problems.update(*(root.result.problems for root in analysed if _touches(selected, root)))
+    return [not_analysed(problem, symbols.source(problem.region.path)) for problem in sorted(problems)]
 
 
-def _unknown_controller(coverage: Coverage, chosen: set[str], paths: list[str]) -> str:
-    place = likely_controller(coverage.symbols, coverage.files, sorted(chosen))
+def _unknown_controller(coverage: Coverage, paths: list[str]) -> str:
+    place = likely_controller(coverage.symbols, coverage.files, sorted(coverage.selected))
     written = [path for path in paths if not coverage.files.is_generated(path)] if place else []
     return "" if framework_roots(coverage.symbols, coverage.files, written) else place
 
 
-def _touches(analysed: Analysed, chosen: set[str]) -> bool:
-    keys = (analysed.root.function.key, *analysed.reached)
-    return analysed.uses_selected_values or not chosen.isdisjoint(map(path_in, keys))
+def _touches(selected: set[str], root: Analysed) -> bool:
+    return root.uses_selected_values or not selected.isdisjoint(root.paths)
 
 
 def _comments(files: Files, parse: Callable[[str], Source | None], paths: set[str]) -> Iterator[tuple[Comment, str]]:

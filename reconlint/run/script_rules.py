@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 from reconlint.analysis.scripts.entries import Scripts
 from reconlint.analysis.scripts.execution import Place
 from reconlint.analysis.scripts.report import Report
 from reconlint.findings.model import Finding, Step, Tier
 from reconlint.rule import Rule
-
-_MAX_STEPS: Final = 6
+from reconlint.run.collect import shorten
 
 
 def findings(scripts: Scripts, rules: Sequence[Rule], strict: bool) -> Iterator[Finding]:
@@ -26,14 +24,11 @@ def findings(scripts: Scripts, rules: Sequence[Rule], strict: bool) -> Iterator[
 def _finding(rule: Rule, report: Report) -> Finding:
     at = _step(*report.at)
     steps = {step.region: step for step in (_step(*note) for note in report.trace) if step.region != at.region}
-    trace = [*steps.values(), at]
-    while len(trace) > _MAX_STEPS:
-        del trace[len(trace) // 2]
+    trace = shorten([*steps.values(), at], at)
     tier: Tier = "strict" if report.doubt else "default"
-    return Finding(rule.name, rule.severity, tier, report.message, report.help, at, tuple(trace), reason=report.doubt)
+    return Finding(rule.name, rule.severity, tier, report.message, report.help, at, trace, reason=report.doubt)
 
 
 def _step(place: Place, label: str) -> Step:
-    source, anchor, function, _ = place
-    region = source.region(anchor)
-    return Step(region, label, source.lines()[region.line - 1], source.quote(anchor), function)
+    region = place.source.region(place.anchor)
+    return Step(region, label, place.source.lines()[region.line - 1], place.source.quote(place.anchor), place.function)

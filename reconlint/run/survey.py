@@ -1,10 +1,9 @@
-"""The pipeline of `reconlint show`, from paths to the lives of their controllers."""
+"""The pipeline of `reconlint show`, from paths to the lifecycles of their controllers."""
 
 from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +33,12 @@ def survey(paths: Iterable[str], config: str | None, cache: bool, progress: Prog
         if not config:
             run.note_unread_settings()
         found = run.survey(_with_peers(run), progress)
-        shown = (life for life in found.controllers if not life.files.isdisjoint(run.selected))
-        controllers += [_moved(life, selection.root) for life in shown if not policy.excludes(life.handlers[0].path)]
+        shown = (lifecycle for lifecycle in found.controllers if not lifecycle.files.isdisjoint(run.selected))
+        controllers += [
+            _moved(lifecycle, selection.root) for lifecycle in shown if not policy.excludes(lifecycle.handlers[0].path)
+        ]
         notes += found.notes
-    controllers.sort(key=lambda life: (life.handlers[0].path, life.handlers[0].line))
+    controllers.sort(key=lambda lifecycle: (lifecycle.handlers[0].path, lifecycle.handlers[0].line))
     return Survey(controllers, list(dict.fromkeys(notes)))
 
 
@@ -52,9 +53,10 @@ def _with_peers(run: ProjectRun) -> set[str]:
 
 
 def _moved(value: Any, root: Path) -> Any:
+    """A lifecycle, or any part of one, with its paths relative to the working directory."""
     if isinstance(value, Code):
         return value._replace(path=relative(root / value.path, Path.cwd()))
     if not isinstance(value, list | tuple):
         return value
-    parts = list(map(partial(_moved, root=root), value))
+    parts = [_moved(part, root) for part in value]
     return type(value)(*parts) if hasattr(value, "_fields") else parts

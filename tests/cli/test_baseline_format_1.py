@@ -73,5 +73,5 @@ def test_a_release_may_blame_another_line_or_a_sibling_rule(monkeypatch, rule, t
 def test_a_new_copy_that_a_helper_causes_is_not_taken_for_the_callers_old_one(monkeypatch):
     known, copy = (Finding(RULE, "error", "default", "m", "h", at, (at,)) for at in (RETURN, step(40, RETURN.code)))
     monkeypatch.setattr(isolation, "_can_fork", lambda: True)
-    monkeypatch.setattr(scan, "scan", lambda *_, **__: scan.Scan([copy], ["comment.go"], [], [], unasked=[known]))
+    monkeypatch.setattr(scan, "scan", lambda *_, **__: scan.Scan([copy], ["comment.go"], [], [], unrelated=[known]))
     assert found(OPTION, "comment.go") == [(RULE, GO_PATH, 40)]
