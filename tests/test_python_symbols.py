@@ -52,7 +52,7 @@ def called(symbols, path):
 )
 def test_imports_find_the_project_module(project, parsed, path, code, target, others):
     symbols = project({path: code} | dict.fromkeys([target, *others], "def f(): pass"))
-    assert target in [each for name in symbols.imports(path) for each in symbols.module_paths(name)]
+    assert target in symbols.imported_files(path)
     assert not parsed
     assert called(symbols, path).source.path == target
 

@@ -9,9 +9,9 @@ from functools import cache
 from itertools import dropwhile, pairwise
 
 
-class Does(Enum):
+class Action(Enum):
     NOTHING = auto()
-    SAME = auto()  # returns its operand, as far as a command line is concerned
+    RETURNS_OPERAND = auto()  # as far as a command line is concerned
     FORMATS = auto()
     JOINS = auto()
     JOINS_PATH = auto()
@@ -29,24 +29,24 @@ class Does(Enum):
 
 # Each is matched whole against `package:name`. The package of a method is that of its receiver, or "?".
 _CALLS = {
-    r"(os\.path|posixpath):join|path(/filepath)?:Join|pathlib:(Pure)?(Posix)?Path|.*:joinpath": Does.JOINS_PATH,
-    r".*:join|strings:Join|subprocess:list2cmdline": Does.JOINS,
-    r"fmt:Sprintf|.*:format": Does.FORMATS,
-    r".*:split|strings:(Fields|Split)|.*(shlex|shellquote|shellwords):(Split|Parse)": Does.SPLITS,
-    r"(shlex|pipes):quote|strconv:Quote|.*shellescape:Quote": Does.QUOTES,
+    r"(os\.path|posixpath):join|path(/filepath)?:Join|pathlib:(Pure)?(Posix)?Path|.*:joinpath": Action.JOINS_PATH,
+    r".*:join|strings:Join|subprocess:list2cmdline": Action.JOINS,
+    r"fmt:Sprintf|.*:format": Action.FORMATS,
+    r".*:split|strings:(Fields|Split)|.*(shlex|shellquote|shellwords):(Split|Parse)": Action.SPLITS,
+    r"(shlex|pipes):quote|strconv:Quote|.*shellescape:Quote": Action.QUOTES,
     r":(str|list|tuple|sorted|string)|os:fspath|os\.path:(abs|real|norm)path|os\.path:expanduser|textwrap:dedent"
     r"|path(/filepath)?:(Abs|Clean|ToSlash)|strings:TrimSpace|slices:Clone"
-    r"|(?!shutil:).*:(resolve|absolute|expanduser|as_posix|strip|copy)": Does.SAME,
-    r".*:(append|extend|insert)": Does.ADDS,
-    r".*:(iterdir|glob|listdir)|path/filepath:Glob": Does.LISTS,
-    r".*:items": Does.PAIRS,
-    r"tempfile:(mkdtemp|TemporaryDirectory)|os:MkdirTemp|io/ioutil:TempDir": Does.MAKES_TEMPORARY,
-    r"os:(Remove|RemoveAll|remove)|.*:(rmtree|remove_tree|unlink|RemoveAll)|.*/mage/sh:Rm": Does.REMOVES,
-    r"shutil:(copy\w*|move)|os:(Rename|WriteFile|replace)|.*:(rename|write_text|write_bytes)": Does.COPIES,
-    r"(os|contextlib):[cC]hdir": Does.CHANGES_FOLDER,
-    r".*(Error|Exception|Exit)": Does.NOTHING,
+    r"|(?!shutil:).*:(resolve|absolute|expanduser|as_posix|strip|copy)": Action.RETURNS_OPERAND,
+    r".*:(append|extend|insert)": Action.ADDS,
+    r".*:(iterdir|glob|listdir)|path/filepath:Glob": Action.LISTS,
+    r".*:items": Action.PAIRS,
+    r"tempfile:(mkdtemp|TemporaryDirectory)|os:MkdirTemp|io/ioutil:TempDir": Action.MAKES_TEMPORARY,
+    r"os:(Remove|RemoveAll|remove)|.*:(rmtree|remove_tree|unlink|RemoveAll)|.*/mage/sh:Rm": Action.REMOVES,
+    r"shutil:(copy\w*|move)|os:(Rename|WriteFile|replace)|.*:(rename|write_text|write_bytes)": Action.COPIES,
+    r"(os|contextlib):[cC]hdir": Action.CHANGES_FOLDER,
+    r".*(Error|Exception|Exit)": Action.NOTHING,
     # Every task runner has its own, and only a line that turns out to be a known command counts.
-    r"(?i:.*:\w*(run|exec|call|command|cmd|system|popen|shell|output|spawn)\w*|.*:(sh|local))": Does.RUNS,
+    r"(?i:.*:\w*(run|exec|call|command|cmd|system|popen|shell|output|spawn)\w*|.*:(sh|local))": Action.RUNS,
 }
 
 ARGUMENT_KEYWORDS = ("args", "cmd", "command", "path")
@@ -78,14 +78,16 @@ THROWAWAY_CLUSTER = re.compile(
 )
 
 _WRAPPERS = ("sudo", "exec", "command", "time", "env", "nohup", "timeout")
+_FIND_DELETES = re.compile(r" -(delete|exec rm)\b")
+_FIND_SPARES = re.compile(r" (!|-(not|prune|empty|m[tm]))")
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\)|\[(\d+)\])?[-+#0-9.]*[a-zA-Z]")
 _BRACE_FIELD = re.compile(r"(?<![{$])\{(\w*)[^{}]*\}")
 
 
 @cache
-def does(package: str, name: str) -> Does:
-    matches = (effect for pattern, effect in _CALLS.items() if re.fullmatch(pattern, f"{package}:{name}"))
-    return next(matches, Does.NOTHING)
+def action_of(package: str, name: str) -> Action:
+    matches = (action for pattern, action in _CALLS.items() if re.fullmatch(pattern, f"{package}:{name}"))
+    return next(matches, Action.NOTHING)
 
 
 def fill(template: str, given: Sequence[str], named: Mapping[str, str], braces: bool = False) -> str:
@@ -123,11 +125,7 @@ def removed(words: list[str]) -> list[str]:
     operands = [word for word in words[1:] if word and not word.startswith("-")]
     if name in ("rm", "mv"):
         return [path for word in (operands if name == "rm" else operands[:-1]) for path in _alternatives(word)]
-    if (
-        name == "find"
-        and re.search(r" -(delete|exec rm)\b", line)
-        and not re.search(r" (!|-(not|prune|empty|m[tm]))", line)
-    ):
+    if name == "find" and _FIND_DELETES.search(line) and not _FIND_SPARES.search(line):
         pattern = next((value for flag, value in pairwise(words) if flag == "-name"), "")
         return [f"{folder}/{pattern}" for folder in operands[:1]]
     if name == "rsync" and " --delete" in line and not re.search(r"--(exclude|filter)\S* ?\S*resourcegroup", line):

@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Final
 
 from reconlint.ir.declarations import Field, Function
@@ -30,25 +31,26 @@ class Doubles:
     def __init__(self, files: Files, member: Callable[[Type, str], object]) -> None:
         self._files = files
         self._member = member
-        self._mock_files: dict[str, bool] = {}
-        self._test_only: dict[Type, bool] = {}
+        self.is_mock_file = cache(self._is_mock_file)
+        self._is_test_only = cache(self._is_named_by_tests_alone)
 
-    def is_mock_file(self, path: str) -> bool:
+    def _is_mock_file(self, path: str) -> bool:
         """Whether a mocking tool wrote it, or it builds on a mocking library."""
-        if path not in self._mock_files:
-            content = self._files.read(path)
-            is_generated = self._files.is_generated(path) and _GENERATOR.search(content)
-            self._mock_files[path] = bool(is_generated or (b'mock"' in content and _MOCK_LIBRARY.search(content)))
-        return self._mock_files[path]
+        content = self._files.read(path)
+        is_generated = self._files.is_generated(path) and _GENERATOR.search(content)
+        return bool(is_generated or (b'mock"' in content and _MOCK_LIBRARY.search(content)))
 
     def real_methods(self, methods: Iterable[Function], interface_path: str) -> list[Function]:
         """Less those named like a double that do no work, or that tests alone put in a real one's place."""
         found = [method for method in methods if not self.is_mock_file(method.source.path)]
         suspects = [method for method in found if _is_named_like_double(method, interface_path)]
-        has_rival = len(suspects) < len(found)
-        doubles = [
-            method for method in suspects if self._is_canned(method) or (has_rival and self._serves_tests(method))
-        ]
+        has_real_one = len(suspects) < len(found)
+        doubles = {
+            method
+            for method in suspects
+            if self._is_canned(method)
+            or (has_real_one and method.receiver and self._is_test_only(method.receiver, method.source.path))
+        }
         return [method for method in found if method not in doubles]
 
     def real_writers(self, writers: Sequence[Function], type_path: str) -> list[Function]:
@@ -65,24 +67,23 @@ class Doubles:
                     own = self._member(function.receiver, callee.name)
                 if isinstance(own, Function):
                     reached += [] if own in reached else [own]
-                elif isinstance(callee, Attr | Global) and not isinstance(own, Field) and not _is_local(callee, method):
+                elif (
+                    isinstance(callee, Attr | Global)
+                    and not isinstance(own, Field)
+                    and not _stays_in_process(callee, method)
+                ):
                     return False
         return True
 
-    def _serves_tests(self, method: Function) -> bool:
-        """Whether tests name its type, or a constructor called after it, and no other file does."""
-        receiver, home = method.receiver, method.source.path
-        if receiver is None:
-            return False
-        if receiver not in self._test_only:
-            others = (path for path in self._files.paths if path != home and not self.is_mock_file(path))
-            is_tested = any(self._names(path, receiver, home) for path in self._files.tests)
-            self._test_only[receiver] = is_tested and not any(self._names(path, receiver, home) for path in others)
-        return self._test_only[receiver]
+    def _is_named_by_tests_alone(self, of: Type, type_path: str) -> bool:
+        """Whether tests name the type, or a constructor called after it, and no other file does."""
+        others = (path for path in self._files.paths if path != type_path and not self.is_mock_file(path))
+        is_tested = any(self._mentions(path, of, type_path) for path in self._files.tests)
+        return is_tested and not any(self._mentions(path, of, type_path) for path in others)
 
-    def _names(self, path: str, of: Type, home: str) -> bool:
-        content, folder = self._files.read(path), posixpath.dirname(home)
-        if home.endswith(".go") and posixpath.dirname(path) != folder:
+    def _mentions(self, path: str, of: Type, type_path: str) -> bool:
+        content, folder = self._files.read(path), posixpath.dirname(type_path)
+        if type_path.endswith(".go") and posixpath.dirname(path) != folder:
             is_imported = f'/{posixpath.basename(folder)}"'.encode(errors="replace") in content
             if not is_imported or _has_double_word(posixpath.basename(folder)):
                 return is_imported
@@ -101,7 +102,7 @@ def _has_double_word(name: str) -> bool:
     return any(word.lower() in _DOUBLE_WORDS for word in _WORDS.findall(name))
 
 
-def _is_local(callee: Attr | Global, caller: Function) -> bool:
+def _stays_in_process(callee: Attr | Global, caller: Function) -> bool:
     if isinstance(callee, Attr):
         return bool(_BOOKKEEPING.fullmatch(callee.name))
     if caller.source.language == "go":

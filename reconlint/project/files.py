@@ -1,18 +1,19 @@
-"""Lists and reads a project's source files."""
+"""Chooses and reads a project's source files."""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import cached_property
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from reconlint.ir.source import Problem, Region, Source
-from reconlint.project import generated, git, production, scripts, third_party
+from reconlint.project import generated, production, scripts, third_party
+from reconlint.project.listing import Listing
 
 MAX_FILE_BYTES = 8 * 2**20
 TOO_LARGE = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB"
@@ -21,11 +22,14 @@ SETTINGS_FILES = (".reconlint.toml", "pyproject.toml")
 _SOURCES = (".go", ".py", "/go.mod")
 _SETTINGS = tuple(f"/{name}" for name in SETTINGS_FILES)
 _WANTED = (*_SOURCES, *_SETTINGS, *third_party.MARKERS, "/resourcegroup.yaml")
-_UNLISTED = re.compile(r"^warning: could not open directory '(.*?)/?': (.*)$", re.MULTILINE)
 _CRD_PATH = re.compile(r"(?i)crd|custom[-_]?resource")
-_SUBMODULE_MODE = "160000"
 
 T = TypeVar("T")
+
+
+class _Derived(NamedTuple):
+    content: bytes
+    value: object
 
 
 def is_wanted(path: str) -> bool:
@@ -63,17 +67,13 @@ class Files:
         self.root = root
         self.unreadable: dict[str, Problem] = {}
         self.recalled: set[Problem] = set()  # what the parsers met in a scan that now came from the cache
-        self.sparse: set[str] = set()  # tracked, but left out of this checkout
         self.parsed: dict[tuple[str, bytes], Source] = {}  # by path and content; overlays share it
-        self._unlisted: dict[str, str] = {}
-        self._submodules: list[str] = []
-        self._tracked: set[str] = set()
         self._regular: set[str] = set()  # seen to be neither links nor folders
         self._announce = before_parse
         self._announced = ""
         self._crashed = crashed
         self._contents: dict[str, bytes] = {}
-        self._derived: dict[tuple[object, str], tuple[bytes, Any]] = {}
+        self._derived: dict[tuple[object, str], _Derived] = {}
         self._digests: dict[str, str] = {}
 
     @cached_property
@@ -83,7 +83,7 @@ class Files:
 
     def _select(self) -> list[str]:
         named = {path for path in self._listing if f"/{path}".endswith(_SOURCES) or scripts.is_script(path, self.read)}
-        present = [path for path in named if not path.endswith("_test.go") and self._stands_for_itself(path, named)]
+        present = [path for path in named if not path.endswith("_test.go") and self._is_distinct_file(path, named)]
         return sorted([*production.select(present, self.read), *filter(scripts.is_shipped, present)])
 
     @cached_property
@@ -99,8 +99,7 @@ class Files:
     @property
     def submodules(self) -> list[str]:
         """The submodules and nested clones. Each is a project of its own."""
-        _ = self._listing
-        return sorted(folder for folder in set(self._submodules) if not third_party.is_installed(f"{folder}/"))
+        return sorted(folder for folder in self._on_disk.submodules if not third_party.is_installed(f"{folder}/"))
 
     @property
     def settings_files(self) -> list[str]:
@@ -109,23 +108,26 @@ class Files:
     @property
     def unlisted(self) -> list[Problem]:
         """The folders that could not be looked into."""
-        _ = self._listing
         return [
             Problem(Region(folder, 1, 1, 1, 1), f"the folder cannot be listed: {cause}")
-            for folder, cause in sorted(self._unlisted.items())
+            for folder, cause in sorted(self._on_disk.unlisted.items())
             if not third_party.is_installed(f"{folder}/")
         ]
 
     @property
     def untracked(self) -> set[str]:
         """In a git work tree, the listed files that are not in the index."""
-        return set(self._listing) - self._tracked
+        return set(self._listing) - self._on_disk.tracked
+
+    @property
+    def sparse(self) -> set[str]:
+        return self._on_disk.sparse
 
     def can_see(self, path: str) -> bool:
         """Whether the path is a source file, or is known to be deleted and not just left out of this checkout."""
         if path in self.paths:
             return True
-        if path in self.sparse or path.startswith(("../", *(f"{folder}/" for folder in self._submodules))):
+        if path in self.sparse or path.startswith(("../", *(f"{folder}/" for folder in self._on_disk.submodules))):
             return False
         try:
             os.lstat(self.root / path)
@@ -183,24 +185,27 @@ class Files:
 
     def derived(self, compute: Callable[[bytes], T], path: str) -> T:
         """`compute(content)`, worked out once for all overlays."""
-        content, known = self.read(path), self._derived.get((compute, path))
-        if known is None or known[0] is not content:
-            known = self._derived[compute, path] = content, compute(content)
-        value: T = known[1]
-        return value
+        content = self.read(path)
+        known = self._derived.get((compute, path))
+        if known is None or known.content is not content:
+            known = self._derived[compute, path] = _Derived(content, compute(content))
+        return cast(T, known.value)
 
     def is_generated(self, path: str) -> bool:
         return self.derived(generated.in_go if path.endswith(".go") else generated.in_python, path)
+
+    @cached_property
+    def _on_disk(self) -> Listing:
+        return Listing(self.root)
 
     @cached_property
     def _listing(self) -> list[str]:
         return self._list()
 
     def _list(self) -> list[str]:
-        listed = self._list_work_tree() if os.path.exists(self.root / ".git") else self._list_folders()
-        return sorted(third_party.remove(set(filter(is_wanted, listed)), self._tracked))
+        return sorted(third_party.remove(set(filter(is_wanted, self._on_disk.paths)), self._on_disk.tracked))
 
-    def _stands_for_itself(self, path: str, named: set[str]) -> bool:
+    def _is_distinct_file(self, path: str, named: set[str]) -> bool:
         """False for a file that is only in git's index, and for a link to a folder or to another listed file."""
         if path in self._regular:
             return True
@@ -215,8 +220,8 @@ class Files:
             self._regular.add(path)
         if stat.S_ISLNK(mode) and os.path.exists(full):
             target = Path(os.path.realpath(full))
-            is_twin = target.is_relative_to(self.root) and target.relative_to(self.root).as_posix() in named
-            return not is_twin and not target.is_dir()
+            is_listed = target.is_relative_to(self.root) and target.relative_to(self.root).as_posix() in named
+            return not is_listed and not target.is_dir()
         return not stat.S_ISDIR(mode)
 
     def _load(self, path: str) -> bytes:
@@ -239,32 +244,3 @@ class Files:
     def _refuse(self, path: str, cause: str) -> bytes:
         self.unreadable[path] = Problem(Region(path, 1, 1, 1, 1), cause)
         return b""
-
-    def _list_work_tree(self) -> Iterator[str]:
-        installed = (f"--exclude={pattern}" for pattern in third_party.GIT_PATTERNS)
-        done = git.run(self.root, "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard", *installed)
-        self._unlisted.update(_UNLISTED.findall(os.fsdecode(done.stderr)))
-        for record in os.fsdecode(done.stdout).split("\0"):
-            if record.startswith("?"):  # `? PATH`, or `TAG MODE OBJECT STAGE<tab>PATH` if it is tracked
-                path = record[2:]
-            else:
-                path = record.partition("\t")[2]
-                self._tracked.add(path)
-                if record.startswith("S") and not os.path.lexists(self.root / path):
-                    self.sparse.add(path)
-            if path.endswith("/") or record.startswith(f"H {_SUBMODULE_MODE}"):
-                self._submodules.append(path.removesuffix("/"))
-            else:
-                yield path
-
-    def _list_folders(self) -> Iterator[str]:
-        def relative(folder: str) -> str:
-            return Path(folder).relative_to(self.root).as_posix()
-
-        def record(error: OSError) -> None:
-            self._unlisted[relative(error.filename)] = str(error.strerror)
-
-        for folder, folders, names in os.walk(self.root, onerror=record):
-            prefix = relative(folder)
-            folders[:] = [name for name in folders if not third_party.is_installed(f"{prefix}/{name}/")]
-            yield from (name if prefix == "." else f"{prefix}/{name}" for name in names)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
-from reconlint.ir.declarations import Class, Field, Foreign, Function, Signature
+from reconlint.ir.declarations import Class, Field, Function
 from reconlint.ir.expressions import Global, Type
 from reconlint.ir.source import Problem, Source
 from reconlint.languages.go.lexical import without_comments
+from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import ANCHOR_SHIFT
 from reconlint.project.files import Files
 from reconlint.project.go_index import Entry, GoIndex
@@ -24,31 +26,31 @@ class GoSymbols:
         self._members = Members(self._index)
         self._reach = Reach(self._index, self._members)
         self._unchecked: set[Entry] = set()
-        self._functions: dict[str, list[Function]] = {}
-        self._names: dict[Global, Function | Class | Field | Global] = {}
-        self._declarations: dict[Type, Class | Type] = {}
-        self._writers: dict[tuple[Type, str], list[Function]] = {}
-        self._users: dict[Function, list[Function]] = {}
+        self.functions = cache(self._functions)
+        self.lookup = cache(self._lookup)
+        self.declaration = cache(self._declaration)
+        self.member = self._members.member
+        self.implementations = self._members.implementations
+        self.users = cache(self._users)
+        self._writers = cache(self._find_writers)
 
     def source(self, path: str) -> Source | None:
         file = self._index.file(path)
         return None if path in self._index.files.unreadable else file.source
 
-    def functions(self, path: str) -> Sequence[Function]:
-        if path not in self._functions:
-            file = self._index.file(path)
-            self._functions[path] = self._checked([Entry(file, each) for each in file.declarations])
-        return self._functions[path]
+    def _functions(self, path: str) -> Sequence[Function]:
+        file = self._index.file(path)
+        return self._checked([Entry(file, declaration) for declaration in file.declarations])
 
     def code(self, path: str) -> Sequence[Function]:
         file = self._index.file(path)
-        variables = [Entry(file, each) for each in file.declarations if each.kind == "var"]
-        return [*self.functions(path), *(each for entry in variables for each in self._code(entry))]
+        variables = [Entry(file, declaration) for declaration in file.declarations if declaration.kind == "var"]
+        return [*self.functions(path), *(function for entry in variables for function in self._code(entry))]
 
     def code_at(self, path: str, key: str) -> Sequence[Function]:
-        file, start = self._index.file(path), int(key.split("\0")[1]) >> ANCHOR_SHIFT
-        holders = (each for each in file.declarations if each.start <= start < each.end and each.kind != "type")
-        return [function for each in holders for function in self._code(Entry(file, each))]
+        file = self._index.file(path)
+        holder = file.declaration_at(int(key.split("\0")[1]) >> ANCHOR_SHIFT)
+        return self._code(Entry(file, holder)) if holder and holder.kind != "type" else []
 
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The file's functions and methods whose source matches. Syntax errors that bear on them are reported."""
@@ -59,18 +61,16 @@ class GoSymbols:
         if first is None:
             return ()
         found = [
-            each
-            for each in file.declarations
-            if each.end > first.start()
-            and (match := pattern.search(code, each.start, each.end))
-            and (_is_code(code, match) or pattern.search(without_comments(code[each.start : each.end])))
+            declaration
+            for declaration in file.declarations
+            if declaration.end > first.start() and _mentions(code, declaration, pattern)
         ]
-        if any(each.kind == "func" for each in found):
-            found += [each for each in file.declarations if each.kind in ("", "import")]
-        return self._checked([Entry(file, each) for each in found])
+        if any(declaration.kind == "func" for declaration in found):
+            found += [declaration for declaration in file.declarations if declaration.kind in ("", "import")]
+        return self._checked([Entry(file, declaration) for declaration in found])
 
     def imports(self, path: str) -> Collection[str]:
-        return [each.path for each in self._index.file(path).imports]
+        return [imported.path for imported in self._index.file(path).imports]
 
     def imported_files(self, path: str) -> Collection[str]:
         return [file for package in self.imports(path) for file in self._index.modules.paths.get(package, ())]
@@ -91,39 +91,17 @@ class GoSymbols:
     def declaring_files(self, name: Global) -> Collection[str]:
         return list(filter(None, [self._index.path_of(name)]))
 
-    def lookup(self, name: Global) -> Function | Class | Field | Global:
-        found = self._names.get(name)
-        if found is None:
-            found = self._names[name] = self._lookup(name)
-        return found
-
-    def declaration(self, of: Type) -> Class | Type:
-        found = self._declarations.get(of)
-        if found is None:
-            named = self._index.named(of)
-            found = self._declarations[of] = named if isinstance(named, Type) else named.declared
-        return found
-
-    def member(self, of: Type, name: str) -> Function | Field | Signature | Foreign | None:
-        return self._members.member(of, name)
-
-    def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
-        return self._members.implementations(of, name)
+    def _declaration(self, of: Type) -> Class | Type:
+        named = self._index.named(of)
+        return named if isinstance(named, Type) else named.declared
 
     def writers(self, of: Type, field: str) -> Sequence[Function]:
         declared = self.declaration(of)
-        if isinstance(declared, Type):
-            return ()
-        key = declared.type, field
-        if key not in self._writers:
-            found = [each for entry in dict.fromkeys(self._reach.writers(*key)) for each in self._code(entry)]
-            self._writers[key] = self._members.doubles.real_writers(found, self._index.path_of(declared.type))
-        return self._writers[key]
+        return () if isinstance(declared, Type) else self._writers(declared.type, field)
 
-    def users(self, function: Function) -> Sequence[Function]:
-        if function not in self._users:
-            self._users[function] = self._find_users(function)
-        return self._users[function]
+    def _find_writers(self, of: Type, field: str) -> Sequence[Function]:
+        found = [function for entry in dict.fromkeys(self._reach.writers(of, field)) for function in self._code(entry)]
+        return self._members.doubles.real_writers(found, self._index.path_of(of))
 
     def reaching(self, paths: Collection[str]) -> Collection[str]:
         return sorted(self._reach.reaching(paths))
@@ -154,13 +132,13 @@ class GoSymbols:
         initializer = self._index.initializers(entry)[entry.declaration.names.index(name.name)]
         return Field(initializer.results[0].type, (initializer,))
 
-    def _find_users(self, function: Function) -> list[Function]:
+    def _users(self, function: Function) -> Sequence[Function]:
         if function.outer:
             while function.outer:
                 function = function.outer
             return [function]
         file = self._index.file(function.source.path)
-        entries = (Entry(file, each) for each in file.declarations if function.name in each.names)
+        entries = [Entry(file, declared) for declared in file.declarations if function.name in declared.names]
         frontier = [entry for entry in entries if function in self._code(entry)]
         found: dict[Entry, None] = {}
         while frontier:
@@ -169,9 +147,13 @@ class GoSymbols:
             # Whoever uses a variable may call the functions in it.
             frontier = [entry for entry in mentioning if entry.declaration.kind != "func"]
         holders = [entry for entry in found if entry.declaration.kind in ("func", "var")]
-        return [each for entry in holders for each in self._code(entry) if "func" in each.text]
+        return [user for entry in holders for user in self._code(entry) if "func" in user.text]
 
 
-def _is_code(code: bytes, match: re.Match[bytes]) -> bool:
-    """Whether a match is plainly outside comments, given that block comments are gone."""
-    return b"//" not in code[code.rfind(b"\n", 0, match.start()) + 1 : match.end()]
+def _mentions(code: bytes, declaration: Declaration, pattern: re.Pattern[bytes]) -> bool:
+    """Whether it matches outside comments, given that block comments are gone."""
+    match = pattern.search(code, declaration.start, declaration.end)
+    if match is None:
+        return False
+    may_be_comment = b"//" in code[code.rfind(b"\n", 0, match.start()) + 1 : match.end()]
+    return not may_be_comment or bool(pattern.search(without_comments(code[declaration.start : declaration.end])))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from reconlint.ir.expressions import Global, Type
@@ -32,29 +32,22 @@ class GoIndex:
     def __init__(self, files: Files) -> None:
         self.files = files
         self.problems: set[Problem] = set()
-        self._files: dict[str, GoFile] = {}
-        self._tables: dict[str, dict[tuple[str, str], Entry]] = {}
-        self._package_names: dict[str, str] = {}
-        self._functions: dict[Declaration, GoFunction] = {}
-        self._initializers: dict[Declaration, list[Initializer]] = {}
-        self._types: dict[Declaration, NamedType] = {}
+        self.file = cache(self._file)
+        self.members_of = cache(self._members_of)
+        self.package_name = cache(self._package_name)
+        self.function = cache(_function)
+        self.initializers = cache(_initializers)
+        self._named_type = cache(_named_type)
 
     @cached_property
     def modules(self) -> Modules:
         return Modules(self.files)
 
-    @cached_property
-    def _function_class(self) -> type[GoFunction]:
-        from reconlint.languages.go.functions import GoFunction
-
-        return GoFunction
-
-    def file(self, path: str) -> GoFile:
-        if path not in self._files:
-            self._files[path] = GoFile(path, self.files.read(path), self.modules.package_of(path), self)
-            if path in self.files.unreadable:
-                self.report(self.files.unreadable[path])
-        return self._files[path]
+    def _file(self, path: str) -> GoFile:
+        file = GoFile(path, self.files.read(path), self.modules.package_of(path), self)
+        if path in self.files.unreadable:
+            self.report(self.files.unreadable[path])
+        return file
 
     def find(self, package: str, name: str, receiver: str = "") -> Entry | None:
         return self.members_of(package).get((receiver, name))
@@ -64,30 +57,13 @@ class GoIndex:
         entry = self.find(name.package, name.name)
         return entry.file.path if entry else ""
 
-    def members_of(self, package: str) -> dict[tuple[str, str], Entry]:
-        table = self._tables.get(package)
-        if table is None:
-            table = self._tables[package] = {}
-            for path in self._by_preference(package):
-                file = self.file(path)
-                for declaration in file.declarations:
-                    for declared in declaration.names:
-                        table.setdefault((declaration.receiver, declared), Entry(file, declaration))
+    def _members_of(self, package: str) -> dict[tuple[str, str], Entry]:
+        table: dict[tuple[str, str], Entry] = {}
+        for file in map(self.file, sorted(self.modules.paths.get(package, ()), key=self._is_for_unusual_build)):
+            for declaration in file.declarations:
+                for name in declaration.names:
+                    table.setdefault((declaration.receiver, name), Entry(file, declaration))
         return table
-
-    def function(self, entry: Entry) -> GoFunction:
-        if entry.declaration not in self._functions:
-            self._functions[entry.declaration] = self._function_class(*entry)
-        return self._functions[entry.declaration]
-
-    def initializers(self, entry: Entry) -> list[Initializer]:
-        """One for each name that a `var` or `const` line declares."""
-        if entry.declaration not in self._initializers:
-            from reconlint.languages.go.functions import Initializer
-
-            positions = range(len(entry.declaration.names))
-            self._initializers[entry.declaration] = [Initializer(*entry, position) for position in positions]
-        return self._initializers[entry.declaration]
 
     def check(self, entry: Entry) -> None:
         """Reports a syntax error in the declaration."""
@@ -104,11 +80,7 @@ class GoIndex:
         seen = set()
         while (entry := self.find(of.package, of.name)) and entry.declaration.kind == "type" and entry not in seen:
             seen.add(entry)
-            if entry.declaration not in self._types:
-                from reconlint.languages.go.named_types import NamedType
-
-                self._types[entry.declaration] = NamedType(*entry)
-            found = self._types[entry.declaration]
+            found = self._named_type(entry)
             if found.alias_of is None:
                 return found
             of = found.alias_of._replace(pointer=True) if of.pointer else found.alias_of
@@ -123,12 +95,12 @@ class GoIndex:
     def resolve(self, imported: str, importer: str) -> str:
         return self.modules.resolve(imported, importer)
 
-    def package_name(self, package: str) -> str:
-        if package not in self._package_names:
-            names = (package_name(self.files.read(path)) for path in self.modules.paths.get(package, ()))
+    def _package_name(self, package: str) -> str:
+        for path in self.modules.paths.get(package, ()):
             # A generator kept beside a library is `package main`, and cannot be what is imported.
-            self._package_names[package] = next((name for name in names if name not in ("", "main")), "")
-        return self._package_names[package]
+            if (name := package_name(self.files.read(path))) not in ("", "main"):
+                return name
+        return ""
 
     def kind(self, name: Global) -> str:
         entry = self.find(*name)
@@ -147,11 +119,26 @@ class GoIndex:
         found = self.named(of)
         return () if isinstance(found, Type) else found.constraints
 
-    def _by_preference(self, package: str) -> list[str]:
+    def _is_for_unusual_build(self, path: str) -> bool:
         """Where build tags let two files declare one name, the one for an ordinary Linux build wins."""
+        code = self.files.read(path)
+        return bool(_OTHER_SYSTEM.search(path) or (b"//go:build" in code[:4096] and _OTHER_BUILD.search(code)))
 
-        def is_unusual(path: str) -> bool:
-            code = self.files.read(path)
-            return bool(_OTHER_SYSTEM.search(path) or (b"//go:build" in code[:4096] and _OTHER_BUILD.search(code)))
 
-        return sorted(self.modules.paths.get(package, ()), key=is_unusual)
+def _function(entry: Entry) -> GoFunction:
+    from reconlint.languages.go.functions import GoFunction
+
+    return GoFunction(*entry)
+
+
+def _initializers(entry: Entry) -> list[Initializer]:
+    """One for each name that a `var` or `const` line declares."""
+    from reconlint.languages.go.functions import Initializer
+
+    return [Initializer(*entry, position) for position in range(len(entry.declaration.names))]
+
+
+def _named_type(entry: Entry) -> NamedType:
+    from reconlint.languages.go.named_types import NamedType
+
+    return NamedType(*entry)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
@@ -23,20 +23,17 @@ _METHOD = re.compile(rb"func\s*+\(((?:[^()/]++|/\*.*?\*/)*+)\)\s*+(" + WORD + rb
 class Members:
     def __init__(self, index: GoIndex) -> None:
         self._index = index
-        self._members: dict[tuple[str, str, str], Member] = {}
-        self._implementations: dict[tuple[Type | None, str], list[Function]] = {}
         self.doubles = Doubles(index.files, self.member)
-        self._receivers: dict[str, dict[str, list[Type]]] = {}
+        self._own_member = cache(lambda package, type_name, name: self._search([Type(package, type_name)], name))
+        self._implementations = cache(self._find_implementations)
+        self._declarers = cache(self._find_declarers)
 
     def member(self, of: Type, name: str) -> Member:
-        if of.package not in self._index.modules.paths:
-            if (of.package, of.name) == ("", "interface") and of.args:
-                return self._search(list(of.args), name)  # a constraint that embeds several interfaces
-            return Foreign((of,))
-        key = of.package, of.name, name
-        if key not in self._members:
-            self._members[key] = self._search([Type(of.package, of.name)], name)
-        return self._members[key]
+        if of.package in self._index.modules.paths:
+            return self._own_member(of.package, of.name, name)
+        if (of.package, of.name) == ("", "interface") and of.args:
+            return self._search(list(of.args), name)  # a constraint that embeds several interfaces
+        return Foreign((of,))
 
     def _search(self, types: list[Type], name: str) -> Member:
         """Breadth first, since the shallowest embedded member wins."""
@@ -63,29 +60,27 @@ class Members:
         return Foreign(tuple(dict.fromkeys(foreign))) if foreign else None
 
     def implementations(self, of: Type | None, name: str) -> list[Function]:
-        key = of and Type(of.package, of.name), name
-        if key not in self._implementations:
-            types = self._implementers(of, name) if of else chain(*self._declarers(name).values())
-            methods = (self.member(each, name) for each in types)
-            found = dict.fromkeys(method for method in methods if isinstance(method, Function))
-            self._implementations[key] = self.doubles.real_methods(found, self._index.path_of(of) if of else "")
-        return self._implementations[key]
+        return self._implementations(of and Type(of.package, of.name), name)
+
+    def _find_implementations(self, of: Type | None, name: str) -> list[Function]:
+        types = self._implementers(of, name) if of else chain(*self._declarers(name).values())
+        methods = [self.member(implementer, name) for implementer in types]
+        found = dict.fromkeys(method for method in methods if isinstance(method, Function))
+        return self.doubles.real_methods(found, self._index.path_of(of) if of else "")
 
     def _implementers(self, interface: Type, name: str) -> Iterator[Type]:
         required = self._required(interface)
         if not required:
             return
         group = self._index.modules.group_of(interface.package)
-        declarers = self._having(name, group)
-        complete = [each for each in declarers if self._satisfies(each, required, name)]
+        declarers = self._declarers(name).get(group, [])
+        complete = [declarer for declarer in declarers if self._satisfies(declarer, required, name)]
         # Look-alikes differ in their other methods' types, which are worth reading only if there is a choice.
-        yield from (each for each in complete if len(complete) == 1 or self._matches_all(each, required))
+        yield from [of for of in complete if len(complete) == 1 or self._matches_all(of, required)]
         if len(complete) < len(declarers):
             # The others may be embedded in types that supply the rest.
-            outer = dict.fromkeys(
-                each for other in required for each in self._having(other, group) if each not in declarers
-            )
-            yield from (each for each in outer if self._satisfies(each, required, name))
+            outer = dict.fromkeys(of for other in required for of in self._declarers(other).get(group, []))
+            yield from [of for of in outer if of not in declarers and self._satisfies(of, required, name)]
 
     def _required(self, interface: Type) -> dict[str, Signature]:
         """The methods of an interface, as far as the project shows them."""
@@ -94,7 +89,7 @@ class Members:
         for of in queue:
             found = self._index.named(of)
             if not isinstance(found, Type) and found.form != "struct":
-                required.update((name, each) for name, each in found.members.items() if isinstance(each, Signature))
+                required |= {name: member for name, member in found.members.items() if isinstance(member, Signature)}
                 queue += [base for base in found.bases if base not in queue]
         return required
 
@@ -118,13 +113,16 @@ class Members:
         return not wanted or self._may_match(method, wanted)
 
     def _matches_all(self, candidate: Type, required: dict[str, Signature]) -> bool:
-        methods = ((self.member(candidate, name), wanted) for name, wanted in required.items())
-        return all(self._may_match(it, wanted) for it, wanted in methods if isinstance(it, Function))
+        return all(
+            self._may_match(method, wanted)
+            for name, wanted in required.items()
+            if isinstance(method := self.member(candidate, name), Function)
+        )
 
     def _may_match(self, method: Function, wanted: Signature) -> bool:
         if (len(method.params) - 1, len(method.results)) != (len(wanted.params), len(wanted.results)):
             return False
-        given = (it.type for it in (*method.params[1:], *method.results))
+        given = [var.type for var in (*method.params[1:], *method.results)]
         return not any(map(self._differ, given, wanted.params + wanted.results))
 
     def _differ(self, one: Type | None, other: Type | None) -> bool:
@@ -133,28 +131,25 @@ class Members:
             return False
         if one[:2] == other[:2]:
             return any(map(self._differ, one.args, other.args))
-        found = [self._index.named(it) for it in (one, other)]
-        forms = {"" if isinstance(it, Type) else it.form for it in found}
+        found = [self._index.named(one), self._index.named(other)]
+        forms = {"" if isinstance(named, Type) else named.form for named in found}
         if found[0] == found[1] or "interface" in forms:  # a type parameter stands for its constraint
             return False
-        are_pointers = all(it.pointer or it == _CONTEXT for it in (one, other))  # a context is no pointer's alias
+        are_pointers = all(of.pointer or of == _CONTEXT for of in (one, other))  # a context is no pointer's alias
         return forms == {"struct"} or (are_pointers and one.name != other.name)
 
-    def _having(self, name: str, group: str) -> list[Type]:
-        return self._declarers(name).get(group, [])
-
-    def _declarers(self, name: str) -> dict[str, list[Type]]:
+    def _find_declarers(self, name: str) -> dict[str, list[Type]]:
         """The types, other than mocks, that seem to declare this method, by their group of modules."""
-        if name not in self._receivers:
-            modules, groups = self._index.modules, self._receivers.setdefault(name, {})
-            found = [
-                Type(modules.package_of(path), receiver_type(receiver))
-                for path, receiver in self._method_headers.get(name, ())
-                if not self.doubles.is_mock_file(path)
-            ]
-            for each in dict.fromkeys(found):
-                groups.setdefault(modules.group_of(each.package), []).append(each)
-        return self._receivers[name]
+        modules = self._index.modules
+        found = [
+            Type(modules.package_of(path), receiver_type(receiver))
+            for path, receiver in self._method_headers.get(name, ())
+            if not self.doubles.is_mock_file(path)
+        ]
+        groups: dict[str, list[Type]] = {}
+        for declarer in dict.fromkeys(found):
+            groups.setdefault(modules.group_of(declarer.package), []).append(declarer)
+        return groups
 
     @cached_property
     def _method_headers(self) -> dict[str, list[tuple[str, bytes]]]:

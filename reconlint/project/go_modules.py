@@ -39,12 +39,12 @@ class Modules:
                 self._module_paths[folder] = module
         self.paths: dict[str, list[str]] = {}  # the files of each package
         self._packages: dict[str, str] = {}  # by folder
-        self._claims: dict[str, list[str]] = {}  # the folders that have an import path
+        self._folders_by_import: dict[str, list[str]] = {}
         for folder in sorted(self._folders, key=lambda folder: (folder.count("/") + bool(folder), folder)):
             imported = self._import_path(folder)
-            rivals = self._claims.setdefault(imported, [])
-            package = f"{imported}@{folder}" if rivals else imported
-            rivals.append(folder)
+            namesakes = self._folders_by_import.setdefault(imported, [])
+            package = f"{imported}@{folder}" if namesakes else imported
+            namesakes.append(folder)
             self._packages[folder] = package
             self.paths[package] = self._folders[folder]
 
@@ -53,7 +53,7 @@ class Modules:
         return self._packages.get(folder) or self._import_path(folder)
 
     def resolve(self, imported: str, importer: str) -> str:
-        folders = self._claims.get(imported)
+        folders = self._folders_by_import.get(imported)
         if folders is None:
             return imported
         if len(folders) == 1:
@@ -81,16 +81,16 @@ class Modules:
 
     @cached_property
     def _import_paths(self) -> set[bytes]:
-        return set(map(os.fsencode, self._claims))
+        return set(map(os.fsencode, self._folders_by_import))
 
     @cached_property
     def _groups(self) -> dict[str | None, str]:
         """By the folder of each go.mod."""
         members = {self._module_of(package): {self._module_of(package)} for package in self.paths}
         for package, paths in self.importers.items():
-            linked = {self._module_of(it) for it in (package, *map(self.package_of, paths))}
+            linked = set(map(self._module_of, (package, *map(self.package_of, paths))))
             if len(linked) > 1:
-                joined = set().union(*(members[it] for it in linked))
+                joined = set().union(*(members[module] for module in linked))
                 members.update(dict.fromkeys(joined, joined))
         return {module: min(map(str, group)) for module, group in members.items()}
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 
@@ -12,6 +11,7 @@ from reconlint.languages.go.file import GoFile
 from reconlint.languages.go.lexical import LETTER, WORD, is_exported
 from reconlint.project.go_index import Entry, GoIndex
 from reconlint.project.go_members import Members
+from reconlint.project.graph import reachable
 
 _LETTERS = frozenset(byte for byte in range(256) if re.match(LETTER, bytes([byte])))
 _ONLY_WORDS = bytes(byte if byte in _LETTERS else ord(" ") for byte in range(256))
@@ -30,7 +30,7 @@ class Reach:
     def __init__(self, index: GoIndex, members: Members) -> None:
         self._index = index
         self._members = members
-        self._dependents: dict[str, list[str]] = {}
+        self._dependents = cache(self._find_dependents)
         self._interfaces = cache(self._find_interfaces)
 
     def reaching(self, paths: Collection[str]) -> set[str]:
@@ -50,41 +50,34 @@ class Reach:
             for path in index.modules.paths.get(package, ()):
                 for field in _FUNCTION_FIELD.finditer(index.files.read(path)):
                     if any(any(_followed_by(file.code, field[1], rest)) for rest in (_KEYED, _ASSIGNED)):
-                        home = index.file(path)
-                        holders = (each for each in home.declarations if each.start <= field.start() < each.end)
-                        yield from (Entry(home, holder) for holder in holders if holder.kind == "type")
+                        holder = index.file(path).declaration_at(field.start())
+                        if holder and holder.kind == "type":
+                            yield Entry(index.file(path), holder)
 
     def mentioning(self, targets: Iterable[Entry]) -> Iterator[Entry]:
         """The functions, variables and constants that may mention one of the targets."""
         searches: dict[str, dict[bytes, set[str]]] = {}
         for target in targets:
-            home = "" if target.declaration.receiver else target.file.package
+            package = "" if target.declaration.receiver else target.file.package
             for name in target.declaration.names:
-                for path in self._audience(target, name):
-                    searches.setdefault(path, {}).setdefault(name.encode(), set()).add(home)
+                for path in self._files_that_see(target, name):
+                    searches.setdefault(path, {}).setdefault(name.encode(), set()).add(package)
         for path, wanted in sorted(searches.items()):
             code = self._index.files.read(path)
             words = wanted if len(wanted) <= _FEW_NAMES else wanted.keys() & code.translate(_ONLY_WORDS).split()
             for word in sorted(words):
-                for at in occurrences(code, word):
+                for at in _occurrences(code, word):
                     file = self._index.file(path)
                     if _can_mean(file, at, wanted[word]) and (entry := _code_at(file, at)):
                         yield entry
 
-    def dependents(self, package: str) -> list[str]:
+    def _find_dependents(self, package: str) -> list[str]:
         """The files of the package, and of every package that imports it, however indirectly."""
-        if package not in self._dependents:
-            modules = self._index.modules
-            packages, seen = [package], {package}
-            for each in packages:
-                importers = {modules.package_of(path) for path in modules.importers.get(each, ())} - seen
-                packages += sorted(importers)
-                seen |= importers
-            self._dependents[package] = [path for each in packages for path in modules.paths.get(each, ())]
-        return self._dependents[package]
+        modules = self._index.modules
+        packages = reachable([package], lambda used: sorted(map(modules.package_of, modules.importers.get(used, ()))))
+        return [path for dependent in packages for path in modules.paths.get(dependent, ())]
 
-    def _audience(self, target: Entry, name: str) -> Collection[str]:
-        """The files that can see the name."""
+    def _files_that_see(self, target: Entry, name: str) -> Collection[str]:
         index, package, receiver = self._index, target.file.package, target.declaration.receiver
         own = index.modules.paths.get(package, [])
         if not receiver and name in ("_", "init", "main"):
@@ -95,25 +88,25 @@ class Reach:
             return [*own, *index.modules.importers.get(package, ())]
         if name == "Reconcile" and index.find(package, "SetupWithManager", receiver):
             return own  # other packages hand it to the framework, and never call it
-        audience = set(self.dependents(package))
+        paths = set(self._dependents(package))
         for interface in self._interfaces(name).get(index.modules.group_of(package), ()):
-            further = self.dependents(interface.package)
-            if audience.issuperset(further):
+            further = self._dependents(interface.package)
+            if paths.issuperset(further):
                 continue
             if index.function(target) in self._members.implementations(interface, name):
-                audience.update(further)
-        return audience
+                paths.update(further)
+        return paths
 
     def _find_interfaces(self, method: str) -> dict[str, list[Type]]:
         """The named interfaces that seem to declare a method, in each group of modules."""
         index, word = self._index, method.encode()
         found: dict[str, list[Type]] = {}
-        for file in (it for it in self._with_interfaces if word in it.code):
-            for each in file.declarations:
-                code = file.code[each.start : each.end] if each.kind == "type" and each.names else b""
+        for file in [file for file in self._with_interfaces if word in file.code]:
+            for declared in file.declarations:
+                code = file.code[declared.start : declared.end] if declared.kind == "type" and declared.names else b""
                 if word in code and _INTERFACE.search(code) and word in _CALLED.findall(code):
                     group = found.setdefault(index.modules.group_of(file.package), [])
-                    group.append(Type(file.package, each.names[0]))
+                    group.append(Type(file.package, declared.names[0]))
         return found
 
     @cached_property
@@ -125,23 +118,22 @@ class Reach:
     def writers(self, of: Type, field: str) -> Iterator[Entry]:
         name, type_name = field.encode(), of.name.encode()
         own = self._index.modules.paths.get(of.package, [])
-        for path in self.dependents(of.package) if is_exported(field) else own:
+        for path in self._dependents(of.package) if is_exported(field) else own:
             code = self._index.files.read(path)
-            places = [at for at in _followed_by(code, name, _ASSIGNED) if code[at - 1 : at] == b"."]
+            offsets = [at for at in _followed_by(code, name, _ASSIGNED) if code[at - 1 : at] == b"."]
             if type_name in code:
                 literals = (*_followed_by(code, name, _KEYED), *_followed_by(code, type_name, _POSITIONAL))
-                places += [at for at in literals if self._names(path, at, type_name)]
-            yield from filter(None, (_code_at(self._index.file(path), at) for at in sorted(places)))
+                offsets += [at for at in literals if self._declaration_mentions(path, at, type_name)]
+            yield from filter(None, (_code_at(self._index.file(path), at) for at in sorted(offsets)))
 
-    def _names(self, path: str, at: int, word: bytes) -> bool:
-        """Whether the declaration at this offset has the word in it."""
+    def _declaration_mentions(self, path: str, at: int, word: bytes) -> bool:
         entry = _code_at(self._index.file(path), at)
         return entry is not None and any(
-            occurrences(entry.file.code[entry.declaration.start - 1 : entry.declaration.end], word)
+            _occurrences(entry.file.code[entry.declaration.start - 1 : entry.declaration.end], word)
         )
 
 
-def occurrences(code: bytes, word: bytes) -> Iterator[int]:
+def _occurrences(code: bytes, word: bytes) -> Iterator[int]:
     at = code.find(word)
     while at >= 0:
         end = at + len(word)
@@ -151,30 +143,26 @@ def occurrences(code: bytes, word: bytes) -> Iterator[int]:
 
 
 def _followed_by(code: bytes, word: bytes, rest: re.Pattern[bytes]) -> Iterator[int]:
-    return (at for at in occurrences(code, word) if rest.match(code, at + len(word)))
+    return (at for at in _occurrences(code, word) if rest.match(code, at + len(word)))
 
 
-def _can_mean(file: GoFile, at: int, homes: set[str]) -> bool:
+def _can_mean(file: GoFile, at: int, packages: set[str]) -> bool:
     """Whether the word at this offset can be a name from one of these packages, or a method if "" is among them."""
-    if file.package in homes:
+    if file.package in packages:
         return True
     before = file.code[max(at - _LOOK_BEHIND, 0) : at].rstrip(b" \t")
     # At the start of a line or after a comment, the dot may be further back.
     if before.endswith((b"\n", b"*/")) or not before:
         return True
     if not before.endswith(b"."):
-        return homes != {""} and any(alias == "." and package in homes for alias, package in file.imports)
-    if "" in homes:
+        return packages != {""} and any(alias == "." and package in packages for alias, package in file.imports)
+    if "" in packages:
         return True
     qualifier = _QUALIFIER.search(before)
-    return qualifier is not None and file.qualifier(qualifier[1]) in homes
+    return qualifier is not None and file.qualifier(qualifier[1]) in packages
 
 
 def _code_at(file: GoFile, at: int) -> Entry | None:
     """The function, variable or constant that holds this offset, unless it is that declaration's own name."""
-    position = bisect_right(file.declarations, at, key=lambda declaration: declaration.start)
-    if not position:
-        return None
-    found = file.declarations[position - 1]
-    holds = found.name_at != at < found.end and found.kind != "type" and bool(found.names)
-    return Entry(file, found) if holds else None
+    found = file.declaration_at(at)
+    return Entry(file, found) if found and found.name_at != at and found.kind != "type" and found.names else None

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from hashlib import sha256
 from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.project import third_party
 from reconlint.project.files import MAX_FILE_BYTES, TOO_LARGE, Files, is_wanted
+from reconlint.project.listing import Listing
 
 MAX_LINKS: Final = 40
 
@@ -29,9 +31,7 @@ class Overlay(Files):
         self.changes = changes
         self._base = base
         self._name = name
-        self._unlisted, self._submodules = base._unlisted, base._submodules
-        self._tracked, self.sparse, self.parsed = base._tracked, base.sparse, base.parsed
-        self._derived, self._regular = base._derived, base._regular
+        self.parsed, self._derived, self._regular = base.parsed, base._derived, base._regular
 
     def supervise(self, before_parse: Callable[[str], None], crashed: Collection[str]) -> None:
         super().supervise(before_parse, crashed)
@@ -44,16 +44,20 @@ class Overlay(Files):
         target = self._resolve(path)
         return sha256(self._changed(target)).hexdigest() if target in self.changes else self._base.checksum(target)
 
+    @cached_property
+    def _on_disk(self) -> Listing:
+        return self._base._on_disk
+
     def _list(self) -> list[str]:
         paths = {*self._base._listing, *filter(is_wanted, self.changes)}
         present = {path for path in paths if self.changes.get(path, b"") is not None}
         return sorted(third_party.remove(present, tracked=present))
 
-    def _stands_for_itself(self, path: str, named: set[str]) -> bool:
+    def _is_distinct_file(self, path: str, named: set[str]) -> bool:
         target = self._resolve(path)
         if target != path:
             return target not in named and not os.path.isdir(self.root / target)
-        return path in self.changes or self._base._stands_for_itself(path, named)
+        return path in self.changes or self._base._is_distinct_file(path, named)
 
     def _load(self, path: str) -> bytes:
         if self._key(path) in self._crashed:
@@ -73,7 +77,9 @@ class Overlay(Files):
 
     def _changed(self, path: str) -> bytes:
         change = self.changes[path]
-        return change() if callable(change) else change if isinstance(change, bytes) else b""
+        if callable(change):
+            return change()
+        return change if isinstance(change, bytes) else b""
 
     def _resolve(self, path: str) -> str:
         """Follows links as they are in the overlay, since both a link and its target may have changed."""

@@ -13,7 +13,7 @@ from typing import Final, TypeAlias
 
 from reconlint.languages.go.imports import import_section, read_imports
 from reconlint.languages.go.lexical import decode, leading_comments, without_comments
-from reconlint.languages.python.imports import import_statements
+from reconlint.languages.python.lexical import import_statements
 
 Read: TypeAlias = Callable[[str], bytes]
 
@@ -29,9 +29,7 @@ _NAMED_LIKE_COPY: Final = re.compile(r"/vendor/.*\.py$")
 _GO_REGISTERS: Final = re.compile(rb"ControllerManagedBy|Options\{[^{}]*Reconciler:|reconcile\.(?:Typed)?Func\b")
 _GO_REGISTRATION_WORDS: Final = (b"ControllerManagedBy", b"Reconciler:", b"reconcile.")
 _GO_ENTRY: Final = re.compile(rb"\)\s*(?:Reconcile|ReconcileKind|FinalizeKind)\s*\(|/workqueue\"")
-_PYTHON_ENTRY: Final = re.compile(
-    rb"^[ \t]*(?:import|from)[ \t][^#\n]*\bkopf\b|^[ \t]*@[\w.]*\bon\.\w+\(", re.MULTILINE
-)
+_PYTHON_ENTRY: Final = re.compile(rb"^[ \t]*+(?:(?:import|from)[ \t][^#\n]*\bkopf\b|@[\w.]*\bon\.\w+\()", re.MULTILINE)
 _PYTHON_TEST: Final = re.compile(rb"^[ \t]*(?:async +)?def test|^class \w+\([\w.]*TestCase\)|\.fixture\b", re.MULTILINE)
 _ASSERTION: Final = re.compile(rb"^[ \t]+assert\b", re.MULTILINE)
 _IGNORE_TAG: Final = re.compile(rb"^//(?:go:build (?:[^|\n]*&& *)?ignore(?: *&&[^|\n]*)?| \+build ignore)\s*$", re.M)
@@ -65,28 +63,28 @@ def _go_files(paths: list[str], modules: dict[str, bytes], read: Read) -> list[s
     for path in paths:
         packages.setdefault(path.rpartition("/")[0], []).append(path)
     kept: list[str] = []
-    doubted: dict[str, list[str]] = {}  # by import path, or without a go.mod by how that must end
+    unless_imported: dict[str, list[str]] = {}  # by import path, or without a go.mod by how that must end
     for folder, files in packages.items():
-        home = folder
-        while home and home not in modules:
-            home = home.rpartition("/")[0]
-        inside = f"/{folder[len(home) :].strip('/')}/"
-        go_mod = modules.get(home, b"")
+        module_folder = folder
+        while module_folder and module_folder not in modules:
+            module_folder = module_folder.rpartition("/")[0]
+        inside = f"/{folder[len(module_folder) :].strip('/')}/"
+        go_mod = modules.get(module_folder, b"")
         is_left_out = UNBUILT_FOLDER.search(inside) or "/testdata/" in f"/{folder}/" or _is_ignored(inside, go_mod)
         is_like_test = NAMED_LIKE_TEST.search(f"/{folder}/")
         if is_left_out or (is_like_test and not any(_holds_go_controller(read(path)) for path in files)):
-            doubted.setdefault(f"{module_path(go_mod)}{inside}".rstrip("/"), []).extend(files)
+            unless_imported.setdefault(f"{module_path(go_mod)}{inside}".rstrip("/"), []).extend(files)
         else:
             kept += files
-    if doubted:
-        endings = re.compile("|".join(f'{re.escape(name)}["`]' for name in doubted).encode(errors="replace"))
+    if unless_imported:
+        endings = re.compile("|".join(f'{re.escape(name)}["`]' for name in unless_imported).encode(errors="replace"))
         for path in kept:  # it grows
             code = read(path)
             is_importer = endings.search(import_section(code))
             imports = [imported.path for imported in read_imports(code)] if is_importer else []
             if imports and not any(map(TEST_LIBRARY.fullmatch, imports)):
-                for name in [name for name in doubted if any(imported.endswith(name) for imported in imports)]:
-                    kept += doubted.pop(name)
+                for name in [name for name in unless_imported if any(imported.endswith(name) for imported in imports)]:
+                    kept += unless_imported.pop(name)
     return kept
 
 
@@ -113,36 +111,40 @@ def _holds_go_controller(content: bytes) -> bool:
 
 def _python_files(paths: list[str], read: Read) -> list[str]:
     kept: list[str] = []
-    doubted: dict[str, list[str]] = {}  # by the last part of the module's name
+    unless_imported: dict[str, list[str]] = {}  # by the last part of the module's name
     for path in paths:
         if not NAMED_LIKE_TEST.search(f"/{path}") and not _NAMED_LIKE_COPY.search(f"/{path}"):
             kept.append(path)
         elif _is_python_test(path, read(path)):
             continue
-        elif _PYTHON_ENTRY.search(read(path)) and not re.search(r"/(?:testdata|vendor/kopf)/", f"/{path}"):
+        elif _holds_kopf_handler(read(path)) and not re.search(r"/(?:testdata|vendor/kopf)/", f"/{path}"):
             kept.append(path)
         else:
-            doubted.setdefault(posixpath.basename(_module_place(path)), []).append(path)
+            unless_imported.setdefault(posixpath.basename(_without_suffix(path)), []).append(path)
     for path in kept:  # it grows
-        if not doubted:
+        if not unless_imported:
             break
         for name in _imported_names(path, read(path)):
-            candidates = doubted.get(posixpath.basename(name), [])
-            for found in [candidate for candidate in candidates if _can_mean(path, name, _module_place(candidate))]:
+            candidates = unless_imported.get(posixpath.basename(name), [])
+            for found in [candidate for candidate in candidates if _can_mean(path, name, _without_suffix(candidate))]:
                 candidates.remove(found)
                 kept.append(found)
     return kept
 
 
+def _holds_kopf_handler(content: bytes) -> bool:
+    return (b"kopf" in content or b"on." in content) and bool(_PYTHON_ENTRY.search(content))
+
+
 def _is_python_test(path: str, content: bytes) -> bool:
     if not _PYTHON_TEST.search(content) and not path.endswith("conftest.py"):
         return False
-    if _ASSERTION.search(content) and not _PYTHON_ENTRY.search(content):
+    if _ASSERTION.search(content) and not _holds_kopf_handler(content):
         return True
     return any(TEST_LIBRARY.fullmatch(name.replace("/", ".")) for name in _imported_names(path, content))
 
 
-def _module_place(path: str) -> str:
+def _without_suffix(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__")
 
 
@@ -157,9 +159,9 @@ def _imported_names(path: str, content: bytes) -> Iterator[str]:
         yield from (posixpath.join(start, member) for member in members)
 
 
-def _can_mean(importer: str, name: str, place: str) -> bool:
+def _can_mean(importer: str, name: str, module: str) -> bool:
     """An absolute import starts in a folder above the importer, or in one that is not named like a test's."""
-    if name.startswith("/") or not f"/{place}".endswith(f"/{name}"):
-        return name == f"/{place}"
-    start = place.removesuffix(name)
+    if name.startswith("/") or not f"/{module}".endswith(f"/{name}"):
+        return name == f"/{module}"
+    start = module.removesuffix(name)
     return importer.startswith(start) or not re.search(r"/(?:tests?|e2e|testdata|vendor)/", f"/{start}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from reconlint.ir.declarations import Class, Field, Foreign, Function
@@ -18,7 +18,6 @@ from reconlint.project.python_usage import Usage
 
 if TYPE_CHECKING:
     from reconlint.languages.python.classes import PythonClass
-    from reconlint.languages.python.functions import PythonFunction
     from reconlint.languages.python.module import Module
     from reconlint.project.python_names import Names
 
@@ -32,23 +31,25 @@ class PythonSymbols:
         self._files = files
         self._doubles = Doubles(files, self.member)
         self._modules: dict[str, Module] = {}
-        self._looked_up: dict[Global, Function | Class | Field | Global | Attr] = {}
-        self._implementations: dict[tuple[Type | None, str], list[Function]] = {}
-        self._users: dict[Function, list[Function]] = {}
+        self.lookup = cache(self._lookup)
+        self.implementations = cache(self._implementations)
+        self.users = cache(self._users)
+        self._functions_by_key = cache(lambda path: {function.key: function for function in self.functions(path)})
 
     def source(self, path: str) -> Source | None:
-        source = self._module(path).source
+        source = self._names.module(path).source
         return None if path in self._files.unreadable else source
 
     def functions(self, path: str) -> Sequence[Function]:
-        return self._functions(path)
+        return self._names.module(path).functions
 
     def code(self, path: str) -> Sequence[Function]:
-        return self._functions(path)
+        return self.functions(path)
 
     def code_at(self, path: str, key: str) -> Sequence[Function]:
-        functions = self._functions(path)
-        return [function for function in functions if f"{key}\0".startswith(f"{function.key}\0")] or functions[-1:]
+        # A lambda's key continues the three parts of its function's. The top level holds the initializers.
+        holder = self._functions_by_key(path).get("\0".join(key.split("\0")[:3]))
+        return [holder] if holder else self.functions(path)[-1:]
 
     def functions_mentioning(self, path: str, pattern: re.Pattern[bytes]) -> Sequence[Function]:
         """The functions whose text or decorators match. A file that does not match is not parsed."""
@@ -56,20 +57,15 @@ class PythonSymbols:
             return ()
         return [
             function
-            for function in self._functions(path)
+            for function in self.functions(path)
             if any(pattern.search(text.encode()) for text in _texts(function))
         ]
 
     def imports(self, path: str) -> Collection[str]:
         return self._index.imports(path)
 
-    def module_paths(self, name: str) -> Sequence[str]:
-        """The project's file behind an entry of `imports`; none for a library."""
-        path = self._index.path_of(name)
-        return (path,) if path else ()
-
     def imported_files(self, path: str) -> Collection[str]:
-        return [file for name in self.imports(path) for file in self.module_paths(name)]
+        return self._index.paths_of(self.imports(path))
 
     def needs(self, path: str) -> Collection[str]:
         return {file for name in self._index.imported_names(path) for file in self._index.files_behind(name)}
@@ -81,14 +77,10 @@ class PythonSymbols:
         return self._index.paths
 
     def declaring_files(self, name: Global) -> Collection[str]:
-        modules = self._names.modules_passed(name) if self._is_own(name.package) else ()
-        return [path for module in modules for path in self.module_paths(module)]
+        return self._index.paths_of(self._names.modules_passed(name)) if self._is_own(name.package) else ()
 
-    def lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
-        """A name that runs through a variable or a class comes back as attributes of that."""
-        if name not in self._looked_up:
-            self._looked_up[name] = self._names.lookup(name) if self._is_own(name.package) else name
-        return self._looked_up[name]
+    def _lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
+        return self._names.lookup(name) if self._is_own(name.package) else name
 
     def declaration(self, of: Type) -> Class | Type:
         found = self._class(of)
@@ -98,22 +90,32 @@ class PythonSymbols:
         found = self._class(of)
         return Foreign((found,)) if isinstance(found, Type) else self._names.member(found, name)
 
-    def implementations(self, of: Type | None, name: str) -> Sequence[Function]:
-        if (of, name) not in self._implementations:
-            base = self._class(of) if of else None
-            home = "" if base is None or isinstance(base, Type) else base.module.source.path
-            self._implementations[of, name] = self._doubles.real_methods(self._implementing(of, name), home)
-        return self._implementations[of, name]
+    def _implementations(self, of: Type | None, name: str) -> Sequence[Function]:
+        base = self._class(of) if of else None
+        if isinstance(base, Type) and not base.package:
+            return []
+        paths, base_path = self._defining.get(name.encode(), []), ""
+        if base and not isinstance(base, Type):
+            base_path = base.module.source.path
+            if base.declaration.form != "interface":  # only a Protocol can be implemented without an import
+                paths = sorted(self._usage.importing(base_path).intersection(paths))
+        methods = [
+            method
+            for path in paths
+            for candidate in self._names.module(path).classes.values()
+            if isinstance(method := candidate.members.get(name), Function)
+            and candidate.declaration.form != "interface"
+            and (not base or self._names.extends(candidate, base))
+        ]
+        return self._doubles.real_methods(methods, base_path)
 
     def writers(self, of: Type, field: str) -> Sequence[Function]:
         found = self._class(of)
         classes = () if isinstance(found, Type) else self._names.lineage(found).classes
-        return [writer for each in classes if field in each.attributes for writer in each.attributes[field].writers]
+        return [writer for owner in classes if field in owner.attributes for writer in owner.attributes[field].writers]
 
-    def users(self, function: Function) -> Sequence[Function]:
-        if function not in self._users:
-            self._users[function] = [user for user in self._using(function) if user is not function]
-        return self._users[function]
+    def _users(self, function: Function) -> Sequence[Function]:
+        return [user for user in self._using(function) if user is not function]
 
     def reaching(self, paths: Collection[str]) -> Collection[str]:
         return self._usage.reaching(paths)
@@ -139,13 +141,6 @@ class PythonSymbols:
 
         return Names(self._files, self._index, self._modules)
 
-    def _module(self, path: str) -> Module:
-        return self._names.module(path)
-
-    def _functions(self, path: str) -> Sequence[PythonFunction]:
-        module = self._module(path)
-        return module.functions if module.statements else ()
-
     def _is_own(self, package: str) -> bool:
         return self._index.is_module(package.partition(".")[0])
 
@@ -161,24 +156,6 @@ class PythonSymbols:
                 found.setdefault(name, []).append(path)
         return found
 
-    def _implementing(self, of: Type | None, name: str) -> Iterator[Function]:
-        base = self._class(of) if of else None
-        protocol = base is not None and not isinstance(base, Type) and base.declaration.form == "interface"
-        paths: Collection[str] = self._index.paths
-        if isinstance(base, Type) and not base.package:
-            return
-        if base and not isinstance(base, Type) and not protocol:
-            paths = self._usage.importing(base.module.source.path)
-        for path in self._defining.get(name.encode(), ()):
-            if path not in paths:
-                continue
-            for candidate in self._module(path).classes.values():
-                method = candidate.members.get(name)
-                if not isinstance(method, Function):
-                    continue
-                if candidate.declaration.form != "interface" and (not base or self._names.extends(candidate, base)):
-                    yield method
-
     def _using(self, function: Function) -> Iterator[Function]:
         path, name = function.source.path, function.name
         if function.receiver and name in ("__init__", "__new__", "__post_init__"):
@@ -193,11 +170,11 @@ class PythonSymbols:
         pattern = re.compile(r"(?<!\w)(?:{})(?!\w)".format("|".join(sorted(names))))
         # Other definitions of the same name are no reason to parse a file.
         use = re.compile(rb"(?<!def )" + pattern.pattern.encode())
-        words = [each.encode() for each in names]
-        for each in sorted(paths):
-            content = self._files.read(each)
+        words = [word.encode() for word in names]
+        for other in sorted(paths):
+            content = self._files.read(other)
             if any(word in content for word in words) and use.search(content):
-                for user in self._functions(each):
+                for user in self.functions(other):
                     if len(pattern.findall(user.text)) > (user.name in names):
                         yield user
 

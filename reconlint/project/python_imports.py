@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import sys
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 
-from reconlint.languages.python.imports import import_statements
+from reconlint.languages.python.lexical import import_statements
 from reconlint.project.files import Files
 
 # Projects name their own files and folders after these, and still mean the library when they import them.
@@ -32,9 +32,8 @@ class ModuleIndex:
         self._name_at = {"": _ROOT}
         self._place_of = {_ROOT: ""}
         self._parents: dict[str, list[str]] = {}  # the folders that hold something of each name
-        self._written: dict[str, list[tuple[str, list[str]]]] = {}
-        self._imports: dict[str, frozenset[str]] = {}
-        self._found: dict[tuple[str, str, str], str | None] = {}
+        self.imports = cache(lambda path: frozenset(self._imported(path)))
+        self._locate = cache(self._find_place)
         self._places: dict[str, str] = {}
         for path in sorted(self.paths, key=lambda path: not _is_init(path)):
             place = posixpath.dirname(path) if _is_init(path) else path.removesuffix(".py")
@@ -52,6 +51,10 @@ class ModuleIndex:
 
     def path_of(self, name: str) -> str | None:
         return self._file_at.get(self._place_of[name]) if name in self._place_of else None
+
+    def paths_of(self, names: Iterable[str]) -> list[str]:
+        """The files of those modules that are the project's."""
+        return [path for name in names if (path := self.path_of(name))]
 
     def child(self, name: str, part: str) -> str | None:
         """The submodule of a project package."""
@@ -76,11 +79,6 @@ class ModuleIndex:
             place = posixpath.dirname(place)
         return self._name_at[place]
 
-    def imports(self, path: str) -> frozenset[str]:
-        if path not in self._imports:
-            self._imports[path] = frozenset(self._imported(path))
-        return self._imports[path]
-
     def imported_names(self, path: str) -> Iterator[str]:
         """The dotted name of all that the file's imports bind."""
         for written, members in self._statements(path):
@@ -94,10 +92,10 @@ class ModuleIndex:
         length = next((n for n in range(len(parts), 0, -1) if self.is_module(".".join(parts[:n]))), 0)
         if not length:
             return []
-        home = ".".join(parts[:length])
-        found = list(filter(None, [self.path_of(home)]))
-        if length == len(parts) or self.child(home, parts[length]):
-            inside = posixpath.join(self._place_of[home], "")
+        module = ".".join(parts[:length])
+        found = self.paths_of([module])
+        if length == len(parts) or self.child(module, parts[length]):
+            inside = posixpath.join(self._place_of[module], "")
             found += [path for path in self.paths if path.startswith(inside)]
         return found
 
@@ -106,9 +104,8 @@ class ModuleIndex:
         """For each file, the files that import it."""
         found: dict[str, list[str]] = {}
         for path in self.paths:
-            for name in self.imports(path):
-                if target := self.path_of(name):
-                    found.setdefault(target, []).append(path)
+            for target in self.paths_of(self.imports(path)):
+                found.setdefault(target, []).append(path)
         return found
 
     def _imported(self, path: str) -> Iterator[str]:
@@ -124,9 +121,7 @@ class ModuleIndex:
                     yield name
 
     def _statements(self, path: str) -> list[tuple[str, list[str]]]:
-        if path not in self._written:
-            self._written[path] = self._files.derived(import_statements, path)
-        return self._written[path]
+        return self._files.derived(import_statements, path)
 
     def _name(self, place: str) -> str:
         if place not in self._name_at:
@@ -141,18 +136,14 @@ class ModuleIndex:
             self._place_of[name] = place
         return self._name_at[place]
 
-    def _locate(self, path: str, written: str, member: str) -> str | None:
-        key = (path, written, member)
-        if key not in self._found:
-            relative = written.lstrip(".")
-            if relative == written:
-                self._found[key] = self._search(path, written.split("."), member)
-            else:
-                ups = [".."] * (len(written) - len(relative) - 1)
-                place = posixpath.normpath(posixpath.join(posixpath.dirname(path), *ups, *relative.split(".")))
-                place = "" if place == "." else place
-                self._found[key] = place if place in self._name_at else None
-        return self._found[key]
+    def _find_place(self, path: str, written: str, member: str) -> str | None:
+        relative = written.lstrip(".")
+        if relative == written:
+            return self._search(path, written.split("."), member)
+        ups = [".."] * (len(written) - len(relative) - 1)
+        place = posixpath.normpath(posixpath.join(posixpath.dirname(path), *ups, *relative.split(".")))
+        place = "" if place == "." else place
+        return place if place in self._name_at else None
 
     def _search(self, path: str, parts: Sequence[str], member: str) -> str | None:
         """The nearest place that an absolute import can mean."""
@@ -166,6 +157,10 @@ class ModuleIndex:
             shared = len(posixpath.commonprefix([own, steps]))
             return steps[shared:] not in ([], ["src"]), -shared, len(steps), folder
 
+        # The file's own folder is the nearest, and trying it first spares ranking a monorepo's many namesakes.
+        beside = posixpath.join(*own, *parts)
+        if beside in self._name_at and self._fits(path, "/".join(own), parts, member):
+            return beside
         for folder in sorted(self._parents.get(top, ()), key=distance):
             place = posixpath.join(folder, *parts)
             if place in self._name_at and self._fits(path, folder, parts, member):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from reconlint.ir.declarations import Class, Field, Foreign, Function
@@ -55,9 +56,9 @@ class Names:
         self._files = files
         self._index = index
         self._modules = modules
-        self._types: dict[Type, PythonClass | Type] = {}
-        self._lineages: dict[PythonClass, Lineage] = {}
-        self._members: dict[tuple[PythonClass, str], Function | Field | Foreign | None] = {}
+        self.type = cache(self._type)
+        self.lineage = cache(self._lineage)
+        self.member = cache(self._member)
 
     def module(self, path: str) -> Module:
         if path not in self._modules:
@@ -81,7 +82,10 @@ class Names:
         module = self.module(path)
         if member in module.bindings:
             return module
-        return next(filter(None, (self.declaring(star, member, seen) for star in reversed(module.stars))), None)
+        for star in reversed(module.stars):
+            if found := self.declaring(star, member, seen):
+                return found
+        return None
 
     def lookup(self, name: Global) -> Function | Class | Field | Global | Attr:
         found = self._follow(name, set())
@@ -95,85 +99,72 @@ class Names:
         self._follow(name, seen)
         return {module for module, _ in seen}
 
-    def type(self, of: Type) -> PythonClass | Type:
-        if of not in self._types:
-            current, seen = of, set()
-            found = self._follow(Global(of.package, of.name), set())
-            while isinstance(found, Variable) and found not in seen and (other := found.as_type):
-                seen.add(found)
-                current, found = other, self._follow(Global(other.package, other.name), set())
-            if isinstance(found, Global):
-                current = current._replace(package=found.package, name=found.name)
-            self._types[of] = found if isinstance(found, PythonClass) else current
-        return self._types[of]
+    def _type(self, of: Type) -> PythonClass | Type:
+        seen = set()
+        found = self._follow(Global(of.package, of.name), set())
+        while isinstance(found, Variable) and found not in seen and (other := found.as_type):
+            seen.add(found)
+            of, found = other, self._follow(Global(other.package, other.name), set())
+        if isinstance(found, Global):
+            return of._replace(package=found.package, name=found.name)
+        return found if isinstance(found, PythonClass) else of
 
-    def lineage(self, start: PythonClass) -> Lineage:
-        if start not in self._lineages:
-            order: list[PythonClass | Type] = []
-            seen = set()
+    def _lineage(self, start: PythonClass) -> Lineage:
+        order = self._bases_first(start, set())[::-1]
+        return Lineage(
+            [base for base in order if isinstance(base, PythonClass)],
+            tuple(base for base in order if isinstance(base, Type) and base[:2] not in _MARKERS),
+        )
 
-            # Reversed, this puts every class before its bases, and bases from left to right.
-            def visit(each: PythonClass | Type) -> None:
-                if each not in seen:
-                    seen.add(each)
-                    for base in reversed(each.declaration.bases) if isinstance(each, PythonClass) else ():
-                        visit(self.type(base))
-                    order.append(each)
-
-            visit(start)
-            order.reverse()
-            self._lineages[start] = Lineage(
-                [each for each in order if isinstance(each, PythonClass)],
-                tuple(each for each in order if isinstance(each, Type) and each[:2] not in _MARKERS),
-            )
-        return self._lineages[start]
-
-    def member(self, of: PythonClass, name: str) -> Function | Field | Foreign | None:
-        if (of, name) not in self._members:
-            self._members[of, name] = self._member(of, name)
-        return self._members[of, name]
+    def _bases_first(self, of: PythonClass | Type, seen: set[PythonClass | Type]) -> list[PythonClass | Type]:
+        """Reversed, this puts every class before its bases, and bases from left to right."""
+        if of in seen:
+            return []
+        seen.add(of)
+        bases = of.declaration.bases if isinstance(of, PythonClass) else ()
+        return [*[found for base in reversed(bases) for found in self._bases_first(self.type(base), seen)], of]
 
     def extends(self, candidate: PythonClass, base: PythonClass | Type) -> bool:
         classes, foreign = self.lineage(candidate)
         if isinstance(base, Type):
-            return any(each[:2] == base[:2] for each in foreign)
+            return any(other[:2] == base[:2] for other in foreign)
         if base in classes:
             return base is not candidate
-        required = (method.name for each in self.lineage(base).classes for method in each.methods)
+        required = [method.name for owner in self.lineage(base).classes for method in owner.methods]
         return base.declaration.form == "interface" and all(
             isinstance(self.member(candidate, name), (Function, Field)) for name in required
         )
 
     def _member(self, of: PythonClass, name: str) -> Function | Field | Foreign | None:
         classes, foreign = self.lineage(of)
-        declared = [each.members[name] for each in classes if name in each.members]
+        declared = [owner.members[name] for owner in classes if name in owner.members]
         if declared and isinstance(declared[0], Definition):
             return declared[0]
-        fields = [each.field for each in declared if isinstance(each, Variable)]
-        fields += [Field(each.type) for each in declared if isinstance(each, PythonClass)]
-        fields += [Field(each.attributes[name].type) for each in classes if name in each.attributes]
+        fields = [member.field for member in declared if isinstance(member, Variable)]
+        fields += [Field(member.type) for member in declared if isinstance(member, PythonClass)]
+        fields += [Field(owner.attributes[name].type) for owner in classes if name in owner.attributes]
         if fields:
             return fields[0]._replace(type=next((field.type for field in fields if field.type), None))
         return Foreign(foreign) if foreign else None
 
     def _follow(self, name: Global, seen: set[tuple[str, str]]) -> _Found:
-        home, rest = name.package, [name.name]
-        while home and not self._index.is_module(home):
-            home, _, part = home.rpartition(".")
+        package, rest = name.package, [name.name]
+        while package and not self._index.is_module(package):
+            package, _, part = package.rpartition(".")
             rest.insert(0, part)
-        if not home:
+        if not package:
             return name
         while rest:
             first, *after = rest
-            module = self.declaring(home, first, set())
+            module = self.declaring(package, first, set())
             if module and (module.name, first) not in seen:
                 seen.add((module.name, first))
                 return self._through(module, module.bindings[first], rest, seen)
-            child = self._index.child(home, first)
+            child = self._index.child(package, first)
             if not child:
                 break
-            home, rest = child, after
-        return split(".".join((home, *rest)))
+            package, rest = child, after
+        return split(".".join((package, *rest)))
 
     def _through(self, module: Module, binding: Binding, rest: list[str], seen: set[tuple[str, str]]) -> _Found:
         """What the dotted name `rest` is, given what the module binds its first part to."""

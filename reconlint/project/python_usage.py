@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator
-from functools import cached_property
-from typing import Final
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
+from typing import Final, NamedTuple
 
 from reconlint.project.files import Files
+from reconlint.project.graph import reachable
 from reconlint.project.python_imports import ModuleIndex
 
 _HEADER: Final = re.compile(
@@ -20,56 +21,58 @@ _NOT_OF_SELF: Final = re.compile(rb"\.(?<!\bself\.)([\w\x80-\xff]+)")
 _CONTAINER_METHODS: Final = frozenset({b"get", b"update", b"items", b"keys", b"values", b"append", b"pop", b"copy"})
 
 
+class _Method(NamedTuple):
+    name: bytes
+    may_override: bool  # then a base class may call it on `self`
+
+
 class Usage:
     def __init__(self, files: Files, index: ModuleIndex) -> None:
         self._files = files
         self._index = index
+        self._files_by_attribute = cache(self._index_attributes)
 
     def importing(self, path: str) -> set[str]:
         """The file, and those that import it directly or through others."""
-        return self._closure([path], by_methods=False)
+        return set(reachable([path], lambda imported: self._index.importers.get(imported, ())))
 
     def reaching(self, paths: Collection[str]) -> set[str]:
         """Also follows method names, since a caller need not import the class."""
-        return self._closure(paths, by_methods=True)
+        starts: list[str | _Method] = [path for path in paths if path.endswith(".py")]
+        return {*paths, *(node for node in reachable(starts, self._users) if isinstance(node, str))}
 
     def names_for(self, name: str, paths: Collection[str]) -> set[str]:
         """The name, and what these files rename it to."""
-        names, pending = {name}, [name]
-        while pending:
-            current = pending.pop().encode()
-            renaming = re.compile(
-                rb"\b%s\s+as\s+(\w+)|^(\w+)[ \t]*=[ \t]*[\w.]*\b%s[ \t\r]*$" % (current, current), re.M
-            )
-            for content in map(self._files.read, paths):
-                for match in renaming.finditer(content) if current in content else ():
-                    if (other := (match[1] or match[2]).decode()) not in names:
-                        names.add(other)
-                        pending.append(other)
-        return names
+
+        def aliases(current: str) -> list[str]:
+            word = current.encode()
+            renaming = re.compile(rb"\b%s\s+as\s+(\w+)|^(\w+)[ \t]*=[ \t]*[\w.]*\b%s[ \t\r]*$" % (word, word), re.M)
+            contents = [content for content in map(self._files.read, paths) if word in content]
+            return [(match[1] or match[2]).decode() for content in contents for match in renaming.finditer(content)]
+
+        return set(reachable([name], aliases))
 
     @cached_property
     def _protocol_methods(self) -> set[bytes]:
         paths = (path for path in self._index.paths if b"Protocol" in self._files.read(path))
         return {name for path in paths for name, bases in self._files.derived(_methods, path) if b"Protocol" in bases}
 
-    def _callers(self, name: bytes, bases: bytes) -> Iterator[str]:
-        """The files that may call a method without importing its class."""
-        is_override = bool(bases.strip(b"() ")) or name in self._protocol_methods
-        for path in self._index.paths if is_override or name not in _CONTAINER_METHODS else ():
-            if name in self._files.derived(_attributes if is_override else _foreign_attributes, path):
-                yield path
+    def _users(self, node: str | _Method) -> Sequence[str | _Method]:
+        """A file leads to its importers and its methods, and a method to the files that may call it."""
+        if isinstance(node, _Method):
+            is_followed = node.may_override or node.name not in _CONTAINER_METHODS
+            return self._files_by_attribute(node.may_override).get(node.name, []) if is_followed else []
+        methods = [
+            _Method(name, bool(bases.strip(b"() ")) or name in self._protocol_methods)
+            for name, bases in self._files.derived(_methods, node)
+        ]
+        return [*self._index.importers.get(node, ()), *methods]
 
-    def _closure(self, paths: Collection[str], by_methods: bool) -> set[str]:
-        found = set(paths)
-        pending = [path for path in found if path.endswith(".py")]
-        while pending:
-            path = pending.pop()
-            users = set(self._index.importers.get(path, ()))
-            for name, bases in self._files.derived(_methods, path) if by_methods else ():
-                users.update(self._callers(name, bases))
-            pending += users - found
-            found |= users
+    def _index_attributes(self, with_own_methods: bool) -> dict[bytes, list[str]]:
+        found: dict[bytes, list[str]] = {}
+        for path in self._index.paths:
+            for name in self._files.derived(_attributes if with_own_methods else _foreign_attributes, path):
+                found.setdefault(name, []).append(path)
         return found
 
 

@@ -65,8 +65,8 @@ def _is_left_out(root: Path, project: Path, path: Path) -> bool:
     if third_party.is_installed(folder) or "/testdata/" in folder or "/vendor/" in folder:
         return True
     # In a work tree its controllers are found all the same, and it keeps its history and settings.
-    is_doubted = production.NAMED_LIKE_TEST.search(folder) or production.UNBUILT_FOLDER.search(folder)
-    return bool(is_doubted) and not os.path.exists(root / ".git")
+    looks_unshipped = production.NAMED_LIKE_TEST.search(folder) or production.UNBUILT_FOLDER.search(folder)
+    return bool(looks_unshipped) and not os.path.exists(root / ".git")
 
 
 def _ignored(root: Path, paths: Iterable[Path]) -> set[Path]:

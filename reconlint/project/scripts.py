@@ -21,8 +21,9 @@ def script_kind(path: str) -> str:
     """By its name: "make", "shell", "workflow" or "". A name with no extension may be a shell script's."""
     if path.endswith((".go", ".py")):
         return ""
-    name = _NAMES.fullmatch(path.rpartition("/")[2])
-    return (name.lastgroup or "") if name else "workflow" if _WORKFLOW.fullmatch(path) else ""
+    if name := _NAMES.fullmatch(path.rpartition("/")[2]):
+        return name.lastgroup or ""
+    return "workflow" if _WORKFLOW.fullmatch(path) else ""
 
 
 def is_shipped(path: str) -> bool:

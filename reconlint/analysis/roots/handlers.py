@@ -31,25 +31,27 @@ def handler_roots(symbols: Symbols, files: Files, path: str) -> list[Root]:
     return found
 
 
-def _wrangler(origins: Origins, place: Position) -> Iterator[Root]:
-    call = place.function.body[place.at]
+def _wrangler(origins: Origins, position: Position) -> Iterator[Root]:
+    call = position.function.body[position.at]
     name = called_name(call)
     is_plain = name in (wrangler.ON_CHANGE, wrangler.ON_REMOVE)
     if not isinstance(call, Call) or len(call.args) < 3 or not (is_plain or wrangler.STATUS_REGISTRAR.fullmatch(name)):
         return
+    deleting = True if name == wrangler.ON_REMOVE else None
+    # A status registrar takes a context, a controller, a condition and a name first.
     for handler in (found for arg in call.args[-1 if is_plain else 4 :] for found in origins.functions(arg)):
         if len(handler.params) - bool(handler.receiver) == 2 and _returns_error(handler):
-            yield Root(handler, Framework.WRANGLER, name == wrangler.ON_REMOVE or None, registration=place)
+            yield Root(handler, Framework.WRANGLER, deleting, registration=position)
 
 
-def _reconciler_io(origins: Origins, place: Position) -> Iterator[Root]:
-    for literal in expressions_in(place.function.body[place.at]):
+def _reconciler_io(origins: Origins, position: Position) -> Iterator[Root]:
+    for literal in expressions_in(position.function.body[position.at]):
         if isinstance(literal, Compose) and literal.type and re.fullmatch(reconciler_io.PACKAGE, literal.type.package):
             for key, value in literal.entries:
                 deleting = reconciler_io.ENTRIES.get(str(key.value)) if isinstance(key, Const) else None
                 for handler in origins.functions(value) if deleting is not None else ():
                     if len(handler.params) - bool(handler.receiver) == 2:
-                        yield Root(handler, Framework.RECONCILER_IO, deleting, registration=place)
+                        yield Root(handler, Framework.RECONCILER_IO, deleting, registration=position)
 
 
 def _returns_error(function: Function) -> bool:

@@ -7,21 +7,29 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Final
 
 from reconlint.analysis.roots.model import Framework, Position, Root
-from reconlint.analysis.roots.origins import Choices, Origin, Origins, with_closures
+from reconlint.analysis.roots.origins import (
+    Choices,
+    Origin,
+    Origins,
+    keyword_arguments,
+    positional_arguments,
+    with_closures,
+)
 from reconlint.frameworks import kopf
 from reconlint.ir.declarations import Decorator, Function
 from reconlint.ir.expressions import UNKNOWN, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Call
+from reconlint.languages.python.lexical import without_prose
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
-_KOPF: Final = re.compile(rb"kopf")
-_REGISTRAR: Final = rb"\bon\.(?:create|update|resume|delete|field|event|timer|daemon)\b"
-_NAMES_REGISTRAR: Final = re.compile(_REGISTRAR)
+_HANDLER_KIND: Final = rb"(?:create|update|resume|delete|field|event|timer|daemon)\b"
+_REGISTRAR: Final = re.compile(rb"\bon\." + _HANDLER_KIND)
+_REGISTRAR_OR_ALIAS: Final = re.compile(rb"(?:on|kopf)\s*\.\s*%s|from\s+kopf\b|kopf[\w.]*\s+as\b" % _HANDLER_KIND)
 # kopf, or a registrar, other than as a decorator: only then must bodies be searched.
 _AS_VALUE: Final = re.compile(
-    rb"^[ \t]*+(?:(?![@#]|import\b|from\b)[^#\n]*?(?:" + _REGISTRAR + rb"|kopf\.(?:on|timer|daemon)\b"
-    rb"|[(,=] *kopf *(?:[,)]|\r?$))|kopf,?\r?$|import kopf as|from kopf(?:\.on import|\b.* (?:as|timer|daemon)\b))",
+    rb"^[ \t]*+(?:(?!@|import\b|from\b).*?(?:" + _REGISTRAR.pattern + rb"|kopf\.(?:on|timer|daemon)\b"
+    rb"|[(,=] *kopf *(?:[,)]|\r?$))|kopf,? *\r?$|import kopf as|from kopf(?:\.on import|\b.* (?:as|timer|daemon)\b))",
     re.MULTILINE,
 )
 _SUBHANDLERS: Final = re.compile(r"\b(?:subhandler|this|execute|register)\b")
@@ -32,13 +40,12 @@ _FOR_ANY_OBJECT: Final = ("event", "timer", "daemon")
 
 def kopf_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
     """One root for deleting and one for all else: stacked decorators run the same code."""
-    decorating = (path for path in paths if b"@" in files.read(path))
-    functions = (function for path in decorating for function in symbols.functions_mentioning(path, _KOPF))
-    roots = [root for function in functions for root in _plainly_decorated(function)]
+    decorating = [path for path in paths if _may_decorate(files.read(path))]
+    roots = [root for path in decorating for function in symbols.functions(path) for root in _decorated(function)]
     search = _Search(Origins(symbols))
     for path in _files_with_registrars(symbols, files, paths):
         for function in symbols.functions(path):
-            roots += [*search.decorated(function), *search.called_in(function, {})]
+            roots += [*search.indirectly_decorated(function), *search.called_in(function, {})]
     for root in roots:
         roots += [sub for sub in search.subhandlers(root) if sub.function not in (known.function for known in roots)]
     unique: dict[tuple[Function, bool], Root] = {}
@@ -48,7 +55,11 @@ def kopf_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[R
     return list(unique.values())
 
 
-def _plainly_decorated(function: Function) -> Iterator[Root]:
+def _may_decorate(content: bytes) -> bool:
+    return b"@" in content and b"kopf" in content and bool(_REGISTRAR_OR_ALIAS.search(content))
+
+
+def _decorated(function: Function) -> Iterator[Root]:
     """The registrar may also be an argument of the project's own decorator."""
     for decorator in function.decorators:
         for expr in (decorator.callee, *decorator.args, *decorator.keywords.values()):
@@ -58,23 +69,26 @@ def _plainly_decorated(function: Function) -> Iterator[Root]:
 
 def _files_with_registrars(symbols: Symbols, files: Files, paths: Collection[str]) -> list[str]:
     """Those that use kopf as a value, and those that they can hand it to."""
-    with_kopf = (path for path in files.paths if path.endswith(".py") and b"kopf" in files.read(path))
-    givers = {path for path in with_kopf if _AS_VALUE.search(files.read(path))}
-    if not givers:
+    sources = {path for path in files.paths if path.endswith(".py") and files.derived(_uses_kopf_as_value, path)}
+    if not sources:
         return []
-    found = {imported for path in givers.intersection(paths) for imported in symbols.imported_files(path)}
+    found = {imported for path in sources.intersection(paths) for imported in symbols.imported_files(path)}
     for path in paths:
-        is_user = not givers.isdisjoint(symbols.imported_files(path))
-        if path in givers or is_user or _NAMES_REGISTRAR.search(files.read(path)):
+        imports_source = not sources.isdisjoint(symbols.imported_files(path))
+        if path in sources or imports_source or _REGISTRAR.search(files.read(path)):
             found.add(path)
     return sorted(found)
+
+
+def _uses_kopf_as_value(content: bytes) -> bool:
+    return b"kopf" in content and bool(_AS_VALUE.search(without_prose(content)))
 
 
 class _Search:
     def __init__(self, origins: Origins) -> None:
         self._origins = origins
 
-    def decorated(self, function: Function) -> Iterator[Root]:
+    def indirectly_decorated(self, function: Function) -> Iterator[Root]:
         for decorator in function.decorators:
             args = (*decorator.args, *decorator.keywords.values())
             written = Call((), decorator.callee, args, decorator.anchor, keywords=tuple(decorator.keywords))
@@ -100,14 +114,14 @@ class _Search:
             return
         found: list[tuple[Function, Mapping[str, Expr]]] = []
         for nested in with_closures([function])[1:]:
-            own = (one for one in nested.decorators if _is_named(one.callee, kopf.SUBHANDLER))
-            found += [(nested, one.keywords) for one in own]
+            marks = (mark for mark in nested.decorators if kopf.SUBHANDLER.fullmatch(_dotted(mark.callee)))
+            found += [(nested, mark.keywords) for mark in marks]
         for call in function.body:
             if isinstance(call, Call) and call.callee in _RUNNERS and call.args:
-                keywords = dict(zip(reversed(call.keywords), reversed(call.args), strict=False))
+                keywords = dict(keyword_arguments(call))
                 given = keywords.get("fns") or keywords.get("fn") or call.args[0]
                 members = Op("each", (given,)), *_put_into(function, given)
-                found += [(one, keywords) for expr in (given, *members) for one, _ in self._functions(expr, {})]
+                found += [(handler, keywords) for expr in (given, *members) for handler, _ in self._functions(expr, {})]
         inherited = {name: value for name, value in decorator.keywords.items() if name not in kopf.RETRY_SETTINGS}
         for handler, settings in found:
             own_settings = {name: value for name, value in settings.items() if name in kopf.RETRY_SETTINGS}
@@ -132,9 +146,8 @@ class _Search:
 
     def _decorator(self, registrar: Global, call: Call, handler: Function, choices: Choices) -> Decorator:
         """As if it were written above the handler, where the registering function's variables mean nothing."""
-        count = len(call.args) - len(call.keywords)
-        args = tuple(self._constant(arg, choices) for arg in call.args[:count])
-        keywords = self._keywords(list(zip(call.keywords, call.args[count:], strict=True)), choices)
+        args = tuple(self._constant(arg, choices) for arg in positional_arguments(call))
+        keywords = self._keywords(keyword_arguments(call), choices)
         return Decorator(registrar, args, keywords, handler.anchor)
 
     def _keywords(self, written: list[tuple[str, Expr]], choices: Choices) -> dict[str, Expr]:
@@ -161,12 +174,12 @@ def _put_into(function: Function, container: Expr) -> Iterator[Expr]:
             yield step.value
 
 
-def _is_named(expr: Expr, name: re.Pattern[str]) -> bool:
-    return isinstance(expr, Global) and bool(name.fullmatch(f"{expr.package}.{expr.name}"))
+def _dotted(expr: Expr) -> str:
+    return f"{expr.package}.{expr.name}" if isinstance(expr, Global) else ""
 
 
 def _handler_kind(expr: Expr) -> str:
-    match = kopf.REGISTRAR.fullmatch(f"{expr.package}.{expr.name}") if isinstance(expr, Global) else None
+    match = kopf.REGISTRAR.fullmatch(_dotted(expr))
     return match[1] if match else ""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container
 from posixpath import dirname
 
 from reconlint.analysis.roots.model import Framework, Root
@@ -26,7 +26,6 @@ _HARMLESS = re.compile(
     rb"|\.Delete\(.*\)[;\s]+(?:if )?(\w+) != nil && !\w+\.IsNotFound\(\2\) \{\s*return\b"
 )
 _CHANGES_FINALIZER = re.compile(r"(?:Add|Remove)Finalizer\s*\(")
-_GO_OPEN_HINTS = (b"k8s.io/",)
 _PYTHON_OPEN = re.compile(rb"inalizer|INALIZER|ot[fF]ound|DoesNotExist|404\b(?<!\w404)|_namespaced_|_cluster_custom_")
 _PYTHON_HINT = re.compile(rb"kopf|kubernetes|pykube|kr8s|kube|k8s")
 
@@ -36,7 +35,7 @@ def may_matter(files: Files, path: str) -> bool:
     content = files.read(path)
     if path.endswith(".py"):
         return bool(_PYTHON_HINT.search(content))
-    return any(hint in content for hint in (*_GO_OPEN_HINTS, b"knative.dev/"))
+    return b"k8s.io/" in content or b"knative.dev/" in content
 
 
 def serves_tests(symbols: Symbols, files: Files, root: Root) -> bool:
@@ -52,34 +51,35 @@ def serves_tests(symbols: Symbols, files: Files, root: Root) -> bool:
 
 def open_candidates(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
     """The functions of a file that may hold a watched event, and that no root has reached."""
-    if symbols.language == "python":  # the fault is often in a caller that has none of the words
-        found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
-    else:
+    if symbols.language == "go":
         return _open_go_roots(symbols, files, path, reached)
-    return [Root(it, Framework.NONE) for it in found if it not in reached]
+    # All of the file, since the fault is often in a caller that has none of the words.
+    found = symbols.functions(path) if symbols.functions_mentioning(path, _PYTHON_OPEN) else ()
+    return [Root(function, Framework.NONE) for function in found if function not in reached]
 
 
 def _open_go_roots(symbols: Symbols, files: Files, path: str, reached: Container[Function]) -> list[Root]:
-    found = [it for it in symbols.functions_mentioning(path, _GO_OPEN) if it not in reached]
+    found = [function for function in symbols.functions_mentioning(path, _GO_OPEN) if function not in reached]
     if b"workqueue" not in files.read(path):  # a worker would retry a plainly returned NotFound
-        found = [it for it in found if _GO_OPEN.search(_HARMLESS.sub(b"", it.text.encode()))]
+        found = [function for function in found if _GO_OPEN.search(_HARMLESS.sub(b"", function.text.encode()))]
     # The other half of a finalizer's fault may lie in the caller of the helper that changes it.
-    callers = _callers_in(symbols, path, [it for it in found if _CHANGES_FINALIZER.search(it.text)])
+    callers = _callers_in(symbols, path, [helper for helper in found if _CHANGES_FINALIZER.search(helper.text)])
     functions = dict.fromkeys((*found, *callers, *_deleting_callers(symbols, path, found)))
-    return [Root(it, Framework.NONE, has_finalizer=it in callers) for it in functions if it not in reached]
+    unreached = [function for function in functions if function not in reached]
+    return [Root(function, Framework.NONE, has_finalizer=function in callers) for function in unreached]
 
 
-def _callers_in(symbols: Symbols, path: str, helpers: list[Function]) -> Sequence[Function]:
+def _callers_in(symbols: Symbols, path: str, helpers: list[Function]) -> Collection[Function]:
     """The file's functions that seem to call one of these, going by their text."""
-    names = b"|".join(it.name.encode() for it in helpers)
-    return symbols.functions_mentioning(path, re.compile(rb"(?:%s)\s*\(" % names)) if names else ()
+    names = b"|".join(helper.name.encode() for helper in helpers)
+    return dict.fromkeys(symbols.functions_mentioning(path, re.compile(rb"(?:%s)\s*\(" % names))) if names else ()
 
 
 def _deleting_callers(symbols: Symbols, path: str, found: list[Function]) -> list[Function]:
     """The functions that delete something, and leave the test for NotFound to one of these helpers."""
-    layer = [it for it in found if "NotFound" in it.text]
+    layer = [function for function in found if "NotFound" in function.text]
     callers: list[Function] = []
-    while helpers := [it for it in layer if any(var.type == _ERROR for var in it.params)]:
-        layer = [it for it in _callers_in(symbols, path, helpers) if it not in callers]
+    while helpers := [function for function in layer if any(param.type == _ERROR for param in function.params)]:
+        layer = [caller for caller in _callers_in(symbols, path, helpers) if caller not in callers]
         callers += layer
-    return [it for it in callers if ".Delete(" in it.text]
+    return [caller for caller in callers if ".Delete(" in caller.text]

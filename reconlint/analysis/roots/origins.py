@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Final, TypeAlias
 
 from reconlint.ir.declarations import Class, Field, Function, Signature
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Type, Var
 from reconlint.ir.instructions import Assign, Call, Return
 from reconlint.ir.mentions import expressions_in
+from reconlint.ir.shape import Shape
+from reconlint.project.graph import reachable
 from reconlint.project.symbols import Symbols
 
 # A Type stands for its instances, a Global for a name from a library, and a Call for what a library returns.
@@ -19,7 +22,7 @@ Choices: TypeAlias = Mapping[Function | Op, Call | Origin]
 Traced: TypeAlias = tuple[Origin, Choices]
 
 _TRANSPARENT: Final = ("address", "deref", "or", "and", "spread", "?")
-_MOST_TRACES: Final = 2000  # for one expression: a value that is passed everywhere has no end of origins
+_MAX_TRACES: Final = 2000  # for one expression: a value that is passed everywhere has no end of origins
 _CONSTRUCTOR: Final = "__init__"
 
 
@@ -28,17 +31,18 @@ class Origins:
         self._seeks_callers = seeks_callers  # to learn what a parameter is given, which takes a search of the project
         self._symbols = symbols
         self._python = symbols.language == "python"
-        self._open: set[object] = set()  # what is being traced: a value may be defined by itself
+        self._in_progress: set[object] = set()  # a value may be defined by itself
         self._traces = 0
         self._callers: dict[Function, list[Call]] = {}
+        self.shape = cache(Shape)
 
     def of(self, expr: Expr, choices: Choices) -> list[Traced]:
-        self._traces = self._traces + 1 if self._open else 0
-        if expr in self._open or self._traces > _MOST_TRACES:
+        self._traces = self._traces + 1 if self._in_progress else 0
+        if expr in self._in_progress or self._traces > _MAX_TRACES:
             return []
-        self._open.add(expr)
+        self._in_progress.add(expr)
         found = list(self._trace(expr, choices))
-        self._open.remove(expr)
+        self._in_progress.remove(expr)
         return found
 
     def functions(self, expr: Expr) -> list[Function]:
@@ -101,14 +105,15 @@ class Origins:
             chosen = choices.get(function)
             calls = [chosen] if isinstance(chosen, Call) else self._calls_of(function) if self._seeks_callers else []
             for call in calls:
-                given = argument(call, function, var) or function.defaults.get(var)
+                given = _argument(call, function, var) or function.defaults.get(var)
                 yield from self.of(given, {**choices, function: call}) if given else ()
             if not calls and var in function.defaults:
                 yield from self.of(function.defaults[var], choices)
-        for step in function.body:
-            if isinstance(step, Assign) and step.target is var:
+        for at in self.shape(function).definitions.get(var, ()):
+            step = function.body[at]
+            if isinstance(step, Assign):
                 yield from self.of(step.value, choices)
-            elif isinstance(step, Call) and var in step.results:
+            elif isinstance(step, Call):
                 yield from self.result(step, choices, step.results.index(var))
 
     def _declared(self, found: object, choices: Choices) -> Iterator[Traced]:
@@ -170,22 +175,30 @@ class Origins:
             target = function.receiver if function.name == _CONSTRUCTOR and function.receiver else function
             for user in with_closures(self._symbols.users(function)):
                 for call in user.body:
-                    if isinstance(call, Call) and getattr(call.callee, "name", "") == target.name.rpartition(".")[2]:
+                    if isinstance(call, Call) and called_name(call) == target.name.rpartition(".")[2]:
                         callees = [callee for callee, _ in self.of(call.callee, {})]
                         found += [call] if target in callees or not callees else []
         return self._callers[function]
 
 
-def argument(call: Call, function: Function, param: Var) -> Expr | None:
+def positional_arguments(call: Call) -> tuple[Expr, ...]:
+    return call.args[: len(call.args) - len(call.keywords)]
+
+
+def keyword_arguments(call: Call) -> list[tuple[str, Expr]]:
+    return list(zip(call.keywords, call.args[len(call.args) - len(call.keywords) :], strict=True))
+
+
+def _argument(call: Call, function: Function, param: Var) -> Expr | None:
     """What a call gives for one parameter."""
-    count, position = len(call.args) - len(call.keywords), function.params.index(param) - _implicit(function)
+    from_param_on = positional_arguments(call)[function.params.index(param) - _implicit(function) :]
     if param is function.rest:
-        return Compose(None, tuple((None, arg) for arg in call.args[position:count]), -1)
-    keywords = dict(zip(call.keywords, call.args[count:], strict=True))
+        return Compose(None, tuple((None, arg) for arg in from_param_on), -1)
+    keywords = dict(keyword_arguments(call))
     if param is function.keywords:
         named = {other.name for other in function.params}
         return Compose(None, tuple((Const(name), arg) for name, arg in keywords.items() if name not in named), -1)
-    return keywords.get(param.name) or (call.args[position] if position < count else None)
+    return keywords.get(param.name) or next(iter(from_param_on), None)
 
 
 def called_name(step: object) -> str:
@@ -204,11 +217,11 @@ def stored(function: Function, field: str) -> Iterator[Expr]:
 
 
 def with_closures(functions: Iterable[Function]) -> list[Function]:
-    found = list(functions)
-    for function in found:
-        exprs = (expr for step in function.body for expr in expressions_in(step))
-        found += [expr.function for expr in exprs if isinstance(expr, Closure) and expr.function not in found]
-    return found
+    return reachable(functions, _closures)
+
+
+def _closures(function: Function) -> list[Function]:
+    return [expr.function for step in function.body for expr in expressions_in(step) if isinstance(expr, Closure)]
 
 
 def _implicit(function: Function) -> int:

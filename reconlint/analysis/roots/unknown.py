@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from reconlint.languages.go.lexical import without_comments
+from reconlint.languages.python.lexical import without_prose
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
@@ -21,7 +22,6 @@ _WATCHES: Final = (
     re.compile(rb"\.New(?:Indexer|Shared|SharedIndex)?Informer\w*\(|workqueue\.New\w*[(\[]"),
     re.compile(rb"\.(?:[Ww]atch|watch_\w+)\(|\bWatch\(\)"),
 )
-_PYTHON_PROSE: Final = re.compile(rb'"{3}(?s:.*?)"{3}|#.*')
 
 
 def likely_controller(symbols: Symbols, files: Files, paths: Iterable[str]) -> str:
@@ -29,13 +29,7 @@ def likely_controller(symbols: Symbols, files: Files, paths: Iterable[str]) -> s
     found: list[tuple[int, str, int]] = []
     for path in paths:
         if any(map(_CLIENT.fullmatch, symbols.imports(path))):
-            code = _code(path, files.read(path))
+            code = (without_comments if path.endswith(".go") else without_prose)(files.read(path))
             matches = ((rank, pattern.search(code)) for rank, pattern in enumerate(_WATCHES))
             found += [(rank, path, code.count(b"\n", 0, match.start()) + 1) for rank, match in matches if match]
     return "{}:{}".format(*min(found)[1:]) if found else ""
-
-
-def _code(path: str, content: bytes) -> bytes:
-    if path.endswith(".go"):
-        return without_comments(content)
-    return _PYTHON_PROSE.sub(lambda prose: b"\n" * prose[0].count(b"\n"), content)

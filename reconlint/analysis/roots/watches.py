@@ -14,12 +14,14 @@ from reconlint.analysis.roots.origins import Origins, called_name, stored, with_
 from reconlint.frameworks import client_go
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Expr, Index, Op
-from reconlint.ir.instructions import Assign, Call, Jump, Return
+from reconlint.ir.instructions import Assign, Call, Return
+from reconlint.languages.python.lexical import without_prose
 from reconlint.project.files import Files
+from reconlint.project.graph import reachable
 from reconlint.project.symbols import Symbols
 
 _WATCH_SIGNS: Final = re.compile(rb"""ADDED|MODIFIED|DELETED|\[["']object["']\]|\.stream\(|\.watch\w*\(""")
-_WATCH_OR_POLL_SIGNS: Final = re.compile(_WATCH_SIGNS.pattern + rb"""|[\[(]["']items["']""")
+_POLL_SIGN: Final = re.compile(rb"""[\[(]["']items["']""")
 _DISPATCHES: Final = re.compile(r"ADDED|MODIFIED|DELETED|deletion_?[tT]imestamp|\btype\b")
 _LOOP_WORDS: Final = re.compile(rb"ADDED|MODIFIED|DELETED|\b(?:object|stream|watch|items)")  # a text has no brackets
 _WATCH: Final = re.compile(r"stream|watch(_\w+)?")
@@ -30,47 +32,56 @@ _GO_WRITES: Final = re.compile(
     r"\.\s*(?:Create|Update|Patch|Delete)\w*\([^)]*(?:ctx|ontext|Options)|\)\.\s*(?:Create|Update|Delete)\(|inalizer"
 )
 _GO_HINTS: Final = (b"ResourceEventHandler", b"ResultChan", b") OnAdd(")
-_MOST_HELPERS: Final = 12  # in which a handler's first write is looked for
+_GO_QUEUE_IMPORTS: Final = (b"/workqueue", b'/reconcile"')
+_MAX_HELPERS: Final = 12  # in which a handler's first write is looked for
 
 
 def python_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
-    origins, roots = Origins(symbols, seeks_callers=False), list[Root]()
-    for path in paths:
-        signs = _WATCH_SIGNS if b"kopf" in files.read(path) else _WATCH_OR_POLL_SIGNS
-        if signs.search(files.read(path)) and may_matter(files, path):
-            roots += [
-                root for one in symbols.functions_mentioning(path, _LOOP_WORDS) for root in _loop(symbols, origins, one)
-            ]
-    return roots
+    origins = Origins(symbols, seeks_callers=False)
+    likely = [path for path in paths if _may_watch_or_poll(symbols, files, path)]
+    functions = (function for path in likely for function in symbols.functions_mentioning(path, _LOOP_WORDS))
+    return [root for function in functions for root in _loop_roots(symbols, origins, function)]
 
 
-def _loop(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
+def _may_watch_or_poll(symbols: Symbols, files: Files, path: str) -> bool:
+    content = files.read(path)
+    if not may_matter(files, path):
+        return False
+    if _WATCH_SIGNS.search(content) and _WATCH_SIGNS.search(without_prose(content)):
+        return True
+    if b"kopf" in content or not _POLL_SIGN.search(content):
+        return False
+    return any(b"_custom_object" in files.read(other) for other in reachable([path], symbols.imported_files))
+
+
+def _loop_roots(symbols: Symbols, origins: Origins, function: Function) -> list[Root]:
+    """Of the first loop that is a controller's: one root, or one for each subclass that does the work."""
+    reads_events = "ADDED" in function.text and "object" in function.text
     for at, step in enumerate(function.body):
         if not (isinstance(step, Assign) and isinstance(step.value, Op) and step.value.op == "each"):
             continue
-        sources, body = _sources(origins, step.value.args[0]), _loop_body(function, at)
-        is_watch = any(map(_WATCH.fullmatch, sources)) or ("ADDED" in function.text and "object" in function.text)
-        is_poll = any(map(_POLL.fullmatch, sources)) and any(map(_repeats, (function, *symbols.users(function))))
+        sources = _sources(origins, step.value.args[0])
+        is_watch = reads_events or any(map(_WATCH.fullmatch, sources))
+        is_poll = any(map(_POLL.fullmatch, sources)) and any(
+            "sleep" in runner.text and origins.shape(runner).loops for runner in (function, *symbols.users(function))
+        )
         if not (is_watch or is_poll):
             continue
+        shape = origins.shape(function)
+        body = function.body[at : shape.loops.get(shape.loop_around(at) or 0, at)]
         calls = [call for call in body if isinstance(call, Call)]
         helpers = [helper for call in calls for helper in origins.functions(call.callee)]
         hooks = [called_name(call) for call in calls if _is_on_self(call, function)]
         overrides = [method for name in hooks for method in symbols.implementations(function.receiver, name)]
         acts = helpers or overrides or any(_WRITES.fullmatch(called_name(call)) for call in calls)
-        texts = " ".join(one.text for one in (function, *helpers, *overrides))
+        texts = " ".join(part.text for part in (function, *helpers, *overrides))
         # A loop that can end may only wait for something, so it must show more of a controller.
-        can_end = any(isinstance(one, Return) or called_name(one) == "stop" for one in body)
+        can_end = any(isinstance(inner, Return) or called_name(inner) == "stop" for inner in body)
         if acts and ("ADDED" in texts if can_end else is_poll or _DISPATCHES.search(texts)):
             root = Root(function, Framework.WATCH, take=at, polls=not is_watch)
             subclasses = dict.fromkeys(method.receiver for method in overrides if method.receiver != function.receiver)
             return [root._replace(subclass=subclass) for subclass in subclasses] or [root]
     return []
-
-
-def _repeats(function: Function) -> bool:
-    goes_round = (step.target.index < at for at, step in enumerate(function.body) if isinstance(step, Jump))
-    return "sleep" in function.text and any(goes_round)
 
 
 def _is_on_self(call: Call, function: Function) -> bool:
@@ -85,18 +96,14 @@ def _sources(origins: Origins, expr: Expr) -> list[str]:
     return list(map(called_name, found))
 
 
-def _loop_body(function: Function, take: int) -> list[object]:
-    jumps = [(step.target.index, at) for at, step in enumerate(function.body) if isinstance(step, Jump)]
-    end = max([(head, at) for head, at in jumps if head <= take <= at], default=(0, take))[1]
-    return list(function.body[take:end])
-
-
 def go_watch_roots(symbols: Symbols, files: Files, paths: Collection[str]) -> list[Root]:
-    signed = [path for path in paths if any(hint in files.read(path) for hint in _GO_HINTS)]
+    likely = [path for path in paths if any(hint in files.read(path) for hint in _GO_HINTS)]
+    folders = set(map(dirname, likely))
+    beside = [path for path in files.paths if path.endswith(".go") and dirname(path) in folders]
+    with_queue = {dirname(path) for path in beside if any(hint in files.read(path) for hint in _GO_QUEUE_IMPORTS)}
     origins, roots = Origins(symbols), list[Root]()
-    for path in signed:
-        beside = (other for other in files.paths if dirname(other) == dirname(path) and other.endswith(".go"))
-        if any(b"/workqueue" in files.read(other) or b'/reconcile"' in files.read(other) for other in beside):
+    for path in likely:
+        if dirname(path) in with_queue:
             continue  # there, handlers only enqueue
         for function in with_closures(symbols.functions_mentioning(path, _GO_SIGNS)):
             given = (expr for field in client_go.INFORMER_HANDLERS for expr in stored(function, field))
@@ -122,7 +129,7 @@ def _writes(origins: Origins, handler: Function) -> bool:
     for function in reached:
         if _GO_WRITES.search(function.text):
             return True
-        calls = (step for step in function.body if isinstance(step, Call) and len(reached) < _MOST_HELPERS)
+        calls = (step for step in function.body if isinstance(step, Call) and len(reached) < _MAX_HELPERS)
         helpers = (helper for call in calls for helper in origins.functions(call.callee))
         reached += [helper for helper in helpers if helper not in reached and hints.gives_outcome(helper)]
     return False

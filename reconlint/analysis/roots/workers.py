@@ -15,7 +15,7 @@ from reconlint.frameworks import client_go
 from reconlint.frameworks.objects import LOG_METHODS
 from reconlint.frameworks.words import ASKS, words
 from reconlint.ir.declarations import Function
-from reconlint.ir.expressions import Closure, Expr, Var
+from reconlint.ir.expressions import Closure, Var
 from reconlint.ir.instructions import Assign, Call
 from reconlint.ir.mentions import expressions_in, with_parts
 from reconlint.project.files import Files
@@ -23,7 +23,7 @@ from reconlint.project.symbols import Symbols
 
 _TAKES: Final = re.compile(rb"\.(?:Get\(\s*\)|Pop\()")
 _SETTLES: Final = re.compile(r"\.(?:Forget|Done|AddRateLimited)\(\s*\w")
-_MOST_CALLERS: Final = 5
+_MAX_CALLERS: Final = 5
 
 
 def worker_roots(
@@ -31,16 +31,18 @@ def worker_roots(
 ) -> list[Root]:
     """The steps that these files declare. Their worker lies beside them, or in a package that they import."""
     search, folders, wanted = _Search(symbols, is_handler), set(map(dirname, paths)), set(paths)
-    roots: list[Root] = []
-    for path in files.paths:
-        content = files.read(path) if path.endswith(".go") else b""
-        is_worker = (b".Get()" in content and b".Done(" in content) or (b".Pop(" in content and b"/cache" in content)
-        if not is_worker or b"k8s.io/" not in content or files.is_generated(path):
-            continue
-        if dirname(path) in folders or any(path in symbols.imported_files(other) for other in paths):
-            for function in with_closures(symbols.functions_mentioning(path, _TAKES)):
-                roots += search.taken_in(function)
-    return [root for root in roots if root.function.source.path in wanted]
+    likely = [path for path in files.paths if path.endswith(".go") and _may_hold_worker(files, path)]
+    if not folders.issuperset(map(dirname, likely)):
+        imported = {file for path in paths for file in symbols.imported_files(path)}
+        likely = [path for path in likely if dirname(path) in folders or path in imported]
+    workers = (worker for path in likely for worker in with_closures(symbols.functions_mentioning(path, _TAKES)))
+    return [root for worker in workers for root in search.taken_in(worker) if root.function.source.path in wanted]
+
+
+def _may_hold_worker(files: Files, path: str) -> bool:
+    content = files.read(path)
+    takes_item = (b".Get()" in content and b".Done(" in content) or (b".Pop(" in content and b"/cache" in content)
+    return takes_item and b"k8s.io/" in content and not files.is_generated(path)
 
 
 class _Search:
@@ -53,9 +55,11 @@ class _Search:
             if not isinstance(call, Call):
                 continue
             if called_name(call) == "Get" and not call.args and len(call.results) == 2 and _SETTLES.search(worker.text):
-                steps = [] if _reads(worker) else list(self._steps(worker, {call.results[0]}, ()))
-                steps = [step for step in steps if step.function.results] or steps  # the others only prepare
-                yield from steps or ([Root(worker, Framework.WORKQUEUE, take=at)] if _reads(worker) else [])
+                if _reads_object(worker):
+                    yield Root(worker, Framework.WORKQUEUE, take=at)
+                else:
+                    steps = list(self._steps(worker, {call.results[0]}, ()))
+                    yield from [step for step in steps if step.function.results] or steps  # the others only prepare
             elif called_name(call) == "Pop" and len(call.args) == 1:  # a FIFO runs its argument on the next item
                 given = [arg for step in worker.body[at - 1 : at + 1] if isinstance(step, Call) for arg in step.args]
                 for process in (found for arg in given for found in self._origins.functions(arg)):
@@ -63,7 +67,7 @@ class _Search:
 
     def _steps(self, function: Function, item: set[Var], callers: tuple[Position, ...]) -> Iterator[Root]:
         """`item` holds the item, and grows by the variables that are made from it."""
-        for at, step in enumerate(function.body if len(callers) < _MOST_CALLERS else ()):
+        for at, step in enumerate(function.body if len(callers) < _MAX_CALLERS else ()):
             is_from_item = not item.isdisjoint(expressions_in(step))
             if isinstance(step, Assign) and isinstance(step.target, Var) and is_from_item:
                 item.add(step.target)
@@ -74,7 +78,7 @@ class _Search:
                     item.update(step.results[:-1] or step.results)
 
     def _called(self, call: Call, item: set[Var], callers: tuple[Position, ...]) -> Iterator[Root]:
-        given = [index for index, arg in enumerate(call.args) if _holds(arg, item)]
+        given = [index for index, arg in enumerate(call.args) if not item.isdisjoint(with_parts(arg))]
         name = called_name(call)
         is_idle = name in LOG_METHODS or name in client_go.SETTLES or client_go.REQUEUES.fullmatch(name)
         if is_idle or call.mode == "defer" or not (given or isinstance(call.callee, Closure | Var)):
@@ -90,28 +94,25 @@ class _Search:
             is_nested = callee.outer is not None and callee.outer in (callers[0].function, callers[0].function.outer)
             if not (given or is_nested):
                 continue
-            inner = list(self._steps(callee, item | params, callers)) if not _reads(callee) else []
-            is_plumbing = is_nested or _SETTLES.search(callee.text) or not _works(callee)
+            inner = list(self._steps(callee, item | params, callers)) if not _reads_object(callee) else []
+            is_plumbing = is_nested or _SETTLES.search(callee.text) or not _does_work(callee)
             if inner and (is_plumbing or any(self._is_handler(root.function) for root in inner)):
                 yield from inner
-            elif params and _works(callee) and not (is_nested and not _reads(callee)):
+            elif params and _does_work(callee) and (_reads_object(callee) or not is_nested):
                 yield Root(callee, Framework.WORKQUEUE, callers=callers, items=indexes)
 
 
-def _holds(expr: Expr, item: set[Var]) -> bool:
-    return not item.isdisjoint(with_parts(expr))
-
-
-def _reads(function: Function) -> bool:
-    """Whether it fetches the object itself."""
+def _reads_object(function: Function) -> bool:
     calls = (step for step in function.body if isinstance(step, Call) and step.args and step.results)
     return any(called_name(call) in ("Get", client_go.INDEXER_READ) for call in calls)
 
 
-def _works(function: Function) -> bool:
+def _does_work(function: Function) -> bool:
     """A function that only parses the key or fetches the object is no step."""
     first = function.results[0].type if function.results else None
-    gives_value = first is not None and (first.name in client_go.KEY_TYPES or is_api_type(first))
-    gives_value |= first is not None and first.pointer and len(function.results) > 1 and "Result" not in first.name
-    gives_value |= not ASKS.isdisjoint(words(function.name)[:1])
-    return not gives_value and (hints.acts(function) or hints.decides(function) or _reads(function))
+    if first and (first.name in client_go.KEY_TYPES or is_api_type(first)):
+        return False
+    if first and first.pointer and len(function.results) > 1 and "Result" not in first.name:
+        return False
+    is_query = not ASKS.isdisjoint(words(function.name)[:1])
+    return not is_query and (hints.acts(function) or hints.decides(function) or _reads_object(function))

@@ -17,6 +17,7 @@ from reconlint.frameworks import kpt, scripting
 from reconlint.ir.declarations import Function
 from reconlint.ir.source import Problem, Region
 from reconlint.project.files import Files
+from reconlint.project.graph import reachable
 from reconlint.project.scripts import script_kind
 from reconlint.project.symbols import Symbols
 
@@ -45,22 +46,17 @@ class Scripts:
         if any(map(script_kind, self._selected)):
             paths = self._entry_scripts()
             names = [posixpath.basename(path) for path in paths if script_kind(path) == "shell"]
-            makefiles = {
-                path for path in paths if script_kind(path) == "make" and kpt.spells_init(self.files.read(path))
-            }
+            makefiles = {path for path in paths if script_kind(path) == "make" and self._spells_init(path)}
             for path in paths:
-                self._read_script(
-                    self.source(path), [kpt.INIT[0], *names, *(("-C", "-f", "cd") if makefiles - {path} else ())]
-                )
+                sub_make = ("-C", "-f", "cd") if makefiles - {path} else ()
+                self._read_script(self.source(path), [kpt.INIT[0], *names, *sub_make])
         return [execution for execution in self._executions if not self._selected.isdisjoint(execution.paths)]
 
     def problems(self) -> list[Problem]:
         """What could not be read in the selected files. A broken link holds no command."""
-        refused = (self.files.unreadable.get(path) for path in self._scripts if path in self._selected)
-        unreadable = (
-            problem for problem in refused if problem and os.path.isfile(self.files.root / problem.region.path)
-        )
-        return [*unreadable, *(problem for problem in self._problems if problem.region.path in self._selected)]
+        refused = [self.files.unreadable[path] for path in self._scripts if path in self.files.unreadable]
+        found = [problem for problem in refused if os.path.isfile(self.files.root / problem.region.path)]
+        return [problem for problem in (*found, *self._problems) if problem.region.path in self._selected]
 
     def source(self, path: str) -> ScriptSource:
         if path not in self._sources:
@@ -71,8 +67,8 @@ class Scripts:
     def script(self, execution: Execution, path: str) -> ScriptSource | None:
         # The folder that a script is started in is a guess, and a path may begin with an unknown one.
         tail = TOKEN.split(path)[-1].lstrip("/")
-        beside = posixpath.dirname(execution.at.stack[-1].source.path) if execution.at.stack else ""
-        meanings = [*sorted(execution.at.paths(path)), f"{ROOT}/{beside}/{tail}", f"{ROOT}/{tail}"]
+        beside = posixpath.dirname(execution.context.place.source.path) if execution.context.place else ""
+        meanings = [*sorted(execution.context.paths(path)), f"{ROOT}/{beside}/{tail}", f"{ROOT}/{tail}"]
         for meaning in meanings[:1] if path.startswith(ROOT) and not TOKEN.search(path) else meanings:
             if (found := posixpath.normpath(meaning).removeprefix(f"{ROOT}/")) in self._scripts:
                 execution.paths.add(found)
@@ -81,33 +77,36 @@ class Scripts:
 
     def follow(self, execution: Execution, words: list[str], environment: Mapping[str, str]) -> None:
         from reconlint.analysis.scripts.make import Make
-        from reconlint.analysis.scripts.shell import Origin, Shell
+        from reconlint.analysis.scripts.shell import Shell, Snippet
 
         if posixpath.basename(words[0]) in scripting.MAKES:
             folder, names, goals, overrides = scripting.make_arguments(words[1:])
             execution.change_folder(folder)
-            sources = (self.script(execution, posixpath.join(execution.at.folder, name)) for name in names)
+            sources = (self.script(execution, posixpath.join(execution.context.folder, name)) for name in names)
             if makefile := next(filter(None, sources), None):
                 make = Make(execution, environment, overrides)
                 make.read(makefile)
                 make.make(goals)
         elif script_kind(words[0]) == "shell" and (source := self.script(execution, words[0])):
-            Shell(execution, environment, words[1:]).run(source.text, Origin(source))
+            Shell(execution, environment, words[1:]).run(source.text, Snippet(source))
 
     def _entry_scripts(self) -> list[str]:
         """Those that spell the command, and those that name one of them: a wipe often lies in a caller."""
-        found = [path for path in self._scripts if kpt.spells_init(self.files.read(path))]
-        for callee in found:
-            name = posixpath.basename(callee)
-            mention = b"make " if name in scripting.MAKEFILES else name.encode(errors="replace")
-            callers = (path for path in self._scripts if mention in self.files.read(path).replace(b"$(MAKE)", b"make"))
-            found += [path for path in callers if path not in found]
-        return found
+        return reachable(filter(self._spells_init, self._scripts), self._scripts_naming)
+
+    def _spells_init(self, path: str) -> bool:
+        return kpt.spells_init(self.files.read(path))
+
+    def _scripts_naming(self, callee: str) -> list[str]:
+        name = posixpath.basename(callee)
+        mention = b"make " if name in scripting.MAKEFILES else name.encode(errors="replace")
+        return [path for path in self._scripts if mention in self.files.read(path).replace(b"$(MAKE)", b"make")]
 
     def _read_script(self, source: ScriptSource, leads: list[str]) -> None:
+        """Of a Makefile, only the targets that lead to one of the words in `leads` are made."""
         from reconlint.analysis.scripts import workflows
         from reconlint.analysis.scripts.make import Make
-        from reconlint.analysis.scripts.shell import Origin, Shell
+        from reconlint.analysis.scripts.shell import Shell, Snippet
 
         region, kind = source.region(0), script_kind(source.path)
         if kind == "workflow":
@@ -117,7 +116,7 @@ class Scripts:
         elif kind == "shell":
             with self._execution(region) as execution:
                 shell = Shell(execution, {})
-                shell.run(source.text, Origin(source))
+                shell.run(source.text, Snippet(source))
                 shell.run_uncalled()
         else:
             with self._execution(region) as execution:
@@ -130,26 +129,25 @@ class Scripts:
         files = self.files
         if not any(path.endswith(suffix) for path in self._selected):
             return
+        sources = (path for path in files.paths if path.endswith(suffix))
         paths = [
-            path for path in files.paths if path.endswith(suffix) and kpt.spells_init(files.read(path), kpt.ADVICE)
+            path for path in sources if kpt.spells_init(files.read(path), kpt.ADVICE) and not files.is_generated(path)
         ]
-        paths = [path for path in paths if not files.is_generated(path)]
         if not paths:
             return
-        from reconlint.analysis.scripts.programs import Program
+        from reconlint.analysis.scripts.programs import ProgramReader
 
         symbols = self._symbols(suffix)
         entered: set[Function] = set()
         for function in (function for path in paths for function in symbols.code(path)):
-            leading = [function]
-            for callee in leading if kpt.INIT[1] in function.text.lower() or function.name == "<module>" else ():
-                leading += [user for user in symbols.users(callee) if user not in leading][
-                    : _MAX_CALLERS - len(leading)
-                ]
-            for entry in reversed(leading):  # the outermost first: a wipe often lies in a caller
+            callers = [function]
+            for callee in callers if kpt.INIT[1] in function.text.lower() or function.name == "<module>" else ():
+                users = [user for user in symbols.users(callee) if user not in callers]
+                callers += users[: _MAX_CALLERS - len(callers)]
+            for entry in reversed(callers):  # the outermost first: a wipe often lies in a caller
                 if entry not in entered:
                     with self._execution(entry.source.region(entry.anchor)) as execution:
-                        program = Program(execution, symbols, leading)
+                        program = ProgramReader(execution, symbols, callers)
                         program.run(entry)
                         entered |= program.entered
 

@@ -18,7 +18,8 @@ from reconlint.ir.source import Anchor, Problem, Source
 
 ROOT: Final = "/project"  # stands for the project's root folder
 TOKEN: Final = re.compile("\ue000\\d+\ue001")  # private-use characters, which no shell treats specially
-MAX_LENGTH: Final = 20_000
+MAX_LENGTH: Final = 20_000  # of a string
+MAX_ITERATIONS: Final = 20  # of a loop over a known list
 _MAX_STEPS: Final = 200_000
 _MAX_DEPTH: Final = 24
 
@@ -42,18 +43,24 @@ class Condition(NamedTuple):
     is_usual: bool = False  # it says no more than that nothing has failed
 
 
-class Position(NamedTuple):
+class Context(NamedTuple):
+    """How an execution has come to one step."""
+
     stack: tuple[Place, ...] = ()
     folder: str = ROOT
     conditions: frozenset[Condition] = frozenset()
     spelling: tuple[Place, ...] = ()  # in Go and Python, the stack at the last literal that holds "init"
 
-    def excludes(self, other: Position) -> bool:
+    @property
+    def place(self) -> Place | None:
+        return self.stack[-1] if self.stack else None
+
+    def excludes(self, other: Context) -> bool:
         """Whether no execution passes both."""
         outcomes = {condition.choice: condition.outcome for condition in self.conditions}
-        return any(outcomes.get(choice, outcome) != outcome for choice, outcome, _ in other.conditions)
+        return any(outcomes.get(theirs.choice, theirs.outcome) != theirs.outcome for theirs in other.conditions)
 
-    def implies(self, other: Position) -> bool:
+    def implies(self, other: Context) -> bool:
         """Whether an execution that passes here passes there too, if nothing fails."""
         needed = {condition for condition in other.conditions if not condition.is_usual}
         return needed <= self.conditions and not self.excludes(other)
@@ -68,14 +75,14 @@ class Command(NamedTuple):
     """Library calls and redirections that remove or write files appear as `rm` and `cp`."""
 
     words: list[str]
-    position: Position
+    context: Context
 
 
 class Unknown(NamedTuple):
     label: str  # the names that it was made from
     changing: Place | None = None  # what makes it differ from run to run
     is_temporary: bool = False  # it is a new folder
-    written_at: Position | None = None  # for the value of `--force`
+    written_at: Context | None = None  # for the value of `--force`
 
 
 class Project(Protocol):
@@ -89,7 +96,7 @@ class Project(Protocol):
 class Execution:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.at = Position()
+        self.context = Context()
         self.commands: list[Command] = []
         self.problems: set[Problem] = set()
         self.paths: set[str] = set()  # the files that it has read
@@ -97,18 +104,18 @@ class Execution:
         self.steps = 0
         self._tokens: dict[Hashable, str] = {}
         self._unknowns: dict[str, Unknown] = {}
-        self._assigned: dict[Hashable, Position] = {}
+        self._assigned: dict[Hashable, Context] = {}
 
     def start(self, words: list[str], environment: Mapping[str, str]) -> None:
-        self.commands.append(Command(words, self.at))
-        before = self.at
+        self.commands.append(Command(words, self.context))
+        before = self.context
         if self.may_call():
             self.project.follow(self, words, environment)
-        self.at = before
+        self.context = before
 
     def may_call(self) -> bool:
         """False in a recursion."""
-        stack = self.at.stack
+        stack = self.context.stack
         return not stack or (len(stack) < _MAX_DEPTH and stack[-1] not in stack[:-1])
 
     def spend(self) -> None:
@@ -119,25 +126,27 @@ class Execution:
     @contextmanager
     def inside(self, place: Place | None, conditions: Iterable[Condition] = ()) -> Iterator[None]:
         self.spend()
-        stack, added = self.at.stack, frozenset(conditions) - self.at.conditions
-        self.at = self.at._replace(stack=(*stack, place) if place else stack, conditions=self.at.conditions | added)
-        self.paths.update([place.source.path] if place else [])
+        stack, added = self.context.stack, frozenset(conditions) - self.context.conditions
+        self.context = self.context._replace(
+            stack=(*stack, place) if place else stack, conditions=self.context.conditions | added
+        )
+        if place:
+            self.paths.add(place.source.path)
         yield
-        self.at = self.at._replace(stack=stack, conditions=self.at.conditions - added)
+        self.context = self.context._replace(stack=stack, conditions=self.context.conditions - added)
 
     def change_folder(self, path: str) -> None:
-        self.at = self.at._replace(folder=posixpath.normpath(posixpath.join(self.at.folder, path)))
+        self.context = self.context._replace(folder=posixpath.normpath(posixpath.join(self.context.folder, path)))
 
     def keeps_old(self, variable: Hashable, old_length: int, new_length: int) -> bool:
         """Of a variable's values in two branches the longer stands for both, so that no flag is missed."""
-        before, self._assigned[variable] = self._assigned.get(variable), self.at
-        return before is not None and old_length > new_length and before.excludes(self.at)
+        before, self._assigned[variable] = self._assigned.get(variable), self.context
+        return before is not None and old_length > new_length and before.excludes(self.context)
 
     def literal(self, text: str) -> str:
         """Gives `--force` a value that remembers where it was written: it may depend on an option of the script."""
-        return kpt.BARE_FORCE.sub(
-            lambda flag: f"{flag[0]}={self.token(object(), Unknown('', written_at=self.at))}", text
-        )
+        value = Unknown("", written_at=self.context)
+        return kpt.BARE_FORCE.sub(lambda flag: f"{flag[0]}={self.token(object(), value)}", text)
 
     def token(self, key: Hashable, unknown: Unknown) -> str:
         """Equal keys give the same token."""
@@ -147,12 +156,14 @@ class Execution:
 
     def changing(self, is_temporary: bool = False, name: str = "") -> str:
         """A value that is new on each run."""
-        return self.token(name or object(), Unknown(name, self.at.stack[-1] if self.at.stack else None, is_temporary))
+        return self.token(name or object(), Unknown(name, self.context.place, is_temporary))
 
     def variable(self, name: str) -> str:
         """The value of an environment variable that the script does not set."""
-        if name in ("PWD", "CURDIR", "GITHUB_WORKSPACE"):
-            return ROOT if name == "GITHUB_WORKSPACE" else self.at.folder
+        if name in ("PWD", "CURDIR"):
+            return self.context.folder
+        if name == "GITHUB_WORKSPACE":
+            return ROOT
         if scripting.CHANGING_VARIABLE.fullmatch(name):
             return self.changing(name == scripting.TEMPORARY_VARIABLE, name)
         return self.derived(name)

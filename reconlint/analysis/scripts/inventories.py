@@ -6,10 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import dropwhile
 from typing import NamedTuple
 
 from reconlint.analysis.scripts.entries import Scripts
-from reconlint.analysis.scripts.execution import ROOT, TOKEN, Command, Execution, Place, Position
+from reconlint.analysis.scripts.execution import ROOT, TOKEN, Command, Context, Execution, Place
 from reconlint.frameworks import kpt, scripting
 
 
@@ -51,61 +52,59 @@ def inits(scripts: Scripts) -> Iterator[Init]:
     return (init for init in found if init.loses_inventory or init.calls not in called)
 
 
-def _init(scripts: Scripts, execution: Execution, index: int) -> Init | None:
-    words, position = execution.commands[index]
+def _kpt_arguments(execution: Execution, words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The flags and operands of `kpt live`; none for any other command."""
     before = words[: words.index(kpt.INIT[0])] if kpt.INIT[0] in words else []
-    starts = [
-        start for start, word in enumerate(before) if kpt.PROGRAM.search(execution.spell(posixpath.basename(word)))
-    ]
     # In `docker run kpt-image kpt live init`, two words look like the program.
-    readings = [kpt.parse(words[start + 1 :]) for start in starts] or [({}, [])]
-    flags, operands = next((reading for reading in readings if reading[1][:2] == kpt.INIT), readings[-1])
-    skipped = operands[: operands.index(kpt.INIT[0])] if kpt.INIT[0] in operands else []
-    operands = operands[len(skipped) :]
-    if operands[:2] != kpt.INIT or not all(map(TOKEN.fullmatch, skipped)) or any(flag in flags for flag in kpt.HELP):
+    readings = [
+        kpt.parse(words[start + 1 :])
+        for start, word in enumerate(before)
+        if kpt.PROGRAM.search(execution.spell(posixpath.basename(word)))
+    ]
+    exact = [(flags, operands) for flags, operands in readings if operands[:2] == kpt.INIT]
+    return (exact or readings[-1:] or [({}, [])])[0]
+
+
+def _init(scripts: Scripts, execution: Execution, index: int) -> Init | None:
+    words, context = execution.commands[index]
+    flags, written = _kpt_arguments(execution, words)
+    operands = list(dropwhile(TOKEN.fullmatch, written))
+    if operands[:2] != kpt.INIT or any(flag in flags for flag in kpt.HELP):
         return None
     folder, *more = operands[2:] or ["."]
     file = flags.get(kpt.FILE, kpt.DEFAULT_FILE)
-    files = position.paths(posixpath.join(folder, file))
+    files = context.paths(posixpath.join(folder, file))
     name, identifier = (
         Flag(flag, bool(flags.get(flag)), execution.changed_by(flags.get(flag, ""))) for flag in (kpt.NAME, kpt.ID)
     )
     # Behind an option of the script's own, overwriting is what its user asked for.
     force = flags.get(kpt.FORCE, "false")
     forcings = [unknown.written_at for unknown in execution.unknowns(force)]
-    is_forced = force.lower() != "false" and all(at and position.implies(at) for at in forcings)
-    others = [
-        (order < index, command)
-        for order, command in enumerate(execution.commands)
-        if not position.excludes(command.position)
-    ]
-    wipes = (other.position.stack for is_earlier, other in others if _wipes(other, files, position, is_earlier))
-    folders = (
-        unknown.changing for path in sorted(files) for unknown in execution.unknowns(path) if unknown.is_temporary
-    )
+    is_forced = force.lower() != "false" and all(at and context.implies(at) for at in forcings)
+    earlier = [other for other in execution.commands[:index] if not context.excludes(other.context)]
+    implied = [other for other in execution.commands if context.implies(other.context)]
+    # Tidying up afterwards loses the inventory as well, but a roll-back after a failure is no wipe.
+    wipes = (other.context.stack for other in (*earlier, *implied) if _wipes(other, files))
+    unknowns = (unknown for path in sorted(files) for unknown in execution.unknowns(path))
     return Init(
-        _up_to_spelling(position),
-        name,
-        identifier,
-        is_forced,
-        next(wipes, ()),
-        next(folders, None),
-        not is_forced and any(_restores(scripts, other, file) for is_earlier, other in others if is_earlier),
-        bool(skipped or more) or any(map(TOKEN.search, flags)),
-        any(
-            _disposes(execution, other, position.paths(folder)) and position.implies(other.position)
-            for _, other in others
-        ),
+        calls=_up_to_spelling(context),
+        name=name,
+        id=identifier,
+        is_forced=is_forced,
+        wipe=next(wipes, ()),
+        temporary=next((unknown.changing for unknown in unknowns if unknown.is_temporary), None),
+        is_restored=not is_forced and any(_restores(scripts, other, file) for other in earlier),
+        is_open_ended=bool(more) or operands != written or any(map(TOKEN.search, flags)),
+        is_throwaway=any(_disposes(execution, other, context.paths(folder)) for other in implied),
     )
 
 
-def _wipes(command: Command, files: set[str], init: Position, is_earlier: bool) -> bool:
-    words, position = command
-    for pattern in (path for word in scripting.removed(words) for path in position.paths(word)):
+def _wipes(command: Command, files: set[str]) -> bool:
+    words, context = command
+    for pattern in (path for word in scripting.removed(words) for path in context.paths(word)):
         parts = pattern.split("/")
         if any(len(parts) <= file.count("/") + 1 and all(map(fnmatchcase, file.split("/"), parts)) for file in files):
-            # Tidying up afterwards loses the inventory as well, but a roll-back after a failure is no wipe.
-            return (is_earlier or init.implies(position)) and not ("*" in pattern and _may_spare(position.stack[-1]))
+            return not ("*" in pattern and _may_spare(context.stack[-1]))
     return False
 
 
@@ -117,32 +116,31 @@ def _may_spare(removal: Place) -> bool:
 
 
 def _disposes(execution: Execution, command: Command, folders: set[str]) -> bool:
-    words, position = command
+    words, context = command
     if kpt.INIT[0] in words and (operands := kpt.parse(words[words.index(kpt.INIT[0]) :])[1])[:2] == kpt.DESTROY:
-        return not folders.isdisjoint(position.paths("".join(operands[2:3])))
+        return not folders.isdisjoint(context.paths("".join(operands[2:3])))
     return bool(scripting.THROWAWAY_CLUSTER.search(execution.spell(" ".join(words))))
 
 
 def _restores(scripts: Scripts, command: Command, file: str) -> bool:
     """Whether it copies an inventory file, or a folder of the project that holds one."""
-    words, position = command
+    words, context = command
     if words[0] not in scripting.COPIERS:
         return False
     operands = [word for word in words[1:] if not word.startswith("-")]
-    sources = (path for word in operands[:-1] for path in position.paths(f"{word.removesuffix('*')}/{file}"))
+    sources = (path for word in operands[:-1] for path in context.paths(f"{word.removesuffix('*')}/{file}"))
     saved = (
         path.removeprefix(f"{ROOT}/") for path in sources if path.startswith(f"{ROOT}/") and not TOKEN.search(path)
     )
     return any(word.endswith(file) for word in operands) or any(map(scripts.files.read, saved))
 
 
-def _up_to_spelling(position: Position) -> tuple[Place, ...]:
+def _up_to_spelling(context: Context) -> tuple[Place, ...]:
     """Ends where the command is spelled out, and so leaves out the helpers that run any command at all."""
-    stack, spelling = position.stack, position.spelling
+    stack, spelling = context.stack, context.spelling
     if stack[-1].source.language == "shell":
-        depths = [
-            depth for depth, place in enumerate(stack, 1) if kpt.spells_init(place.source.quote(place.anchor).encode())
-        ]
+        quotes = [place.source.quote(place.anchor).encode() for place in stack]
+        depths = [depth for depth, quote in enumerate(quotes, 1) if kpt.spells_init(quote)]
         return stack[: max(depths, default=len(stack))]
     parting = (depth for depth, (one, other) in enumerate(zip(stack, spelling, strict=False), 1) if one != other)
     return stack[: next(parting, len(spelling) or len(stack))]

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Final, NamedTuple
 
 import tree_sitter_make
 from tree_sitter import Language, Node, Parser
 
-from reconlint.analysis.scripts.execution import MAX_LENGTH, ROOT, Condition, Execution, Place
-from reconlint.analysis.scripts.shell import Origin, Shell
+from reconlint.analysis.scripts.execution import MAX_ITERATIONS, MAX_LENGTH, ROOT, Condition, Execution, Place
+from reconlint.analysis.scripts.shell import Shell, Snippet
 from reconlint.analysis.scripts.source import ScriptSource
 from reconlint.frameworks import kpt
 from reconlint.ir.source import Problem
+from reconlint.project.graph import reachable
 
 _PARSER: Final = Parser(Language(tree_sitter_make.language()))
+_MAX_TARGETS: Final = 500
+_PREREQUISITE_FIELDS: Final = ("normal", "order_only", "prerequisite")
 _MODIFIER: Final = re.compile(r"(?<=:)[ \t]*(?:export|override)[ \t](?=.*=)")
 _LOGICAL_LINE: Final = re.compile(r"(?:.*\\\n)*.+")
 _BARE_CALL: Final = re.compile(r" *xx[x\\\n]*\s*(#.*)?")  # `$(eval ...)` on a line of its own
@@ -27,7 +30,7 @@ _TEST: Final = re.compile(r"(\s*(?:else +)?ifn?eq +)\(..(.+)\)")
 _HEAD: Final = re.compile(r"[^#=\n]*=[ \t]*|\t(?!\s*(?:ifn?(?:eq|def)|else$|endif|include)\b)")
 
 
-class Line(NamedTuple):
+class RecipeLine(NamedTuple):
     text: str
     place: Place
     conditions: frozenset[Condition]
@@ -36,8 +39,14 @@ class Line(NamedTuple):
 class Rule(NamedTuple):
     target: str
     prerequisites: list[str]
-    recipe: list[Line]
+    recipe: list[RecipeLine]
     place: Place
+
+
+class Assignment(NamedTuple):
+    name: str
+    operator: str
+    value: str
 
 
 class Make:
@@ -48,12 +57,12 @@ class Make:
         self._execution = execution
         self._overrides = overrides
         self._variables = {"MAKE": "make", "RM": "rm -f", **_escaped(environment), **_escaped(overrides)}
-        self._specific: list[tuple[str, str, str, str]] = []  # target, variable, operator, value
+        self._target_specific: list[tuple[str, Assignment]] = []  # by target or pattern
         self._expanding: list[str] = []
         self._made: set[str] = set()
         self._exported = {*environment, *overrides}
         self._exports_all = False
-        self._recipe: list[Line] = []  # of the rule that is being read
+        self._recipe: list[RecipeLine] = []  # of the rule that is being read
 
     def read(self, source: ScriptSource) -> None:
         self._variables["MAKEFILE_LIST"] = f"{ROOT}/{source.path}"
@@ -73,13 +82,14 @@ class Make:
     def make_each(self, words: Sequence[str]) -> None:
         """Makes each target whose text leads, through variables and other targets, to one of these words."""
         texts = [*self._variables.items()]
-        texts += [
-            (rule.target, " ".join([*rule.prerequisites, *(line.text for line in rule.recipe)])) for rule in self.rules
-        ]
-        leading = list(words)
-        for word in leading:
+        for rule in self.rules:
+            texts.append((rule.target, " ".join([*rule.prerequisites, *(line.text for line in rule.recipe)])))
+
+        def users(word: str) -> list[str]:
             mention = re.compile(rf"(?<![\w-]){re.escape(word).replace('%', '.*')}(?![\w-])")
-            leading += dict.fromkeys(name for name, text in texts if name not in leading and mention.search(text))
+            return [name for name, text in texts if mention.search(text)]
+
+        leading = set(reachable(words, users))
         for target in dict.fromkeys(rule.target for rule in self.rules if rule.target in leading):
             if re.fullmatch(r"\.[A-Z_]+", target):
                 continue
@@ -88,7 +98,7 @@ class Make:
                 self.make([target.replace("%", self._execution.derived("%"))])
 
     def _make(self, target: str) -> None:
-        if target in self._made or len(self._made) > 500:
+        if target in self._made or len(self._made) > _MAX_TARGETS:
             return
         self._made.add(target)
         rules = [rule for rule in self.rules if rule.target == target]
@@ -98,9 +108,9 @@ class Make:
         needed = [(name.replace("%", stem), rule.place) for rule in rules for name in rule.prerequisites]
         outer = dict(self._variables)
         self._variables["*"] = stem
-        for pattern, name, operator, value in self._specific:
+        for pattern, assignment in self._target_specific:
             if pattern == target or _stem(pattern, target):
-                self._assign(name, operator, value)
+                self._assign(*assignment)
         names = [name for name, _ in needed]
         automatic = {"@": target, "@D": posixpath.dirname(target) or ".", "@F": posixpath.basename(target)}
         self._variables.update(_escaped({**automatic, "<": "".join(names[:1]), "^": " ".join(names)}))
@@ -110,8 +120,8 @@ class Make:
         self._run([line for rule in rules for line in rule.recipe])
         self._variables = outer
 
-    def _run(self, recipe: list[Line]) -> None:
-        execution, before = self._execution, self._execution.at
+    def _run(self, recipe: list[RecipeLine]) -> None:
+        execution, before = self._execution, self._execution.context
         environment = {name: self._value(name) for name in sorted(self._exported)} if recipe else {}
         is_one_shell = any(rule.target == ".ONESHELL" for rule in self.rules)
         shell, pending = Shell(execution, environment), ""
@@ -122,52 +132,30 @@ class Make:
                     if is_one_shell:
                         pending = shell.feed(f"{pending}{command}\n")
                     else:
-                        Shell(execution, environment).run(command, Origin())
-        execution.at = before
+                        Shell(execution, environment).run(command, Snippet())
+        execution.context = before
 
     def _declare(self, node: Node, source: ScriptSource, code: bytes, evaluated_at: Place | None) -> None:
-        def text(field: str) -> str:
-            parts = node.children_by_field_name(field)
-            return code[parts[0].start_byte : parts[-1].end_byte].decode(errors="replace") if parts else ""
-
         execution, whole = self._execution, code[node.start_byte : node.end_byte].decode(errors="replace").rstrip()
         row = node.start_point.row
-        place = evaluated_at or Place(
-            source, source.anchor(row, row if node.type == "rule" else row + whole.count("\n")), ""
-        )
+        last_row = row if node.type == "rule" else row + whole.count("\n")
+        place = evaluated_at or Place(source, source.anchor(row, last_row), "")
         if node.type == "rule":
-            self._recipe = []
-            head = node.named_children[0]
-            with execution.inside(place):
-                targets = self._expand(code[head.start_byte : head.end_byte].decode(errors="replace")).split()
-                names = self._expand(f"{text('normal')} {text('order_only')} {text('prerequisite')}")
-            for target in (target for target in targets if target != "\\"):
-                stem = _stem(text("target").strip(), target) or "%"  # of a static pattern rule
-                needed = names.replace("\\\n", " ").replace("%", stem).split()
-                self.rules.append(Rule(target, needed, self._recipe, place._replace(function=target)))
-                self._specific += [(target, "*", ":=", stem)] if stem != "%" else []
+            self._declare_rule(node, code, place)
         elif node.type == "recipe_line" and self.rules:
-            self._recipe.append(Line(whole, place._replace(function=self.rules[-1].target), execution.at.conditions))
-        elif node.type == "variable_assignment" and text("name") == "$":
+            place = place._replace(function=self.rules[-1].target)
+            self._recipe.append(RecipeLine(whole, place, execution.context.conditions))
+        elif node.type == "variable_assignment" and _field(node, code, "name") == "$":  # see `_masked_line`
             with execution.inside(place):
                 self._expand(whole)
         elif node.type in ("variable_assignment", "shell_assignment", "define_directive"):
-            name, operator, value = self._expand(text("name")), text("operator"), text("value")
-            if node.type != "define_directive":
-                value = re.split(r"(?<!\\)#", re.sub(r"\s*\\\n\s*", " ", value))[0].strip()
-            value = execution.literal(f"$(shell {value})" if operator == "!=" else value)
-            self._exported.update([name] if self._exports_all or "export" in source.quote(place.anchor) else [])
-            targets = self._expand(text("target_or_pattern")).split()
-            self._specific += [(target, name, operator, value) for target in targets]
-            if not targets:
-                with execution.inside(place):
-                    self._assign(name, operator, value)
+            self._declare_variable(node, code, place)
             return
         elif node.type == "export_directive":
-            self._exported.update(self._variables if whole == "export" else text("variables").split())
+            self._exported.update(self._variables if whole == "export" else _field(node, code, "variables").split())
             self._exports_all |= whole == "export"
         elif node.type == "include_directive":
-            for name in self._expand(text("filenames")).split():
+            for name in self._expand(_field(node, code, "filenames")).split():
                 with execution.inside(place):
                     if execution.may_call() and (included := execution.project.script(execution, name)):
                         self.read(included)
@@ -178,6 +166,33 @@ class Make:
             choice = Condition((source.path, node.start_byte), branch)
             with execution.inside(None, [choice] if node.type == "conditional" else []):
                 self._declare(child, source, code, evaluated_at)
+
+    def _declare_rule(self, node: Node, code: bytes, place: Place) -> None:
+        self._recipe = []
+        head = node.named_children[0]
+        with self._execution.inside(place):
+            targets = self._expand(code[head.start_byte : head.end_byte].decode(errors="replace")).split()
+            names = self._expand(" ".join(_field(node, code, kind) for kind in _PREREQUISITE_FIELDS))
+        for target in (target for target in targets if target != "\\"):
+            stem = _stem(_field(node, code, "target").strip(), target)  # of a static pattern rule
+            needed = names.replace("\\\n", " ").replace("%", stem or "%").split()
+            self.rules.append(Rule(target, needed, self._recipe, place._replace(function=target)))
+            if stem not in ("", "%"):
+                self._target_specific.append((target, Assignment("*", ":=", stem)))
+
+    def _declare_variable(self, node: Node, code: bytes, place: Place) -> None:
+        name = self._expand(_field(node, code, "name"))
+        operator, value = _field(node, code, "operator"), _field(node, code, "value")
+        if node.type != "define_directive":
+            value = re.split(r"(?<!\\)#", re.sub(r"\s*\\\n\s*", " ", value))[0].strip()
+        value = self._execution.literal(f"$(shell {value})" if operator == "!=" else value)
+        if self._exports_all or "export" in place.source.quote(place.anchor):
+            self._exported.add(name)
+        if targets := self._expand(_field(node, code, "target_or_pattern")).split():
+            self._target_specific += [(target, Assignment(name, operator, value)) for target in targets]
+        else:
+            with self._execution.inside(place):
+                self._assign(name, operator, value)
 
     def _assign(self, name: str, operator: str, value: str) -> None:
         old = self._variables.get(name)
@@ -191,12 +206,7 @@ class Make:
             self._variables[name] = value
 
     def _expand(self, text: str) -> str:
-        parts, done = [], 0
-        for start, end in _references(text):
-            inner = text[start + 2 : end - 1] if end - start > 2 else text[start + 1 : end]
-            parts += [text[done:start], "$" if inner == "$" else self._reference(inner)]
-            done = end
-        return "".join([*parts, text[done:]])[:MAX_LENGTH]
+        return _replace_references(text, self._reference)[:MAX_LENGTH]
 
     def _value(self, name: str, bound: Mapping[str, str] | None = None) -> str:
         self._execution.spend()
@@ -214,8 +224,10 @@ class Make:
         self._variables.update(hidden)
         return value
 
-    def _reference(self, inner: str) -> str:
-        execution = self._execution
+    def _reference(self, written: str) -> str:
+        execution, inner = self._execution, written[2:-1] if len(written) > 2 else written[1:]
+        if inner == "$":
+            return "$"
         call = re.fullmatch(r"(?s)([a-z-]+)\s+(.*)", inner)
         if not call:
             name, colon, substitution = self._expand(inner).partition(":")
@@ -223,12 +235,12 @@ class Make:
             return _substituted(old, new, self._value(name)) if colon else self._value(name)
         name, raw = call[1], _arguments(call[2])
         if name == "shell":
-            return Shell(execution, {}).run(self._expand(call[2]), Origin())
-        if name == "eval" and isinstance((place := execution.at.stack[-1]).source, ScriptSource):
+            return Shell(execution, {}).run(self._expand(call[2]), Snippet())
+        if name == "eval" and isinstance((place := execution.context.stack[-1]).source, ScriptSource):
             self._parse(f"{self._expand(call[2])}\n", place.source, place)
             return ""
         if name == "foreach" and len(raw) == 3:
-            items = self._expand(raw[1]).split()[:20]
+            items = self._expand(raw[1]).split()[:MAX_ITERATIONS]
             return " ".join(self._expand_with(raw[2], {raw[0].strip(): item}) for item in items)
         if name == "if" and len(raw) > 1:
             test = self._expand(raw[0]).strip()
@@ -241,13 +253,19 @@ class Make:
         if name in ("info", "warning", "error"):
             return ""
         if name in ("strip", "abspath", "realpath", "wildcard", "sort", "lastword", "firstword", "or"):
-            return posixpath.join(execution.at.folder, first) if name.endswith("path") else first
+            return posixpath.join(execution.context.folder, first) if name.endswith("path") else first
         if name == "dir" and "/" in first:
             return f"{posixpath.dirname(first)}/"
         if name in ("addprefix", "addsuffix", "patsubst") and len(arguments) > 1:
             new = {"addprefix": f"{first}%", "addsuffix": f"%{first}"}.get(name, arguments[1].strip())
             return _substituted(first if name == "patsubst" else "%", new, arguments[-1])
         return execution.derived(name, *arguments)
+
+
+def _field(node: Node, code: bytes, name: str) -> str:
+    """Its text in the file, and not in the masked copy that was parsed."""
+    parts = node.children_by_field_name(name)
+    return code[parts[0].start_byte : parts[-1].end_byte].decode(errors="replace") if parts else ""
 
 
 def _escaped(values: Mapping[str, str]) -> dict[str, str]:
@@ -280,17 +298,16 @@ def _references(text: str) -> Iterator[tuple[int, int]]:
             yield token.span()
 
 
-def _blanked(text: str) -> str:
-    """With a run of `x` for each reference, so that offsets and lines stay as they are."""
+def _replace_references(text: str, replacement: Callable[[str], str]) -> str:
     parts, done = [], 0
     for start, end in _references(text):
-        parts += [text[done:start], _filler(text[start:end])]
+        parts += [text[done:start], replacement(text[start:end])]
         done = end
     return "".join([*parts, text[done:]])
 
 
 def _arguments(text: str) -> list[str]:
-    commas = [-1, *(comma.start() for comma in re.finditer(",", _blanked(text))), len(text)]
+    commas = [-1, *(comma.start() for comma in re.finditer(",", _replace_references(text, _filler))), len(text)]
     return [text[start + 1 : end] for start, end in pairwise(commas)]
 
 
@@ -301,7 +318,7 @@ def _masked(code: bytes) -> bytes:
 
 
 def _masked_line(line: str) -> str:
-    line = _MODIFIER.sub(lambda modifier: " " * len(modifier[0]), _blanked(line))
+    line = _MODIFIER.sub(lambda modifier: " " * len(modifier[0]), _replace_references(line, _filler))
     if _INDENTED_ASSIGNMENT.match(line):
         line = line.replace("\t", " ")
     if _BARE_CALL.fullmatch(line):
@@ -313,4 +330,5 @@ def _masked_line(line: str) -> str:
 
 
 def _filler(text: str) -> str:
+    """A run of `x` that keeps offsets and lines as they are."""
     return re.sub(r"[^\n\\]|\\(?!\n)", "x", text)

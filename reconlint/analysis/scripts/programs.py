@@ -7,10 +7,19 @@ import shlex
 from collections.abc import Collection, Hashable
 from typing import Final, TypeAlias
 
-from reconlint.analysis.scripts.execution import MAX_LENGTH, TOKEN, Condition, Execution, Place, Position, Unknown
+from reconlint.analysis.scripts.execution import (
+    MAX_ITERATIONS,
+    MAX_LENGTH,
+    TOKEN,
+    Condition,
+    Context,
+    Execution,
+    Place,
+    Unknown,
+)
 from reconlint.analysis.scripts.shell import Shell
 from reconlint.frameworks import kpt, randomness, scripting
-from reconlint.frameworks.scripting import Does
+from reconlint.frameworks.scripting import Action
 from reconlint.ir.declarations import Class, Field, Function, Signature
 from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Const, Expr, Global, Index, Op, Type, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Raise, Return
@@ -22,21 +31,20 @@ Value: TypeAlias = "str | list[Value] | Function"
 
 _MAX_DETOUR: Final = 5  # calls deep, from a function that leads to the command
 _MAX_ITEMS: Final = 200
-_MAX_TURNS: Final = 20
 
 
-class Program:
-    def __init__(self, execution: Execution, symbols: Symbols, leading: Collection[Function]) -> None:
-        """`leading` are the functions from which calls lead to the command."""
+class ProgramReader:
+    def __init__(self, execution: Execution, symbols: Symbols, callers: Collection[Function]) -> None:
+        """`callers` are the functions from which calls lead to the command."""
         self.entered: set[Function] = set()
         self._execution = execution
         self._symbols = symbols
-        self._leading = leading
+        self._callers = callers
         self._memory: dict[Hashable, Value] = {}
         self._types: dict[str, Type] = {}
         self._active: list[Function] = []
         self._closures: list[Function] = []
-        self._processes: list[tuple[str, Position]] = []
+        self._processes: list[tuple[str, Context]] = []
 
     def run(self, entry: Function) -> None:
         execution = self._execution
@@ -46,8 +54,8 @@ class Program:
                 with execution.inside(None, [Condition("entry", closure, is_usual=True)]):
                     self._enter(closure, {})
         # Only now, since Go sets a command's folder, and may add arguments, after making it.
-        for process, position in self._processes:
-            execution.at = position
+        for process, context in self._processes:
+            execution.context = context
             execution.change_folder(self._text(self._memory.get((process, scripting.FOLDER_FIELD), "")))
             words = self._words(self._memory[process, scripting.ARGUMENTS_FIELD])
             if words[1:] and TOKEN.fullmatch(words[0]) and not kpt.PROGRAM.search(execution.spell(words[0])):
@@ -55,7 +63,7 @@ class Program:
             Shell(execution, {}).execute(["sh", "-c", *words] if len(words) == 1 else words)
 
     def _enter(self, function: Function, given: dict[Var, Value]) -> list[Value]:
-        execution, outer = self._execution, self._execution.at.conditions
+        execution, outer = self._execution, self._execution.context.conditions
         self.entered.add(function)
         self._active.append(function)
         shape, visit = Shape(function), object()
@@ -67,44 +75,50 @@ class Program:
         constants = {param for param in given if param not in shape.definitions}
         results: list[Value] = []
         reached: dict[int, set[Condition]] = {0: set()}  # with the conditions of every way that leads there
-        turns: dict[int, int] = {}  # what is left of each loop over a known list
+        iterations: dict[int, int] = {}  # what is left of each loop over a known list
         index = 0
         while index < len(shape.code):
             if index in reached:
-                instruction, ways = shape.code[index], reached[index]
-                opposites = {(choice, not outcome) for choice, outcome, _ in ways}
-                execution.at = execution.at._replace(
-                    conditions=outer | {way for way in ways if way[:2] not in opposites}
-                )
+                instruction, conditions = shape.code[index], reached[index]
+                # Where both outcomes of a test lead here, the test decides nothing.
+                opposites = {(met.choice, not met.outcome) for met in conditions}
+                deciding = {met for met in conditions if (met.choice, met.outcome) not in opposites}
+                execution.context = execution.context._replace(conditions=outer | deciding)
                 with execution.inside(_place(function, instruction)):
-                    returned = self._step(shape, index, turns)
+                    returned = self._step(shape, index, iterations)
                     results = returned if returned and (not results or returned[0]) else results
-                    for target, conditions in self._successors(shape, index, visit, ways, constants):
-                        reached.setdefault(target, set()).update(conditions)
+                    for target, onward in self._successors(shape, index, visit, conditions, constants):
+                        reached.setdefault(target, set()).update(onward)
             for head, end in shape.loops.items():
-                if end == index and turns.get(head, 0) > 1:
-                    turns[head], index = turns[head] - 1, head
+                if end == index and iterations.get(head, 0) > 1:
+                    iterations[head], index = iterations[head] - 1, head
             index += 1
         self._active.pop()
-        execution.at = execution.at._replace(conditions=outer)
+        execution.context = execution.context._replace(conditions=outer)
         return results
 
     def _successors(
-        self, shape: Shape, index: int, visit: object, ways: set[Condition], constants: set[Var]
+        self, shape: Shape, index: int, visit: object, conditions: set[Condition], constants: set[Var]
     ) -> list[tuple[int, set[Condition]]]:
         instruction = shape.code[index]
         if isinstance(instruction, Branch):
-            truth, success = self._truth(instruction.test, constants), _success(instruction.test)
+            truth, success = self._truth(instruction.test, constants), _outcome_without_error(instruction.test)
             return [
-                (label.index, ways | {Condition((visit, index), outcome, outcome is success or truth is not None)})
+                (
+                    label.index,
+                    conditions | {Condition((visit, index), outcome, outcome is success or truth is not None)},
+                )
                 for label, outcome in ((instruction.yes, True), (instruction.no, False))
                 if truth in (None, outcome) and label.index > index
             ]
         if isinstance(instruction, Call | Raise) and instruction.handler:
             handler = instruction.handler.index
             passed, raised = Condition((visit, -handler), False, is_usual=True), Condition((visit, -handler), True)
-            return [(handler, ways - {passed} | {raised}), *((after, ways | {passed}) for after in shape.onward(index))]
-        return [(after, ways) for after in shape.onward(index)]
+            return [
+                (handler, conditions - {passed} | {raised}),
+                *((after, conditions | {passed}) for after in shape.onward(index)),
+            ]
+        return [(after, conditions) for after in shape.onward(index)]
 
     def _truth(self, test: Expr, constants: set[Var]) -> bool | None:
         """Only literals and arguments decide a test: a local may have got its value in another branch."""
@@ -114,15 +128,15 @@ class Program:
             return None
         return (values[0] == values[1]) == (test.op == "==") if isinstance(test, Op) else bool(values[0])
 
-    def _step(self, shape: Shape, index: int, turns: dict[int, int]) -> list[Value]:
+    def _step(self, shape: Shape, index: int, iterations: dict[int, int]) -> list[Value]:
         instruction = shape.code[index]
         match instruction:
             case Return():
                 return [self._value(value) for value in instruction.values]
             case Assign(value=Op(op="each", args=(items,))) if isinstance(known := self._value(items), list) and known:
-                head, known = shape.loop_around(index) or 0, known[:_MAX_TURNS]
-                turns[head] = min(turns.get(head, len(known)), len(known))
-                self._assign(instruction.target, known[-turns[head]])
+                head, known = shape.loop_around(index) or 0, known[:MAX_ITERATIONS]
+                iterations[head] = min(iterations.get(head, len(known)), len(known))
+                self._assign(instruction.target, known[-iterations[head]])
             case Assign():
                 self._assign(instruction.target, self._value(instruction.value))
             case Call():
@@ -140,9 +154,8 @@ class Program:
                 return
             # `if not name: name = random()` is a fallback, and the given value may well be fixed.
             is_replaced = isinstance(old, str) and isinstance(value, str) and old not in value
-            is_fallback = (
-                is_replaced and execution.changed_by(self._text(value)) and not Position().implies(execution.at)
-            )
+            is_changing = is_replaced and execution.changed_by(self._text(value))
+            is_fallback = is_changing and not Context().implies(execution.context)
             value = self._fresh("") if is_fallback or len(value) > MAX_LENGTH else value
         self._memory[key] = value
 
@@ -157,7 +170,7 @@ class Program:
         match expr:
             case Const(value=str(text)):
                 if kpt.INIT[1] in text.split():
-                    execution.at = execution.at._replace(spelling=execution.at.stack)
+                    execution.context = execution.context._replace(spelling=execution.context.stack)
                 return execution.literal(text)
             case Const():
                 return "" if expr.value is None or expr.value is False else str(expr.value)
@@ -200,7 +213,7 @@ class Program:
             if key:
                 self._memory[made, self._text(self._value(key))] = self._value(entry)
         if literal.type and literal.type[:2] == scripting.PROCESS and (made, scripting.ARGUMENTS_FIELD) in self._memory:
-            self._processes.append((made, self._execution.at))
+            self._processes.append((made, self._execution.context))
         return made
 
     def _items(self, exprs: list[Expr]) -> list[Value]:
@@ -237,7 +250,8 @@ class Program:
         count = len(args) - len(call.keywords)
         positional = self._items(args[:count])
         named = {name: self._value(arg) for name, arg in zip(call.keywords, args[count:], strict=False)}
-        named.update(self._fields(named["**"]) if "**" in named else {})
+        if "**" in named:
+            named.update(self._fields(named["**"]))
         found = self._symbols.lookup(callee) if isinstance(callee, Global) and callee.package else callee
         if isinstance(found, Class):
             made = self._fresh(found.type.name, found.type)
@@ -263,7 +277,7 @@ class Program:
         member = self._symbols.member(owner, callee.name) if owner else None
         if isinstance(member, Signature) or (owner is None and isinstance(callee.base, Var | Attr)):
             candidates = self._symbols.implementations(owner, callee.name)
-            is_plain = owner or scripting.does("?", callee.name) in (Does.NOTHING, Does.RUNS)
+            is_plain = owner or scripting.action_of("?", callee.name) in (Action.NOTHING, Action.RUNS)
             member = candidates[0] if len(candidates) == 1 and is_plain else None
         return member if isinstance(member, Function) else None
 
@@ -277,10 +291,9 @@ class Program:
         return declared.type if isinstance(declared, Var | Class | Field) else None
 
     def _invoke(self, function: Function, positional: list[Value], named: dict[str, Value]) -> list[Value]:
-        is_near = len(self._active) < _MAX_DETOUR or any(
-            caller in self._leading for caller in self._active[-_MAX_DETOUR:]
-        )
-        if function in self._active or not (is_near or function in self._leading):
+        recent = self._active[-_MAX_DETOUR:]
+        is_near = len(recent) < _MAX_DETOUR or any(active in self._callers for active in recent)
+        if function in self._active or not (is_near or function in self._callers):
             return []
         given = {param: self._value(value) for param, value in function.defaults.items() if "**" not in named}
         for position, param in enumerate(param for param in function.params if param is not function.keywords):
@@ -304,36 +317,37 @@ class Program:
         texts = list(map(self._text, operands))
         if randomness.instability(package, name):
             return execution.changing()
-        match scripting.does(package, name), operands:
-            case Does.SAME, [first, *_]:
+        match scripting.action_of(package, name), operands:
+            case Action.RETURNS_OPERAND, [first, *_]:
                 return list(first) if isinstance(first, list) else first
-            case Does.FORMATS, [str(template), *_]:
+            case Action.FORMATS, [str(template), *_]:
                 fields = {key: self._text(value) for key, value in named.items()}
                 return scripting.fill(template, texts[1:], fields, braces=bool(receiver))
-            case (Does.JOINS, [str(between), list(items)]) | (Does.JOINS, [list(items), str(between)]):
+            case (Action.JOINS, [str(between), list(items)]) | (Action.JOINS, [list(items), str(between)]):
                 return between.join(map(self._text, items))
-            case Does.JOINS | Does.QUOTES, [only]:
+            case Action.JOINS | Action.QUOTES, [only]:
                 return shlex.join(self._words(only))
-            case Does.JOINS_PATH, [_, *_]:
+            case Action.JOINS_PATH, [_, *_]:
                 return posixpath.join(*texts)
-            case Does.SPLITS, [str(line)] | [str(line), " "]:
+            case Action.SPLITS, [str(line)] | [str(line), " "]:
                 return list(Shell(execution, {}).split(line))
-            case Does.LISTS, [_, *_]:
-                return ["*" if name == "listdir" else posixpath.join(*texts, *["*"] * (name == "iterdir"))]
-            case Does.ADDS, [list(items), *where, added] if len(items) < _MAX_ITEMS:
+            case Action.LISTS, [_, *_]:  # one pattern stands for all the entries
+                pattern = posixpath.join(*texts)
+                return [{"listdir": "*", "iterdir": posixpath.join(pattern, "*")}.get(name, pattern)]
+            case Action.ADDS, [list(items), *where, added] if len(items) < _MAX_ITEMS:
                 index = int(texts[1]) if where and texts[1].isdecimal() else len(items)
                 items[index:index] = added if isinstance(added, list) and name == "extend" else [added]
-            case Does.PAIRS, [mapping] if fields := self._fields(mapping):
+            case Action.PAIRS, [mapping] if fields := self._fields(mapping):
                 return [[key, value] for key, value in fields.items()]
-            case Does.MAKES_TEMPORARY, _:
+            case Action.MAKES_TEMPORARY, _:
                 return execution.changing(is_temporary=True)
-            case Does.CHANGES_FOLDER, [_]:
+            case Action.CHANGES_FOLDER, [_]:
                 execution.change_folder(texts[0])
-            case Does.REMOVES, [_, *_]:
+            case Action.REMOVES, [_, *_]:
                 self._start(["rm", texts[-1] if name == "RemoveAll" else texts[0]], "")
-            case Does.COPIES, [_, *_]:
+            case Action.COPIES, [_, *_]:
                 self._start(["cp", *texts], "")
-            case Does.RUNS, _ if positional:
+            case Action.RUNS, _ if positional:
                 return self._start(positional, named.get(scripting.FOLDER_KEYWORD, ""))
         return execution.derived(name, *texts, *map(self._text, named.values()))
 
@@ -341,12 +355,13 @@ class Program:
         process = self._fresh("", Type(*scripting.PROCESS))
         self._memory[process, scripting.ARGUMENTS_FIELD] = list(self._words(arguments))
         self._memory[process, scripting.FOLDER_FIELD] = folder
-        self._processes.append((process, self._execution.at))
+        self._processes.append((process, self._execution.context))
         return process
 
     def _fresh(self, label: str, of: Type | None = None) -> str:
         token = self._execution.token(object(), Unknown(label))
-        self._types.update({token: of} if of else {})
+        if of:
+            self._types[token] = of
         return token
 
     def _fields(self, made: Value) -> dict[str, str]:
@@ -367,15 +382,12 @@ def _name(expr: Expr) -> str:
 
 
 def _place(function: Function, instruction: Instruction) -> Place:
-    source = function.source
-    while function.outer and not function.name:
-        function = function.outer
-    title = f"{function.receiver.name}.{function.name}" if function.receiver else function.name
-    return Place(source, instruction.anchor, title, _name(instruction.callee) if isinstance(instruction, Call) else "")
+    callee = _name(instruction.callee) if isinstance(instruction, Call) else ""
+    return Place(function.source, instruction.anchor, function.title, callee)
 
 
-def _success(test: Expr) -> bool | None:
-    """For `err != nil` and `err == nil`, the answer which says that there is no error."""
+def _outcome_without_error(test: Expr) -> bool | None:
+    """False for `err != nil`, and True for `err == nil`."""
     match test:
         case Op(op="==" | "!=" as op, args=(Var(name=name), Const(value=None))) if not name or "err" in name.lower():
             return op == "=="

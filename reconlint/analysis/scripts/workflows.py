@@ -8,7 +8,7 @@ from typing import Final
 import yaml
 
 from reconlint.analysis.scripts.execution import Condition, Execution, Place
-from reconlint.analysis.scripts.shell import Origin, Shell
+from reconlint.analysis.scripts.shell import Shell, Snippet
 from reconlint.analysis.scripts.source import ScriptSource
 from reconlint.frameworks import scripting
 from reconlint.ir.source import Problem
@@ -60,15 +60,15 @@ class Job:
         if self._setting(step, "shell").partition(" ")[0] not in ("", *scripting.SHELLS):
             return
         self._define(execution, step)
-        before, place = execution.at, self._place(script)
+        before, place = execution.context, self._place(script)
         with execution.inside(place):
             code = self._filled(execution, script.value)
             execution.change_folder(self._filled(execution, self._setting(step, "working-directory")))
         is_literal = script.style == "|"  # only then are its lines those of the file
-        origin = Origin(self._source, script.start_mark.line + 1, self._name) if is_literal else Origin()
+        snippet = Snippet(self._source, script.start_mark.line + 1, self._name) if is_literal else Snippet()
         with execution.inside(None if is_literal else place):
-            Shell(execution, self._environment).run(code, origin)
-        execution.at = before
+            Shell(execution, self._environment).run(code, snippet)
+        execution.context = before
 
     def _setting(self, step: yaml.Node, name: str) -> str:
         defaults = [_get(_get(scope, "defaults"), "run") for scope in reversed(self._scopes)]

@@ -40,7 +40,7 @@ class AssignmentLowerer(ExpressionLowerer):
     def __init__(self, file: GoFile, piece: Piece, function: Function) -> None:
         super().__init__(file, piece, function)
         self.scope: dict[bytes, Var | Type | None] = {}  # the innermost block's names, and what each one hides
-        self.borrowed: list[Var] = []  # the variables of enclosing functions that this one mentions
+        self.captures: list[Var] = []  # the variables of enclosing functions that this one mentions
 
     def open_scope(self) -> dict[bytes, Var | Type | None]:
         outer, self.scope = self.scope, {}
@@ -66,13 +66,13 @@ class AssignmentLowerer(ExpressionLowerer):
         self.bind(word, var)
         return var
 
-    def settle(self) -> None:
-        """Ends a statement: whatever it mentions lives until its last instruction."""
+    def end_statement(self) -> None:
+        """Whatever it mentions lives until its last instruction."""
         last, function = len(self.code) - 1, self.function
         for var in self.mentioned:
             if var.owner is not function:
                 var.captured = True
-                self.borrowed.append(var)
+                self.captures.append(var)
             elif var.last < last:
                 var.last = last
         self.mentioned.clear()
@@ -133,8 +133,8 @@ class AssignmentLowerer(ExpressionLowerer):
             return
         if len(left) != len(right):
             raise self.invalid(node)
-        values = [self.value(each) for each in right]
-        if not declares or any(self.word(each) in self.scope for each in left):
+        values = [self.value(part) for part in right]
+        if not declares or any(self.word(name) in self.scope for name in left):
             values = [self._snapshot(value, anchor) for value in values]
         pairs = zip(self.targets(left, declares, of), values, strict=True)
         # Variables go last: in `i, a[i] = x, y` the index is the old i.
@@ -179,7 +179,7 @@ class AssignmentLowerer(ExpressionLowerer):
         value = Op(OPERATORS.get(sign[:-1], "?"), (target, self.value(right.named_children[0])))
         self.store(target, value, self.anchor(node))
 
-    def step(self, node: Node) -> None:
+    def increment(self, node: Node) -> None:
         operand, operator = node.children
         target = self.value(operand)
         self.store(target, Op(decode(self.word(operator)[:1]), (target, _ONE)), self.anchor(node))
@@ -200,7 +200,7 @@ class AssignmentLowerer(ExpressionLowerer):
         if isinstance(value, Call):
             self.code.append(value)
 
-    def postponed(self, node: Node) -> None:
+    def go_or_defer(self, node: Node) -> None:
         keyword, operand = node.children
         operand = unwrap(operand)
         call = self.call(operand, decode(self.word(keyword))) if operand.kind_id in CALLS else None
@@ -217,7 +217,7 @@ class AssignmentLowerer(ExpressionLowerer):
             values = results
             self.mentioned += results
         elif len(written) == len(results):
-            values = tuple([self.value(each) for each in written])
+            values = tuple([self.value(part) for part in written])
         elif len(written) == 1 and results and unwrap(written[0]).kind_id in CALLS:
             values = self.results(written[0], len(results))
         else:
@@ -239,7 +239,7 @@ class AssignmentLowerer(ExpressionLowerer):
                 anchor = self.anchor(whole)
                 for target in self.targets(names, True, of):
                     self.store(target, zero_value(of, anchor) if of else UNKNOWN, anchor)
-            self.settle()
+            self.end_statement()
 
     def type_declaration(self, node: Node) -> None:
         """A local type has no methods of its own, so it can stand for what it is made of."""

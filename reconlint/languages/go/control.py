@@ -56,7 +56,7 @@ class _Exit(NamedTuple):
     again: Label | None
 
 
-class _Flow:
+class _Jumps:
     """The jumps of one function."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class _Flow:
 class BodyLowerer(AssignmentLowerer):
     def __init__(self, file: GoFile, piece: Piece, function: Function) -> None:
         super().__init__(file, piece, function)
-        self.flow = _Flow()
+        self.jumps = _Jumps()
 
     def lower_body(self, block: Node) -> list[Instruction]:
         function = self.function
@@ -80,14 +80,14 @@ class BodyLowerer(AssignmentLowerer):
             self.bind(var.name.encode(), var)
         self._statements(block)
         code = self.code
-        if not code or not isinstance(code[-1], Return) or self.flow.last_placed == len(code):
+        if not code or not isinstance(code[-1], Return) or self.jumps.last_placed == len(code):
             end = block.end_byte + self.offset
             code.append(Return(function.results, anchor_at(end - 1, end)))
         # Deferred calls and the caller see named results after any return.
         self.mentioned += function.results
-        self.settle()
+        self.end_statement()
         self.close_scope(outer)
-        for label, node in self.flow.gotos:
+        for label, node in self.jumps.gotos:
             if label.index < 0:
                 raise self.invalid(node)
         return code
@@ -99,22 +99,22 @@ class BodyLowerer(AssignmentLowerer):
         literal.results = self.variables(node, "result", literal)
         if self.is_variadic(node):
             literal.rest = literal.params[-1]
-        saved = self.function, self.code, self.mentioned, self.borrowed, self.flow
-        borrowed: list[Var] = []
-        self.function, self.code, self.mentioned, self.borrowed, self.flow = literal, [], [], borrowed, _Flow()
+        saved = self.function, self.code, self.mentioned, self.captures, self.jumps
+        captures: list[Var] = []
+        self.function, self.code, self.mentioned, self.captures, self.jumps = literal, [], [], captures, _Jumps()
         literal.code = self.lower_body(node.named_children[-1])
-        self.function, self.code, self.mentioned, self.borrowed, self.flow = saved
-        self.mentioned += dict.fromkeys(borrowed)
+        self.function, self.code, self.mentioned, self.captures, self.jumps = saved
+        self.mentioned += dict.fromkeys(captures)
         return Closure(literal)
 
     def _place(self, label: Label) -> None:
-        label.index = self.flow.last_placed = len(self.code)
+        label.index = self.jumps.last_placed = len(self.code)
 
     def _statement(self, node: Node | None) -> None:
         if node is not None and (lower := _LOWER.get(node.kind_id)):
             lower(self, node)
             if self.mentioned:
-                self.settle()
+                self.end_statement()
 
     def _statements(self, parent: Node) -> None:
         """Those of a block or clause."""
@@ -122,10 +122,7 @@ class BodyLowerer(AssignmentLowerer):
         if parts and parts[-1].kind_id == _STATEMENTS:
             self.descend(parent)
             for node in parts[-1].named_children:
-                if lower := _LOWER.get(node.kind_id):
-                    lower(self, node)
-                    if self.mentioned:
-                        self.settle()
+                self._statement(node)
             self.depth -= 1
 
     def _block(self, node: Node) -> None:
@@ -135,7 +132,7 @@ class BodyLowerer(AssignmentLowerer):
 
     def _branch(self, test: Expr, yes: Label, no: Label, arms: Arms, node: Node) -> None:
         self.code.append(Branch(test, yes, no, arms, self.anchor(node)))
-        self.settle()
+        self.end_statement()
 
     def _condition(self, node: Node, yes: Label, no: Label, arms: Arms) -> None:
         # Chains lean to the left, so going down that side in a loop lets them be any length.
@@ -204,9 +201,9 @@ class BodyLowerer(AssignmentLowerer):
                 self._condition(clause, body, end, (body, end))
             self._place(body)
         again = Label() if update else head
-        self.flow.exits.append(_Exit(self.flow.labelled.get(node.start_byte, b""), end, again))
+        self.jumps.exits.append(_Exit(self.jumps.labelled.get(node.start_byte, b""), end, again))
         self._block(block)
-        self.flow.exits.pop()
+        self.jumps.exits.pop()
         if update:
             self._place(again)
             self._statement(update)
@@ -226,44 +223,44 @@ class BodyLowerer(AssignmentLowerer):
             for name, op in zip(left[0].named_children, ("key", "each"), strict=False):
                 if self.word(name) != b"_":
                     self.store(self.targets([name], declares)[0], Op(op, items), anchor)
-        self.settle()
+        self.end_statement()
 
     def _clauses(
         self, node: Node, test: Callable[[Node, Arms], None], enter: Callable[[Node], None] | None = None
     ) -> None:
         """Lays a switch or select out like an else-if chain, with its default last."""
-        clauses = [each for each in node.named_children if each.kind_id in _CLAUSES]
+        clauses = _clauses_of(node)
         starts = [Label() for _ in clauses]
         end = Label()
         order = sorted(range(len(clauses)), key=lambda at: clauses[at].kind_id == _DEFAULT)
         # A default that falls through cannot move, or it would jump backwards. Then all the tests come first.
-        pinned = next((at for at, each in enumerate(clauses) if each.kind_id == _DEFAULT and _falls(each)), None)
-        if pinned is not None:
+        fixed_default = order[-1] if order and _is_default_that_falls_through(clauses[order[-1]]) else None
+        if fixed_default is not None:
             order.sort()
             for at in order:
-                if at != pinned:
+                if at != fixed_default:
                     test(clauses[at], (starts[at], miss := Label()))
                     self._place(miss)
-            self.code.append(Jump(starts[pinned]))
-        flow = self.flow
-        flow.exits.append(_Exit(flow.labelled.get(node.start_byte, b""), end, None))
-        enclosing = flow.next_clause
+            self.code.append(Jump(starts[fixed_default]))
+        jumps = self.jumps
+        jumps.exits.append(_Exit(jumps.labelled.get(node.start_byte, b""), end, None))
+        enclosing = jumps.next_clause
         for at in order:
             clause, miss = clauses[at], Label()
-            if pinned is None and clause.kind_id != _DEFAULT:
+            if fixed_default is None and clause.kind_id != _DEFAULT:
                 test(clause, (starts[at], miss))
             self._place(starts[at])
             outer = self.open_scope()
             if enter:
                 enter(clause)
-            flow.next_clause = starts[at + 1] if at + 1 < len(starts) else None
+            jumps.next_clause = starts[at + 1] if at + 1 < len(starts) else None
             self._statements(clause)
             self.close_scope(outer)
             if at != order[-1]:
                 self.code.append(Jump(end))
             self._place(miss)
-        flow.next_clause = enclosing
-        flow.exits.pop()
+        jumps.next_clause = enclosing
+        jumps.exits.pop()
         self._place(end)
 
     def _subject(self, node: Node) -> tuple[Expr | None, list[Var]]:
@@ -278,50 +275,50 @@ class BodyLowerer(AssignmentLowerer):
         self._clauses(node, partial(self._test_values, *self._subject(node)))
         self.close_scope(outer)
 
-    def _test_values(self, tag: Expr | None, held: list[Var], clause: Node, arms: Arms) -> None:
+    def _test_values(self, tag: Expr | None, subject_vars: list[Var], clause: Node, arms: Arms) -> None:
         cases = clause.named_children[0].named_children
         for case in cases:
             miss = arms[1] if case is cases[-1] else Label()
             if tag is None:
                 self._condition(case, arms[0], miss, arms)
             else:
-                self.mentioned += held
+                self.mentioned += subject_vars
                 self._branch(Op("==", (tag, self.value(case))), arms[0], miss, arms, case)
             self._place(miss)
 
     def _type_switch(self, node: Node) -> None:
         outer = self.open_scope()
-        subject, held = self._subject(node)
+        subject, subject_vars = self._subject(node)
         value = subject or UNKNOWN
         alias = node.child_by_field_name("alias")
-        enter = partial(self._narrow, value, held, alias) if alias else None
-        self._clauses(node, partial(self._test_types, value, held), enter)
+        enter = partial(self._narrow, value, subject_vars, alias) if alias else None
+        self._clauses(node, partial(self._test_types, value, subject_vars), enter)
         self.close_scope(outer)
 
-    def _test_types(self, subject: Expr, held: list[Var], clause: Node, arms: Arms) -> None:
+    def _test_types(self, subject: Expr, subject_vars: list[Var], clause: Node, arms: Arms) -> None:
         cases = _case_types(clause)
         for case in cases:
             miss = arms[1] if case is cases[-1] else Label()
             test = Op("==", (subject, NIL)) if self.word(case) == b"nil" else has_type(subject, [self.type(case)])
-            self.mentioned += held
+            self.mentioned += subject_vars
             self._branch(test, arms[0], miss, arms, case)
             self._place(miss)
 
-    def _narrow(self, subject: Expr, held: list[Var], alias: Node, clause: Node) -> None:
+    def _narrow(self, subject: Expr, subject_vars: list[Var], alias: Node, clause: Node) -> None:
         cases = _case_types(clause)
         of = self.type(cases[0]) if len(cases) == 1 and self.word(cases[0]) != b"nil" else None
-        self.mentioned += held
+        self.mentioned += subject_vars
         self.store(self.declare(self.word(alias), of), Cast(subject, of) if of else subject, self.anchor(alias))
-        self.settle()
+        self.end_statement()
 
     def _select(self, node: Node) -> None:
-        clauses = [each for each in node.named_children if each.kind_id in _CLAUSES]
+        clauses = _clauses_of(node)
         # Without a default, a select waits: its last case is what happens when no other does.
-        certain = clauses[-1] if clauses and all(each.kind_id != _DEFAULT for each in clauses) else None
-        self._clauses(node, partial(self._test_ready, certain), self._communicate)
+        last_resort = clauses[-1] if clauses and all(clause.kind_id != _DEFAULT for clause in clauses) else None
+        self._clauses(node, partial(self._test_ready, last_resort), self._communicate)
 
-    def _test_ready(self, certain: Node | None, clause: Node, arms: Arms) -> None:
-        if clause != certain:
+    def _test_ready(self, last_resort: Node | None, clause: Node, arms: Arms) -> None:
+        if clause != last_resort:
             self._branch(UNKNOWN, *arms, arms, clause.named_children[0])
 
     def _communicate(self, clause: Node) -> None:
@@ -329,51 +326,56 @@ class BodyLowerer(AssignmentLowerer):
 
     def _labelled(self, node: Node) -> None:
         name, *rest = node.named_children
-        self._place(self.flow.labels.setdefault(self.word(name), Label()))
+        self._place(self.jumps.labels.setdefault(self.word(name), Label()))
         if rest:
-            self.flow.labelled[rest[0].start_byte] = self.word(name)
+            self.jumps.labelled[rest[0].start_byte] = self.word(name)
             self.descend(node)
             self._statement(rest[0])
             self.depth -= 1
 
     def _goto(self, node: Node) -> None:
-        label = self.flow.labels.setdefault(self.word(node.named_children[0]), Label())
-        self.flow.gotos.append((label, node))
+        label = self.jumps.labels.setdefault(self.word(node.named_children[0]), Label())
+        self.jumps.gotos.append((label, node))
         self.code.append(Jump(label, self.anchor(node)))
 
-    def _leave(self, node: Node) -> None:
+    def _break_or_continue(self, node: Node) -> None:
         keyword, *name = map(self.word, node.children)
-        for each in reversed(self.flow.exits):
-            target = each.end if keyword == b"break" else each.again
-            if target and (not name or name[0] == each.name):
+        for around in reversed(self.jumps.exits):
+            target = around.end if keyword == b"break" else around.again
+            if target and (not name or name[0] == around.name):
                 self.code.append(Jump(target, self.anchor(node)))
                 return
         raise self.invalid(node)
 
     def _fallthrough(self, node: Node) -> None:
-        if self.flow.next_clause is None:
+        if self.jumps.next_clause is None:
             raise self.invalid(node)
-        self.code.append(Jump(self.flow.next_clause))
+        self.code.append(Jump(self.jumps.next_clause))
+
+
+def _clauses_of(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.kind_id in _CLAUSES]
 
 
 def _case_types(clause: Node) -> list[Node]:
-    return [each for each in clause.named_children if each.kind_id != _STATEMENTS]
+    return [child for child in clause.named_children if child.kind_id != _STATEMENTS]
 
 
-def _falls(clause: Node) -> bool:
-    return any(each.kind_id == _FALLTHROUGH for body in clause.named_children for each in body.named_children)
+def _is_default_that_falls_through(clause: Node) -> bool:
+    bodies = clause.named_children if clause.kind_id == _DEFAULT else []
+    return any(statement.kind_id == _FALLTHROUGH for body in bodies for statement in body.named_children)
 
 
 _LOWER: dict[int, Callable[[BodyLowerer, Node], None]] = {
     kind("expression_statement"): BodyLowerer.expression_statement,
     kind("short_var_declaration"): BodyLowerer.short_declaration,
     kind("assignment_statement"): BodyLowerer.assignment,
-    kind("inc_statement"): BodyLowerer.step,
-    kind("dec_statement"): BodyLowerer.step,
+    kind("inc_statement"): BodyLowerer.increment,
+    kind("dec_statement"): BodyLowerer.increment,
     kind("send_statement"): BodyLowerer.send,
     kind("receive_statement"): BodyLowerer.receive,
-    kind("go_statement"): BodyLowerer.postponed,
-    kind("defer_statement"): BodyLowerer.postponed,
+    kind("go_statement"): BodyLowerer.go_or_defer,
+    kind("defer_statement"): BodyLowerer.go_or_defer,
     kind("return_statement"): BodyLowerer.return_statement,
     kind("var_declaration"): BodyLowerer.value_declaration,
     kind("const_declaration"): BodyLowerer.value_declaration,
@@ -384,8 +386,8 @@ _LOWER: dict[int, Callable[[BodyLowerer, Node], None]] = {
     kind("select_statement"): BodyLowerer._select,
     kind("labeled_statement"): BodyLowerer._labelled,
     kind("goto_statement"): BodyLowerer._goto,
-    kind("break_statement"): BodyLowerer._leave,
-    kind("continue_statement"): BodyLowerer._leave,
+    kind("break_statement"): BodyLowerer._break_or_continue,
+    kind("continue_statement"): BodyLowerer._break_or_continue,
     _FALLTHROUGH: BodyLowerer._fallthrough,
     _BLOCK: BodyLowerer._block,
     _IF: BodyLowerer._if,

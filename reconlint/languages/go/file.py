@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -79,6 +80,10 @@ class GoFile:
     def imports(self) -> list[Import]:
         return [Import(alias, self.project.resolve(path, self.path)) for alias, path in read_imports(self.code)]
 
+    def declaration_at(self, offset: int) -> Declaration | None:
+        position = bisect_right(self.declarations, offset, key=lambda declaration: declaration.start)
+        return self.declarations[position - 1] if position and offset < self.declarations[position - 1].end else None
+
     @contextmanager
     def reading(self, declaration: Declaration) -> Iterator[None]:
         """If the block finds the declaration unreadable, reports that and carries on after the block."""
@@ -99,7 +104,7 @@ class GoFile:
         found = self._globals.get(word)
         if found is None:
             name = decode(word)
-            found = self._globals[word] = Global(self._home(name), name)
+            found = self._globals[word] = Global(self._package_of(name), name)
         return found
 
     def qualifier(self, word: bytes) -> str:
@@ -133,7 +138,7 @@ class GoFile:
     def _dot_imports(self) -> list[str]:
         return [package for alias, package in self.imports if alias == "."]
 
-    def _home(self, name: str) -> str:
+    def _package_of(self, name: str) -> str:
         project = self.project
         if name in _PREDECLARED:
             return self.package if self.declares(name) else ""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -14,7 +13,7 @@ from reconlint.ir.instructions import Instruction, Return
 from reconlint.languages.go.assignments import zero_value
 from reconlint.languages.go.control import BodyLowerer
 from reconlint.languages.go.file import GoFile
-from reconlint.languages.go.headers import plain_header
+from reconlint.languages.go.headers import Header, plain_header
 from reconlint.languages.go.lexical import COMMENT, GAP, LOOSE_STRING, WORD, blank, decode, without_comments
 from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
@@ -26,14 +25,6 @@ _BRACE = re.compile(COMMENT + rb"|" + LOOSE_STRING + rb"|\b(?:struct|interface)"
 _GENERIC = re.compile(WORD + GAP + rb"\[")
 _RECEIVER_PARAMETERS = re.compile(rb"\[([^\]]*)\]")
 _UNTYPED = re.compile(WORD + rb"\s*=")
-
-
-class _Header(NamedTuple):
-    params: tuple[Var, ...]
-    results: tuple[Var, ...]
-    rest: Var | None
-    type_parameters: dict[bytes, Var | Type]
-    end: int  # where the body starts; the declaration's end if there is none, or if the header is unreadable
 
 
 def parse_declaration(file: GoFile, declaration: Declaration) -> Piece:
@@ -102,14 +93,14 @@ class GoFunction(_Declared):
         return parse(self.file, start, self._code[start - self.declaration.start :], b"func _()")
 
     @cached_property
-    def _header(self) -> _Header:
+    def _header(self) -> Header:
         if plain := plain_header(self.file, self.declaration.start, self):
-            return _Header(plain.params, plain.results, None, {}, plain.end)
+            return plain
         with self.file.reading(self.declaration):
             return self._parse_header()
-        return _Header((Var("", self, self.receiver),) if self.receiver else (), (), None, {}, self.declaration.end)
+        return Header((Var("", self, self.receiver),) if self.receiver else (), (), self.declaration.end)
 
-    def _parse_header(self) -> _Header:
+    def _parse_header(self) -> Header:
         file, start, name_at = self.file, self.declaration.start, self.declaration.name_at
         tokens = _BRACE.finditer(file.code, name_at, self.declaration.end)
         end = next((token.start() for token in tokens if token[1]), self.declaration.end)
@@ -130,7 +121,7 @@ class GoFunction(_Declared):
         params = receiver_reader.variables(method.node, "receiver", self)
         params += reader.variables(function.node, "parameters", self)
         rest = params[-1] if reader.is_variadic(function.node) else None
-        return _Header(params, reader.variables(function.node, "result", self), rest, reader.names, end)
+        return Header(params, reader.variables(function.node, "result", self), end, rest, reader.names)
 
 
 class Initializer(_Declared):
@@ -140,7 +131,7 @@ class Initializer(_Declared):
         super().__init__(file, declaration, position)
         self.params = ()
         self._position = position
-        self._spec = declaration.pattern or declaration
+        self._spec = declaration.repeats or declaration
 
     @cached_property
     def results(self) -> tuple[Var, ...]:  # type: ignore[override]
@@ -155,7 +146,7 @@ class Initializer(_Declared):
             start = self.declaration.start
             end = start + len(self.file.code[start : self.declaration.end].rstrip())
             lowerer.code.append(Return((value,), anchor_at(start, end)))
-            lowerer.settle()
+            lowerer.end_statement()
             return lowerer.code
         return self._unknown()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -23,13 +24,15 @@ _LONGEST_PARAMETER = 200
 Parameters: TypeAlias = tuple[tuple[str, bytes], ...]  # each name, which may be empty, with its type as written
 
 
-class PlainHeader(NamedTuple):
+class Header(NamedTuple):
     params: tuple[Var, ...]  # with the receiver
     results: tuple[Var, ...]
-    end: int  # where the body starts
+    end: int  # where the body starts; the declaration's end if there is none, or if the header is unreadable
+    rest: Var | None = None
+    type_parameters: Mapping[bytes, Var | Type] = {}
 
 
-def plain_header(file: GoFile, start: int, function: Function) -> PlainHeader | None:
+def plain_header(file: GoFile, start: int, function: Function) -> Header | None:
     """None if it takes the parser to read it, or to say what is wrong with it."""
     header = _HEADER.match(file.code, start)
     if header is None:
@@ -37,7 +40,7 @@ def plain_header(file: GoFile, start: int, function: Function) -> PlainHeader | 
     receiver, params, results = _split(header[1]), _split(header[2]), _split(header[3] or header[4])
     if receiver is None or params is None or results is None:
         return None
-    return PlainHeader(_variables(file, receiver + params, function), _variables(file, results, function), header.end())
+    return Header(_variables(file, receiver + params, function), _variables(file, results, function), header.end())
 
 
 def _variables(file: GoFile, listed: Parameters, function: Function) -> tuple[Var, ...]:
@@ -58,7 +61,7 @@ def _split(listed: bytes | None) -> Parameters | None:
             return None
         name, written = parameter.groups()
         if name:
-            found += [(interned_name(each), written) for each in (*lone, name)]
+            found += [(interned_name(word), written) for word in (*lone, name)]
             lone = []
         else:
             lone.append(written)

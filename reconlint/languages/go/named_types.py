@@ -31,7 +31,7 @@ class NamedType:
         with file.reading(declaration):
             piece = parse_declaration(file, declaration)
             self._read(TypeReader(file, piece), only_spec(piece))
-        self.declared = self._as_class(file.code[declaration.above : declaration.start])
+        self.declared = self._as_class(file.code[declaration.comments_start : declaration.start])
 
     def _as_class(self, above: bytes) -> Class:
         comment = "\n".join(decode(above[start:end]).rstrip() for start, end in comment_spans(above))

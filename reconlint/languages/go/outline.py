@@ -27,17 +27,17 @@ _PATTERN_DEPTH = 12
 class Declaration:
     """A function, or one line of a `type`, `var` or `const` group, without its keyword."""
 
-    __slots__ = ("above", "end", "kind", "name_at", "names", "pattern", "receiver", "start")
+    __slots__ = ("comments_start", "end", "kind", "name_at", "names", "receiver", "repeats", "start")
 
-    def __init__(self, kind: str, above: int, start: int, end: int) -> None:
+    def __init__(self, kind: str, comments_start: int, start: int, end: int) -> None:
         self.kind = kind  # its keyword, or "" for text that is no declaration
-        self.above = above  # where the comments before it start
+        self.comments_start = comments_start
         self.start = start
         self.end = end
         self.names: tuple[str, ...] = ()
         self.name_at = start
         self.receiver = ""  # the bare name of a method's type
-        self.pattern: Declaration | None = None  # the earlier line that a bare constant repeats
+        self.repeats: Declaration | None = None  # the earlier line that a bare constant repeats
 
 
 def outline(code: bytes) -> list[Declaration]:
@@ -79,22 +79,22 @@ class _Scanner:
 
     def scan(self) -> list[Declaration]:
         code = self.code
-        above = len(BOM) if code.startswith(BOM) else 0
-        while (start := _end(_GAP, code, above)) < len(code):
+        previous_end = len(BOM) if code.startswith(BOM) else 0
+        while (start := _end(_GAP, code, previous_end)) < len(code):
             keyword = _KEYWORD.match(code, start)
-            above = self._declaration(keyword, above) if keyword else self._stray(above, start)
+            previous_end = self._declaration(keyword, previous_end) if keyword else self._stray(previous_end, start)
         return self.found
 
-    def _declaration(self, keyword: re.Match[bytes], above: int) -> int:
+    def _declaration(self, keyword: re.Match[bytes], previous_end: int) -> int:
         kind, (start, rest) = keyword[1].decode(), keyword.span()
         has_specs = kind in ("type", "var", "const")
         if has_specs and self.code.startswith(b"(", rest):
-            return self._group(kind, above, start, rest + 1)
+            return self._group(kind, previous_end, start, rest + 1)
         end = self._statement_end(rest) or self._restart(start)
         if has_specs:
-            self._spec(kind, above, min(rest, end), end)
+            self._spec(kind, previous_end, min(rest, end), end)
             return end
-        declaration = Declaration(kind, above, start, end)
+        declaration = Declaration(kind, previous_end, start, end)
         if kind == "func":
             if header := _FUNCTION.match(self.code, rest, end):
                 declaration.names = (decode(header["name"]),)
@@ -105,9 +105,9 @@ class _Scanner:
         self.found.append(declaration)
         return end
 
-    def _group(self, kind: str, above: int, keyword: int, at: int) -> int:
+    def _group(self, kind: str, previous_end: int, keyword: int, at: int) -> int:
         code = self.code
-        pattern = None
+        with_value = None
         while not code.startswith(b")", start := _end(_GAP, code, at)):
             if start == len(code) or _KEYWORD.match(code, start):
                 self.found.append(Declaration("", keyword, keyword, keyword + len(kind)))
@@ -117,30 +117,30 @@ class _Scanner:
                 at = self._restart(start)
                 self.found.append(Declaration("", start, start, at))
                 return at
-            spec = self._spec(kind, above, start, at)
+            spec = self._spec(kind, previous_end, start, at)
             if kind == "const":
                 if b"=" in without_comments(code[start:at]):
-                    pattern = spec
+                    with_value = spec
                 else:
-                    spec.pattern = pattern
-            above = at
+                    spec.repeats = with_value
+            previous_end = at
         return start + 1
 
-    def _spec(self, kind: str, above: int, start: int, end: int) -> Declaration:
-        spec = Declaration(kind, above, start, end)
+    def _spec(self, kind: str, previous_end: int, start: int, end: int) -> Declaration:
+        spec = Declaration(kind, previous_end, start, end)
         if names := _NAMES.match(self.code, start, end):
             listed = _WORD.findall(without_comments(names[0])) if b"," in names[0] else [names[0]]
             spec.names = tuple(map(decode, listed))
         self.found.append(spec)
         return spec
 
-    def _stray(self, above: int, start: int) -> int:
+    def _stray(self, previous_end: int, start: int) -> int:
         end = self._restart(start)
         in_column_one = self.code[start - 1 : start] == b"\n" and self.code[start] not in b"{}"
         if self.found and self.found[-1].kind == "func" and not in_column_one:
             self.found[-1].end = end  # a misplaced brace closed the function early
         else:
-            self.found.append(Declaration("", above, start, end))
+            self.found.append(Declaration("", previous_end, start, end))
         return end
 
     def _restart(self, start: int) -> int:

@@ -141,14 +141,14 @@ class TypeReader:
         if form in SUBSCRIPTS:
             base, arguments = subscript(node)
             generic = self.type(base)
-            return interned_type(generic.package, generic.name, tuple([self.type(each) for each in arguments]))
+            return interned_type(generic.package, generic.name, tuple([self.type(argument) for argument in arguments]))
         if form in WRAPPERS or form == _NEGATED:
             return self.type(parts[0]) if len(parts) == 1 else ANY
         return interned_type("", {STRUCT: "struct", INTERFACE: "interface", _CHAN: "chan"}.get(form, "any"))
 
     def embedded_interfaces(self, interface: Node) -> tuple[Type, ...]:
         """Unions and pointer terms restrict the type but give it no methods."""
-        elements = [each for each in interface.named_children if each.kind_id != METHOD]
+        elements = [child for child in interface.named_children if child.kind_id != METHOD]
         found = [self.type(element) for element in elements]
         return tuple(of for of in found if (of.package and not of.pointer) or of.name == "error")
 
@@ -187,11 +187,11 @@ class TypeReader:
                 continue
             of = interned_type("", "[]", (self.type(written),)) if is_variadic else self.type(written)
             if not names:
-                return [*[(b"", self.type(each)) for each in unnamed], (b"", of)]
+                return [*[(b"", self.type(lone)) for lone in unnamed], (b"", of)]
             # In a long `a, b, c T`, the grammar takes the first names for types.
             found += [(self.word(name), of) for name in unnamed + names]
             unnamed = []
-        return found + [(b"", self.type(each)) for each in unnamed]
+        return found + [(b"", self.type(lone)) for lone in unnamed]
 
     def variables(self, function: Node, field: str, owner: Function) -> tuple[Var, ...]:
         return tuple([Var(interned_name(word), owner, of) for word, of in self.parameters(function, field)])

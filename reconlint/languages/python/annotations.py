@@ -37,7 +37,7 @@ def _type(node: cst.CSTNode | None, scope: Scope, own: Type | None) -> Type:
         return _union([_type(node.left, scope, own), _type(node.right, scope, own)])
     arguments = []
     if isinstance(node, cst.Subscript):
-        arguments = [each.slice.value for each in node.slice if isinstance(each.slice, cst.Index)]
+        arguments = [element.slice.value for element in node.slice if isinstance(element.slice, cst.Index)]
         node = node.value
     parts = dotted(node)
     name = resolve(scope, parts) if parts else None

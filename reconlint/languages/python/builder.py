@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from reconlint.ir.expressions import Attr, Cast, Closure, Compose, Expr, Index, Op, Var
-from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump, Label, Raise, Return
+from reconlint.ir.expressions import Closure, Compose, Expr, Var
+from reconlint.ir.instructions import Assign, Branch, Call, Catch, Instruction, Jump, Label
+from reconlint.ir.mentions import expressions_in, with_parts
 from reconlint.languages.python.scopes import Scope
 
 if TYPE_CHECKING:
-    from reconlint.ir.declarations import Function
     from reconlint.languages.python.functions import PythonFunction
 
 MAX_INSTRUCTIONS = 200_000  # each `finally` inside a `finally` doubles the code
@@ -59,41 +58,22 @@ class Builder:
         for index, instruction in enumerate(self.code):
             if type(instruction) is Jump and instruction.target.index <= index:
                 loops[instruction.target.index] = index
-            pending: list[Any] = list(_operands(instruction))
-            while pending:
-                value = pending.pop()
-                kind = type(value)
-                if kind is Var:
-                    if value.owner is self.function:
-                        value.last = index
-                        own.add(value)
-                    else:
-                        value.captured = True
-                elif kind is Attr:
-                    pending.append(value.base)
-                elif kind is Op:
-                    pending += value.args
-                elif kind is Index:
-                    pending += (value.base, value.key)
-                elif kind is Compose:
-                    for entry in value.entries:
-                        pending += entry
-                elif kind is Cast:
-                    pending.append(value.value)
-                elif kind is Closure:
-                    closures.append(value.function)
-        _lower_all(closures)
+            for expr in _mentions(instruction):
+                if type(expr) is Closure:
+                    closures.append(expr.function)
+                elif type(expr) is Var and expr.owner is self.function:
+                    expr.last = index
+                    own.add(expr)
+                elif type(expr) is Var:
+                    expr.captured = True
+        for closure in closures:
+            _ = closure.body  # lowering it marks the variables that it captures
         if loops:
             _outlive_loops(own, loops, len(self.code))
         for var in (*own, *self.function.variables):
             if var.captured:
                 var.last = len(self.code) - 1
         return self.code
-
-
-def _lower_all(functions: Sequence[Function]) -> None:
-    for function in functions:
-        _ = function.body
 
 
 def _outlive_loops(variables: set[Var], loops: dict[int, int], size: int) -> None:
@@ -105,15 +85,16 @@ def _outlive_loops(variables: set[Var], loops: dict[int, int], size: int) -> Non
         var.last = max((end for start, end in around[var.last] if var.first <= start), default=var.last)
 
 
-def _operands(instruction: Instruction) -> Sequence[Expr | None]:
+def _mentions(instruction: Instruction) -> list[Expr]:
+    """What it reads, with the keys of literals, and what it sets."""
+    found = expressions_in(instruction)
+    for expr in found:
+        if type(expr) is Compose:
+            found += with_parts(*[key for key, _ in expr.entries if key])
     if type(instruction) is Call:
-        return (instruction.callee, *instruction.args, *instruction.results)
-    if type(instruction) is Assign:
-        return (instruction.target, instruction.value)
-    if type(instruction) is Branch:
-        return (instruction.test,)
-    if type(instruction) is Return:
-        return instruction.values
-    if type(instruction) is Raise:
-        return (instruction.value, instruction.cause)
-    return (instruction.var,) if type(instruction) is Catch else ()
+        found += instruction.results
+    elif type(instruction) is Assign:
+        found.append(instruction.target)
+    elif type(instruction) is Catch:
+        found.append(instruction.var)
+    return found

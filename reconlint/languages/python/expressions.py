@@ -90,7 +90,7 @@ class Expressions(Builder):
     def classes(self, node: cst.BaseExpression) -> tuple[Expr, ...]:
         """The alternatives in `(A, B)` or `A | B`."""
         if isinstance(node, cst.Tuple):
-            return tuple(each for element in node.elements for each in self.classes(element.value))
+            return tuple(found for element in node.elements for found in self.classes(element.value))
         if isinstance(node, cst.BinaryOperation):
             return self.classes(node.left) + self.classes(node.right)
         return (self.value(node),)
@@ -125,8 +125,8 @@ class Expressions(Builder):
                 return Cast(self.value(value), annotated(to, self.scope))
             case "getattr", [value, cst.SimpleString() as name, *default]:
                 attribute = Attr(self.value(value), name.raw_value)
-                for each in default:
-                    self.value(each)
+                for fallback in default:
+                    self.value(fallback)
                 return attribute
             case "super", _:
                 return self.function.as_base()

@@ -50,7 +50,7 @@ class PythonFunction(Function):
         if type(self.node) in (cst.FunctionDef, cst.Module):  # only these get their anchors in a fixed order
             return super().key
         around = self.outer.key if self.outer else f"{self.source.path}\0"
-        return f"{around}\0{self.name}\0{self.module.source.numbers.get(self.node)}"
+        return f"{around}\0{self.name}\0{self.module.source.node_numbers.get(self.node)}"
 
     @cached_property
     def params(self) -> tuple[Var, ...]:  # type: ignore[override]
@@ -155,22 +155,22 @@ class Definition(PythonFunction):
 
     @cached_property
     def decorators(self) -> tuple[Decorator, ...]:  # type: ignore[override]
-        return tuple(self._decorator(each.decorator) for each in getattr(self.node, "decorators", ()))
+        return tuple(self._decorator(line.decorator) for line in getattr(self.node, "decorators", ()))
 
     @cached_property
     def names(self) -> dict[str, Meaning]:
         variables = {var.name: var for var in self.params}
-        others: dict[str, Meaning] = dict(self.classes)
+        not_variables: dict[str, Meaning] = dict(self.classes)
         bound: list[cst.CSTNode] = []
-        shared = []
+        nonlocals = []
         for node in self.statements:
             kind = type(node)
             if kind is cst.Import or kind is cst.ImportFrom:
-                others = self.module.imported(node) | others
+                not_variables = self.module.imported(node) | not_variables
             elif kind is cst.Global:
-                others |= {each.name.value: self.module.scope(each.name.value) for each in node.names}
+                not_variables |= {item.name.value: self.module.scope(item.name.value) for item in node.names}
             elif kind is cst.Nonlocal:
-                shared += [each.name.value for each in node.names]
+                nonlocals += [item.name.value for item in node.names]
             elif kind is cst.FunctionDef:
                 bound.append(node.name)
             elif kind in _HANDLERS and node.name:
@@ -183,9 +183,9 @@ class Definition(PythonFunction):
         for name in bound:
             if type(name) is cst.Name and name.value not in variables:
                 variables[name.value] = Var(name.value, self)
-        names: dict[str, Meaning] = {**variables, **others, **{var.name: var for var in self.params}}
-        for each in shared:
-            names.pop(each, None)
+        names: dict[str, Meaning] = {**variables, **not_variables, **{var.name: var for var in self.params}}
+        for outer_name in nonlocals:
+            names.pop(outer_name, None)
         scope = within(names, self.around)
         for node in self.statements:
             if type(node) is cst.AnnAssign and type(node.target) is cst.Name and node.target.value in variables:
@@ -197,8 +197,14 @@ class Definition(PythonFunction):
     @cached_property
     def _params(self) -> list[cst.Param]:
         written = self.node.params
-        every = (*written.posonly_params, *written.params, written.star_arg, *written.kwonly_params, written.star_kwarg)
-        return [node for node in every if isinstance(node, cst.Param)]
+        listed = (
+            *written.posonly_params,
+            *written.params,
+            written.star_arg,
+            *written.kwonly_params,
+            written.star_kwarg,
+        )
+        return [node for node in listed if isinstance(node, cst.Param)]
 
     def _param(self, node: object) -> Var | None:
         return self.params[self._params.index(node)] if isinstance(node, cst.Param) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 MAX_BRACKETS = 200  # CPython's own limit
 MAX_INDENTS = 100  # likewise
@@ -27,8 +28,12 @@ _FORMAT_PREFIX = re.compile(r"\b(?:r?[ft]|[ft]r)\Z", re.IGNORECASE)
 _FIELD = re.compile(r"(?<!\{)\{([^{}]++)\}")
 
 
-def exceeded(text: str) -> tuple[int, str] | None:
-    """The offset at which `text` passes a limit, and which one."""
+class Excess(NamedTuple):
+    offset: int
+    cause: str
+
+
+def exceeded(text: str) -> Excess | None:
     chain = 0
     chains: list[int] = []  # the length of the chain at each open bracket
     blocks = [[0, 0]]  # the indentation of each open block, and the `elif`s in a row there
@@ -37,7 +42,7 @@ def exceeded(text: str) -> tuple[int, str] | None:
         if kind == "open":
             chains.append(chain)
             if len(chains) > MAX_BRACKETS:
-                return token.start(), f"brackets are nested more than {MAX_BRACKETS} deep"
+                return Excess(token.start(), f"brackets are nested more than {MAX_BRACKETS} deep")
         elif kind == "comma":
             chain = chains[-1] if chains else 0
         elif kind == "line" and not chains:
@@ -48,26 +53,26 @@ def exceeded(text: str) -> tuple[int, str] | None:
             if width > blocks[-1][0]:
                 blocks.append([width, 0])
                 if len(blocks) > MAX_INDENTS + 1:
-                    return token.end("indent"), f"blocks are nested more than {MAX_INDENTS} deep"
+                    return Excess(token.end("indent"), f"blocks are nested more than {MAX_INDENTS} deep")
             if token["keyword"] == "if":
                 blocks[-1][1] = 0
             elif token["keyword"]:
                 blocks[-1][1] += 1
                 if sum(elifs for _, elifs in blocks) > MAX_ELIFS:
-                    return token.end("indent"), f"an `if` has more than {MAX_ELIFS} `elif`s"
+                    return Excess(token.end("indent"), f"an `if` has more than {MAX_ELIFS} `elif`s")
         elif kind and (kind != "line" or token["keyword"]):
             chain = (chains.pop() if kind == "close" and chains else chain) + 1
             if chain > MAX_CHAIN:
-                return token.start(), f"an expression chains more than {MAX_CHAIN} operators"
+                return Excess(token.start(), f"an expression chains more than {MAX_CHAIN} operators")
             if kind == "string" and (excess := _exceeded_in_fields(text, *token.span())):
                 return excess
     return None
 
 
-def _exceeded_in_fields(text: str, start: int, end: int) -> tuple[int, str] | None:
+def _exceeded_in_fields(text: str, start: int, end: int) -> Excess | None:
     """Checks the expressions in an f-string or t-string."""
     if end - start > MAX_BRACKETS and _FORMAT_PREFIX.search(text, max(start - 3, 0), start):
         for field in _FIELD.finditer(text, start, end):
             if excess := exceeded(field[1]):
-                return field.start(1) + excess[0], excess[1]
+                return Excess(field.start(1) + excess.offset, excess.cause)
     return None

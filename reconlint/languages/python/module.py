@@ -45,10 +45,7 @@ class Module:
         self._importer = importer
         self._meanings: dict[str, Meaning] = {}
         self._declare_top_level()
-
-    @property
-    def functions(self) -> list[PythonFunction]:
-        return [*self.definitions.values(), self.top_level]
+        self.functions: list[PythonFunction] = [*self.definitions.values(), self.top_level] if self.statements else []
 
     def scope(self, name: str) -> Meaning:
         if name not in self._meanings:
@@ -107,7 +104,7 @@ class Module:
 
     def _declare_globals(self, function: Definition) -> None:
         """Counts what a function assigns after `global` among the values of those variables."""
-        names = {each.name.value for node in function.statements if type(node) is cst.Global for each in node.names}
+        names = {item.name.value for node in function.statements if type(node) is cst.Global for item in node.names}
         for node in function.statements if names else ():
             if type(node) in (cst.Import, cst.ImportFrom):
                 for name, origin in self.imported(node).items():
@@ -152,10 +149,10 @@ class Module:
         for inner in statements(node.body):
             if type(inner) is cst.FunctionDef:
                 method = self._function(inner, f"{name}.", outer)
-                marks = {part for each in inner.decorators for part in dotted(each.decorator)[-1:]}
-                method.owner, method.receiver, method.static = declared, declared.type, "staticmethod" in marks
+                decorators = {part for line in inner.decorators for part in dotted(line.decorator)[-1:]}
+                method.owner, method.receiver, method.static = declared, declared.type, "staticmethod" in decorators
                 declared.methods.append(method)
-                if not marks & {"setter", "deleter"}:
+                if not decorators & {"setter", "deleter"}:
                     declared.members[method.name] = method
             elif type(inner) is cst.ClassDef:
                 declared.members[inner.name.value] = self._class(inner, f"{name}.", outer)

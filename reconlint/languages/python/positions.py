@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
@@ -13,7 +15,13 @@ from reconlint.ir.source import Comment, Region
 from reconlint.languages.python.syntax import descendants
 
 LINE_END = re.compile(r"\r\n?|\n")
-_DEF = re.compile(r"def(?:\s|\\)+(\w+)")
+_DEF = re.compile(r"def(?:\s|\\)+(?=(\w+))")
+
+
+class _Excerpt(NamedTuple):
+    function: cst.FunctionDef
+    statement: cst.BaseStatement  # it, or its class with no other member, which keeps its indentation
+    name_offset: int
 
 
 class Positions:
@@ -21,18 +29,19 @@ class Positions:
         self._path = path
         self._text = text
         self._tree = tree
-        self._regions: dict[cst.CSTNode, tuple[Mapping[cst.CSTNode, CodeRange], int]] = {}
+        self._ranges: dict[cst.FunctionDef, Mapping[cst.CSTNode, CodeRange]] = {}
 
     def region(self, node: cst.CSTNode) -> Region:
-        if node not in self._excerpts:
+        if node in self._excerpts_by_name:
+            return self._name_region(self._excerpts_by_name[node])
+        excerpt = self._excerpts_by_node.get(node)
+        if excerpt is None:
             return self._region(self._whole[node], 0)
-        function, excerpt, offset = self._excerpts[node]
-        if function not in self._regions:
-            places = _resolve(self._tree.with_changes(header=(), body=(excerpt,), footer=()))
-            line = len(LINE_END.findall(self._text, 0, offset)) + 1
-            self._regions[function] = places, line - places[function.name].start.line
-        places, shift = self._regions[function]
-        return self._region(places[node], shift)
+        if excerpt.function not in self._ranges:
+            alone = self._tree.with_changes(header=(), body=(excerpt.statement,), footer=())
+            self._ranges[excerpt.function] = _resolve(alone)
+        ranges = self._ranges[excerpt.function]
+        return self._region(ranges[node], self._name_region(excerpt).line - ranges[excerpt.function.name].start.line)
 
     @cached_property
     def comments(self) -> list[Comment]:
@@ -44,24 +53,41 @@ class Positions:
         return _resolve(self._tree)
 
     @cached_property
-    def _excerpts(self) -> dict[cst.CSTNode, tuple[cst.FunctionDef, cst.BaseStatement, int]]:
-        """For each node in a function that the text names only once: it, its excerpt, and the offset of its name."""
+    def _line_starts(self) -> list[int]:
+        return [0, *(line_end.end() for line_end in LINE_END.finditer(self._text))]
+
+    @cached_property
+    def _excerpts_by_name(self) -> dict[cst.CSTNode, _Excerpt]:
+        """Pairs functions with the `def`s in the text, unless one of that name is nested or in a string."""
         offsets: dict[str, list[int]] = {}
         for match in _DEF.finditer(self._text):
             offsets.setdefault(match[1], []).append(match.start(1))
-        found: dict[cst.CSTNode, tuple[cst.FunctionDef, cst.BaseStatement, int]] = {}
-        for function, excerpt in _functions(self._tree):
-            if len(named := offsets.get(function.name.value, [])) == 1:
-                found |= dict.fromkeys(descendants(function), (function, excerpt, named[0]))
-        return found
+        namesakes: dict[str, list[tuple[cst.FunctionDef, cst.BaseStatement]]] = {}
+        for function, statement in _functions(self._tree):
+            namesakes.setdefault(function.name.value, []).append((function, statement))
+        return {
+            function.name: _Excerpt(function, statement, offset)
+            for name, functions in namesakes.items()
+            if len(functions) == len(offsets.get(name, ()))
+            for (function, statement), offset in zip(functions, offsets[name], strict=True)
+        }
 
-    def _region(self, place: CodeRange, shift: int) -> Region:
-        start, end = place.start, place.end
+    @cached_property
+    def _excerpts_by_node(self) -> dict[cst.CSTNode, _Excerpt]:
+        excerpts = self._excerpts_by_name.values()
+        return {node: excerpt for excerpt in excerpts for node in descendants(excerpt.function)}
+
+    def _name_region(self, excerpt: _Excerpt) -> Region:
+        line = bisect_right(self._line_starts, excerpt.name_offset)
+        column = excerpt.name_offset - self._line_starts[line - 1] + 1
+        return Region(self._path, line, column, line, column + len(excerpt.function.name.value))
+
+    def _region(self, span: CodeRange, shift: int) -> Region:
+        start, end = span.start, span.end
         return Region(self._path, start.line + shift, start.column + 1, end.line + shift, end.column + 1)
 
 
 def _functions(tree: cst.Module) -> Iterator[tuple[cst.FunctionDef, cst.BaseStatement]]:
-    """Each function and method, with the least code around it that keeps its indentation."""
     for statement in tree.body:
         if isinstance(statement, cst.FunctionDef):
             yield statement, statement

@@ -76,7 +76,7 @@ class PythonSource:
         return self._positions.comments
 
     @cached_property
-    def numbers(self) -> dict[cst.CSTNode, int]:
+    def node_numbers(self) -> dict[cst.CSTNode, int]:
         return {node: number for number, node in enumerate(descendants(self.tree))}
 
     @cached_property
@@ -89,7 +89,7 @@ class PythonSource:
 
     def _parse(self) -> None:
         if excess := limits.exceeded(self.text):
-            self._refuse_after(self.text[: excess[0]], excess[1])
+            self._refuse_after(self.text[: excess.offset], excess.cause)
             return
         try:
             self.tree = cst.parse_module(self.text)

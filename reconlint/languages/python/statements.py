@@ -77,8 +77,8 @@ class Statements(Expressions):
             self._set(node.targets[0].target, node.value, node)
             return
         value = self.keep(self.value(node.value), node)
-        for each in node.targets:
-            self.store(each.target, value, node)
+        for assigned in node.targets:
+            self.store(assigned.target, value, node)
 
     def _annotated(self, node: cst.AnnAssign) -> None:
         if node.value:
@@ -94,9 +94,9 @@ class Statements(Expressions):
                 return
         sequences = (cst.Tuple, cst.List)
         if isinstance(target, sequences) and isinstance(source, sequences) and pairs_up(target, source):
-            values = [self.keep(self.value(each.value), at) for each in source.elements]
-            for each, kept in zip(target.elements, values, strict=True):
-                self.store(each.value, kept, at)
+            values = [self.keep(self.value(element.value), at) for element in source.elements]
+            for element, kept in zip(target.elements, values, strict=True):
+                self.store(element.value, kept, at)
         else:
             self.store(target, self.value(source), at)
 
@@ -109,7 +109,7 @@ class Statements(Expressions):
         while pending:
             target = pending.pop()
             if isinstance(target, (cst.Tuple, cst.List)):
-                pending += (each.value for each in reversed(target.elements))
+                pending += (element.value for element in reversed(target.elements))
             else:
                 self.store(target, _DELETE, node)
 
@@ -128,7 +128,7 @@ class Statements(Expressions):
         self._clean_up(0)
         self.code.append(Return((value,), self.anchor(node)))
 
-    def _leave_round(self, node: cst.Break | cst.Continue) -> None:
+    def _break_or_continue(self, node: cst.Break | cst.Continue) -> None:
         if loop := self._loop:
             self._clean_up(loop.cleanups)
             self.code.append(Jump(loop.end if type(node) is cst.Break else loop.head, self.anchor(node)))
@@ -164,15 +164,15 @@ class Statements(Expressions):
 
     def _for(self, node: cst.For) -> None:
         done = Label()
-        self._rounds(node, self.loop(node, self.value(node.iter), done), done)
+        self._loop_body(node, self.loop(node, self.value(node.iter), done), done)
 
     def _while(self, node: cst.While) -> None:
         head, done = self.place(Label()), Label()
         if not (isinstance(node.test, (cst.Name, cst.Integer)) and node.test.value in ("True", "1")):
             self.condition(node.test, done)
-        self._rounds(node, head, done)
+        self._loop_body(node, head, done)
 
-    def _rounds(self, node: cst.For | cst.While, head: Label, done: Label) -> None:
+    def _loop_body(self, node: cst.For | cst.While, head: Label, done: Label) -> None:
         outside, end = self._loop, Label()
         self._loop = _Loop(head, end, len(self._cleanups))
         self._suite(node.body)
@@ -198,8 +198,8 @@ class Statements(Expressions):
         self.handler, self._cleanups = outside, cleanups
         self._suite(node.finalbody.body)
         self.code.append(Jump(end))
-        caught, self._caught = self._caught, self._catch(catch, node.finalbody)
-        error = self._caught
+        error = self._catch(catch, node.finalbody)
+        caught, self._caught = self._caught, error
         self._suite(node.finalbody.body)
         self._caught = caught
         self.code.append(Raise(error, self.anchor(node.finalbody), outside, implicit=True))
@@ -228,7 +228,7 @@ class Statements(Expressions):
 
     def _try_body(self, node: cst.Try | cst.TryStar) -> None:
         """Only calls and `raise` lead to a handler, so a body with neither gets a way there of its own."""
-        if self.handler and not _can_raise(node.body):
+        if self.handler and not any(type(inner) in (cst.Call, cst.Raise) for inner in descendants(node.body)):
             self.branch(UNKNOWN, self.handler, node.handlers[0])
         self._suite(node.body)
 
@@ -272,7 +272,7 @@ class Statements(Expressions):
         catch, otherwise, end = self._guarded(lower), Label(), Label()
         self.code.append(Jump(end))
         error = self._catch(catch, manager)
-        classes = [each for arg in manager.args for each in self.classes(arg.value)]
+        classes = [caught for arg in manager.args for caught in self.classes(arg.value)]
         self.branch(Op("is", (error, *classes)), otherwise, manager)
         self.code += (Jump(Label(len(self.code) + 1), self.anchor(manager)), Jump(end))
         self.place(otherwise)
@@ -306,9 +306,9 @@ class Statements(Expressions):
             require(Op("==", (subject, self.value(node.value))))
         elif isinstance(node, cst.MatchOr):
             matched = Label()
-            for each in node.patterns[:-1]:
+            for alternative in node.patterns[:-1]:
                 otherwise = Label()
-                self._pattern(each.pattern, subject, otherwise, arms)
+                self._pattern(alternative.pattern, subject, otherwise, arms)
                 self.code.append(Jump(matched))
                 self.place(otherwise)
             self._pattern(node.patterns[-1].pattern, subject, no, arms)
@@ -320,15 +320,15 @@ class Statements(Expressions):
             name = node.name
         elif isinstance(node, cst.MatchClass):
             require(Op("is", (subject, self.value(node.cls))))
-            parts = [(each.value, Op("?", (subject,))) for each in node.patterns]
-            parts += [(each.pattern, Attr(subject, each.key.value)) for each in node.kwds]
+            parts = [(element.value, Op("?", (subject,))) for element in node.patterns]
+            parts += [(element.pattern, Attr(subject, element.key.value)) for element in node.kwds]
         elif isinstance(node, cst.MatchMapping):
             require(UNKNOWN)
-            parts = [(each.pattern, Index(subject, self.value(each.key))) for each in node.elements]
+            parts = [(element.pattern, Index(subject, self.value(element.key))) for element in node.elements]
             name = node.rest
         elif isinstance(node, (cst.MatchList, cst.MatchTuple)):
             require(UNKNOWN)
-            parts = [(getattr(each, "value", each), Op("?", (subject,))) for each in node.patterns]
+            parts = [(getattr(element, "value", element), Op("?", (subject,))) for element in node.patterns]
         for pattern, part in parts:
             self._pattern(pattern, part, no, arms)
         if name:
@@ -349,8 +349,8 @@ _LOWER: dict[type, Callable[[Statements, Any], None]] = {
     cst.FunctionDef: Statements._define,
     cst.Pass: Statements._pass,
     cst.Return: Statements._return,
-    cst.Break: Statements._leave_round,
-    cst.Continue: Statements._leave_round,
+    cst.Break: Statements._break_or_continue,
+    cst.Continue: Statements._break_or_continue,
     cst.Raise: Statements._raise,
     cst.Assert: Statements._assert,
     cst.If: Statements._if,
@@ -361,7 +361,3 @@ _LOWER: dict[type, Callable[[Statements, Any], None]] = {
     cst.With: Statements._with,
     cst.Match: Statements._match,
 }
-
-
-def _can_raise(node: cst.CSTNode) -> bool:
-    return any(type(each) in (cst.Call, cst.Raise) for each in descendants(node))

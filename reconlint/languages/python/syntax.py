@@ -103,7 +103,7 @@ def targets(statement: Any) -> Sequence[tuple[cst.BaseExpression, cst.BaseExpres
     """What a statement or clause assigns to, each with its value where that is written out."""
     kind = type(statement)
     if kind is cst.Assign:
-        return [pair for each in statement.targets for pair in _unpacked(each.target, statement.value)]
+        return [pair for assigned in statement.targets for pair in _unpacked(assigned.target, statement.value)]
     if kind is cst.AnnAssign:
         return [(statement.target, statement.value)]
     if kind is cst.TypeAlias:
@@ -128,7 +128,7 @@ def target_names(target: cst.BaseExpression) -> list[str]:
 
 def pairs_up(target: cst.Tuple | cst.List, value: cst.Tuple | cst.List) -> bool:
     """Whether `target = value` assigns element by element."""
-    starred = any(type(each) is cst.StarredElement for each in (*target.elements, *value.elements))
+    starred = any(type(element) is cst.StarredElement for element in (*target.elements, *value.elements))
     return len(target.elements) == len(value.elements) and not starred
 
 
@@ -139,5 +139,7 @@ def _unpacked(
         return [(target, value)]
     values: list[cst.BaseExpression | None] = [None] * len(target.elements)
     if isinstance(value, (cst.Tuple, cst.List)) and pairs_up(target, value):
-        values = [each.value for each in value.elements]
-    return [pair for each, part in zip(target.elements, values, strict=True) for pair in _unpacked(each.value, part)]
+        values = [element.value for element in value.elements]
+    return [
+        pair for element, part in zip(target.elements, values, strict=True) for pair in _unpacked(element.value, part)
+    ]
