@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.ir.declarations import Class, Field, Foreign, Function
 from reconlint.ir.expressions import Attr, Global, Type
@@ -19,10 +19,10 @@ from reconlint.project.python_imports import ModuleIndex
 
 _Found: TypeAlias = Definition | PythonClass | Variable | Global | Attr
 
-_STAR_IMPORT = re.compile(rb"import\s*\*")
+_STAR_IMPORT: Final = re.compile(rb"import\s*\*")
 
 # These bases give a class no members of interest.
-_MARKERS = {
+_MARKERS: Final = {
     ("", "object"),
     ("abc", "ABC"),
     *((package, name) for package in ("typing", "typing_extensions") for name in ("Generic", "Protocol")),

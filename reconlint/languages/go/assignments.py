@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Final
 
 from tree_sitter import Node
 
@@ -16,9 +17,9 @@ from reconlint.languages.go.lexical import decode
 from reconlint.languages.go.syntax import Piece, kind
 from reconlint.languages.go.types import ANY, WRAPPERS, interned_name, unwrap
 
-_SPEC_LIST = kind("var_spec_list")
-_ONE = Const(1)
-_ZEROS: dict[str, Expr] = {
+_SPEC_LIST: Final = kind("var_spec_list")
+_ONE: Final = Const(1)
+_ZEROS: Final[dict[str, Expr]] = {
     **dict.fromkeys(("error", "any", "interface", "[]", "map", "func", "chan"), NIL),
     **dict.fromkeys(NUMBERS, Const(0)),
     "bool": FALSE,

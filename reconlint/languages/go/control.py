@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from tree_sitter import Node
 
@@ -16,14 +16,14 @@ from reconlint.languages.go.assignments import AssignmentLowerer, has_type
 from reconlint.languages.go.file import GoFile
 from reconlint.languages.go.lexical import decode, without_comments
 from reconlint.languages.go.source import anchor_at
-from reconlint.languages.go.syntax import Piece, kind
+from reconlint.languages.go.syntax import Piece, kind, kinds
 from reconlint.languages.go.types import WRAPPERS
 
 _BINARY, _UNARY = kind("binary_expression"), kind("unary_expression")
 _BLOCK, _STATEMENTS, _IF = kind("block"), kind("statement_list"), kind("if_statement")
 _FOR_CLAUSE, _RANGE_CLAUSE = kind("for_clause"), kind("range_clause")
 _DEFAULT, _FALLTHROUGH = kind("default_case"), kind("fallthrough_statement")
-_CLAUSES = frozenset({_DEFAULT, kind("expression_case"), kind("type_case"), kind("communication_case")})
+_CLAUSES: Final = kinds("default_case", "expression_case", "type_case", "communication_case")
 
 Arms = tuple[Label, Label]
 
@@ -366,7 +366,7 @@ def _is_default_that_falls_through(clause: Node) -> bool:
     return any(statement.kind_id == _FALLTHROUGH for body in bodies for statement in body.named_children)
 
 
-_LOWER: dict[int, Callable[[BodyLowerer, Node], None]] = {
+_LOWER: Final[dict[int, Callable[[BodyLowerer, Node], None]]] = {
     kind("expression_statement"): BodyLowerer.expression_statement,
     kind("short_var_declaration"): BodyLowerer.short_declaration,
     kind("assignment_statement"): BodyLowerer.assignment,

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
 from sys import intern
+from typing import Final
 
 from tree_sitter import Node
 
@@ -30,7 +31,7 @@ from reconlint.ir.expressions import (
 from reconlint.ir.instructions import Assign, Branch, Call, Instruction, Label, Raise
 from reconlint.languages.go.file import BUILT_IN_TYPES, GoFile
 from reconlint.languages.go.lexical import decode, is_exported, unquote
-from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind
+from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind, kinds
 from reconlint.languages.go.types import (
     NAMES,
     PATHS,
@@ -49,18 +50,17 @@ from reconlint.languages.go.types import (
     unwrap,
 )
 
-CONVERSION = kind("type_conversion_expression")
-CALLS = frozenset({kind("call_expression"), CONVERSION})
-OPERATORS = {op.encode(): op for op in ("==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%")}
-OPERATORS |= {b"&&": "and", b"||": "or"}
+CONVERSION: Final = kind("type_conversion_expression")
+CALLS: Final = kinds("call_expression", "type_conversion_expression")
+OPERATORS: Final = {b"&&": "and", b"||": "or"} | {op.encode(): op for op in "== != < <= > >= + - * / %".split()}
 
 _COMPOSITE, _LITERAL, _KEYED = kind("composite_literal"), kind("literal_value"), kind("keyed_element")
-_STRING = kind("interpreted_string_literal")
-_KEYWORDS: dict[str, Expr] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": UNKNOWN}
-_WORDS = NAMES | frozenset(map(kind, _KEYWORDS))
-_UNARY = {b"&": "address", b"*": "deref", b"!": "not"}
-_DELETED = Op("delete", ())
-_NIL_TEST = re.compile(rb"(?<![\w.])(?!err\b)(\w+)\s*[!=]=\s*nil\b")
+_STRING: Final = kind("interpreted_string_literal")
+_KEYWORDS: Final[dict[str, Expr]] = {"nil": NIL, "true": TRUE, "false": FALSE, "iota": UNKNOWN}
+_WORDS: Final = NAMES | kinds(*_KEYWORDS)
+_UNARY: Final = {b"&": "address", b"*": "deref", b"!": "not"}
+_DELETED: Final = Op("delete", ())
+_NIL_TEST: Final = re.compile(rb"(?<![\w.])(?!err\b)(\w+)\s*[!=]=\s*nil\b")
 
 
 @cache
@@ -344,7 +344,7 @@ class ExpressionLowerer(TypeReader, ABC):
         return None
 
 
-_VALUES: dict[int, Callable[[ExpressionLowerer, Node], Expr]] = {
+_VALUES: Final[dict[int, Callable[[ExpressionLowerer, Node], Expr]]] = {
     **dict.fromkeys(SELECTORS, ExpressionLowerer._selector),
     **dict.fromkeys(WRAPPERS, ExpressionLowerer._inner),
     **dict.fromkeys(SUBSCRIPTS, ExpressionLowerer._subscript),

@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from reconlint.ir.declarations import Function
 from reconlint.ir.expressions import Type, Var
 from reconlint.languages.go.file import GoFile
 from reconlint.languages.go.types import interned_name, interned_type, named_type, pointer_to
 
-_KEYWORD = (
+_KEYWORD: Final = (
     rb"break|case|chan|const|continue|default|defer|else|fallthrough|for|func|go|goto|if|import|interface|map"
     rb"|package|range|return|select|struct|switch|type|var"
 )
-_HEADER = re.compile(rb"func (?:\(([^()]++)\) )?[A-Za-z_]\w*+\(([^()]*+)\) (?:\(([^()]++)\) |([^\s(),]++) )?(?=\{)")
-_NAME = rb"(?!(?:" + _KEYWORD + rb")\b)[A-Za-z_]\w*+"
-_PARAMETER = re.compile(rb"\s*+(?:(%s) ++)?((?:\*|\[\]|map\[\w++\])*+%s(?:\.\w++)?)" % (_NAME, _NAME))
-_LONGEST_PARAMETER = 200
+_HEADER: Final = re.compile(
+    rb"func (?:\(([^()]++)\) )?[A-Za-z_]\w*+\(([^()]*+)\) (?:\(([^()]++)\) |([^\s(),]++) )?(?=\{)"
+)
+_NAME: Final = rb"(?!(?:" + _KEYWORD + rb")\b)[A-Za-z_]\w*+"
+_PARAMETER: Final = re.compile(rb"\s*+(?:(%s) ++)?((?:\*|\[\]|map\[\w++\])*+%s(?:\.\w++)?)" % (_NAME, _NAME))
+_LONGEST_PARAMETER: Final = 200
 
 Parameters: TypeAlias = tuple[tuple[str, bytes], ...]  # each name, which may be empty, with its type as written
 

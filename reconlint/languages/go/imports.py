@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from reconlint.languages.go.lexical import BOM, COMMENT, GAP, WORD, decode
 
-_PATH = rb'"[^"\n]*+"|`[^`]*+`'
-_CLAUSE = re.compile(rb"(?:" + BOM + rb")?" + GAP + rb"(?:package\b" + GAP + rb"(" + WORD + rb"))?")
-_GROUP = rb'\((?:[^)"`/]++|' + _PATH + rb"|(?>" + COMMENT + rb"))*+\)?"
-_SINGLE = rb"(?:\.|" + WORD + rb")?" + GAP + rb"(?:" + _PATH + rb")"
-_IMPORTS = re.compile(
+_PATH: Final = rb'"[^"\n]*+"|`[^`]*+`'
+_CLAUSE: Final = re.compile(rb"(?:" + BOM + rb")?" + GAP + rb"(?:package\b" + GAP + rb"(" + WORD + rb"))?")
+_GROUP: Final = rb'\((?:[^)"`/]++|' + _PATH + rb"|(?>" + COMMENT + rb"))*+\)?"
+_SINGLE: Final = rb"(?:\.|" + WORD + rb")?" + GAP + rb"(?:" + _PATH + rb")"
+_IMPORTS: Final = re.compile(
     rb"(?>(?:" + GAP + rb";?" + GAP + rb"import\b" + GAP + rb"(?:" + _GROUP + rb"|" + _SINGLE + rb"))*)"
 )
-_SPEC = re.compile(COMMENT + rb"|import\b|(?:(\.|" + WORD + rb")" + GAP + rb")?(" + _PATH + rb")|" + WORD)
-_QUOTED = re.compile(rb'["`]([\w\x80-\xff./~+-]++)["`]')
-_VERSION = re.compile(r"v\d+(?:(?:alpha|beta)\d*)?")
-_DECORATION = re.compile(r"^go-|[-.]go$|\.v\d+$")
+_SPEC: Final = re.compile(COMMENT + rb"|import\b|(?:(\.|" + WORD + rb")" + GAP + rb")?(" + _PATH + rb")|" + WORD)
+_QUOTED: Final = re.compile(rb'["`]([\w\x80-\xff./~+-]++)["`]')
+_VERSION: Final = re.compile(r"v\d+(?:(?:alpha|beta)\d*)?")
+_DECORATION: Final = re.compile(r"^go-|[-.]go$|\.v\d+$")
 # What tells these libraries apart when a file imports several of them with a dot.
-_EXPORTS = {
+_EXPORTS: Final = {
     "context": "Context|Background|TODO|With(?:Cancel|Timeout|Deadline|Value)",
     "fmt": "Errorf|Sprint.*",
     "time": "Now|Since|Duration|Second|Minute|Hour",

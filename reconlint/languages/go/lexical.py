@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import re
+from typing import Final
 
-BOM = b"\xef\xbb\xbf"
-LETTER = rb"[\w\x80-\xff]"
-WORD = LETTER + rb"++"
-COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
-STRING = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|`[^`]*+`|'(?:[^'\\\n]++|\\.)++'"""
+BOM: Final = b"\xef\xbb\xbf"
+LETTER: Final = rb"[\w\x80-\xff]"
+WORD: Final = LETTER + rb"++"
+COMMENT: Final = rb"//[^\n]*+|/\*(?s:.*?)\*/"
+STRING: Final = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|`[^`]*+`|'(?:[^'\\\n]++|\\.)++'"""
 # For searches, which would otherwise try again at every quote on a line with an unclosed one.
-LOOSE_STRING = STRING + rb"""|["'`][^\n]*+"""
-GAP = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
+LOOSE_STRING: Final = STRING + rb"""|["'`][^\n]*+"""
+GAP: Final = rb"\s*+(?:(?>" + COMMENT + rb")\s*+)*+"
 
 # An unclosed comment runs to the end, or each `/*` in it would start another search for the close.
-_NEXT_COMMENT = re.compile(rb"""(?:[^"'`/]++|""" + LOOSE_STRING + rb"|/(?![/*]))*+(?:(" + COMMENT + rb")|(?s:.*))")
-_LEADING = re.compile(GAP)
-_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
+_NEXT_COMMENT: Final = re.compile(
+    rb"""(?:[^"'`/]++|""" + LOOSE_STRING + rb"|/(?![/*]))*+(?:(" + COMMENT + rb")|(?s:.*))"
+)
+_LEADING: Final = re.compile(GAP)
+_BLANKS: Final = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_ESCAPE: Final = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))")
 _BACKTICK, _BACKSLASH = b"`\\"
-_CONTROLS = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
+_CONTROLS: Final = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 
 
 def decode(text: bytes) -> str:

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import Final
 
 from reconlint.languages.go.lexical import BOM, COMMENT, GAP, LOOSE_STRING, STRING, WORD, decode, without_comments
 
-_SKIPPED = STRING + rb"|(?>" + COMMENT + rb")|/(?!\*)"
-_GAP = re.compile(GAP + rb"(?:;" + GAP + rb")*+")
-_KEYWORD = re.compile(rb"(func|type|var|const|import|package)\b" + GAP)
-_RESTART = re.compile(rb"\n(?=(?:func|type|var|const)\b)")
-_RECEIVER = rb"\((?P<receiver>(?:[^()/]++|(?>" + COMMENT + rb")|\([^()]*+\))*+)\)"
-_FUNCTION = re.compile(rb"(?:" + _RECEIVER + GAP + rb")?(?P<name>" + WORD + rb")")
-_RECEIVER_TYPE = re.compile(rb"(?<![\w\x80-\xff])(" + WORD + rb")[\s),]*+(?:\[|\Z)")
-_NAMES = re.compile(WORD + rb"(?:" + GAP + rb"," + GAP + WORD + rb")*+")
-_WORD = re.compile(WORD)
-_TOKEN = re.compile(LOOSE_STRING + rb"|" + COMMENT + rb"|[{}()]")
-_PATTERN_DEPTH = 12
+_SKIPPED: Final = STRING + rb"|(?>" + COMMENT + rb")|/(?!\*)"
+_GAP: Final = re.compile(GAP + rb"(?:;" + GAP + rb")*+")
+_KEYWORD: Final = re.compile(rb"(func|type|var|const|import|package)\b" + GAP)
+_RESTART: Final = re.compile(rb"\n(?=(?:func|type|var|const)\b)")
+_RECEIVER: Final = rb"\((?P<receiver>(?:[^()/]++|(?>" + COMMENT + rb")|\([^()]*+\))*+)\)"
+_FUNCTION: Final = re.compile(rb"(?:" + _RECEIVER + GAP + rb")?(?P<name>" + WORD + rb")")
+_RECEIVER_TYPE: Final = re.compile(rb"(?<![\w\x80-\xff])(" + WORD + rb")[\s),]*+(?:\[|\Z)")
+_NAMES: Final = re.compile(WORD + rb"(?:" + GAP + rb"," + GAP + WORD + rb")*+")
+_WORD: Final = re.compile(WORD)
+_TOKEN: Final = re.compile(LOOSE_STRING + rb"|" + COMMENT + rb"|[{}()]")
+_PATTERN_DEPTH: Final = 12
 
 
 class Declaration:

@@ -8,7 +8,7 @@ The parser is shown `a.b.c` as `a_b_c`, which spares a quarter of its work. So t
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import tree_sitter_go
 from tree_sitter import Language, Node, Parser
@@ -17,13 +17,13 @@ from reconlint.languages.go.file import GoFile, Unreadable
 from reconlint.languages.go.lexical import LOOSE_STRING, decode, without_comments
 from reconlint.languages.go.source import anchor_at
 
-MAX_DEPTH = 1000
+MAX_DEPTH: Final = 1000
 
-_LANGUAGE = Language(tree_sitter_go.language())
-_PARSER = Parser(_LANGUAGE)
-_NEW_OR_BRACKET = re.compile(LOOSE_STRING + rb"|(\bnew\s*\()|([()])")
-_INNER_DOT = re.compile(rb"\.(?<=\w\.)(?=[A-Za-z_])")
-_LONGEST_TYPE = 2000
+_LANGUAGE: Final = Language(tree_sitter_go.language())
+_PARSER: Final = Parser(_LANGUAGE)
+_NEW_OR_BRACKET: Final = re.compile(LOOSE_STRING + rb"|(\bnew\s*\()|([()])")
+_INNER_DOT: Final = re.compile(rb"\.(?<=\w\.)(?=[A-Za-z_])")
+_LONGEST_TYPE: Final = 2000
 
 
 class Piece(NamedTuple):
@@ -37,6 +37,10 @@ def kind(name: str) -> int:
     if found is None:
         raise LookupError(f"tree-sitter-go has no node called {name}")
     return found
+
+
+def kinds(*names: str) -> frozenset[int]:
+    return frozenset(map(kind, names))
 
 
 def parse(file: GoFile, start: int, code: bytes, prefix: bytes = b"") -> Piece:

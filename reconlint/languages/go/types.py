@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Final
 
 from tree_sitter import Node
 
@@ -13,29 +14,29 @@ from reconlint.ir.source import Anchor
 from reconlint.languages.go.file import GoFile, Unreadable
 from reconlint.languages.go.lexical import decode
 from reconlint.languages.go.source import ANCHOR_SHIFT
-from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind, syntax_error
+from reconlint.languages.go.syntax import MAX_DEPTH, Piece, kind, kinds, syntax_error
 
-ANY = Type("", "any")
-_LONGEST_REMEMBERED = 120
+ANY: Final = Type("", "any")
+_LONGEST_REMEMBERED: Final = 120
 
 # The grammar cannot tell types from values in some places, so each of these has both readings.
-NAMES = frozenset({kind("identifier"), kind("type_identifier")})
-SELECTORS = frozenset({kind("selector_expression"), kind("qualified_type")})
-PATHS = NAMES | SELECTORS
-WRAPPERS = frozenset(map(kind, ("parenthesized_expression", "parenthesized_type", "type_elem", "type_constraint")))
-SUBSCRIPTS = frozenset(map(kind, ("index_expression", "generic_type", "type_instantiation_expression")))
-POINTERS = frozenset({kind("pointer_type"), kind("unary_expression")})
+NAMES: Final = kinds("identifier", "type_identifier")
+SELECTORS: Final = kinds("selector_expression", "qualified_type")
+PATHS: Final = NAMES | SELECTORS
+WRAPPERS: Final = kinds("parenthesized_expression", "parenthesized_type", "type_elem", "type_constraint")
+SUBSCRIPTS: Final = kinds("index_expression", "generic_type", "type_instantiation_expression")
+POINTERS: Final = kinds("pointer_type", "unary_expression")
 
-_SEQUENCES = frozenset(map(kind, ("slice_type", "array_type", "implicit_length_array_type")))
+_SEQUENCES: Final = kinds("slice_type", "array_type", "implicit_length_array_type")
 _MAP, _FUNC, _CHAN = kind("map_type"), kind("function_type"), kind("channel_type")
 STRUCT, INTERFACE, METHOD = kind("struct_type"), kind("interface_type"), kind("method_elem")
-TYPE_LITERALS = _SEQUENCES | {_MAP, _FUNC, _CHAN, STRUCT, INTERFACE}
+TYPE_LITERALS: Final = _SEQUENCES | {_MAP, _FUNC, _CHAN, STRUCT, INTERFACE}
 _GENERIC, _NEGATED = kind("generic_type"), kind("negated_type")
 _PARAMETERS, _VARIADIC = kind("parameter_list"), kind("variadic_parameter_declaration")
 
-interned_type = cache(Type)
-interned_global = cache(Global)
-interned_name = cache(decode)
+interned_type: Final = cache(Type)
+interned_global: Final = cache(Global)
+interned_name: Final = cache(decode)
 
 
 def qualified(package: str, word: bytes) -> Global:

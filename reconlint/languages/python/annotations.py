@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Final
 
 import libcst as cst
 
@@ -11,12 +12,12 @@ from reconlint.languages.python.scopes import Scope, resolve
 from reconlint.languages.python.source import PythonSource
 from reconlint.languages.python.syntax import dotted
 
-_ANY = Type("typing", "Any")
-_NONE = Type("", "None")
-_STANDARD = ("", "typing", "typing_extensions", "collections", "collections.abc", "dataclasses")
-_WRAPPERS = {"Annotated", "Awaitable", "ClassVar", "Final", "InitVar", "NotRequired", "Required", "Type", "type"}
-_MAPS = {"dict", "Dict", "defaultdict", "DefaultDict", "OrderedDict", "Mapping", "MutableMapping"}
-_SEQUENCES = {
+_ANY: Final = Type("typing", "Any")
+_NONE: Final = Type("", "None")
+_STANDARD: Final = ("", "typing", "typing_extensions", "collections", "collections.abc", "dataclasses")
+_WRAPPERS: Final = {"Annotated", "Awaitable", "ClassVar", "Final", "InitVar", "NotRequired", "Required", "Type", "type"}
+_MAPS: Final = {"dict", "Dict", "defaultdict", "DefaultDict", "OrderedDict", "Mapping", "MutableMapping"}
+_SEQUENCES: Final = {
     *("list", "List", "set", "Set", "frozenset", "FrozenSet", "deque", "Sequence", "MutableSequence", "Collection"),
     *("Iterable", "Iterator", "Generator", "AsyncIterable", "AsyncIterator", "AsyncGenerator"),
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 import libcst as cst
 
@@ -30,12 +30,12 @@ from reconlint.languages.python.builder import Builder
 from reconlint.languages.python.scopes import Meaning, resolve, within
 from reconlint.languages.python.syntax import dotted, target_names, unescape
 
-LIST = Type("", "[]")
-MAP = Type("", "map")
+LIST: Final = Type("", "[]")
+MAP: Final = Type("", "map")
 
-_CONSTANTS = {"None": NIL, "True": TRUE, "False": FALSE}
-_CASTS = (Global("typing", "cast"), Global("typing_extensions", "cast"))
-OPERATORS: dict[type, str] = {
+_CONSTANTS: Final = {"None": NIL, "True": TRUE, "False": FALSE}
+_CASTS: Final = (Global("typing", "cast"), Global("typing_extensions", "cast"))
+OPERATORS: Final[dict[type, str]] = {
     **dict.fromkeys((cst.Equal, cst.Is), "=="),
     **dict.fromkeys((cst.NotEqual, cst.IsNot), "!="),
     **dict.fromkeys((cst.In, cst.NotIn), "in"),
@@ -308,7 +308,7 @@ class Expressions(Builder):
         return result
 
 
-_LOWER: dict[type, Callable[[Expressions, Any], Expr]] = {
+_LOWER: Final[dict[type, Callable[[Expressions, Any], Expr]]] = {
     cst.Name: Expressions._name,
     cst.Attribute: Expressions._attribute,
     cst.Call: Expressions.call,

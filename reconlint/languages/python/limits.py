@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-MAX_BRACKETS = 200  # CPython's own limit
-MAX_INDENTS = 100  # likewise
-MAX_CHAIN = 1000  # operators, attributes, calls and adjacent strings that nest in one expression
-MAX_ELIFS = 2000
+MAX_BRACKETS: Final = 200  # CPython's own limit
+MAX_INDENTS: Final = 100  # likewise
+MAX_CHAIN: Final = 1000  # operators, attributes, calls and adjacent strings that nest in one expression
+MAX_ELIFS: Final = 2000
 
-_TOKEN = re.compile(
+_TOKEN: Final = re.compile(
     r"""
     (?=[-+*/%@&|^~.<>,;()\[\]{}\n\\\#'"aonifly])
     (?: (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<comma>[,;])
@@ -24,8 +24,8 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_FORMAT_PREFIX = re.compile(r"\b(?:r?[ft]|[ft]r)\Z", re.IGNORECASE)
-_FIELD = re.compile(r"(?<!\{)\{([^{}]++)\}")
+_FORMAT_PREFIX: Final = re.compile(r"\b(?:r?[ft]|[ft]r)\Z", re.IGNORECASE)
+_FIELD: Final = re.compile(r"(?<!\{)\{([^{}]++)\}")
 
 
 class Excess(NamedTuple):

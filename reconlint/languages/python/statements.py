@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import libcst as cst
 
@@ -18,8 +18,8 @@ from reconlint.languages.python.syntax import descendants, dotted, pairs_up
 if TYPE_CHECKING:
     from reconlint.languages.python.functions import PythonFunction
 
-_SUPPRESS = Global("contextlib", "suppress")
-_DELETE = Op("delete", ())
+_SUPPRESS: Final = Global("contextlib", "suppress")
+_DELETE: Final = Op("delete", ())
 
 
 class _Loop(NamedTuple):
@@ -339,7 +339,7 @@ def _awaited(node: cst.BaseExpression) -> cst.BaseExpression:
     return node.expression if type(node) is cst.Await else node
 
 
-_LOWER: dict[type, Callable[[Statements, Any], None]] = {
+_LOWER: Final[dict[type, Callable[[Statements, Any], None]]] = {
     cst.SimpleStatementLine: Statements._suite,
     cst.Expr: Statements._expression,
     cst.Assign: Statements._assign,

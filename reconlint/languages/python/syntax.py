@@ -7,17 +7,17 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Final
 
 import libcst as cst
 
-_LAYOUT = re.compile(
+_LAYOUT: Final = re.compile(
     r"whitespace|^[lr](?:par|brace|bracket)$|comma|colon|semicolon|^(?:dot|equal|operator|header|footer|indent)$"
     r"|_lines|lines_|^(?:asynchronous|relative|posonly_ind)$"
 )
-_BLOCKS = (cst.If, cst.For, cst.While, cst.With, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler)
-_SUITES = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.Module)
-_NESTING = frozenset((*_BLOCKS, cst.Try, cst.TryStar, cst.Match, cst.MatchCase))
+_BLOCKS: Final = (cst.If, cst.For, cst.While, cst.With, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler)
+_SUITES: Final = (cst.IndentedBlock, cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.Module)
+_NESTING: Final = frozenset((*_BLOCKS, cst.Try, cst.TryStar, cst.Match, cst.MatchCase))
 
 
 def statements(suite: cst.CSTNode) -> list[Any]:
