@@ -20,7 +20,7 @@ def check(controller: Controller) -> Iterator[Report]:
         is_misplaced = fate.missed or fate.how in (How.IN_BASE, How.OTHER_COPY, How.MERGED)
         if not is_misplaced and (controller.is_open or not stakes.is_kept(controller, loss)):
             continue  # a caller may write it, or it is a scratch copy
-        if loss.starts_afresh or (fate.is_hedged and not (loss.is_certain or is_misplaced)):
+        if fate.is_hedged and not (loss.is_certain or is_misplaced):
             continue
         if not is_misplaced and stakes.may_be_saved_by_defer(loss, 0 if loss.is_certain else Kind.WRITE):
             continue

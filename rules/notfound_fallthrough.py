@@ -48,9 +48,8 @@ def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Han
     if remedy and remedy.kind != Kind.DELETE:
         if any(other.end and handled.end and other.end.place != handled.end.place for other in dropped):
             return None  # the stale error only stands in for a later failure
-        is_other = remedy.kind == Kind.CREATE and not any(
-            controller.is_same(trial.call, step) for step in handled.creates
-        )
+        creates = (step for step in outcome.events(Kind.CREATE) if step.branch)
+        is_other = remedy.kind == Kind.CREATE and not any(controller.may_make(step, trial.call) for step in creates)
         return tiers.when(may_be_dependency=is_other, overwritten=dropped and handled.choices > 1)
     if is_recorded or trial.event.kind == Kind.WRITE:
         return None
@@ -66,9 +65,10 @@ def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Han
         return None
     if handled.default or is_cleanup or not (handled.steps or handled.choices):
         return tiers.when(offered=controller.is_open and handled.default)
-    return (
-        tiers.when(only_logs=not tiers.says_skipping(handled.steps)) if handled.raises and not handled.choices else None
-    )
+    is_skipping = tiers.says_skipping(handled.steps)
+    if not handled.raises or handled.choices or (handled.has_else and not is_skipping):  # the test only picks words
+        return None
+    return tiers.when(only_logs=not is_skipping)
 
 
 def report(

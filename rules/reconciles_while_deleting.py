@@ -23,9 +23,7 @@ def check(controller: Controller) -> Iterator[Report]:
     outcomes = [outcome for scenario in scenarios for outcome in controller.without_fault(scenario)]
     for outcome in (outcome for outcome in outcomes if outcome.drops_finalizer):
         for create in children(controller, outcome):
-            steps = outcome.path(through=create)
-            before = steps[: next((at for at, step in enumerate(steps) if step.node is create.node), 0)]
-            removals = [step for step in before if step.did is Did.EVENT and step.kind & Kind.REMOVAL]
+            removals = [step for step in outcome.before(create) if step.did is Did.EVENT and step.kind & Kind.REMOVAL]
             if removals:
                 yield report(controller, outcome, create, removals[-1])
                 return

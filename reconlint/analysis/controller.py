@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.drivers.catalogue import DRIVERS
-from reconlint.analysis.frames import Event
+from reconlint.analysis.frames import Event, Site
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Root
+from reconlint.analysis.values import ELEMENT, Value
 from reconlint.analysis.world import losses, pairing, resources
 from reconlint.analysis.world.deletion import DeletionPath
 from reconlint.analysis.world.fields import STATUS
@@ -18,6 +19,7 @@ from reconlint.analysis.world.losses import Loss
 from reconlint.analysis.world.obstacles import Obstacles
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.frameworks.words import says_trouble
+from reconlint.ir.declarations import Function
 from reconlint.ir.events import Kind
 
 
@@ -41,6 +43,11 @@ class Controller(Simulator):
         """Whether two requests may be about the same resource."""
         return resources.may_be_same(self.binder, one, other)
 
+    def may_make(self, create: Step, read: Step) -> bool:
+        """Whether a create may make what a read looks for. One SDK often has other words for the two."""
+        is_external = all(step.event and step.event.external for step in (create, read))
+        return is_external or self.is_same(create, read)
+
     def shows_trouble_in_status(self) -> bool:
         """Whether it, or a peer, keeps conditions or records some failure in the object's status."""
         return _shows_trouble(self) or any(map(_shows_trouble, self.peers()))
@@ -55,6 +62,25 @@ class Controller(Simulator):
         if self._peers is None:
             self._peers = [Controller(self.program, root, self.strict) for root in self.driver.peers()]
         return self._peers
+
+    def instantiations(self) -> list[Controller]:
+        """A Go reconciler that keeps an interface in a field is one controller for each implementation."""
+        entry = self.driver.entries[0]
+        receiver = entry.arguments.get(entry.function.params[0]) if entry.function.receiver else None
+        calls: dict[Value, list[Site]] = {}
+        for site in () if self.binder.values.python else (site for frame in self.frames for site in frame.active):
+            is_open = site.guessed and len(site.callees) > 1 and site.holds & Kind.FALLIBLE
+            if is_open and site.receiver and site.receiver.root is receiver and site.receiver.field != ELEMENT:
+                calls.setdefault(site.receiver, []).append(site)
+        sites = max(calls.values(), key=len, default=[])
+        if len({site.name for site in sites}) < 2:  # a single call cannot mix two of them
+            return [self]
+        methods = (callee.function for site in sites for callee, _ in site.callees if callee.function)
+        types = {method.receiver._replace(pointer=False): None for method in methods if method.receiver}
+        whole = [
+            of for of in types if all(isinstance(self.binder.symbols.member(of, site.name), Function) for site in sites)
+        ]
+        return [Controller(self.program, self.root._replace(subclass=of), self.strict) for of in whole] or [self]
 
     def lives(self) -> list[Life]:
         """One for each resource that it creates and that needs its finalizer. Of peers, the deleting one has them."""

@@ -112,9 +112,8 @@ def _is_idle_in_go(call: Call) -> bool:
     """Whether the name alone shows that a call has no event."""
     callee = call.callee
     if type(callee) is Attr:
-        return (
-            callee.name in LOG_METHODS or callee.name in OBJECT_GETTERS or (callee.name == "Error" and not call.results)
-        )
+        is_getter = callee.name in OBJECT_GETTERS and not call.args
+        return callee.name in LOG_METHODS or is_getter or (callee.name == "Error" and not call.results)
     if type(callee) is not Global or callee.name.startswith("Set") or call.mode:
         return False
     meaning = TABLES["go"].meaning(callee.package, callee.name)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from reconlint.frameworks.words import words
+
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -34,3 +36,7 @@ OUTLIVING_OWNERS = r"sigs\.k8s\.io/cluster-api/(util|exp/util|(exp/)?api/.*)"
 
 def says_owner(said: set[str]) -> bool:
     return "owner" in said or {"controller", "of"} <= said
+
+
+def says_terminating(phase: str | None) -> bool:
+    return words(phase or "")[-1:] in (("terminating",), ("deleting",), ("finalizing",))

@@ -73,6 +73,7 @@ _FINAL = _set(
 _TROUBLE = _set("condition conditions mark err error errors failure reason message msg degraded")
 _LEASED = _set("ip address prefix subnet network machine volume")  # to free anything else is a local matter
 _HANDLES_ERRORS = _set("ignore wrap wrapf join append")
+_LOOKS_FOR_ERROR = ASKS | READS | _set("assert ensure validate verify handle parse extract last first")
 _PASSING = _set("retryable retriable transient temporary timeout timed ambiguous")
 _SPECIFIC = _set(
     "conflict already exists throttle throttled throttling canceled cancelled deadline terminating ready dependency"
@@ -148,7 +149,8 @@ def says_error(name: str) -> bool:
 def makes_error(name: str) -> bool:
     """Whether a function of this name that returns an error is there to make one, as `status.Errorf` is."""
     parts = words(name)
-    return parts[:1] in (("new",), ("wrap",), ("wrapf",), ("errorf",), ("error",)) or parts[-1:] == ("error",)
+    is_named_after_one = parts[-1:] == ("error",) and parts[0] not in _LOOKS_FOR_ERROR
+    return parts[:1] in (("new",), ("wrap",), ("wrapf",), ("errorf",), ("error",)) or is_named_after_one
 
 
 def says_trouble(name: str) -> bool:

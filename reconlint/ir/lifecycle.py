@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 
 class Code(NamedTuple):
@@ -56,3 +58,25 @@ class Lifecycle(NamedTuple):
 class Survey(NamedTuple):
     controllers: Sequence[Lifecycle]
     notes: Sequence[str]
+
+
+def joined(parts: Sequence[Lifecycle]) -> Lifecycle:
+    """Of one controller's handlers, or of its instantiations."""
+    return Lifecycle(
+        sorted(_union(part.handlers for part in parts), key=_position),
+        _union(part.gaps for part in parts),
+        next((part.kind for part in parts if part.kind), ""),
+        next((part.framework for part in parts if part.framework), ""),
+        _union(part.finalizers for part in parts),
+        _union(part.resources for part in parts),
+        sorted(_union(part.status_writes for part in parts), key=_position),
+        _union(part.unread for part in parts),
+    )
+
+
+def _union(lists: Iterable[Iterable[T]]) -> list[T]:
+    return list(dict.fromkeys(item for items in lists for item in items))
+
+
+def _position(code: Code) -> tuple[str, int]:
+    return code.path, code.line

@@ -120,6 +120,7 @@ class Shape:
                 )
             pending += [to for to in following if to not in seen]
             seen.update(following)
+        self._read_next.update({(var, at): False for at in pending})
         return False
 
     def _survey(self) -> None:

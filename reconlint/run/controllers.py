@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Sequence
 
 from reconlint.analysis.roots import Framework
 from reconlint.analysis.roots.registration import is_wrapper
-from reconlint.ir.lifecycle import Code, Gap, Lifecycle
+from reconlint.ir.lifecycle import Code, Gap, Lifecycle, joined
 from reconlint.ir.source import Problem
 from reconlint.run.collect import Analysed
-
-T = TypeVar("T")
 
 
 def lifecycles(
@@ -43,22 +40,4 @@ def _joined(group: list[Analysed], problems: Collection[Problem]) -> Lifecycle:
         for problem in sorted(problems)
         if problem.region.path in files
     ]
-    return Lifecycle(
-        sorted(_union(part.handlers for part in parts), key=_position),
-        _union([unparsed, *(part.gaps for part in parts)]),
-        next((part.kind for part in parts if part.kind), ""),
-        next((part.framework for part in parts if part.framework), ""),
-        _union(part.finalizers for part in parts),
-        _union(part.resources for part in parts),
-        sorted(_union(part.status_writes for part in parts), key=_position),
-        _union(part.unread for part in parts),
-        files,
-    )
-
-
-def _union(lists: Iterable[Iterable[T]]) -> list[T]:
-    return list(dict.fromkeys(item for items in lists for item in items))
-
-
-def _position(code: Code) -> tuple[str, int]:
-    return code.path, code.line
+    return joined([Lifecycle([], unparsed), *parts])._replace(files=files)

@@ -8,15 +8,14 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Final
 
-from reconlint.analysis import lifecycle
+from reconlint.analysis import lifecycle, tiers
 from reconlint.analysis.binding.binder import OutOfSteps
 from reconlint.analysis.binding.vocabulary import Vocabulary
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.program import Program
 from reconlint.analysis.roots import Framework, Root, serves_tests
-from reconlint.analysis.tiers import Doubt
 from reconlint.ir.declarations import Function
-from reconlint.ir.lifecycle import Gap, Lifecycle
+from reconlint.ir.lifecycle import Gap, Lifecycle, joined
 from reconlint.ir.source import Problem
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
@@ -49,35 +48,36 @@ class RootRules:
         """`is_wanted` is given the functions that the root consults."""
         done = RootResult(frozenset(), frozenset(), [], [], [])
         reached: set[Function] = set()
-        described: Lifecycle | None = None
+        described: list[Lifecycle] = []
         self.program.vocabulary.matched.clear()
         with _giving_up(root, done.problems, "following its helpers"):
             controller = Controller(self.program, root, self.strict)
             steps = (frame for frame in controller.frames if not controller.reconciles_another(frame))
             reached.update({frame.function for frame in steps} - {root.function})
-            is_test_support = serves_tests(self.program.symbols, self.program.files, root)
             consulted = frozenset(function.key for function in {root.function, *reached, *_callees(controller)})
             done = done._replace(
                 consulted=consulted, is_complete=is_wanted(consulted), resource=controller.driver.resource
             )
-            for rule in self.rules if done.is_complete else ():
-                controller.binder.steps = 0
-                with _giving_up(root, done.problems, rule.name):
-                    reports = (
-                        report._replace(doubts=[*report.doubts, Doubt.TEST_SUPPORT]) if is_test_support else report
-                        for report in rule.check(controller)
-                    )
-                    reports = (report for report in reports if self.strict or not report.doubts)
-                    done.candidates.extend(candidate(rule, report, controller) for report in reports)
-            if done.is_complete and root.framework is not Framework.NONE:
-                described = self._lifecycle(controller, done)
+            for instantiation in controller.instantiations() if done.is_complete else ():
+                self._run_rules(instantiation, done)
+                described += [self._lifecycle(instantiation, done)] if root.framework is not Framework.NONE else []
         texts = sorted(function.text for function in reached) if done.problems else []
         return done._replace(
             reached=frozenset(function.key for function in reached),
             reached_texts=texts,
-            lifecycle=described or _cut_short(root, done.problems),
+            lifecycle=joined(described) if described else _cut_short(root, done.problems),
             matched=frozenset(self.program.vocabulary.matched),
         )
+
+    def _run_rules(self, controller: Controller, done: RootResult) -> None:
+        doubts = tiers.when(test_support=serves_tests(self.program.symbols, self.program.files, controller.root))
+        for rule in self.rules:
+            controller.binder.steps = 0
+            with _giving_up(controller.root, done.problems, rule.name):
+                for report in rule.check(controller):
+                    if self.strict or not (report.doubts or doubts):
+                        doubted = report._replace(doubts=[*report.doubts, *doubts])
+                        done.candidates.append(candidate(rule, doubted, controller))
 
     def _lifecycle(self, controller: Controller, done: RootResult) -> Lifecycle:
         """What goes wrong here is a gap and no `not-analysed`, since it costs no finding."""

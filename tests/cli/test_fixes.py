@@ -224,6 +224,17 @@ FIXED = {
 """,
         imports="from kubernetes import client\n+from kubernetes.client.rest import ApiException\nimport yaml\n",
     ),
+    "python: a delete with no `try` around it": handler(
+        """\
+-    client.CoreV1Api().delete_namespaced_secret(name, "shared")
++    try:
++        client.CoreV1Api().delete_namespaced_secret(name, "shared")
++    except ApiException as error:
++        if error.status != 404:
++            raise
+""",
+        imports="from kubernetes import client\n+from kubernetes.client.rest import ApiException\n",
+    ),
     "python: status goes to the patch": handler(
         """\
 -    status["phase"] = status.get("next")

@@ -42,6 +42,7 @@ class Binder:
         self.changes = Changes(self)
         self.meanings = Meanings(self)
         self.receiver: Type | None = None  # the root's
+        self.instance: Type | None = None  # of those that implement an interface, the one that this root runs
         self.narrow = False  # follow only reads and deletes: an open root that has no finalizer
         self.steps = 0
         self._frames: dict[tuple[object, ...], Frame] = {}
@@ -121,7 +122,9 @@ class Binder:
             site.targets = ()
             if self._depth >= MAX_DEPTH:
                 raise OutOfSteps(f"leads through more than {MAX_DEPTH} nested calls")
-            frames = [it for callee, receiver in site.callees if (it := self._frame(site, callee, receiver))]
+            # Wrappers that all implement one interface could be nested in any order.
+            callees = () if site.guessed and self._depth > MAX_DEPTH // 2 else site.callees
+            frames = [frame for callee, receiver in callees if (frame := self._frame(site, callee, receiver))]
             found: tuple[Frame, ...] = ()
             for frame in frames:
                 self.bind(frame)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.binding import clients, results
@@ -10,7 +11,7 @@ from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.program import is_python_log
 from reconlint.analysis.values import Role, Value, same_type, typed
 from reconlint.frameworks.catalogue import TABLES, UNTRACED
-from reconlint.frameworks.objects import LOG_METHODS, OBJECT_METHODS
+from reconlint.frameworks.objects import LOG_METHODS, OBJECT_GETTERS, OBJECT_METHODS
 from reconlint.frameworks.table import Tables
 from reconlint.frameworks.words import CONTAINER_METHODS, LOG_LEVELS, LOGGERS, says_error, says_not_found, words
 from reconlint.ir.declarations import Field, Foreign, Function, Signature
@@ -162,7 +163,7 @@ class Calls:
 
     def _method(self, site: Site, receiver: Value, name: str) -> None:
         site.receiver = receiver
-        if not self.python and name in OBJECT_METHODS:
+        if not self.python and name in OBJECT_METHODS and not (name in OBJECT_GETTERS and site.args):
             site.meaning, site.known = OBJECT_METHODS[name], True
             return
         if len(receiver.options) > 1 and self._each_option(site, receiver.options, name):
@@ -252,8 +253,22 @@ class Calls:
         is_vague = not interface and len(found) > _FEW_IMPLEMENTATIONS
         if is_vague and not any(map(self.binder.ownership.carries, self.values.arguments(site))):
             return
-        site.callees = tuple((_function(it), self._as(site.receiver, it)) for it in found)
+        found = self._for_this_controller(site, found) if len(found) > 1 and not self.python else found
+        site.callees = tuple((_function(method), self._as(site.receiver, method)) for method in found)
         site.guessed = bool(found)
+
+    def _for_this_controller(self, site: Site, methods: Sequence[Function]) -> Sequence[Function]:
+        """Where controllers share generic code, each runs only the implementations for its own kind."""
+        ownership = self.binder.ownership
+        kind = self.values.type_of(ownership.own) if ownership.own else None
+        for of in (self.binder.instance, kind):
+            if of and of.package and (method := self.symbols.member(of, site.name)) in methods:
+                assert isinstance(method, Function)
+                return [method]
+        if not (kind and kind.pointer and any(map(ownership.is_own, self.values.arguments(site)))):
+            return methods
+        mention, read = re.compile(rb"[.*]%s\b" % kind.name.encode()), self.binder.program.files.read
+        return [method for method in methods if mention.search(read(method.source.path))] or methods
 
     def _as(self, receiver: Value, method: Function) -> Value:
         """The receiver, supposing that it has this method's type."""

@@ -6,6 +6,7 @@ from reconlint.analysis.binding.calls import Calls
 from reconlint.analysis.binding.error_variables import holds_error, is_error_type
 from reconlint.analysis.binding.outbound import request_verb
 from reconlint.analysis.frames import Site
+from reconlint.analysis.values import is_api_type
 from reconlint.frameworks.words import handles_error, says_error
 from reconlint.ir.expressions import Expr, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Return
@@ -16,7 +17,9 @@ def can_fail(calls: Calls, site: Site) -> bool:
         return True
     if site.signature or site.is_readable:
         of = calls.result_type(site, -1)
-        return bool(of and (of.name == "error" or "Error" in of.name or of.name.endswith("Status")))
+        return bool(
+            of and (of.name == "error" or "Error" in of.name or (of.name.endswith("Status") and not is_api_type(of)))
+        )
     if not site.call.results:  # a dropped error, where a context shows that the call leaves the process
         first = calls.subject(site, 0)
         return bool(first and calls.is_context(first))

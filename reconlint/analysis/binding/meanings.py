@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from reconlint.analysis.binding.error_variables import holds_error
 from reconlint.analysis.binding.naming import KIND_OF_VERB, Naming
 from reconlint.analysis.binding.outbound import spells_destruction
 from reconlint.analysis.frames import Event, Frame, Site
@@ -54,7 +55,10 @@ class Meanings:
             self._escape(site)
 
     def name_remote_calls(self, frame: Frame) -> None:
-        """In a function called `DeleteUser` that only sends requests, the last request is the delete."""
+        """In a function called `DeleteUser` that only sends requests, the last request is the delete.
+
+        A create is the request whose answer is needed for longest, since that holds the ID.
+        """
         said_first, *rest = words(frame.function.name) or ("",)
         adds = said_first == "add" and rest and frame.function.receiver  # a client's `add_user`
         kind = Kind.CREATE if adds else KIND_OF_VERB.get(verb(frame.function.name), 0)
@@ -71,7 +75,7 @@ class Meanings:
             for it in requests
             if ((hands_on or said.CALLS_OUT & set(it.words)) if it.entered else it.meaning.external)
         ]
-        for site in requests[-1:]:
+        for site in sorted(requests, key=_last_use)[-1:] if kind == Kind.CREATE else requests[-1:]:
             results = (self.calls.result_type(site, at) for at in range(len(site.call.results) - 1))
             gives_code = any(of and of.name == "int" for of in results)  # then a 404 is no error
             meaning = Meaning(kind, external=True, absorbs=gives_code or not site.entered, guessed=True)
@@ -212,6 +216,11 @@ class Meanings:
                 site.events += (Event(Kind.ESCAPE, site, status_owner(value) or value),)
         if site.call.mode == "go" and not site.events:
             site.events = (Event(Kind.ESCAPE, site),)
+
+
+def _last_use(request: Site) -> int:
+    answer = next((var for var in request.call.results[:1] if var.name and not holds_error(var)), None)
+    return answer.last if answer else request.index
 
 
 def _ending(value: Value) -> str:

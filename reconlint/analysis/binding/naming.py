@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reconlint.analysis.binding.fallibility import can_fail
-from reconlint.analysis.binding.outbound import request_verb, spells_destruction
+from reconlint.analysis.binding.outbound import reports_absence, request_verb, spells_destruction
 from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.values import Value, finalizers_owner, is_api_type, owner, status_owner
 from reconlint.frameworks import words as said
@@ -145,11 +145,15 @@ class Naming:
         kind = KIND_OF_VERB.get(request_verb(site), 0)
         if (kind == Kind.REMOTE or site.words[0] in ("write", "put")) and self._sends_destruction(site):
             return Meaning(Kind.DELETE, external=True, absorbs=True)
+        if kind == Kind.READ and _only_sends(site) and reports_absence(site):
+            site.entered = False  # a home-made client's getter
+            return Meaning(Kind.READ, RESULT, external=True, guessed=True)
         if not kind and self._is_named_by_caller(site):
             kind = Kind.CREATE
         if not kind and self._is_sdk_call(site):
             is_read = verb(site.frame.function.name) == "read" and len(site.call.results) > 1  # as its wrapper says
-            return Meaning(Kind.READ if is_read else Kind.REMOTE, external=True, guessed=True)
+            is_list = site.name.endswith("s") and len(site.call.results) > 1  # `api.DNSRecords(ctx, zone)`
+            return Meaning(Kind.READ if is_read else Kind.LIST if is_list else Kind.REMOTE, external=True, guessed=True)
         if not kind or (site.is_readable and not site.guessed and not self.python) or not can_fail(self.calls, site):
             return INERT
         context = self.calls.lineage(site.receiver)
@@ -265,6 +269,12 @@ class Naming:
             return True
         first = self.calls.subject(site, 0) if context & said.IN_PROCESS == {"store"} else None
         return bool(first and self.calls.is_context(first))
+
+
+def _only_sends(site: Site) -> bool:
+    """Whether its callees make requests of an external system, and nothing says that any of them can find nothing."""
+    is_external = not any(target.touches_objects for target in site.targets or ())
+    return is_external and _held(site) & ~Kind.ESCAPE in (Kind.REMOTE, Kind.LIST, Kind.REMOTE | Kind.LIST)
 
 
 def _held(site: Site) -> int:

@@ -19,6 +19,7 @@ class Ownership:
         self.values = values
         self.own: Value | None = None  # its first buffer
         self.kind: str | None = None  # what the controller is registered for, if that can be seen
+        self.singleton_kind = ""  # what it seems to reconcile, if its entry point makes no use of the key
         self.first_read: Event | None = None
         self.claimable = False  # an open root's object is the first whose finalizer or deletionTimestamp it touches
 
@@ -39,7 +40,7 @@ class Ownership:
         if buffer is None or read.external or buffer.role:
             return
         of = self.values.type_of(buffer)
-        if not (read.detail and self.names_own(read.detail)):
+        if not (read.detail and (self.names_own(read.detail) or self._is_singleton(read.detail, of))):
             is_own = buffer.original.role in _OWN_ROLES
         elif self.own is None:
             is_own = not self.claimable and not (self.kind and of and buffer.exact and of.name != self.kind)
@@ -102,6 +103,13 @@ class Ownership:
                 self.names_own(given[0], depth - 1) or (site.name != "Name" and self._is_key_of(site.name, given[0]))
             )
         return bool(value.parent and value.field in NAME and self.names_own(value.parent, depth - 1))
+
+    def _is_singleton(self, key: Value, of: Type | None) -> bool:
+        """A controller of a kind that has only one object passes over the request, and reads that by a fixed name."""
+        if self.own or not (of and of.name == self.singleton_kind):
+            return False
+        name = self.values.entry(key.main, "Name")
+        return bool(name and (name.text or name.name))
 
     def _is_key_of(self, maker: str, value: Value) -> bool:
         if "Key" not in maker and "Namespaced" not in maker:

@@ -47,6 +47,7 @@ class Driver:
         self.root = root
         self.deleting = root.deleting  # whether it is called only for objects that are, or are not, being deleted
         self.entries: list[Frame] = []
+        binder.instance = root.subclass
         self.enter(root.function)
 
     @property

@@ -279,6 +279,8 @@ class Evaluator:
             return first
         if first is not None:
             if op in ORDER:
+                if first == SOMETHING and (made := self.values.of(frame, args[0], at).op) and made.op == "-":
+                    return None  # a difference that is not zero may be negative
                 return self._order(op, first, facts[1], frame, state)
             if op == "is":
                 return self._is_instance(first, args[1:], frame, at, state)
@@ -289,6 +291,8 @@ class Evaluator:
     def _take_apart(self, op: str, whole: Fact, position: Fact | None, state: State) -> Fact | None:
         if whole.const is None and whole.taint & Taint.FAULT and (op == "deref" or (self.python and op != "spread")):
             self.misused = True
+        if op == "len" and whole.error and whole.error.names and not whole.taint:
+            return None  # a list of errors that is an error itself may be empty
         if op == "len" or op == "more":
             return truth_of(whole) if op == "more" else Fact(whole.truth, ..., whole.taint, symbol=whole.symbol)
         if op == "each":

@@ -330,11 +330,12 @@ class Interpreter:
             call.record(reply.state, Did.NOT_YET, done)
             return [Reply(reply.state, (OWN_ERROR._replace(taint=Taint.DECIDED),))]
         context, state = call.context, reply.state
+        replies = replies or [Reply(state.copy(), (NIL,))]
         if context.is_aimed_at(call.site) or (context.faults.anywhere and not state.fault):
             state.fault = Cause.FAILED
             call.record(state, Did.FAULT, event=next(iter(call.site.events), None))
             return [*(() if context.is_aimed_at(call.site) else replies), Reply(state, (_FAILED,))]
-        return replies or [Reply(state, (NIL,))]
+        return replies
 
 
 def _after(context: Context, at: int, state: State, end: Exit) -> State:

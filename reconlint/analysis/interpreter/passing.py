@@ -13,7 +13,7 @@ from reconlint.ir.expressions import Attr, Compose, Const, Expr, Op, Var
 class Passing:
     def __init__(self, binder: Binder, site: Site, frame: Frame, tested: set[Expr]) -> None:
         self.exprs: dict[Var, Expr] = {}  # the caller's, through which a callee can change something
-        self.filled: list[Var] = []  # whose address goes into an interface, as a decoder's target does
+        self.filled: list[Var] = []  # whose address or pointer goes into an interface, as a decoder's target does
         self._tested = tested
         self._positions: dict[Var, int] = {}  # among the operands, of which the receiver is the first
         self._variadic: dict[Var, list[int]] = {}
@@ -29,9 +29,7 @@ class Passing:
         for param, arg in binder.pair_arguments(site, function, has_receiver):
             if id(arg) in positions:
                 self.exprs[param], self._positions[param] = arg, positions[id(arg)]
-                is_opaque = not (param.type and param.type.pointer)
-                if is_opaque and type(arg) is Op and arg.op == "address" and type(arg.args[0]) is Var:
-                    self.filled.append(arg.args[0])
+                self.filled += _filled(param, arg)
             elif isinstance(arg, Compose):
                 self._variadic[param] = [positions[id(value)] for _, value in arg.entries]
         if "**" not in site.keywords and not any(type(arg) is Op and arg.op == "spread" for arg in site.args):
@@ -48,3 +46,9 @@ class Passing:
         for param, positions in self._variadic.items():
             found[param] = grown(NIL, [operands[position] or UNKNOWN for position in positions]) or UNKNOWN
         return found
+
+
+def _filled(param: Var, arg: Expr) -> list[Var]:
+    if type(arg) is Op and arg.op == "address" and type(arg.args[0]) is Var:
+        return [] if param.type and param.type.pointer else [arg.args[0]]
+    return [arg] if type(arg) is Var and param.type and param.type[:2] in (("", "any"), ("", "interface")) else []

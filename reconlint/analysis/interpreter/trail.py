@@ -72,6 +72,7 @@ class Node:
         self.inner: Node | None = None  # for CALL, the helper's own trail
         self.others: list[Node] | None = None  # for MERGE, the other ways here
         self.found: dict[Query, list[Step]] | None = None  # on the trail that ends here
+        self.leaves: dict[Node, Node | None] | None = None
         self.history: dict[Did, list[Node]] | None = None  # that trail's nodes by what they did
 
 
@@ -169,6 +170,17 @@ def before(end: Node | None, step: Step, query: Query) -> list[Step]:
     return []
 
 
+def leave_after(end: Node | None, step: Step, depth: int) -> Step | None:
+    """The nearest return or raise that follows a step, in the function that is `depth` calls down on the way to it."""
+    callers, left = step.callers[:depth], depth
+    while end and (holder := _holder(end, step)):
+        if holder.at != ENTRY and not left:
+            leave = _leaves(end)[holder]
+            return Step(callers, leave) if leave else None
+        end, step, left = holder.inner, _inside(step, holder), left - (holder.at != ENTRY)
+    return None
+
+
 def latest(end: Node | None, matches: Callable[[Node], bool]) -> list[Step]:
     """The last step that matches, on each path that has one."""
     known: dict[Node, tuple[list[Step], bool]] = {}
@@ -210,6 +222,17 @@ def _history(end: Node) -> dict[Did, list[Node]]:
         for node in _ancestors(end):
             end.history.setdefault(node.did, []).append(node)
     return end.history
+
+
+def _leaves(end: Node) -> dict[Node, Node | None]:
+    """For each node of one function's trail, the first LEAVE on a shortest way from there to the end."""
+    if end.leaves is None:
+        end.leaves = {}
+        for node, following in _ancestors(end).items():
+            tail = find(node.inner, Query(Did.LEAVE)) if node.at == ENTRY else []
+            own = node if node.did is Did.LEAVE else next((step.node for step in tail if not step.callers), None)
+            end.leaves[node] = own or (following and end.leaves[following])
+    return end.leaves
 
 
 def _may_lead_to(call: Node, step: Step) -> bool:

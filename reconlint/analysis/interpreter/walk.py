@@ -31,6 +31,7 @@ from reconlint.analysis.interpreter.protocols import NO_FAULTS, Context, Facts, 
 from reconlint.analysis.interpreter.relevance import Relevance
 from reconlint.analysis.interpreter.state import Inputs, Reaction, State, merge
 from reconlint.analysis.interpreter.trail import Did, Node
+from reconlint.frameworks.words import says_not_found
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Closure, Compose, Const, Expr, Global, Index, Op, Var
 from reconlint.ir.instructions import Assign, Branch, Call, Catch, Jump, Label, Raise, Return
@@ -267,6 +268,8 @@ class Walk:
     def _decided(self, fact: Fact | None, state: State) -> Fact | None:
         """What is assigned or returned on the failure's branch follows from the failure."""
         branch = self.context.branch_of(state)
+        if branch and state.fault is Cause.NOT_FOUND and fact and _is_named_not_found(fact):
+            return fact._replace(taint=Taint.FAILURE)  # the same news in the project's own words
         if not branch or (fact and fact.taint & Taint.FAULT):
             return fact
         if fact is None or (fact.const is ... and not fact.error and not is_message(fact)):
@@ -513,7 +516,7 @@ class Walk:
             is_outright = (
                 self.context.branch_of(state) is trail.Branch.NOT_FOUND and not state.reaction & Reaction.DEEDS
             )
-            is_bare = is_outright and self.frame.function.source.quote(self.frame.code[at].anchor) == "return"
+            is_bare = is_outright and not self.python and Site(self.frame, at).place.code == "return"
             state.reaction |= Reaction.RETURNED if is_outright and not is_bare else 0
             state.reaction |= 0 if state.reaction & Reaction.RETURNED else Reaction.REPEATED
         self.context.record(state, Did.LEAVE, at, fact)
@@ -638,6 +641,10 @@ class Walk:
         for state in states:
             pairs = state.locals.items()
             state.locals = {key: fact for key, fact in pairs if key in kept or (keep_arguments and type(key) is tuple)}
+
+
+def _is_named_not_found(fact: Fact) -> bool:
+    return fact.error is not None and any(map(says_not_found, fact.error.names))
 
 
 def _shows_change(before: Fact | None, after: Fact) -> bool:

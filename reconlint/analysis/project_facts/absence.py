@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from reconlint.analysis.binding.outbound import is_tested_for_absence, reports_absence
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.frames import Place, Site
 from reconlint.analysis.interpreter.facts import Cause, Form
@@ -21,15 +22,16 @@ from reconlint.frameworks.things import nouns
 from reconlint.frameworks.words import says_not_found, verb
 from reconlint.ir.declarations import Function
 from reconlint.ir.events import Effect, Kind
-from reconlint.ir.expressions import Attr, Const, Global, Op
-from reconlint.ir.instructions import Branch, Call, Instruction
+from reconlint.ir.expressions import Attr, Op
+from reconlint.ir.instructions import Branch, Call
 
-_NEARBY: Final = 8  # instructions from a call to the test of its error
 _GONE: Final = re.compile(r'(\w+)(?: with \w+)?(?:\W|%\w)+(?:not found|does not exist)\W*"')
 
 
 def expectation(controller: Controller, call: Step) -> Place | None:
     """A test for NotFound on another delete of the same client, or on another of its calls about this resource."""
+    if call.site.is_readable and reports_absence(call.site):
+        return call.place
     client = resources.client(controller.binder, call.site)
     subject = resources.subject(controller.binder, call)
     for one in (controller, *controller.peers()):
@@ -99,8 +101,7 @@ def empty_looks(obstacles: Obstacles) -> Iterator[tuple[Step, Step, Outcome, Ste
                     continue
                 is_outside = any(event.external for site in made.node.frame.active for event in site.events)
                 if is_outside and verb(getter.name) == "read" and getter.frame is removal.node.frame:
-                    steps = outcome.path(through=made)
-                    after = steps[next(at for at, step in enumerate(steps) if step.node is made.node) :]
+                    after = outcome.after(made)
                     leave = next(
                         (step for step in after if step.did is Did.LEAVE and step.node.frame is getter.frame), None
                     )
@@ -143,17 +144,7 @@ def _expects_absence(function: Function, like: Site) -> bool:
     for at, step in enumerate(function.body if client else ()):
         callee = step.callee if isinstance(step, Call) else None
         is_same_client = isinstance(callee, Attr) and getattr(callee.base, "name", "") == client
-        if isinstance(callee, Attr) and is_same_client and (callee.name == like.name or verb(callee.name) == "delete"):
-            start = step.handler.index if isinstance(step, Call) and step.handler else at
-            if any(map(_tests_absence, function.body[start : start + _NEARBY])):
-                return True
+        is_like = isinstance(callee, Attr) and (callee.name == like.name or verb(callee.name) == "delete")
+        if is_same_client and is_like and is_tested_for_absence(function.body, at):
+            return True
     return False
-
-
-def _tests_absence(step: Instruction) -> bool:
-    exprs = (step.callee, *step.args) if isinstance(step, Call) and step.results else ()
-    exprs = step.test.args if isinstance(step, Branch) and isinstance(step.test, Op) else exprs
-    named = [expr for expr in exprs if not (isinstance(expr, Global) and API_ERRORS.match(expr.package))]
-    return any(
-        says_not_found(str(expr.value) if isinstance(expr, Const) else getattr(expr, "name", "")) for expr in named
-    )

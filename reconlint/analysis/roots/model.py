@@ -38,6 +38,6 @@ class Root(NamedTuple):
     registration: Position | None = None  # where it is handed to its framework
     callers: tuple[Position, ...] = ()  # the calls by which a queue's worker runs it, innermost first
     items: tuple[int, ...] = ()  # which of its parameters come from the queue's item
-    subclass: Type | None = None  # the one that it runs for, where a base class leaves the work to others
+    subclass: Type | None = None  # the one that it runs for, where shared code leaves the work to implementations
     polls: bool = False  # its loop is over objects, not events
     take: int | None = None  # if it is a loop itself, the instruction that takes the next item or event

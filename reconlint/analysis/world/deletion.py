@@ -115,8 +115,7 @@ class DeletionPath:
         for outcome in self.simulator.outcomes(Seed.DELETING):
             waits = not outcome.fault and not outcome.stopped and not outcome.drops_finalizer
             for test in filter(_finds_job_failed, outcome.find(Did.CHOICE) if waits else ()):
-                steps = outcome.path(through=test)
-                after = steps[next(at for at, step in enumerate(steps) if step.node is test.node) :]
+                after = outcome.after(test)
                 if self.way(test) and not any(step.kind & (Kind.STATUS_CHANGE | Kind.WARNING) for step in after):
                     yield outcome, test
 

@@ -61,7 +61,7 @@ def detours(obstacles: Obstacles) -> Iterator[Detour]:
             if obstacles.was_ruled_out(branch) or (is_default and reason is Reason.RETAINED):
                 continue
             ends = [(one, step) for one in rest if (step := choices([one]).get((fork, way)))]
-            paths = [_split(one.path(through=step), step) for one, step in ends]
+            paths = [([*one.before(step), step], one.after(step)) for one, step in ends]
             if any(one.stopped for one, _ in ends) or any(_moves_on(obstacles.binder, *path) for path in paths):
                 continue
             leaves = [step for step in paths[0][1] if step.did is Did.LEAVE and len(step.stack) <= len(branch.stack)]
@@ -102,11 +102,6 @@ def _next_test(choice: Step) -> Step:
     later = range((branch.yes if choice.fact.const else branch.no).index, len(frame.code))
     at = next((at for at in later if isinstance(frame.code[at], Branch)), choice.node.at)
     return Step(choice.callers, Node(None, Did.CHOICE, frame, at))
-
-
-def _split(path: list[Step], branch: Step) -> tuple[list[Step], list[Step]]:
-    at = next((at for at, step in enumerate(path) if step.node is branch.node), len(path) - 1)
-    return path[: at + 1], path[at + 1 :]
 
 
 def _moves_on(binder: Binder, before: list[Step], after: list[Step]) -> bool:

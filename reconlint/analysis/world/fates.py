@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from enum import IntEnum, auto
 from typing import Final, NamedTuple
@@ -9,7 +10,7 @@ from typing import Final, NamedTuple
 from reconlint.analysis.binding.changes import COPIES_FINALIZERS, MERGED_AWAY
 from reconlint.analysis.frames import Event
 from reconlint.analysis.interpreter.facts import Fact
-from reconlint.analysis.interpreter.trail import Did, Node
+from reconlint.analysis.interpreter.trail import Did, Node, Step
 from reconlint.analysis.project_facts import kinds, kopf_views
 from reconlint.analysis.project_facts.kinds import Subresource
 from reconlint.analysis.values import FINALIZERS, METADATA, STATUS, Role, Value, is_api_type, owner, same_type
@@ -21,6 +22,7 @@ from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
 
+_UNSHARED: Final = ("(a field that no other change has)",)
 _ONE: Final = frozenset({"the finalizer"})
 
 
@@ -46,6 +48,7 @@ class Fate(NamedTuple):
     is_hedged: bool = False  # a later branch may have asked whether anything has changed
     was_refused: bool = False  # a write of the object has failed since
     was_bypassed: bool = False  # by a write to another subresource
+    is_left_behind: bool = False  # a loop has gone on to read its next object into the same variable
 
 
 SETTLED: Final = Fate(How.SETTLED, Value())
@@ -66,6 +69,7 @@ class Fates:
         self.is_status = changes == Kind.STATUS_CHANGE
         events = simulator.events(Kind.FALLIBLE | Kind.COPY)
         self._sent = {owner(value) for event in events for value in (event.object, event.detail) if value}
+        self._changers = Counter(map(_first_name, simulator.events(changes)))
         self._read_again = set(_read_by_own_name(simulator)) if simulator.driver.is_open else set()
 
     def enters(self, fate: Fate | None, call: Node) -> bool:
@@ -86,12 +90,14 @@ class Fates:
         is_placeholder = self._is_placeholder(event, value)
         if event.meaning.saved or is_placeholder or event.site.holds & Kind.COPY or not self._is_object(subject, event):
             return None
-        field = self.field_of(node) if self._tells_apart else ()
+        # Nothing takes the place of a field's only change, so it can move along with others.
+        is_alone = self.is_status and _path(event) and self._changers[_first_name(event)] == 1
+        field = _UNSHARED if is_alone or not self._tells_apart else self.field_of(node)
         return Fate(How.UNWRITTEN, subject, field, adds(event), frozenset({subject}))
 
     def advance(self, fate: Fate, node: Node) -> Fate:
         event = node.event
-        if fate.how is How.SETTLED:
+        if fate.how is How.SETTLED or fate.is_left_behind:
             return fate
         if node.did is Did.CHOICE:
             return self._after_choice(fate, node)
@@ -123,7 +129,10 @@ class Fates:
             if event.kind & (Kind.CREATE | Kind.DELETE) and self._is_same(target, fate):
                 return SETTLED
             if event.kind == Kind.READ and event.meaning.refreshes and target in fate.holders:
-                return _without(fate, target, How.REPLACED, event)
+                is_next_turn = fate.holders == {target} and self._fills_first(event)
+                return (
+                    fate._replace(is_left_behind=True) if is_next_turn else _without(fate, target, How.REPLACED, event)
+                )
         return fate if fate.went_on or fate.by or self._is_same(target, fate) else fate._replace(went_on=True)
 
     def field_of(self, change: Node) -> tuple[Hashable, ...]:
@@ -131,16 +140,15 @@ class Fates:
         if not self.is_status:
             name = name_of(change.event.detail)
             return (name,) if name and change.event.kind != Kind.FINALIZERS_REPLACED else ()
-        names: list[Hashable] = []
-        value = change.event.detail
-        while value and value.parent and not (value.field in STATUS and owner(value.parent) is change.event.object):
-            names.insert(0, value.field)
-            value = value.parent
-        site = change.event.site
-        if site.is_call and ("/conditions" in site.package or "condition" in site.words):
+        if _sets_condition(change.event):
             given = (dict(fact.fields).get("Type", fact).const for fact in change.operands[1:3] if fact)
             return ("Conditions", *[const for const in given if const is not ...][:1])
-        return tuple(names)
+        return _path(change.event)
+
+    def _fills_first(self, read: Event) -> bool:
+        """Whether a read comes ahead of all changes to its object, so that only a loop can lead back to it."""
+        changes = (event for event in self.simulator.events(self.changes) if event.object is read.object)
+        return all(Step.of(read).order() < Step.of(change).order() for change in changes)
 
     def _is_placeholder(self, change: Event, value: Fact | None) -> bool:
         """An empty map or record that is only made to be filled, or the blank list of an object that is being built."""
@@ -252,6 +260,24 @@ def status_writes(simulator: Simulator, subject: Value) -> list[Event]:
         if write.object and not write.meaning.guessed
         if write.object.original is subject.original or (is_typed and same_type(type_of(write.object), of))
     ]
+
+
+def _path(change: Event) -> tuple[str, ...]:
+    """To what it changes in status."""
+    names: list[str] = []
+    value = change.detail
+    while value and value.parent and not (value.field in STATUS and owner(value.parent) is change.object):
+        names.insert(0, value.field)
+        value = value.parent
+    return tuple(names)
+
+
+def _sets_condition(change: Event) -> bool:
+    return change.site.is_call and ("/conditions" in change.site.package or "condition" in change.site.words)
+
+
+def _first_name(change: Event) -> tuple[str, ...]:
+    return ("Conditions",) if _sets_condition(change) else _path(change)[:1]
 
 
 def _read_by_own_name(simulator: Simulator) -> Iterator[Value]:

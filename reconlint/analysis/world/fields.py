@@ -19,7 +19,7 @@ from reconlint.analysis.interpreter.facts import (
     field_of,
 )
 from reconlint.analysis.interpreter.state import State
-from reconlint.analysis.values import METADATA, Role, Value, owner
+from reconlint.analysis.values import ELEMENT, METADATA, Role, Value, owner
 from reconlint.analysis.world import cells
 from reconlint.analysis.world.cells import Path
 from reconlint.frameworks import ack
@@ -151,7 +151,7 @@ class Fields:
         return part.parts[name]
 
     def read(self, part: Part, state: State) -> Fact:
-        if part.field.path in _WHOLES:
+        if part.field.path in _WHOLES or ELEMENT in part.field.path:  # one cell stands for all members of a list
             return part.unknown
         fact = state.load(part)
         if fact is None or fact == UNKNOWN:
@@ -216,6 +216,8 @@ class Fields:
         return (state.load(part) is None and state.load(question.answer)) or question.unknown
 
     def remember(self, question: Cell, truth: bool, state: State) -> None:
+        if not isinstance(field := question.name, Field) or ELEMENT in field.path:
+            return
         if isinstance(question, Equals):
             if truth:
                 self._refine(question.part, Fact(question.value.truth, question.value.const), state)

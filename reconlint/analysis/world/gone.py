@@ -33,9 +33,10 @@ def retries(simulator: Simulator, outcome: Outcome) -> str:
 
 
 def is_never_queued(simulator: Simulator) -> bool:
-    """Whether predicates drop the delete event, and no timer makes up for that."""
+    """Whether predicates drop the delete event, and nothing makes up for that: a timer, or a delete of its own."""
     has_timer = any(twin.wake is Wake.REQUEUE for twin in _live(simulator))
-    return not has_timer and Watches(simulator.binder, simulator.driver.root).misses_deletions()
+    deletes_it = any(simulator.is_own(delete.object) for delete in simulator.events(Kind.DELETE))
+    return not (has_timer or deletes_it) and Watches(simulator.binder, simulator.driver.root).misses_deletions()
 
 
 def is_own_host(simulator: Simulator, trial: Trial) -> bool:

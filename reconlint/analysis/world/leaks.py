@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from reconlint.analysis.frames import Site
@@ -131,8 +130,7 @@ def _is_refused(outcome: Outcome) -> bool:
     removal = next((step for step in outcome.events(Kind.REMOVAL) if step.branch), None)
     if removal is None:
         return True
-    before = takewhile(lambda step: step.node is not removal.node, outcome.path(through=removal))
-    return any(step.did is Did.TEST and step.test is Test.FINAL for step in before)
+    return any(step.did is Did.TEST and step.test is Test.FINAL for step in outcome.before(removal))
 
 
 def _adds(life: Life, outcome: Outcome) -> list[Step]:

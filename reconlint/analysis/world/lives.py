@@ -11,13 +11,14 @@ from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.cells import Existence, Path, World
 from reconlint.analysis.world.fields import Part
+from reconlint.analysis.world.guards import Guards, field_tested
 from reconlint.analysis.world.outcomes import Outcome, Scenario
 from reconlint.analysis.world.requests import Action
 from reconlint.analysis.world.simulator import Seed, Simulator
-from reconlint.frameworks.things import says_id
+from reconlint.frameworks.things import nouns, says_id
 from reconlint.ir.events import Kind
 
-_MOST_GATES: Final = 4  # of the fields that deletion reads, the likeliest to hold an ID
+_MOST_GATES: Final = 3  # of the fields that deletion reads, the likeliest to hold an ID
 _MOST_WORLDS: Final = 6  # that one stage of a life is followed through. A phase or two is all that real ones have
 
 
@@ -25,7 +26,7 @@ class Deletion(NamedTuple):
     """What the user's delete leads to, over all choices and with no fault."""
 
     deletes: Step | None  # a call that deletes the resource
-    leak: Outcome | None  # a reconcile that lets the object go while the resource exists
+    leak: Outcome | None  # if nothing does, a reconcile that lets the object go
     ends: bool  # the object can go
 
     @property
@@ -46,25 +47,33 @@ class Life:
         self.is_sole = True  # no other create makes what its deletes delete
         self.is_external = bool(create.event and create.event.external)
         self._deletions: dict[World, Deletion] = {}
+        self._usual: Deletion | None = None
         self._gates: list[Path] | None = None
         self._births: list[Outcome] | None = None
+
+    @property
+    def usual_deletion(self) -> Deletion:
+        """Of an object that has its finalizers, and whose fields may hold anything."""
+        if self._usual is None:
+            outcomes = [one for deleter in self.deleters for one in deleter.faultless(Seed.DELETING) if not one.stopped]
+            steps = (step for outcome in outcomes for step in outcome.events(Kind.DELETE))
+            delete = next((step for step in steps if (step.site, Action.DELETES) in self.actions), None)
+            # What a look-up gives may yet lead to a delete, and that takes a run of its own to see.
+            self._usual = Deletion(delete, None, True) if delete else self.deletion(self._present(()))
+        return self._usual
 
     @property
     def deleted_by(self) -> Step | None:
         """The call that deletes it, in some life with no fault."""
         if not (self.gates and self.births):
-            return self.deletion(self._present(())).deletes
-        for birth in self.births:
-            for world in self.settled(birth):
-                if deletes := self.deletion(world).deletes:
-                    return deletes
-        return None
+            return self.usual_deletion.deletes
+        deletions = (self.deletion(world) for birth in self.births for world in self.settled(birth))
+        return next((deletion.deletes for deletion in deletions if deletion.deletes), None)
 
     @property
     def is_guarded(self) -> bool:
         """Whether the finalizer is there for its sake. If the deletion path is not in sight, that is taken on trust."""
-        deletion = self.deletion(self._present(()))
-        return bool(deletion.deletes) or (self.is_external and not deletion.ends)
+        return bool(self.usual_deletion.deletes) or (self.is_external and not self.usual_deletion.ends)
 
     @property
     def gates(self) -> list[Path]:
@@ -98,7 +107,7 @@ class Life:
     @property
     def is_guessed(self) -> bool:
         """Whether deletion is only taken to delete it: it is out of sight, or deletes what nothing else creates."""
-        if not self.deletion(self._present(())).deletes:
+        if not self.usual_deletion.deletes:
             # The caller of a lone function has a deletion path, for the object that it passed.
             own = self.creator.binder.ownership.own
             return not (self.creator.driver.is_open and own and not own.literal)
@@ -134,14 +143,13 @@ class Life:
         lost = []
         for path, fact in world.fields:
             is_id = any(twin[path].taint & Taint.RESOURCE for twin in twins if twin[path] != fact)
-            lost.append((self.deleters[0].model.fields.field(path).spelling, is_id or self._is_deleted_by(path)))
+            lost.append((self._spelling(path), is_id or self._is_deleted_by(path)))
         return sorted(lost, key=lambda pair: (not pair[1], -len(pair[0])))
 
     def _is_deleted_by(self, path: Path) -> bool:
         """Whether the delete is given this field, or deletion goes by the parts of it."""
-        delete = self.deletion(self._present(())).deletes
-        given = (fact.symbol for fact in (delete.node.operands if delete and self.is_sole else ()) if fact)
-        paths = [part.field.path for part in given if isinstance(part, Part)]
+        delete = self.usual_deletion.deletes
+        paths = _given_to(delete) if delete and self.is_sole else []
         parts = [inner for inner in self._read_by_deletion() if inner[:-1] == path]
         return (self.is_sole and len(parts) > 1) or any(other[: len(path)] == path for other in paths)
 
@@ -150,20 +158,34 @@ class Life:
         return sorted({path for one, scenario in scenarios for path in one.fields_read(scenario)})
 
     def _find_gates(self) -> list[Path]:
-        assigned = self.assigned
-        read = self._read_by_deletion()
+        """Each field that is tracked multiplies the states, so only the likeliest are tried."""
         # The parts of a list, and conditions, are not told apart.
-        read = [path for path in read if "conditions" not in path and "[]" not in path and "*" not in path]
-        assigned = {path for path in assigned if "[]" not in path}
-        gates = [path for path in read if any(_overlap(path, other) for other in assigned)]
-        if not gates or self.deletion(self._present(gates)).deletes or not self.deletion(self._present(())).deletes:
+        read = [path for path in self._read_by_deletion() if {"conditions", "[]", "*"}.isdisjoint(path)]
+        assigned = [path for path in self.assigned if "[]" not in path]
+        written = [path for path in read if any(_overlap(path, other) for other in assigned)]
+        if not written or not (delete := self.usual_deletion.deletes):
             return []
-        gates.sort(key=lambda path: (not says_id(self.deleters[0].model.fields.field(path).spelling), len(path)))
-        for gate in gates[:_MOST_GATES]:
-            with_parents = sorted(path for path in gates if gate[: len(path)] == path)
-            if not self.deletion(self._present(with_parents)).deletes:
-                return with_parents
-        return sorted(gates[:_MOST_GATES])
+        likeliest = self._by_likelihood(written, delete)[:_MOST_GATES]
+        each = [sorted(path for path in written if gate[: len(path)] == path) for gate in likeliest]
+        together = sorted({path for paths in each for path in paths})
+        if self.deletion(self._present(together)).deletes:
+            return []
+        return next((paths for paths in each if not self.deletion(self._present(paths)).deletes), together)
+
+    def _by_likelihood(self, paths: list[Path], delete: Step) -> list[Path]:
+        """First those that the delete is given or hangs on, then IDs that are named for the resource."""
+        tests = (guard for deleter in self.deleters for guard in Guards(deleter.faultless(Seed.DELETING)).of(delete))
+        used = {*map(field_tested, tests), *_given_to(delete)}
+        subject = resources.subject(self.creator.binder, self.create)
+
+        def rank(path: Path) -> tuple[bool, bool, bool, int]:
+            spelling = self._spelling(path)
+            return path not in used, not says_id(spelling), subject.isdisjoint(nouns(spelling)), len(path)
+
+        return sorted(paths, key=rank)
+
+    def _spelling(self, path: Path) -> str:
+        return self.deleters[0].model.fields.field(path).spelling
 
     def _unset(self, paths: Sequence[Path]) -> tuple[tuple[Path, Fact], ...]:
         return tuple([(path, self.creator.model.fields.unset()) for path in paths])
@@ -172,7 +194,7 @@ class Life:
         return World(False, self.creator.finalizers.all, Existence.PRESENT, self._unset(unset))
 
     def _delete(self, start: World) -> Deletion:
-        deletes, leak, ends = None, None, False
+        leak, ends = None, False
         for deleter in self.deleters:
             finalizers = start.finalizers & deleter.finalizers.all or deleter.finalizers.all
             worlds = [start._replace(deleting=True, finalizers=finalizers)]
@@ -181,14 +203,14 @@ class Life:
                     left = outcome.world
                     if outcome.stopped:
                         continue
-                    if left.resource is Existence.DELETED and not deletes:
-                        deletes = self._delete_in(outcome)
+                    if left.resource is Existence.DELETED and (deletes := self._delete_in(outcome)):
+                        return Deletion(deletes, None, True)
                     ends |= not left.finalizers
                     if not left.finalizers and left.resource is Existence.PRESENT:
                         leak = leak if leak and leak.find(Did.GATE) else outcome
                     elif left.finalizers and left not in worlds and len(worlds) < _MOST_WORLDS:
-                        worlds += [left] if left.resource is Existence.PRESENT or not ends else []
-        return Deletion(deletes, leak, ends)
+                        worlds.append(left)
+        return Deletion(None, leak, ends)
 
     def _delete_in(self, outcome: Outcome) -> Step | None:
         steps = outcome.events(Kind.DELETE)
@@ -202,6 +224,10 @@ class Life:
                 if outcome.world.resource is Existence.DELETED:
                     return Deletion(self._delete_in(outcome), None, True)
         return Deletion(None, None, True)
+
+
+def _given_to(call: Step) -> list[Path]:
+    return [fact.symbol.field.path for fact in call.node.operands if fact and isinstance(fact.symbol, Part)]
 
 
 def _overlap(one: Path, other: Path) -> bool:

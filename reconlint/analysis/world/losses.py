@@ -56,14 +56,7 @@ class Loss(NamedTuple):
 
     @property
     def exit(self) -> Step:
-        leaves = [step for step in self.outcome.path(self.change) if step.did is Did.LEAVE and not step.callers]
-        return leaves[-1] if leaves else self.change
-
-    @property
-    def starts_afresh(self) -> bool:
-        """Whether it is lost only to the read that came before it, as a loop goes on to the next object."""
-        read = self.fate.by.site if self.fate.by and self.fate.how is How.REPLACED else None
-        return read is not None and any(precedes(read, site) for site in self.change.stack)
+        return self.outcome.leave_after(self.change, depth=0) or self.change
 
     @property
     def moves_on(self) -> bool:
@@ -159,8 +152,6 @@ def _ends(fates: Fates, runs: list[Run]) -> list[tuple[Outcome, Step | None, Ste
 def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:
     """Nobody reads the status of an object that is gone, and a framework may write it when the code returns."""
     outcome, fault = loss.outcome, loss.fault.event if loss.fault else None
-    if loss.starts_afresh:
-        return False
     if fault and simulator.is_own(fault.object) and not loss.fate.by:
         return False  # the object could not be read or written
     if (
@@ -180,8 +171,7 @@ def _can_be_seen(simulator: Simulator, loss: Loss) -> bool:
 
 def _repeats_a_write(fates: Fates, loss: Loss) -> bool:
     """Whether it only keeps memory in step with a copy in which the same change has been written."""
-    path = loss.outcome.path(loss.change)
-    earlier = path[: path.index(loss.change)] if loss.change in path else []
+    earlier = loss.outcome.before(loss.change) if loss.outcome.events(Kind.ANY_WRITE) else []
     requests = [index for index, step in enumerate(earlier) if step.did is Did.EVENT and step.kind & Kind.FALLIBLE]
     if not requests or not earlier[requests[-1]].kind & Kind.ANY_WRITE:
         return False

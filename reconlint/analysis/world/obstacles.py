@@ -372,7 +372,7 @@ def _knows_absence(outcome: Outcome, look: Step) -> bool:
 
 def _passes(outcome: Outcome, call: Step) -> bool:
     """A call that is no request leaves no step."""
-    return not call.event or any(step.stack == call.stack for step in outcome.events(call.kind))
+    return not call.event or outcome.makes(call)
 
 
 def _changes_answer(outcome: Outcome, choice: Step) -> bool:

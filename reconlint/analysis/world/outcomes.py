@@ -13,6 +13,7 @@ from reconlint.analysis.interpreter.state import State
 from reconlint.analysis.interpreter.trail import Did, Node, Query, Stack, Step
 from reconlint.analysis.world.cells import World
 from reconlint.analysis.world.requests import Action
+from reconlint.ir.instructions import Raise
 
 
 class Wake(IntEnum):
@@ -53,6 +54,7 @@ class Outcome:
         self.gave_up = ending.gave_up
         self.world = world  # as it leaves it
         self.fault = ending.state.fault
+        self._stacks: dict[int, set[Stack]] = {}
         self._path: list[Step] | None = None
 
     @property
@@ -72,8 +74,10 @@ class Outcome:
 
     @property
     def is_uncaught(self) -> bool:
-        """Whether the fault is an exception that no clause has caught."""
-        return self.returns_fault and not any(step.did is Did.LEAVE for step in self.aftermath())
+        """Whether the fault is an exception that no clause has caught, or that one only raises again."""
+        steps = [step for step in self.aftermath() if step.did is Did.LEAVE or step.did is Did.LOG]
+        is_caught = any(step.did is Did.LEAVE for step in steps) and not all(map(_raises_again, steps))
+        return self.returns_fault and not is_caught
 
     @property
     def drops_finalizer(self) -> bool:
@@ -98,23 +102,46 @@ class Outcome:
     def events(self, kinds: int) -> list[Step]:
         return self.find(Did.EVENT, kinds)
 
+    def makes(self, request: Step) -> bool:
+        """Whether some path makes this request, by the same calls."""
+        if request.kind not in self._stacks:
+            self._stacks[request.kind] = {step.stack for step in self.events(request.kind)}
+        return request.stack in self._stacks[request.kind]
+
     def latest(self, matches: Callable[[Node], bool]) -> list[Step]:
         """The last step that matches, on each of its paths."""
         return trail.latest(self.state.trail, matches)
 
     def path(self, through: Step | None = None) -> list[Step]:
         """One of its paths."""
-        if through:
-            return trail.path(self.state.trail, through)
         if self._path is None:
             self._path = trail.path(self.state.trail)
-        return self._path
+        return trail.path(self.state.trail, through) if through and through not in self._path else self._path
+
+    def after(self, step: Step) -> list[Step]:
+        """What follows a step, on one of its paths."""
+        steps = self.path(through=step)
+        return steps[steps.index(step) + 1 :] if step in steps else []
+
+    def leave_after(self, step: Step, depth: int) -> Step | None:
+        return trail.leave_after(self.state.trail, step, depth)
+
+    def before(self, step: Step) -> list[Step]:
+        steps = self.path(through=step)
+        return steps[: steps.index(step)] if step in steps else []
 
     def aftermath(self) -> list[Step]:
         """The steps of `path()` that come after the fault."""
         steps = self.path()
         first = next((index for index, step in enumerate(steps) if step.did is Did.FAULT), len(steps))
         return steps[first + 1 :]
+
+
+def _raises_again(step: Step) -> bool:
+    instruction = step.node.frame.code[step.node.at]
+    return isinstance(instruction, Raise) and bool(
+        step.fact and step.fact.error and step.fact.error.form is Form.ITSELF
+    )
 
 
 class Trial(NamedTuple):

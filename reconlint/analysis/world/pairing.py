@@ -9,7 +9,9 @@ from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.trail import Step
 from reconlint.analysis.values import Value
 from reconlint.analysis.world import resources
+from reconlint.analysis.world.cells import Path
 from reconlint.analysis.world.deletion import DeletionPath
+from reconlint.analysis.world.fields import STATUS, plain
 from reconlint.analysis.world.lives import Life
 from reconlint.analysis.world.requests import Action
 from reconlint.analysis.world.simulator import Seed, Simulator
@@ -50,15 +52,23 @@ def lives(creators: Sequence[Simulator], paths: Sequence[DeletionPath]) -> list[
         for event in simulator.events(Kind.READ | Kind.LIST | Kind.DELETE)
         if event.external
     ]
+    assigned = {path for one in creators for path in (*one.model.fields.assigned, *_set_in_lone_status(one))}
     found = []
     for creator, create in made:
         actions = frozenset(_actions(create, [other for _, other in made], deletes, others))
         life = Life(creator, create.step, deleters, actions)
         life.is_paired = any(map(create.likeness, deletes))
         life.is_sole = not any(create.likeness(other) == 1 for _, other in made if other is not create)
-        life.assigned = {path for one in creators for path in one.model.fields.assigned}
+        life.assigned = assigned
         found.append(life)
     return found
+
+
+def _set_in_lone_status(creator: Simulator) -> Iterator[Path]:
+    """As in `status := obj.Status.DeepCopy()`, which is filled in and then put back whole."""
+    for change in creator.events(Kind.STATUS_CHANGE):
+        if change.detail and change.object and change.detail.parent is change.object and not change.site.is_call:
+            yield from [(*STATUS, plain(change.detail.field))] if not change.object.is_buffer else ()
 
 
 def _actions(

@@ -25,8 +25,9 @@ from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.values import ELEMENT, Role, Value, finalizers_owner, owner
 from reconlint.analysis.world import cells, writes
 from reconlint.analysis.world.api_server import Object, Refusal, Traits
-from reconlint.analysis.world.fields import DELETION_STAMP, FINALIZER_LIST, Copy, Fields, Part
+from reconlint.analysis.world.fields import DELETION_STAMP, FINALIZER_LIST, STATUS, Copy, Fields, Part
 from reconlint.analysis.world.finalizers import FOREIGN, Finalizers, name_of
+from reconlint.frameworks.conditions import says_terminating
 from reconlint.ir.declarations import Class
 from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Expr, Global
@@ -88,6 +89,9 @@ class ReconciledObject:
             return FALSE if FOREIGN in self.finalizers.held_by(part.copy, state) and other.const == 1 else None
         if part.field.path == (*FINALIZER_LIST, ELEMENT):
             return self.finalizers.has(part.copy, _spelled(other), state)
+        is_final_phase = part.field.path[:1] == STATUS and says_terminating(_spelled(other))
+        if is_final_phase and self.tests_deletion and not cells.is_set(cells.DELETING, state):
+            return FALSE  # a phase that only a deletion leads to
         return self.fields.equals(part, other, state)
 
     def contains(self, part: Cell, member: Fact | None, state: State) -> Fact | None:

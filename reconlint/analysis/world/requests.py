@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import zip_longest
 from typing import Final
 
 from reconlint.analysis.binding.binder import Binder
@@ -23,15 +24,16 @@ from reconlint.analysis.interpreter.facts import (
 from reconlint.analysis.interpreter.protocols import Invocation, Reply
 from reconlint.analysis.interpreter.state import Reaction, State
 from reconlint.analysis.interpreter.trail import Did
-from reconlint.analysis.world import cells
+from reconlint.analysis.world import cells, writes
 from reconlint.analysis.world.api_server import Traits
 from reconlint.analysis.world.cells import Existence, World
 from reconlint.analysis.world.fields import Copy
 from reconlint.analysis.world.finalizers import Finalizers
 from reconlint.analysis.world.reconciled_object import ReconciledObject
-from reconlint.frameworks import outbound, python_clients
+from reconlint.frameworks import ack, outbound, python_clients
+from reconlint.ir.declarations import Class
 from reconlint.ir.events import Kind
-from reconlint.ir.expressions import Const, Op, Var
+from reconlint.ir.expressions import Const, Op, Type, Var
 
 _ON_BRANCH: Final = {
     Kind.CREATE: Reaction.CREATED,
@@ -81,10 +83,11 @@ class Requests(ReconciledObject):
     def perform(self, call: Invocation, state: State) -> list[Reply]:
         site = call.site
         requests = [event for event in site.events if event.kind & Kind.FALLIBLE]
+        is_sent_now = any(self.fields.copy_of(request.object) for request in requests)
         result: Fact | None = None
         for event in site.events:
             if not event.kind & Kind.FALLIBLE:
-                result = self._change(call, event, bool(requests), state) or result
+                result = self._change(call, event, is_sent_now, state) or result
         if not requests:
             return [Reply(state, (result,) * len(site.call.results) if site.is_call else ())]
         context, first = call.context, requests[0]
@@ -202,9 +205,11 @@ class Requests(ReconciledObject):
         if copy and event.kind == Kind.READ:
             self.refresh(call, event, copy, state)
         elif copy and events[-1].kind & Kind.ANY_WRITE:
+            if event.kind == Kind.WRITE and writes.has_own_content(event):
+                self.finalizers.put(copy, self._changed_finalizers(state), state)
             self.write(call, [one for one in events if one.kind & Kind.ANY_WRITE], state)
         elif event.kind == Kind.WRITE and not event.external and self.fields.is_lost(event.object):
-            self._save_finalizers(state)
+            self.finalizers.store(self._changed_finalizers(state), state)
         if not copy and self.values.python and event.kind & Kind.ANY_WRITE and not event.external:
             self._send_unplaced(call, state)
         if events[-1].kind == Kind.STATUS_WRITE or (copy and events[-1].kind == Kind.WRITE):
@@ -217,11 +222,11 @@ class Requests(ReconciledObject):
                 call.record(state, Did.USE, event=event)
             self._fill(call, event, None, state)
 
-    def _save_finalizers(self, state: State) -> None:
-        """A write of an object that has been lost track of is taken to be the one that a changed list awaits."""
+    def _changed_finalizers(self, state: State) -> frozenset[str]:
+        """A write whose object or content has been lost track of is taken to be the one that a changed list awaits."""
         stored = self.finalizers.stored(state)
         held = [self.finalizers.held_by(copy, state) for copy in list(self.fields.copies.values())]
-        self.finalizers.store(next((names for names in held if names != stored), stored), state)
+        return next((names for names in held if names != stored), stored)
 
     def _send_unplaced(self, call: Invocation, state: State) -> None:
         """With no types, a patch that only sets a field of spec or status may well go to the reconciled object."""
@@ -272,15 +277,24 @@ class Requests(ReconciledObject):
         action = self._action(call, event, state)
         if action is Action.CREATES:  # it may have got far enough
             self._act(call, action, state)
-        if (
-            event.external
-            and not event.meaning.absorbs
-            and any(map(self.fields.copy_of, self.values.arguments(call.site)))
-        ):
-            state.store(cells.NOTED, cells.kept(True))  # a provider that is given the object may note its own failure
+        if event.external and not event.meaning.absorbs and self._may_note_failure(call.site):
+            state.store(cells.NOTED, cells.kept(True))
         if event.kind == Kind.READ and event.object and event.meaning.refreshes and cause is Cause.NOT_FOUND:
             self._fill(call, event, Fact(True, taint=Taint.EMPTY), state)
         return self._refusal(call, event, cause, state, Taint.FAILURE, action)
+
+    def _may_note_failure(self, site: Site) -> bool:
+        """A provider that cannot be read may do so, if it is given the object and not just an interface of its own."""
+        declared = site.signature.params if site.signature else ()
+        given = (
+            value
+            for value, of in zip_longest(self.values.arguments(site), declared)
+            if not of or of.pointer or not self._is_narrow(of)
+        )
+        return not site.callees and any(map(self.fields.copy_of, given))
+
+    def _is_narrow(self, of: Type) -> bool:
+        return isinstance(self.binder.symbols.declaration(of), Class) and of[:2] not in ack.OBJECT_INTERFACES
 
     def _refusal(
         self, call: Invocation, event: Event, cause: Cause, state: State, taint: int = 0, action: Action = Action.NONE

@@ -31,9 +31,7 @@ def ignored_requeues(outcome: Outcome) -> Iterator[IgnoredRequeue]:
 
 def _onward(outcome: Outcome, leave: Step) -> list[Step]:
     found = [leave]
-    steps = outcome.path(through=leave) if leave.callers else []
-    start = next((at for at, step in enumerate(steps) if step.node is leave.node), len(steps))
-    for step in steps[start:]:
+    for step in outcome.after(leave) if leave.callers else ():
         if step.did is Did.LEAVE and len(step.callers) < len(found[-1].callers):
             found.append(step)
     return found[1:]

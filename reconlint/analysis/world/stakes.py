@@ -81,10 +81,8 @@ def may_be_saved_by_defer(loss: Loss, kinds: int) -> bool:
 
 def returns_unread_error(loss: Loss) -> bool:
     """Whether the change is followed by the return of what unread code gives, which may well be an error."""
-    path = loss.outcome.path(loss.change)
-    later = path[path.index(loss.change) :] if loss.change in path else []
-    leave = next((step.node for step in later if step.did is Did.LEAVE and step.callers == loss.change.callers), None)
-    call = leave.frame.sites.get(leave.at - 1) if leave and leave.fact is NIL else None
+    leave = loss.outcome.leave_after(loss.change, depth=len(loss.change.callers))
+    call = leave.node.frame.sites.get(leave.node.at - 1) if leave and leave.fact is NIL else None
     return bool(call and call.is_call and call.call.results and not (call.known or call.callees or call.events))
 
 

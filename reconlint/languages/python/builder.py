@@ -28,6 +28,7 @@ class Builder:
         self.anchor = function.module.source.anchor
         self.code: list[Instruction] = []
         self.handler: Label | None = None
+        self.yields = False
 
     def temporary(self) -> Var:
         return Var("", self.function, at=len(self.code))

@@ -271,6 +271,7 @@ class Expressions(Builder):
         return self.value(node.expression)
 
     def _yield(self, node: cst.Yield) -> Expr:
+        self.yields = True
         given = node.value.item if isinstance(node.value, cst.From) else node.value
         return self.keep(Op("?", (self.value(given),) if given else ()), node)
 

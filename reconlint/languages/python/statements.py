@@ -51,6 +51,9 @@ class Statements(Expressions):
             last = last.body[-1]
         if type(last) is not cst.Return or not self.code:
             self.code.append(Return((NIL,), self.anchor(last)))
+        for step in self.code if self.yields else ():
+            if isinstance(step, Return):
+                step.values = (UNKNOWN,)  # the caller gets a generator
         return self.finish()
 
     def result(self, node: cst.BaseExpression) -> list[Instruction]:
