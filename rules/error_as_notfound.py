@@ -49,7 +49,7 @@ def is_lost(outcome: Outcome) -> bool:
 
 
 def report(controller: Controller, timeout: Timeout, misreading: Misreading, is_conditional: bool) -> Report:
-    trial, call, harm = timeout.trial, timeout.loss.site, misreading.harm
+    trial, call, harm = timeout.trial, timeout.lost.site, misreading.harm
     cost, label = harm.value
     start: Note = (trial.call, f"this can fail while the {controller.kind_of(trial.event)} exists")
     lost: Note = start if call is trial.call.site else (call, "the error comes back here, and goes no further")
@@ -60,7 +60,7 @@ def report(controller: Controller, timeout: Timeout, misreading: Misreading, is_
     doubts = tiers.when(conditional=is_conditional, not_kubernetes=trial.event.external)
     return Report(
         f"{fault}; on a timeout {cost}",
-        "re-raise unless the status is 404" if timeout.loss.is_caught else remedy,
+        "re-raise unless the status is 404" if timeout.lost.is_caught else remedy,
         (misreading.step, label) if harm is Harm.INVERTED else lost,
         [start, lost, (misreading.step, label)],
         doubts=[*misreading.doubts, *doubts, *tiers.about_intent(timeout.outcome)],

@@ -8,7 +8,7 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.world.deletion import Cleanup
-from reconlint.analysis.world.lost_errors import Loss, is_dropped, loss
+from reconlint.analysis.world.lost_errors import LostError, is_dropped, lost_error
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.analysis.world.simulator import ANY_SEED
 from reconlint.ir.events import Kind
@@ -26,13 +26,13 @@ def check(controller: Controller) -> Iterator[Report]:
     for trial in controller.suspects(ANY_SEED, Cause.FAILED, calls=lambda step: step.kind & CHANGES, where=is_dropped):
         for outcome in trial.outcomes:
             if is_dropped(outcome) and not outcome.stopped and not outcome.reacted(DEALT_WITH):
-                lost = loss(trial, outcome)
+                lost = lost_error(trial, outcome)
                 if (outcome.wake is Wake.NOTHING and not lost.requeues) or lost.is_shadowed:
                     yield report(trial, outcome, lost)
                     break
 
 
-def report(trial: Trial, outcome: Outcome, lost: Loss) -> Report:
+def report(trial: Trial, outcome: Outcome, lost: LostError) -> Report:
     at: Note = (lost.site, "if this fails, the error goes no further")
     remedy = "let the exception propagate" if lost.is_caught else "return the error, or ask for a requeue"
     if lost.is_shadowed:

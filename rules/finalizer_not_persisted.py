@@ -6,7 +6,7 @@ from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.tiers import Doubt
-from reconlint.analysis.world import losses, stakes
+from reconlint.analysis.world import loss_severity, losses
 from reconlint.analysis.world.fates import How
 from reconlint.analysis.world.losses import Loss
 from reconlint.analysis.world.outcomes import Wake
@@ -18,11 +18,11 @@ def check(controller: Controller) -> Iterator[Report]:
     for loss in losses.of_finalizers(controller):
         fate, is_own = loss.fate, controller.is_own(loss.fate.subject)
         is_misplaced = fate.missed or fate.how in (How.IN_BASE, How.OTHER_COPY, How.MERGED)
-        if not is_misplaced and (controller.is_open or not stakes.is_kept(controller, loss)):
+        if not is_misplaced and (controller.is_open or not loss_severity.is_kept(controller, loss)):
             continue  # a caller may write it, or it is a scratch copy
         if fate.is_hedged and not (loss.is_certain or is_misplaced):
             continue
-        if not is_misplaced and stakes.may_be_saved_by_defer(loss, 0 if loss.is_certain else Kind.WRITE):
+        if not is_misplaced and loss_severity.may_be_saved_by_defer(loss, 0 if loss.is_certain else Kind.WRITE):
             continue
         is_live = is_own and not controller.is_open and not loss.outcome.scenario.world.deleting
         is_exposed = loss.outcome.wake is Wake.NOTHING and fate.went_on and loss.outcome.events(Kind.CREATE)

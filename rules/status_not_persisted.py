@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.report import Note, Report, way_in
-from reconlint.analysis.world import stakes
+from reconlint.analysis.world import loss_severity
 from reconlint.analysis.world.fates import How
 from reconlint.analysis.world.losses import Loss
 from reconlint.rule import Rule
@@ -15,7 +15,7 @@ MANY = 4
 
 
 def check(controller: Controller) -> Iterator[Report]:
-    for change in stakes.refused_by_view(controller):
+    for change in loss_severity.refused_by_view(controller):
         yield Report(
             "status is written into kopf's read-only view; this raises an exception, and nothing is saved",
             "take the handler's `patch` argument, and assign to `patch.status`",
@@ -40,9 +40,11 @@ def check(controller: Controller) -> Iterator[Report]:
         elif fate.how is How.UNWRITTEN and not (controller.is_open or fate.was_refused):
             is_cut_short = fate.went_on and not loss.change.branch and (loss.fault or loss.outcome.error)
             is_shown = loss.is_certain or is_cut_short or not (fate.is_hedged or loss.change.branch)
-            if not (is_shown and stakes.is_kept(controller, loss)) or stakes.may_be_saved_by_defer(loss, 0):
+            if not (is_shown and loss_severity.is_kept(controller, loss)) or loss_severity.may_be_saved_by_defer(
+                loss, 0
+            ):
                 continue
-            if not stakes.returns_unread_error(loss):
+            if not loss_severity.returns_unread_error(loss):
                 unwritten.setdefault(loss.owner, []).append(never_written(controller, loss, here))
     for reports in unwritten.values():
         yield from as_one(reports)
@@ -53,8 +55,8 @@ def never_written(controller: Controller, loss: Loss, here: Note) -> Report:
     doubts = tiers.when(
         saved_otherwise=not loss.is_certain and not loss.fate.was_bypassed,
         only_progress=loss.fate.went_on and not (loss.fate.was_bypassed or loss.is_in_view or tells_of_failure),
-        only_clears=stakes.only_clears(controller, loss),
-        no_status_write=not loss.is_in_view and not stakes.is_written_elsewhere(controller, loss),
+        only_clears=loss_severity.only_clears(controller, loss),
+        no_status_write=not loss.is_in_view and not loss_severity.is_written_elsewhere(controller, loss),
     )
     end = f"the reconcile {'fails' if loss.outcome.error else 'ends'} with no status write"
     message = f"status is changed in memory, but the reconcile can end without writing it; {COST}"

@@ -6,7 +6,7 @@ from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.project_facts.kinds import Subresource
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.world import stakes
+from reconlint.analysis.world import loss_severity
 from reconlint.analysis.world.fates import How, subresource
 from reconlint.rule import Rule
 
@@ -16,7 +16,7 @@ def check(controller: Controller) -> Iterator[Report]:
         fate, by = loss.fate, loss.fate.by
         if not by or fate.how not in (How.REPLACED, How.IGNORED):
             continue
-        is_retry = stakes.is_retried_without(loss)
+        is_retry = loss_severity.is_retried_without(loss)
         is_misused = fate.how is How.IGNORED and not (fate.missed or fate.was_refused)
         is_left = not (controller.is_open or fate.was_refused) and loss.outcome.succeeds
         if not (is_retry or is_misused or is_left or (fate.missed and not fate.was_refused)):
@@ -25,12 +25,12 @@ def check(controller: Controller) -> Iterator[Report]:
             continue  # it may have been put back
         if subresource(controller, fate.subject) < Subresource.MARKED:
             continue
-        holds_id = stakes.holds_id(controller, loss)
+        holds_id = loss_severity.holds_id(controller, loss)
         doubts = tiers.when(
             saved_otherwise=not (loss.is_certain or is_retry or holds_id),
-            next_reconcile=(loss.moves_on or (is_misused and stakes.has_other_purpose(loss))) and not holds_id,
+            next_reconcile=(loss.moves_on or (is_misused and loss_severity.has_other_purpose(loss))) and not holds_id,
             only_progress=not (fate.missed or is_retry) and (fate.went_on or not is_misused),
-            only_clears=stakes.only_clears(controller, loss),
+            only_clears=loss_severity.only_clears(controller, loss),
         )
         call = name_of(by.site)
         if is_misused:

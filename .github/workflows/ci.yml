@@ -38,3 +38,14 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/lowest
+
+  compiled:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: .ci/compiled

@@ -134,6 +134,10 @@ class Site:
             chain.append(chain[-1].frame.caller)
         return chain[::-1]
 
+    def dominates(self, other: Site) -> bool:
+        """Whether it comes earlier in the same function, on every way to the other."""
+        return self is not other and self.frame is other.frame and self.frame.shape.dominates(self.index, other.index)
+
     def keyword(self, name: str) -> Expr | None:
         if name not in self.keywords:
             return None

@@ -52,7 +52,7 @@ class Program:
     def _size(self, function: Function) -> int:
         """About how many calls and blocks it has, logging aside. Names, comments and layout do not count."""
         if self.symbols.language == "python":
-            return sum(type(it) is not Call or bool(it.results) for it in function.body) // 2
+            return sum(type(step) is not Call or bool(step.results) for step in function.body) // 2
         return hints.size(function)
 
     def _plan(self, function: Function) -> list[int]:
@@ -71,11 +71,11 @@ class Program:
             return True
         shows = hints.reads_or_deletes if narrow else hints.acts
         reached = [function]
-        for it in reached:
-            if self.decides(it) or shows(it):
+        for candidate in reached:
+            if self.decides(candidate) or shows(candidate):
                 return True
-            if it.text.count("(") <= _WRAPPER_CALLS and hints.gives_outcome(it):
-                reached += [helper for helper in self._close_helpers(it) if helper not in reached]
+            if candidate.text.count("(") <= _WRAPPER_CALLS and hints.gives_outcome(candidate):
+                reached += [helper for helper in self._close_helpers(candidate) if helper not in reached]
         return False
 
     def _decides(self, function: Function) -> bool:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING
 
 from reconlint.ir.declarations import Function
-from reconlint.ir.enums import Enum, auto
 from reconlint.ir.expressions import Compose, Expr, Global, Op, Type
 
 if TYPE_CHECKING:

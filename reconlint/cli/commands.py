@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from reconlint.findings.result import Result
 
 FOUND, FAILED, INTERRUPTED = 1, 2, 130
+_BUILD = "compiled" if find_spec("reconlint.compiled__mypyc") else "pure Python"
 
 
 class _Commands(click.Group):
@@ -85,7 +87,7 @@ _RULES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "RULE
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, prog_name="reconlint", message="%(prog)s %(version)s")
+@click.version_option(__version__, prog_name="reconlint", message=f"%(prog)s %(version)s ({_BUILD})")
 def main() -> None:
     """Find reconcile bugs in Kubernetes controllers written in Go and Python."""
 

@@ -16,7 +16,7 @@ REMOTE_RECEIVERS = frozenset({"client", "api", "sdk"})
 
 def is_telemetry(*names: str) -> bool:
     """Whether a call that goes by these names only logs, measures or tidies up."""
-    return any(not _TELEMETRY.isdisjoint(words(it)) for it in names)
+    return any(not _TELEMETRY.isdisjoint(words(name)) for name in names)
 
 
 def says_retry(name: str) -> bool:

@@ -130,7 +130,7 @@ _GENERAL_WORDS = frozenset(
 
 def is_usual_error(package: str, name: str) -> bool:
     """Whether a library's calls fail with this class as a rule, as with `psycopg2.Error` or `gitlab.GitlabError`."""
-    return all(it in _GENERAL_WORDS or it in package.lower() for it in words(name))
+    return all(word in _GENERAL_WORDS or word in package.lower() for word in words(name))
 
 
 def error_classes(package: str, method: str, not_found: bool) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ class Tables:
     def _find_meaning(self, package: str, name: str) -> Meaning | None:
         """The first entry that matches."""
         entries = (entry for library in self._of_package(package) for entry in library.names.items())
-        return next((it for names, it in entries if _compiled(names).fullmatch(name)), None)
+        return next((entry for names, entry in entries if _compiled(names).fullmatch(name)), None)
 
     def _find_libraries(self, package: str) -> list[Library]:
-        return [it for it in self._libraries if _compiled(it.packages).fullmatch(package)]
+        return [library for library in self._libraries if _compiled(library.packages).fullmatch(package)]

@@ -161,9 +161,3 @@ def says_trouble(name: str) -> bool:
 def handles_error(name: str) -> bool:
     """Whether a function of this name is given an error, as `IgnoreNotFound` and `Wrapf` are."""
     return says_not_found(name) or not _HANDLES_ERRORS.isdisjoint(words(name)[:1])
-
-
-def says_skipping(text: str) -> bool:
-    return bool(
-        re.search(r"(?i)skip|ignor|already|nothing to|no need|continu|(been|was|is) (deleted|removed|gone)", text)
-    )

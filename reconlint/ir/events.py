@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from typing import Final, NamedTuple
-
-from reconlint.ir.enums import Enum, auto
 
 
 class Kind:

@@ -16,7 +16,9 @@ NEVER = 1 << 30
 class Shape:
     def __init__(self, function: Function) -> None:
         self.code = function.body
-        self.error_pointers = [it for it in function.params if it.type and it.type.pointer and it.type.name == "error"]
+        self.error_pointers = [
+            param for param in function.params if param.type and param.type.pointer and param.type.name == "error"
+        ]
         self.thrown = Var("", function)  # holds an exception on its way to a handler
         self._outliving = {self.thrown, *function.results, *self.error_pointers}
         self.definitions: dict[Var, list[int]] = {}

@@ -100,7 +100,7 @@ def _checksum(path: str, text: bytes) -> bytes:
 
 @cache
 def _build() -> str:
-    """Stands for reconlint's own code, Python, and the parsers' versions."""
+    """Stands for reconlint's own code, which of it is compiled, Python, and the parsers' versions."""
     code = sha256()
     specs = filter(None, map(find_spec, ("reconlint", "reconlint.rules")))
     for package in (folder for spec in specs for folder in spec.submodule_search_locations or ()):
@@ -108,7 +108,9 @@ def _build() -> str:
             folders[:] = sorted(set(folders) - {"__pycache__"})
             for name in sorted(names):
                 with suppress(OSError), open(os.path.join(folder, name), "rb", buffering=0) as file:
-                    code.update(os.fsencode(f"\0{folder[len(package) :]}/{name}\0") + file.readall())
+                    # A compiled module is large, and its source lies beside it.
+                    content = b"" if name.endswith((".so", ".pyd")) else file.readall()
+                    code.update(os.fsencode(f"\0{folder[len(package) :]}/{name}\0") + content)
     # The folders' names hold the versions. importlib.metadata takes longer to import than all of this takes to run.
     libraries: list[str] = []
     for folder in sys.path:

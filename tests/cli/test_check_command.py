@@ -227,7 +227,7 @@ def test_code_under_analysis_is_never_imported(buggy):
 
 
 def test_version():
-    assert subprocess.check_output([*COMMAND, "--version"], text=True) == f"reconlint {__version__}\n"
+    assert subprocess.check_output([*COMMAND, "--version"], text=True) == f"reconlint {__version__} (pure Python)\n"
 
 
 def test_a_run_without_controller_code_loads_no_parser(project):

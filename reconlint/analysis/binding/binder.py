@@ -114,7 +114,7 @@ class Binder:
         function = site.callees[0][0].function
         if site.call.results or not function or self.program.size(function) > _SHORT_BODY:
             return False
-        return any(it.is_buffer for it in self.values.operands(site))
+        return any(operand.is_buffer for operand in self.values.operands(site))
 
     def targets(self, site: Site) -> tuple[Frame, ...]:
         """The bound frames of its callees. A recursive call has none."""
@@ -145,7 +145,7 @@ class Binder:
                 rest = site.args[position:count]
                 spread = len(rest) == 1 and isinstance(rest[0], Op) and rest[0].op == "spread"
                 pairs.append(
-                    (param, rest[0] if spread else Compose(Type("", "[]"), tuple((None, it) for it in rest), -1))
+                    (param, rest[0] if spread else Compose(Type("", "[]"), tuple((None, extra) for extra in rest), -1))
                 )
                 break
             if position < count and param is not function.keywords:
@@ -162,7 +162,7 @@ class Binder:
             return False
         if receiver and not receiver.is_class:
             return True
-        return any(it.callee == Global("", "classmethod") for it in function.decorators)
+        return any(decorator.callee == Global("", "classmethod") for decorator in function.decorators)
 
     def _frame(self, site: Site, callee: Value, receiver: Value | None) -> Frame | None:
         function = callee.function
@@ -183,9 +183,11 @@ class Binder:
         if first and self.values.python and not (first.binding or first.touches_objects or first.decides):
             count = max(count, _RELATED_FRAMES) if len(first.code) > _SHORT_BODY and not deletes else count
         if count >= (_EXACT_FRAMES if self.values.python or function.outer else 1):
-            values = ((param, it) for param, it in given.items() if isinstance(it, Value))
-            given = {param: it for param, it in values if _is_function(param) or self._is_telling(it, count)}
-        identity = tuple([(param, _identity(it)) for param, it in given.items() if type(it) is Value])
+            values = ((param, passed) for param, passed in given.items() if isinstance(passed, Value))
+            given = {
+                param: passed for param, passed in values if _is_function(param) or self._is_telling(passed, count)
+            }
+        identity = tuple([(param, _identity(passed)) for param, passed in given.items() if type(passed) is Value])
         error_type = _error_type(site, function)
         key = (function, callee.frame, identity, deletes, error_type)
         if key not in self._frames:
@@ -209,7 +211,7 @@ class Binder:
         made = frame.function.results[0].type if frame.function.results else None
         if not (made and made.package and isinstance(self.symbols.declaration(made), Class)):
             return False
-        return any(isinstance(it, Value) and self._leads_to_own(it) for it in frame.arguments.values())
+        return any(isinstance(passed, Value) and self._leads_to_own(passed) for passed in frame.arguments.values())
 
     def _spread_keywords(self, site: Site, function: Function, given: dict[Var, Value | Expr]) -> None:
         """`helper(**kwargs)` hands on the framework's arguments by name."""
@@ -231,7 +233,7 @@ class Binder:
             return of.name in _PLAIN_TYPES
         if of.name == "bool" and "inalizer" in function.text:  # one helper both adds and removes
             return not (isinstance(arg, Const) or (isinstance(arg, Var) and arg in arg.owner.params))
-        if of.name == "bool" and any(it.type and it.type.name == "error" for it in function.results):
+        if of.name == "bool" and any(result.type and result.type.name == "error" for result in function.results):
             return not isinstance(arg, Const)
         if of.name == "string":
             may_be_constant = isinstance(arg, Const | Global) or (isinstance(arg, Var) and arg in arg.owner.params)

@@ -170,7 +170,7 @@ class Calls:
             return
         member = self._member(receiver, name)
         site.package, kind = self.home(receiver)
-        owners = [(it.package, it.name) for it in member.owners] if isinstance(member, Foreign) else []
+        owners = [(owner.package, owner.name) for owner in member.owners] if isinstance(member, Foreign) else []
         if isinstance(member, Signature):
             site.signature = member
             owners.append((member.owner.package, member.owner.name))
@@ -182,7 +182,7 @@ class Calls:
             self._field(site, self.values.child(receiver, name))
         elif isinstance(member, Signature):
             # An embedded interface's method is followed for the error that it gives.
-            can_fail = any(it and it.name == "error" for it in member.results)
+            can_fail = any(result and result.name == "error" for result in member.results)
             is_embedded = can_fail and isinstance(self._member(receiver, member.owner.name), Field)
             self._guess(site, member.owner if is_embedded else self.values.type_of(receiver), name)
         elif isinstance(member, Foreign) and self.values.class_of(receiver):
@@ -195,7 +195,7 @@ class Calls:
     def _each_option(self, site: Site, options: tuple[Value, ...], name: str) -> bool:
         """In a list of steps, each runs its own method, or the function that its literal puts in a field."""
         members = [(self._member(option, name), option) for option in options]
-        if not all(option.exact or (isinstance(it, Function) and not self.python) for it, option in members):
+        if not all(option.exact or (isinstance(member, Function) and not self.python) for member, option in members):
             return False
         for member, option in members:
             if isinstance(member, Function):
@@ -212,12 +212,12 @@ class Calls:
         found = [method]
         if self.python and not receiver.exact:
             overrides = self.symbols.implementations(self.values.type_of(receiver), method.name)
-            found += [it for it in overrides if it is not method]
+            found += [override for override in overrides if override is not method]
             if len(method.body) <= 3 and len(found) > 1:  # abstract, or a default that does nothing
                 found, site.guessed = found[1:], True
         elif not self.python and receiver.exact and method.receiver and not same_type(method.receiver, receiver.type):
             receiver = self.values.child(receiver, method.receiver.name)
-        return tuple((_function(it), receiver) for it in found)
+        return tuple((_function(target), receiver) for target in found)
 
     def _field(self, site: Site, field: Value) -> None:
         """A call of a function that is kept in a field."""
@@ -313,13 +313,13 @@ class Calls:
 
     def _look_up_method(self, site: Site, owners: list[tuple[str, str]], name: str) -> bool:
         found = [(self.tables.meaning(package, f"{kind}.{name}"), package) for package, kind in owners]
-        telling = [(it, package) for it, package in found if it and it is not INERT and self._fits(site, it)]
+        telling = [(said, package) for said, package in found if said and said is not INERT and self._fits(site, said)]
         if len(owners) > 2 and name.lower() not in LOG_LEVELS:  # a logger's table claims every name
-            telling = [it for it in telling if it[0] != _OBSERVES]
+            telling = [pair for pair in telling if pair[0] != _OBSERVES]
         if telling:
             (site.meaning, site.package), site.known = telling[0], True
         elif not clients.recognise(site, self):
-            site.known = bool(found[0][0]) or (len(found) > 1 and all(it for it, _ in found[1:]))
+            site.known = bool(found[0][0]) or (len(found) > 1 and all(said for said, _ in found[1:]))
         return site.known
 
     def _look_up(self, site: Site, package: str, name: str, tables: Tables | None = None) -> bool:

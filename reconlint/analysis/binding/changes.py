@@ -133,17 +133,19 @@ class Changes:
         given = [
             part for value in self.values.arguments(site) if not value.is_buffer for part in self._ancestors(value)
         ]
-        texts = " ".join(it.text for it in given if it.text)
-        lists = [self.values.entry(it, "finalizers") for it in given if it.literal]
-        is_emptied = any(it and self._is_spelled_out(it) and not self.values.elements(it) for it in lists)
+        texts = " ".join(argument.text for argument in given if argument.text)
+        lists = [self.values.entry(argument, "finalizers") for argument in given if argument.literal]
+        is_emptied = any(names and self._is_spelled_out(names) and not self.values.elements(names) for names in lists)
         if (is_emptied or _REPLACING_TEXT.search(texts)) and '"test"' not in texts:
             site.events += (Event(Kind.FINALIZERS_REPLACED, site, holder, None, _SAVED),)
         elif f"{_LIST_PATH}/" in texts and "remove" in texts:
             site.events += (Event(Kind.FINALIZER_REMOVE, site, holder, None, _SAVED),)
 
     def _json_patch(self, site: Site, holder: Value, patch: Value) -> None:
-        steps = [dict(self.values.entries(it)) for it in self.values.elements(patch.main) if it.literal]
-        ops = [(it["op"].text, it["path"].text, it.get("value")) for it in steps if "op" in it and "path" in it]
+        steps = [dict(self.values.entries(element)) for element in self.values.elements(patch.main) if element.literal]
+        ops = [
+            (step["op"].text, step["path"].text, step.get("value")) for step in steps if "op" in step and "path" in step
+        ]
         for op, path, value in ops if all(op != "test" for op, _, _ in ops) else ():
             if path == _LIST_PATH and op == "remove":
                 site.events += (Event(Kind.FINALIZERS_REPLACED, site, holder, None, _SAVED),)
@@ -189,7 +191,7 @@ class Changes:
     def _compare(self, site: Site, new: Value) -> tuple[int, Value | None]:
         """How a new list of finalizers differs from the current one, and by which name."""
         made_from = self._ancestors(new)
-        is_derived = any(finalizers_owner(it) or "finalizers" in words(it.hint or it.field) for it in made_from)
+        is_derived = any(finalizers_owner(old) or "finalizers" in words(old.hint or old.field) for old in made_from)
         if not is_derived and self._is_spelled_out(new):
             return Kind.FINALIZERS_REPLACED, next(iter(self.values.elements(new)), None)
         for value in made_from:
@@ -212,16 +214,16 @@ class Changes:
     def _filter_before(self, site: Site) -> Site | None:
         """The `without(list, name)` whose result is stored here. Its name says more than its body can."""
         frame = site.frame
-        given = (it for it in site.args if type(it) is Var)
-        places = [at for it in given for at in frame.shape.reaching(it, site.index)]
+        given = (arg for arg in site.args if type(arg) is Var)
+        places = [at for var in given for at in frame.shape.reaching(var, site.index)]
         step = frame.sites.get(places[0]) if len(places) == 1 else None
         if not (step and step.is_call and step.callees and _direction(step.words) == Kind.FINALIZER_REMOVE):
             return None
         return step if any(map(finalizers_owner, self.values.arguments(step))) else None
 
     def _filtered_out(self, step: Site) -> Value | None:
-        fixed = (self.values.argument(step, it) for it in step.args if type(it) is not Attr)  # a field's value varies
-        names = [it for it in fixed if not finalizers_owner(it)]
+        fixed = (self.values.argument(step, arg) for arg in step.args if type(arg) is not Attr)  # a field varies
+        names = [argument for argument in fixed if not finalizers_owner(argument)]
         return names[0] if len(names) == 1 and len(step.args) == 2 else None
 
     def _ancestors(self, value: Value) -> list[Value]:

@@ -31,37 +31,37 @@ def error_variables(function: Function) -> set[Var]:
     made: set[Expr] = set()
     others: set[Expr] = set()  # used as no error is
     copies: list[tuple[Var, Var]] = []
-    for it in function.body:
-        if type(it) is Call and is_go:
-            made.update(it.results[-1:])
-            others.update(it.results[:-1])
-            certain.update(_errors_given(it))
-            if type(it.callee) is not Attr or it.callee.name != "Error":
-                _add_taken_apart(others, it.callee)
-            _add_taken_apart(others, *it.args)
-        elif type(it) is Branch:
-            test = it.test
+    for step in function.body:
+        if type(step) is Call and is_go:
+            made.update(step.results[-1:])
+            others.update(step.results[:-1])
+            certain.update(_errors_given(step))
+            if type(step.callee) is not Attr or step.callee.name != "Error":
+                _add_taken_apart(others, step.callee)
+            _add_taken_apart(others, *step.args)
+        elif type(step) is Branch:
+            test = step.test
             if type(test) is Var:
                 others.add(test)
             else:
                 _add_compared_with_nil(likely, test)
                 _add_taken_apart(others, test)
-        elif type(it) is Assign:
-            _add_compared_with_nil(likely, it.value)
-            _add_taken_apart(others, it.target, it.value)
-            if type(it.target) is Var and type(it.value) is Var:
-                copies.append((it.target, it.value))
-            elif is_error_type(_spelled_type(it.value)):
-                certain.add(it.target)
-        elif type(it) is Return and is_go:
-            for result, value in zip(function.results, it.values, strict=False):
+        elif type(step) is Assign:
+            _add_compared_with_nil(likely, step.value)
+            _add_taken_apart(others, step.target, step.value)
+            if type(step.target) is Var and type(step.value) is Var:
+                copies.append((step.target, step.value))
+            elif is_error_type(_spelled_type(step.value)):
+                certain.add(step.target)
+        elif type(step) is Return and is_go:
+            for result, value in zip(function.results, step.values, strict=False):
                 _add_compared_with_nil(likely, value)
                 (certain if is_error_type(result.type) else others).add(value)
-        elif type(it) is Catch:
-            certain.add(it.var)
-    found = {it for it in certain | (likely & made) - others if type(it) is Var}
+        elif type(step) is Catch:
+            certain.add(step.var)
+    found = {var for var in certain | (likely & made) - others if type(var) is Var}
     for pair in (*copies, *reversed(copies)):
-        if any(it in found or is_error_type(it.type) for it in pair):
+        if any(side in found or is_error_type(side.type) for side in pair):
             found.update(pair)
     return found
 

@@ -75,7 +75,7 @@ class Values:
     def child(self, value: Value, name: str) -> Value:
         """A field, key or method of `value`."""
         if value.options and name == ELEMENT:
-            return either([self.child(it, name) for it in value.options if not it.is_empty] or [Value()])
+            return either([self.child(option, name) for option in value.options if not option.is_empty] or [Value()])
         if value.children is None:
             value.children = {}
         elif name in value.children:
@@ -97,7 +97,7 @@ class Values:
         found = self.class_of(value) if value.literal and not self.python and not value.is_buffer else None
         if not found or name in found.fields or "ObjectMeta" in found.fields:
             return None
-        objects = [it for it in found.bases if it.pointer and is_api_type(it)]
+        objects = [base for base in found.bases if base.pointer and is_api_type(base)]
         return self.child(value, objects[0].name) if len(objects) == 1 else None
 
     def store(self, target: Value, name: str, frame: Frame, expr: Expr, at: int) -> None:
@@ -142,7 +142,7 @@ class Values:
             first, *rest = (self.of(value.frame, arg, value.at) for arg in value.op.args)
             spread = value.op.op == "+" or (isinstance(value.op.args[-1], Op) and value.op.args[-1].op == "spread")
             return self.elements(first, seen) + (
-                [it for part in rest for it in self.elements(part, seen)] if spread else rest
+                [element for part in rest for element in self.elements(part, seen)] if spread else rest
             )
         if value.options:
             return max((self.elements(option, seen) for option in value.options), key=len)
@@ -188,12 +188,12 @@ class Values:
         found = []
         writers = self.symbols.writers(of, value.field) if of and of.package else ()
         # Controllers that share a base each fill in its fields for themselves.
-        own = [it for it in writers if it.receiver and same_type(it.receiver, self.binder.receiver)]
+        own = [writer for writer in writers if writer.receiver and same_type(writer.receiver, self.binder.receiver)]
         for function in own or writers:
             frame = self.binder.free_frame(function)
             for at, instruction in enumerate(frame.code):
                 found += [self.of(frame, expr, at) for expr in _assigned(instruction, value.field)]
-        return [it for it in found if it is not value]
+        return [stored for stored in found if stored is not value]
 
     def _variable(self, frame: Frame, var: Var, at: int) -> Value:
         home = frame
@@ -206,7 +206,9 @@ class Values:
             return frame.defined.get((var, places[0])) or self._definition(home, var, places[0])
         value = either([self._definition(home, var, place) for place in places])
         if home is not frame and value.is_blank:  # a closure may run after later assignments
-            return either([value, *(self._definition(home, var, it) for it in home.shape.definitions.get(var, ()))])
+            return either(
+                [value, *(self._definition(home, var, place) for place in home.shape.definitions.get(var, ()))]
+            )
         return value
 
     def _definition(self, frame: Frame, var: Var, at: int) -> Value:
@@ -271,7 +273,7 @@ class Values:
 
     def _declared(self, field: Field) -> Value:
         frames = [self.binder.free_frame(function) for function in field.initializers]
-        value = either([it for frame in frames for it in self._returns(frame, 0)])
+        value = either([returned for frame in frames for returned in self._returns(frame, 0)])
         if value.const is None:
             value = Value()
         if field.type and not self.type_of(value):
@@ -297,7 +299,7 @@ class Values:
             return either([self.of(frame, arg, at) for arg in op.args])
         if op.op == "unpack" and isinstance(position := op.args[1], Const) and isinstance(position.value, int):
             tuples = (whole := self.of(frame, op.args[0], at)).options or (whole,)
-            found = [it for one in tuples for it in self.elements(one)[position.value :][:1]]
+            found = [element for one in tuples for element in self.elements(one)[position.value :][:1]]
             if found:
                 return either(found)
         value = Value()
@@ -322,7 +324,7 @@ class Values:
         name = path.field
         if name == ELEMENT:
             known = self.elements(value) if value.literal or value.op else self._configured_steps(value)
-            return either(known) if known and not all(it.is_blank for it in known) else None
+            return either(known) if known and not all(option.is_blank for option in known) else None
         if self._is_data(value):
             return None
         holder = self._holder(value, name)

@@ -36,8 +36,8 @@ def can_fail(calls: Calls, site: Site) -> bool:
         return bool(of and of.name in ("error", "Event"))
     if last.name == "_" or holds_error(last) or _goes_to_error_parameter(calls, site):
         return True
-    tests = (it.test for it in code[site.index + 1 : site.index + 4] if isinstance(it, Branch))
-    return any(_compares_with_nil(it, last) for it in tests)
+    tests = (step.test for step in code[site.index + 1 : site.index + 4] if isinstance(step, Branch))
+    return any(_compares_with_nil(test, last) for test in tests)
 
 
 def _goes_to_error_parameter(calls: Calls, site: Site) -> bool:

@@ -62,7 +62,7 @@ def acts(function: Function) -> bool:
 
 def gives_outcome(function: Function) -> bool:
     """Whether it is called for what it does: it returns nothing, or how that went."""
-    return not function.results or _can_fail(function) or any(_name(it) == "bool" for it in function.results)
+    return not function.results or _can_fail(function) or any(_name(result) == "bool" for result in function.results)
 
 
 def local_calls(function: Function) -> set[tuple[str, bool]]:
@@ -83,7 +83,7 @@ def _after_name(function: Function) -> str:
 
 def _may_call_out(function: Function, text: str) -> bool:
     if function.results and not _can_fail(function):
-        gives_flag = [_name(it) for it in function.results] == ["bool"]
+        gives_flag = [_name(result) for result in function.results] == ["bool"]
         return bool((_HAS_A_WAY_OUT if gives_flag else _CHANGES_SOMETHING).search(text))
     if _HAS_A_WAY_OUT.search(text):
         return True
@@ -93,7 +93,7 @@ def _may_call_out(function: Function, text: str) -> bool:
 
 def _can_fail(function: Function) -> bool:
     """Whether it returns an error, a list of them, or knative's `Event`."""
-    return any(_name(it) == "Event" or is_error_type(it.type) for it in function.results)
+    return any(_name(result) == "Event" or is_error_type(result.type) for result in function.results)
 
 
 def _name(result: Var) -> str:

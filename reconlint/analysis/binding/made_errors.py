@@ -42,8 +42,8 @@ class MadeErrors:
         if "return nil" in function.text or self.binder.program.size(function) > _LARGEST:
             return False
         frame = self.binder.free_frame(function)
-        ends = [(at, it) for at, it in enumerate(frame.code) if type(it) is Return and it.anchor >= 0]
-        return bool(ends) and all(self._is_error(frame, it.values[0], at) for at, it in ends)
+        ends = [(at, step) for at, step in enumerate(frame.code) if type(step) is Return and step.anchor >= 0]
+        return bool(ends) and all(self._is_error(frame, end.values[0], at) for at, end in ends)
 
     def _has_message(self, of: Type) -> bool:
         """Only a type that is not from an API package is looked up, which spares reading those."""
@@ -56,7 +56,7 @@ class MadeErrors:
             return bool(expr.type and expr.type.package and (expr.type.pointer or expr.entries))
         if type(expr) is Op:
             return expr.op == "address"
-        return type(expr) is Var and all(self._is_set(frame, expr, it) for it in frame.shape.reaching(expr, at))
+        return type(expr) is Var and all(self._is_set(frame, expr, place) for place in frame.shape.reaching(expr, at))
 
     def _is_set(self, frame: Frame, var: Var, at: int) -> bool:
         if at < 0:

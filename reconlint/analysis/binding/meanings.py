@@ -71,9 +71,9 @@ class Meanings:
         requests = [site for site in requests if is_only_get or verb(site.name) != "read"]
         hands_on = len(frame.code) <= _FORWARDER and len(requests) == 1 and not verb(requests[0].name)
         requests = [
-            it
-            for it in requests
-            if ((hands_on or said.CALLS_OUT & set(it.words)) if it.entered else it.meaning.external)
+            request
+            for request in requests
+            if ((hands_on or said.CALLS_OUT & set(request.words)) if request.entered else request.meaning.external)
         ]
         for site in sorted(requests, key=_last_use)[-1:] if kind == Kind.CREATE else requests[-1:]:
             results = (self.calls.result_type(site, at) for at in range(len(site.call.results) - 1))
@@ -128,9 +128,9 @@ class Meanings:
         if getattr(site.keyword("subresource"), "value", "") == "status":
             return True
         maker = site.receiver.main.origin if site.receiver else None
-        if maker and any(_ending(it).endswith("/status") for it in self.values.arguments(maker)):
+        if maker and any(_ending(argument).endswith("/status") for argument in self.values.arguments(maker)):
             return True
-        return any(it.name and it.name.name == "Status" for it in self.values.arguments(site))
+        return any(argument.name and argument.name.name == "Status" for argument in self.values.arguments(site))
 
     def _python_write(self, site: Site, subject: Value | None, kinds: int) -> tuple[Value, Value | None]:
         """The object and the body. Python's clients take names and bodies in any position, or by keyword."""
@@ -138,7 +138,7 @@ class Meanings:
         likely = (
             [self.values.argument(site, keyword)]
             if keyword
-            else [it for it in arguments if it.main.literal or it.is_buffer]
+            else [argument for argument in arguments if argument.main.literal or argument.is_buffer]
         )
         body = next(reversed(likely or arguments), None)
         if subject is None and body and (body.is_buffer or kinds & Kind.CREATE):
@@ -154,17 +154,24 @@ class Meanings:
     def _is_normal_event(self, site: Site) -> bool:
         values = [self.values.argument(site, arg) for arg in site.args if isinstance(arg, Var | Const)]
         names = [arg.name for arg in site.args if isinstance(arg, Global)]
-        return any(map(_NORMAL.fullmatch, [*names, *(it.name.name if it.name else it.text or "" for it in values)]))
+        return any(
+            map(
+                _NORMAL.fullmatch,
+                [*names, *(argument.name.name if argument.name else argument.text or "" for argument in values)],
+            )
+        )
 
     def _remove_by_patch(self, site: Site) -> None:
         """A wrapper that builds a JSON patch from a path and an operation."""
         if not {"finalizers", "remove"} <= set(words(site.strings)):
             return
         arguments = self.values.arguments(site)
-        if own := next(filter(self.ownership.is_own, (it.main.root for it in arguments)), None):
+        if own := next(filter(self.ownership.is_own, (argument.main.root for argument in arguments)), None):
             site.events += (Event(Kind.FINALIZER_REMOVE, site, own, None, _GUESSED_SAVED),)
-            others = [it for it in arguments if not it.main.root.is_buffer]
-            if all(it.text and not it.name and "finalizers/" not in it.text for it in others):  # it names no entry
+            others = [argument for argument in arguments if not argument.main.root.is_buffer]
+            if all(
+                other.text and not other.name and "finalizers/" not in other.text for other in others
+            ):  # it names no entry
                 site.events += (Event(Kind.FINALIZERS_REPLACED, site, own, None, _GUESSED_SAVED),)
 
     def _mutate(self, site: Site) -> None:
@@ -180,7 +187,7 @@ class Meanings:
         if site.name in ("Add", "AddDate") and site.call.results:  # arithmetic on a time, which gives a new one
             return
         addressed = [
-            self.values.argument(site, it) for it in site.args[:2] if isinstance(it, Op) and it.op == "address"
+            self.values.argument(site, arg) for arg in site.args[:2] if isinstance(arg, Op) and arg.op == "address"
         ]
         for value in [receiver, *addressed] if receiver else addressed:
             holder = self._status_holder(value)

@@ -196,7 +196,7 @@ class Naming:
         if KUBERNETES_LIBRARY.search(site.package):
             return True
         given = () if self.python else self.values.arguments(site)[:3]
-        return any((of := self.values.type_of(it)) and of[:2] in KUBERNETES_CLIENTS for it in given)
+        return any((of := self.values.type_of(argument)) and of[:2] in KUBERNETES_CLIENTS for argument in given)
 
     def _sends_destruction(self, site: Site) -> bool:
         """`exec("DROP USER ...")`, where the helper's frame serves other callers too and so knows no statement."""
@@ -235,7 +235,9 @@ class Naming:
         seen = set(frames)
         for frame in frames:
             yield frame
-            new = {it: None for inner in frame.sites.values() for it in inner.targets or () if it not in seen}
+            new = {
+                target: None for inner in frame.sites.values() for target in inner.targets or () if target not in seen
+            }
             frames += new
             seen.update(new)
 

@@ -76,13 +76,17 @@ class Ownership:
         if depth == 0 or (value.type and value.type.name == "error"):
             return False
         if value.origin and not value.origin.callees and not value.origin.known:
-            return any(self.carries(it, depth - 1) for it in self.values.arguments(value.origin) if it.is_buffer)
+            return any(
+                self.carries(argument, depth - 1)
+                for argument in self.values.arguments(value.origin)
+                if argument.is_buffer
+            )
         if value.exact and not self.values.class_of(value):
             return False
         if not (value.children or value.literal or value.stores):
             return False
-        inner = [*(value.children or {}).values(), *(it for _, it in self.values.entries(value))]
-        return any(self.carries(it, depth - 1) for it in inner)
+        inner = [*(value.children or {}).values(), *(entry for _, entry in self.values.entries(value))]
+        return any(self.carries(part, depth - 1) for part in inner)
 
     def names_own(self, value: Value, depth: int = 5) -> bool:
         """Whether it is the own object's key or name."""
@@ -124,7 +128,7 @@ class Ownership:
             return same_type(of, kind) and of.name != "Unstructured"
         # Typed clients name the kind in the call that makes them: `Widgets(ns).Get`, `widgetLister.Get`.
         first = self.first_read
-        names = [_kind_words(it) for it in (read, first) if it]
+        names = [_kind_words(side) for side in (read, first) if side]
         return not self.values.python and (
             (len(names) == 2 and names[0] == names[1]) or bool(kind and names[0] == _stem(kind.name))
         )

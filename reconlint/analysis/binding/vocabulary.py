@@ -59,12 +59,12 @@ class Vocabulary:
         """A name cannot say which argument is the object, so take the one that is."""
         ownership, arguments = calls.binder.ownership, calls.values.arguments(site)
         if meaning.kind == Kind.READ:
-            key = next((at for at, it in enumerate(arguments) if ownership.names_own(it)), meaning.detail)
+            key = next((at for at, argument in enumerate(arguments) if ownership.names_own(argument)), meaning.detail)
             returns = calls.python or len(site.call.results) > 1
             return meaning._replace(
                 subject=RESULT if returns else len(arguments) - 1, detail=key, refreshes=not returns
             )
-        position = next((at for at, it in enumerate(arguments) if it.is_buffer), None)
+        position = next((at for at, argument in enumerate(arguments) if argument.is_buffer), None)
         if position is None and site.receiver and site.receiver.is_buffer:
             position = RECEIVER
         return meaning if position is None else meaning._replace(subject=position)

@@ -138,6 +138,12 @@ class Step(NamedTuple):
         return self if call.at == ENTRY else Step((call.frame.sites[call.at], *self.callers), self.node)
 
 
+def shared_calls(one: Stack, other: Stack) -> int:
+    """How many calls two stacks have in common, from the entry point on."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((depth for depth, (ours, theirs) in pairs if ours is not theirs), min(len(one), len(other)))
+
+
 def find(end: Node | None, query: Query) -> list[Step]:
     """The steps of this sort on any path, in the order of the source."""
     if end is None:

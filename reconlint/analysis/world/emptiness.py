@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.frames import Site
-from reconlint.analysis.interpreter.trail import Did, Step
+from reconlint.analysis.interpreter.trail import Did, Step, shared_calls
 from reconlint.analysis.values import NAME, Value, is_api_type
 from reconlint.analysis.world import resources
 from reconlint.analysis.world.lost_errors import precedes
@@ -35,9 +35,7 @@ def empty_use(binder: Binder, trial: Trial, outcome: Outcome) -> Use | None:
         if step.did is Did.DEFAULT or (step.kind & _FILLS and _is_same_buffer(trial, step)):
             is_own = False
         if step.did is Did.USE or (is_own and _takes_name(binder, step)):
-            pairs = zip(trial.call.stack, step.stack, strict=False)
-            depth = next((index for index, (one, other) in enumerate(pairs) if one is not other), None)
-            depth = min(len(trial.call.callers), len(step.callers)) if depth is None else depth
+            depth = shared_calls(trial.call.callers, step.callers)
             passed = step.stack[depth] if depth < len(step.callers) else None
             guards = [one for one in steps[:at] if _guards(one, step)]
             if _is_late_operand(step) or any(SET_BY_SERVER.search(one.place.code) for one in guards):

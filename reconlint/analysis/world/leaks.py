@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause, Test
 from reconlint.analysis.interpreter.state import Reaction
-from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.interpreter.trail import Did, Stack, Step, shared_calls
 from reconlint.analysis.world import cells, resources
 from reconlint.analysis.world.cells import Existence, World
 from reconlint.analysis.world.lives import Life
@@ -111,7 +111,7 @@ def exposures(life: Life) -> Iterator[Exposure]:
     for birth in (birth for birth in life.births if cells.is_set(cells.EXPOSED, birth.state)):
         if birth.world.finalizers:
             for add in _adds(life, birth):
-                is_first = _precedes(add.stack, life.create.stack)
+                is_first = _is_earlier(add.stack, life.create.stack)
                 yield Exposure(birth, create, _beside(add.stack, life.create.stack), is_first)
                 return
         elif birth.succeeds:
@@ -143,13 +143,13 @@ def _is_unprotected(life: Life) -> bool:
     outcomes = life.creator.faultless(Seed.NEW)
     adds = [add for outcome in outcomes for add in _adds(life, outcome)]
     if not life.is_external:
-        is_after = any(_precedes(life.create.stack, add.stack) or any(map(_is_deferred, add.callers)) for add in adds)
-        return is_after and not any(_precedes(add.stack, life.create.stack) for add in adds)
+        is_after = any(_is_earlier(life.create.stack, add.stack) or any(map(_is_deferred, add.callers)) for add in adds)
+        return is_after and not any(_is_earlier(add.stack, life.create.stack) for add in adds)
     steps = (step for outcome in outcomes for step in outcome.events(Kind.CREATE | Kind.WRITE))
     worlds = (step.node.world for step in steps if step.site is life.create.site)
     protected = {bool(world.finalizers) for world in worlds if isinstance(world, World)}
     # An earlier add that only some paths take is no late one.
-    is_early = True in protected and any(_precedes(add.stack, life.create.stack) for add in adds)
+    is_early = True in protected and any(_is_earlier(add.stack, life.create.stack) for add in adds)
     return False in protected and not is_early
 
 
@@ -175,8 +175,7 @@ def _steps_at_risk(life: Life) -> Iterator[tuple[Outcome, Step, World]]:
 
 def _parting(one: Stack, other: Stack) -> int:
     """The depth at which two chains of calls part."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((depth for depth, (ours, theirs) in pairs if ours is not theirs), min(len(one), len(other)) - 1)
+    return min(shared_calls(one, other), len(one) - 1, len(other) - 1)
 
 
 def _beside(one: Stack, other: Stack) -> Site:
@@ -184,7 +183,7 @@ def _beside(one: Stack, other: Stack) -> Site:
     return one[_parting(one, other)]
 
 
-def _precedes(one: Stack, other: Stack) -> bool:
+def _is_earlier(one: Stack, other: Stack) -> bool:
     depth = _parting(one, other)
     ours, theirs = one[depth], other[depth]
     return ours.frame is theirs.frame and ours.index < theirs.index and not _is_deferred(ours)

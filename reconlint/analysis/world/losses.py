@@ -180,10 +180,6 @@ def _repeats_a_write(fates: Fates, loss: Loss) -> bool:
     return any(fates.field_of(twin) == loss.fate.field and twin.operands[1:] == value for twin in twins)
 
 
-def precedes(one: Site, other: Site) -> bool:
-    return one is not other and one.frame is other.frame and one.frame.shape.dominates(one.index, other.index)
-
-
 def _is_setter(frame: Frame) -> bool:
     return not frame.holds & (Kind.ANY_WRITE | Kind.CREATE | Kind.DELETE) and not _gives_result(frame)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.errors import is_error
 from reconlint.analysis.interpreter.facts import Fact, Taint
-from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.interpreter.trail import Did, Stack, Step, shared_calls
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.frameworks.client_go import REQUEUES
 from reconlint.frameworks.knative import EVENT
@@ -15,7 +15,7 @@ from reconlint.ir.events import Kind
 from reconlint.ir.instructions import Call, Return
 
 
-class Loss(NamedTuple):
+class LostError(NamedTuple):
     calls: Stack  # from the entry point to the call whose error goes no further
     leave: Step | None  # by which the function that made this call ends
     steps: list[Step]  # what runs because of the failure until then
@@ -54,7 +54,7 @@ def is_dropped(outcome: Outcome) -> bool:
     return error is None or (outcome.wake is Wake.NOTHING and EVENT in error.names)
 
 
-def loss(trial: Trial, outcome: Outcome) -> Loss:
+def lost_error(trial: Trial, outcome: Outcome) -> LostError:
     stack, steps = trial.call.stack, outcome.aftermath()
     depth, since = len(stack) - 1, 0
     for at, step in enumerate(steps):
@@ -67,10 +67,10 @@ def loss(trial: Trial, outcome: Outcome) -> Loss:
                     if since and one.kind & Kind.FALLIBLE and len(one.callers) > level + 1
                 )
                 overwrite = next((one for one in deferred if one.callers[: level + 1] == stack[: level + 1]), None)
-                return Loss(stack[: level + 1], step, [one for one in steps[:at] if one.branch], overwrite)
+                return LostError(stack[: level + 1], step, [one for one in steps[:at] if one.branch], overwrite)
             if isinstance(step.node.frame.code[step.node.at], Return):
                 depth, since = level - 1, at
-    return Loss(stack[: max(depth, 0) + 1], None, [step for step in steps if step.branch], None)
+    return LostError(stack[: max(depth, 0) + 1], None, [step for step in steps if step.branch], None)
 
 
 def skipped(trial: Trial, outcomes: list[Outcome], kinds: int) -> list[Step]:
@@ -82,12 +82,11 @@ def skipped(trial: Trial, outcomes: list[Outcome], kinds: int) -> list[Step]:
 
 def precedes(first: Step, second: Step) -> bool:
     """Whether, in the function where their calls part, every way to the second passes the first."""
-    parting = next(
-        ((one, other) for one, other in zip(first.stack, second.stack, strict=False) if one is not other), None
-    )
-    if parting is None or parting[0].frame is not parting[1].frame:
-        return first.stack[0].frame is not second.stack[0].frame  # a framework calls one entry point after the other
-    one, other = parting
+    ours, theirs = first.stack, second.stack
+    depth = shared_calls(ours, theirs)
+    if depth == min(len(ours), len(theirs)) or ours[depth].frame is not theirs[depth].frame:
+        return ours[0].frame is not theirs[0].frame  # a framework calls one entry point after the other
+    one, other = ours[depth], theirs[depth]
     if one.call.handler and one.index < other.index:  # the rest of a `try`, or what follows it
         return one.frame.shape.meeting(one.index + 1, other.index) == other.index
     return one.frame.shape.dominates(one.index, other.index)

@@ -8,7 +8,7 @@ from typing import Final
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause, Taint, Test
 from reconlint.analysis.interpreter.state import Reaction
-from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.interpreter.trail import Did, Step, shared_calls
 from reconlint.analysis.values import ELEMENT, finalizers_owner
 from reconlint.analysis.world import guards, resources
 from reconlint.analysis.world.cells import World
@@ -127,7 +127,7 @@ class LostFailure:
 
     def empties(self, later: Trial) -> bool:
         """Whether a loop deletes what a resource holds, and the failure of that resource's own delete is heeded."""
-        stack, depth = self.trial.call.stack, _shared(self.trial.call.stack, later.call.stack)
+        stack, depth = self.trial.call.stack, shared_calls(self.trial.call.stack, later.call.stack)
         if not (self.trial.event.external and later.event.external and self.trial.call.order() < later.call.order()):
             return False
         loops = (site.frame.shape.loop_around(site.index) for site in stack[depth:])
@@ -143,7 +143,7 @@ class LostFailure:
         stack = self.trial.call.stack
         depth = len(stack) - 1
         for step in self.after:
-            shared = _shared(stack, step.callers)
+            shared = shared_calls(stack, step.callers)
             if step.did is Did.TEST and shared == len(step.callers):
                 depth = min(depth, shared)
             elif step.did is Did.LEAVE and shared == len(step.callers) and shared and _passes_on(step):
@@ -175,11 +175,6 @@ def is_surely_deleting(simulator: Simulator) -> bool:
 
 def _events(steps: list[Step], kinds: int) -> list[Step]:
     return [step for step in steps if step.did is Did.EVENT and step.kind & kinds]
-
-
-def _shared(one: Stack, other: Stack) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((depth for depth, (ours, theirs) in pairs if ours is not theirs), min(len(one), len(other)))
 
 
 def _passes_on(leave: Step) -> bool:

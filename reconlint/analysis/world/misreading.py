@@ -14,7 +14,7 @@ from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world import resources, waits
 from reconlint.analysis.world.handling import handlings
-from reconlint.analysis.world.lost_errors import loss, precedes, skipped
+from reconlint.analysis.world.lost_errors import lost_error, precedes, skipped
 from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.frameworks.waiting import names_absence, names_existence, says_absent
@@ -89,7 +89,7 @@ class Timeout:
         self.simulator = simulator
         self.trial = trial
         self.outcome = outcome
-        self.loss = lost = loss(trial, outcome)
+        self.lost = lost = lost_error(trial, outcome)
         self.is_open = simulator.driver.is_open
         self.is_first = trial.event is simulator.binder.ownership.first_read
         self.claims_absence = tiers.says_absent(lost.steps)
@@ -126,11 +126,11 @@ class Timeout:
 
     def _told_apart(self, absent: Trial) -> Misreading | None:
         """NotFound has a branch, and other errors have the wrong one, or none."""
-        handled, leave = [one for _, one in handlings(absent)], self.loss.leave
+        handled, leave = [one for _, one in handlings(absent)], self.lost.leave
         if not handled or self.outcome.reacted(_TOLD):
             return None
         test = handled[0].test
-        if not self.loss.is_caught:
+        if not self.lost.is_caught:
             is_here = leave and leave.branch and test.node.frame is leave.node.frame and not self.outcome.error
             is_returned = all(one.leave and not one.steps for one in handled)
             is_silent = leave and not any(fact and fact.taint & Taint.FAILURE for fact in leave.node.operands)
@@ -139,24 +139,24 @@ class Timeout:
             return Misreading(Harm.INVERTED, test, []) if is_inverted and not self._is_answer() else None
         # A caller's test of the helper's answer recognises NotFound too, but has no say over other errors.
         tests = (step for one in absent.outcomes for step in one.find(Did.TEST) if step.test is Test.NOT_FOUND)
-        if len(test.callers) < len(self.loss.calls) - 1:
-            test = next((step for step in tests if step.node.frame is self.loss.site.frame), test)
+        if len(test.callers) < len(self.lost.calls) - 1:
+            test = next((step for step in tests if step.node.frame is self.lost.site.frame), test)
         crashes = self.outcome.reacted(Reaction.USED)
         has_else = handled[0]._replace(test=test).has_else or (test is not handled[0].test and not crashes)
         is_answered = leave and leave.fact and leave.fact.const is not ... and leave.fact.truth
         if has_else or self.outcome.error or is_answered or (self.outcome.stopped and not crashes):
             return None
-        if self.loss.site.frame.shape.loop_around(self.loss.site.index) is not None and not crashes:
+        if self.lost.site.frame.shape.loop_around(self.lost.site.index) is not None and not crashes:
             return None
         creates = handled[0].remedy is not None and not self.is_open
-        is_logged = any(step.did is Did.LOG for step in self.loss.steps)
+        is_logged = any(step.did is Did.LOG for step in self.lost.steps)
         doubts = tiers.when(comes_back=self.comes_back, no_sign_of_absence=is_logged or not creates)
         return Misreading(Harm.CARRIES_ON, test, [] if crashes else doubts)
 
     def _deed(self) -> Misreading | None:
         """What the failure's branch does in place of the missing object, unless it looks again first."""
-        depth = len(self.loss.calls) - 1
-        steps = (step for step in self.loss.steps if step.did is Did.EVENT and len(step.callers) >= depth)
+        depth = len(self.lost.calls) - 1
+        steps = (step for step in self.lost.steps if step.did is Did.EVENT and len(step.callers) >= depth)
         deed = next((step for step in steps if step.kind in _DEEDS or step.kind == Kind.READ), None)
         if deed is None or deed.kind == Kind.READ or self.outcome.error:
             return None
@@ -172,7 +172,7 @@ class Timeout:
         steps = [step for step in steps if step.kind == Kind.DELETE or self._is_read_object(step)]
         sort = resources.subject(binder, read)
         same = [step for step in steps if _is_about_same(binder, read, step)]
-        near = [step for step in steps if step.callers[: len(self.loss.calls) - 1] == self.loss.calls[:-1]]
+        near = [step for step in steps if step.callers[: len(self.lost.calls) - 1] == self.lost.calls[:-1]]
         step = next(iter(same or near), None)
         if step is None or self.is_first or not (self.claims_absence or self._is_heeded(step)):
             return None
@@ -187,36 +187,36 @@ class Timeout:
         return Misreading(Harm.SKIPS_CLEANUP, step, doubts)
 
     def _answer(self) -> Misreading | None:
-        if not self._is_answer() or not self.loss.leave:
+        if not self._is_answer() or not self.lost.leave:
             return None
-        is_last = self.loss.is_caught or self.outcome.drops_finalizer
-        is_believed = bool(self.loss.calls[:-1]) and tiers.says_absent(
+        is_last = self.lost.is_caught or self.outcome.drops_finalizer
+        is_believed = bool(self.lost.calls[:-1]) and tiers.says_absent(
             step for step in self.outcome.aftermath() if step.branch
         )
         doubts = tiers.when(
             offered=self.is_open and not is_believed, comes_back=self.comes_back, no_sign_of_absence=not is_last
         )
-        return Misreading(Harm.ANSWERS_NONE, self.loss.leave, doubts)
+        return Misreading(Harm.ANSWERS_NONE, self.lost.leave, doubts)
 
     def _is_answer(self) -> bool:
         """Whether a function that looks something up answers that it is not there."""
-        leave, name = self.loss.leave, self.loss.site.frame.function.name
+        leave, name = self.lost.leave, self.lost.site.frame.function.name
         answer = leave.node.operands[0] if leave and leave.node.operands else None
-        if not answer or answer.truth is None or (not self.loss.calls[:-1] and not self.is_open):
+        if not answer or answer.truth is None or (not self.lost.calls[:-1] and not self.is_open):
             return False
         if type(answer.const) is bool:
             is_alone = leave is not None and all(fact and not fact.truth for fact in leave.node.operands[1:])
             return is_alone and (names_absence(name) if answer.truth else names_existence(name))
-        has_result = self.loss.is_caught or (leave is not None and leave.fact is not answer) or self._gives_pointer()
+        has_result = self.lost.is_caught or (leave is not None and leave.fact is not answer) or self._gives_pointer()
         return answer.const is None and has_result and "read" in map(verb, words(name)[:2])
 
     def _gives_pointer(self) -> bool:
-        result = self.loss.site.frame.function.results[0].type
+        result = self.lost.site.frame.function.results[0].type
         return bool(result and result.pointer)
 
     def _skipped_work(self) -> Misreading | None:
-        leave = self.loss.leave
-        if leave is None or (self.outcome.wake is Wake.REQUEUE and not self.loss.is_caught):
+        leave = self.lost.leave
+        if leave is None or (self.outcome.wake is Wake.REQUEUE and not self.lost.is_caught):
             return None
         if self._maps_events():
             return None
@@ -232,12 +232,12 @@ class Timeout:
 
     def _maps_events(self) -> bool:
         """A watch's map function returns only requests, and has no way to ask for a retry."""
-        results = [result.type for result in self.loss.site.frame.function.results]
+        results = [result.type for result in self.lost.site.frame.function.results]
         return [(of.name, *[arg.name for arg in of.args]) for of in results if of] == [("[]", "Request")]
 
     def _tells(self) -> bool:
         """Whether the failure's branch returns something of substance, such as a message."""
-        leave = self.loss.leave
+        leave = self.lost.leave
         results = leave.node.operands if leave and leave.branch else ()
         parts = [part for fact in results if fact for part in [field for _, field in fact.fields] or [fact]]
         return any(part.truth and part.const is not True for part in parts)
@@ -250,7 +250,7 @@ class Timeout:
         )
         sites = (site for site in calls.made_by(frame) if test < site.index < leave.node.at and not site.known)
         given = (value for site in sites if site.call.results for value in self.simulator.binder.values.arguments(site))
-        return any(step.did is Did.EVENT for step in self.loss.steps) or any(map(calls.is_context, given))
+        return any(step.did is Did.EVENT for step in self.lost.steps) or any(map(calls.is_context, given))
 
     def _is_read_object(self, step: Step) -> bool:
         return resources.is_one_object(self.trial.call, step)
@@ -260,8 +260,8 @@ class Timeout:
         if not step.kind & Kind.FALLIBLE:
             return True
         failed = self.simulator.trial(self.trial.scenario, step, Cause.FAILED)
-        depth = len(self.loss.calls)
-        return any(one.returns_fault or len(loss(failed, one).calls) < depth for one in failed.outcomes)
+        depth = len(self.lost.calls)
+        return any(one.returns_fault or len(lost_error(failed, one).calls) < depth for one in failed.outcomes)
 
 
 def _may_answer(name: str) -> bool:

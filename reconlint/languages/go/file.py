@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Protocol
 
 from reconlint.ir.expressions import Global, Type
@@ -13,7 +14,6 @@ from reconlint.languages.go.imports import Import, likely_exporter, likely_names
 from reconlint.languages.go.lexical import decode, is_exported
 from reconlint.languages.go.outline import Declaration, outline
 from reconlint.languages.go.source import GoSource, anchor_at
-from reconlint.lazy import cached_property
 
 NUMBERS = frozenset(
     {f"{sign}int{size}" for sign in ("", "u") for size in ("", 8, 16, 32, 64)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -19,7 +20,6 @@ from reconlint.languages.go.outline import Declaration
 from reconlint.languages.go.source import anchor_at
 from reconlint.languages.go.syntax import Piece, parse, syntax_error
 from reconlint.languages.go.types import ANY, TypeReader, interned_type
-from reconlint.lazy import cached_property
 
 _BRACE = re.compile(COMMENT + rb"|" + LOOSE_STRING + rb"|\b(?:struct|interface)" + GAP + rb"\{|(\{)")
 _GENERIC = re.compile(WORD + GAP + rb"\[")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 from reconlint.ir.source import Anchor, Comment, Region
 from reconlint.languages.go.lexical import BOM, comment_spans, decode
-from reconlint.lazy import cached_property
 
 # An anchor is two byte offsets in one number, so that no syntax tree has to be kept.
 ANCHOR_SHIFT = 30

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import libcst as cst
@@ -12,7 +13,6 @@ from reconlint.languages.python.annotations import annotated
 from reconlint.languages.python.functions import Definition, PythonFunction
 from reconlint.languages.python.scopes import Meaning, Scope, resolve, split
 from reconlint.languages.python.syntax import dotted, targets
-from reconlint.lazy import cached_property
 
 if TYPE_CHECKING:
     from reconlint.languages.python.module import Module

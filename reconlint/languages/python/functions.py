@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import libcst as cst
@@ -17,7 +18,6 @@ from reconlint.languages.python.expressions import Expressions
 from reconlint.languages.python.scopes import Meaning, Scope, within
 from reconlint.languages.python.statements import Statements
 from reconlint.languages.python.syntax import descendants, dotted, targets, words
-from reconlint.lazy import cached_property
 
 if TYPE_CHECKING:
     from reconlint.languages.python.classes import PythonClass

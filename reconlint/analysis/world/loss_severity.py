@@ -10,7 +10,7 @@ from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.project_facts import kopf_views
 from reconlint.analysis.values import FINALIZERS, STATUS, Value, status_owner
 from reconlint.analysis.world.fates import How, status_writes
-from reconlint.analysis.world.losses import Loss, precedes
+from reconlint.analysis.world.losses import Loss
 from reconlint.analysis.world.simulator import Simulator
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Effect, Kind
@@ -21,7 +21,7 @@ def refused_by_view(simulator: Simulator) -> list[Event]:
     changes = [change for change in simulator.events(Kind.STATUS_CHANGE) if kopf_views.assigns_to_view(change)]
     if not (changes and kopf_views.has_real_views(simulator.binder.symbols, simulator.driver.root.function)):
         return []
-    return [change for change in changes if not any(precedes(other.site, change.site) for other in changes)]
+    return [change for change in changes if not any(other.site.dominates(change.site) for other in changes)]
 
 
 def is_kept(simulator: Simulator, loss: Loss) -> bool:
