@@ -8,6 +8,7 @@ from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.report import Note, Report, name_of
 from reconlint.analysis.tiers import Doubt
+from reconlint.analysis.world import waits
 from reconlint.analysis.world.gone import deleted_object, retries
 from reconlint.analysis.world.handling import Handling, handlings
 from reconlint.analysis.world.outcomes import Outcome, Trial
@@ -55,6 +56,8 @@ def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Han
         return None
     if remedy:
         return tiers.when(may_be_dependency=not is_cleanup)
+    if trial.event.kind == Kind.READ and not is_cleanup and waits.is_repeated(trial.call):
+        return None  # it waits for the object to appear, and the last NotFound says that it has not
     # A branch that lets NotFound go under some condition means to return it otherwise.
     if dropped or handled.is_outright or not (handled.is_written or handled.is_let_through):
         return None

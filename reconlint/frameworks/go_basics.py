@@ -44,7 +44,7 @@ LIBRARIES = (
     Library("os/exec", {r".*\.(Run|Start|Output|CombinedOutput)": _REMOTE}),
     Library(
         r"log(/slog)?|k8s\.io/klog.*|github\.com/(go-logr/logr|golang/glog|[sS]irupsen/logrus|rs/zerolog.*|go-kit/log.*)"
-        r"|go\.uber\.org/zap.*|sigs\.k8s\.io/controller-runtime/pkg/log|knative\.dev/pkg/logging",
+        r"|go\.uber\.org/zap.*|sigs\.k8s\.io/(controller-runtime/pkg|cluster-api/util)/log|knative\.dev/pkg/logging",
         {r"(.*\.)?(Fatal|Panic|Exit).*": _EXITS, ".*": _OBSERVES},
     ),
     Library(r"github\.com/prometheus/.*|go\.opentelemetry\.io/.*|go\.opencensus\.io.*", {".*": _OBSERVES}),

@@ -9,7 +9,7 @@ from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.drivers.base import Driver, Reconcile, error_of
 from reconlint.analysis.drivers.loops import run_once
 from reconlint.analysis.frames import Frame, Place, Site
-from reconlint.analysis.interpreter.facts import OWN_ERROR, Cell, Fact, Form, Taint
+from reconlint.analysis.interpreter.facts import OWN_ERROR, UNKNOWN, Cell, Fact, Form, Taint
 from reconlint.analysis.interpreter.interpreter import Interpreter
 from reconlint.analysis.interpreter.protocols import NO_FAULTS, Facts, Invocation, Model, Reply
 from reconlint.analysis.interpreter.state import Inputs, State
@@ -76,7 +76,8 @@ class Workqueue(Driver):
         error = error or next(_failures_in(reply.results), None)
         if error:
             return Ending(state, Wake.ERROR, error, gave_up=worker.limit)
-        return Ending(state, Wake.REQUEUE if all(reply.results) else Wake.UNKNOWN)
+        is_known = all(fact and fact != UNKNOWN for fact in reply.results)
+        return Ending(state, Wake.REQUEUE if is_known else Wake.UNKNOWN)
 
     def _at_rest(self, has_unread_result: bool) -> Wake:
         return Wake.UNKNOWN if has_unread_result or self._requeues_itself else Wake.NOTHING

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Final, TypeAlias
 
 from reconlint.analysis.frames import Frame
-from reconlint.analysis.interpreter.facts import UNKNOWN, Cause, Cell, Fact, Taint, is_keyed, join
+from reconlint.analysis.interpreter.facts import NIL, UNKNOWN, Cause, Cell, Fact, Taint, is_keyed, join
 from reconlint.analysis.interpreter.trail import Branch, Did, Node
 from reconlint.ir.expressions import Var
 
@@ -56,7 +56,7 @@ class Inputs(dict[Address, Fact | None]):
         return fact
 
     def seen(self, fact: Fact | None) -> Fact | None:
-        return None if self.general and not is_keyed(fact) else fact
+        return None if self.general and not (is_keyed(fact) or fact == NIL) else fact
 
 
 class State:

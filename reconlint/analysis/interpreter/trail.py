@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum, auto
+from functools import cache
 from itertools import takewhile
 from typing import Final, NamedTuple, TypeAlias
 
@@ -178,12 +179,12 @@ def before(end: Node | None, step: Step, query: Query) -> list[Step]:
 
 def leave_after(end: Node | None, step: Step, depth: int) -> Step | None:
     """The nearest return or raise that follows a step, in the function that is `depth` calls down on the way to it."""
-    callers, left = step.callers[:depth], depth
-    while end and (holder := _holder(end, step)):
-        if holder.at != ENTRY and not left:
+    left = depth
+    for holder in _holders(end, step):
+        if end and holder.at != ENTRY and not left:
             leave = _leaves(end)[holder]
-            return Step(callers, leave) if leave else None
-        end, step, left = holder.inner, _inside(step, holder), left - (holder.at != ENTRY)
+            return Step(step.callers[:depth], leave) if leave else None
+        end, left = holder.inner, left - (holder.at != ENTRY)
     return None
 
 
@@ -196,7 +197,7 @@ def latest(end: Node | None, matches: Callable[[Node], bool]) -> list[Step]:
 def path(end: Node | None, through: Step | None = None) -> list[Step]:
     """One path from the start, with the steps of each helper after the CALL that entered it."""
     steps: list[Step] = []
-    _extend(steps, end, (), through)
+    _extend(steps, end, (), _holders(end, through) if through else [])
     return steps
 
 
@@ -214,12 +215,20 @@ def nodes_in(ends: Iterable[Node | None]) -> list[Node]:
 
 def just_before(end: Node | None, step: Step) -> list[Node]:
     """The nodes from which all paths to a step can be followed back."""
-    found: list[Node] = []
-    for call in _history(end).get(Did.CALL, ()) if end else ():
-        if _may_lead_to(call, step) and (inner := just_before(call.inner, _inside(step, call))):
-            found += [*inner, *([call.previous] if call.previous else [])]
-    alike = _history(end).get(step.did, ()) if end and not step.callers else ()
-    return found + [node for node in alike if node.at == step.node.at and node.frame is step.node.frame]
+    found: dict[Node, None] = {}
+
+    @cache
+    def leads_to(end: Node | None, step: Step) -> bool:
+        history = _history(end) if end else {}
+        calls = (call for call in history.get(Did.CALL, ()) if _may_lead_to(call, step))
+        calls_to = [call for call in calls if leads_to(call.inner, _inside(step, call))]
+        alike = () if step.callers else history.get(step.did, ())
+        own = [node for node in alike if node.at == step.node.at and node.frame is step.node.frame]
+        found.update(dict.fromkeys([*(call.previous for call in calls_to if call.previous), *own]))
+        return bool(calls_to or own)
+
+    leads_to(end, step)
+    return list(found)
 
 
 def _history(end: Node) -> dict[Did, list[Node]]:
@@ -310,8 +319,8 @@ def _latest(
     return known[end]
 
 
-def _extend(steps: list[Step], end: Node | None, callers: Stack, through: Step | None) -> None:
-    target = _holder(end, through) if through else None
+def _extend(steps: list[Step], end: Node | None, callers: Stack, holders: list[Node]) -> None:
+    target = holders[0] if holders else None
     after = _ancestors(end) if end and target else {}
     nodes = list(_chain(target or end, lambda node: node.previous))[::-1]
     nodes += _chain(after[target], after.__getitem__) if target else ()
@@ -320,7 +329,7 @@ def _extend(steps: list[Step], end: Node | None, callers: Stack, through: Step |
             steps.append(Step(callers, node))
         if node.inner:
             inner = callers if node.at == ENTRY else (*callers, node.frame.sites[node.at])
-            _extend(steps, node.inner, inner, _inside(through, node) if through and node is target else None)
+            _extend(steps, node.inner, inner, holders[1:] if node is target else [])
 
 
 def _chain(node: Node | None, following: Callable[[Node], Node | None]) -> Iterator[Node]:
@@ -329,22 +338,24 @@ def _chain(node: Node | None, following: Callable[[Node], Node | None]) -> Itera
         node = following(node)
 
 
-def _holder(end: Node | None, step: Step) -> Node | None:
-    """The node of this function's trail that is the step, or the call under which it lies."""
-    history = _history(end) if end else {}
+def _holders(end: Node | None, step: Step, missed: set[tuple[Node, int]] | None = None) -> list[Node]:
+    """The calls under which a step lies on some path, from the outermost on, and then its own node."""
+    missed = set() if missed is None else missed  # helpers' trails are shared, so each is searched once
+    if end is None or (end, len(step.callers)) in missed:
+        return []
+    history = _history(end)
     if not step.callers and step.node in history.get(step.did, ()):
-        return step.node
-    calls = (call for call in history.get(Did.CALL, ()) if _may_lead_to(call, step))
-    return next((call for call in calls if _holder(call.inner, _inside(step, call))), None)
+        return [step.node]
+    for call in history.get(Did.CALL, ()):
+        if _may_lead_to(call, step) and (inner := _holders(call.inner, _inside(step, call), missed)):
+            return [call, *inner]
+    missed.add((end, len(step.callers)))
+    return []
 
 
 def _calls_to(end: Node | None, step: Step) -> list[Node]:
     """The node of each of a step's callers, on some path to it."""
-    calls = []
-    while (holder := _holder(end, step)) and holder is not step.node:
-        calls += [] if holder.at == ENTRY else [holder]
-        end, step = holder.inner, _inside(step, holder)
-    return calls
+    return [call for call in _holders(end, step)[:-1] if call.at != ENTRY]
 
 
 def _inside(step: Step, call: Node) -> Step:

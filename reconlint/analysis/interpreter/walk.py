@@ -268,14 +268,19 @@ class Walk:
     def _decided(self, fact: Fact | None, state: State) -> Fact | None:
         """What is assigned or returned on the failure's branch follows from the failure."""
         branch = self.context.branch_of(state)
-        if branch and state.fault is Cause.NOT_FOUND and fact and _is_named_not_found(fact):
-            return fact._replace(taint=Taint.FAILURE)  # the same news in the project's own words
         if not branch or (fact and fact.taint & Taint.FAULT):
             return fact
         if fact is None or (fact.const is ... and not fact.error and not is_message(fact)):
             return fact
         is_answer = branch is trail.Branch.NOT_FOUND and type(fact.const) is bool
         return fact._replace(taint=fact.taint | Taint.DECIDED, test=Test.NOT_FOUND if is_answer else fact.test)
+
+    def _translated(self, error: Fact | None, state: State) -> Fact | None:
+        """A branch that only answers NotFound with the project's own not-found error hands the fault on."""
+        is_answer = self.context.branch_of(state) is trail.Branch.NOT_FOUND and not state.reaction & Reaction.DEEDS
+        if is_answer and error and error.error and any(map(says_not_found, error.error.names)):
+            return error._replace(taint=Taint.FAILURE)
+        return error
 
     def _assign(self, at: int, assign: Assign, state: State) -> int:
         facts = self._evaluate((assign.value,), at, state)
@@ -494,7 +499,7 @@ class Walk:
         results, error = self.frame.function.results, None
         for var, expr, fact in zip(results, instruction.values, facts, strict=False):
             if not self.python and var.type and (is_error_type(var.type) or var.type.name == "Event"):
-                fact = error = self._as_error(expr, fact)
+                fact = error = self._translated(self._as_error(expr, fact), state)
                 fact = (
                     self._decided(fact, state) if fact and fact.truth else NIL if fact and fact.truth is False else fact
                 )
@@ -545,7 +550,7 @@ class Walk:
         if cause and cause.error and error.error and error.error.cause is Cause.MADE:
             error = rewrapped(cause, visible=False, names=error.error.names)
         if not instruction.implicit:
-            error = self._decided(error, state) or error
+            error = self._decided(self._translated(error, state), state) or error
             self._note_leave(at, error, state)
         self._throw(at, state, error, instruction.handler)
 
@@ -641,10 +646,6 @@ class Walk:
         for state in states:
             pairs = state.locals.items()
             state.locals = {key: fact for key, fact in pairs if key in kept or (keep_arguments and type(key) is tuple)}
-
-
-def _is_named_not_found(fact: Fact) -> bool:
-    return fact.error is not None and any(map(says_not_found, fact.error.names))
 
 
 def _shows_change(before: Fact | None, after: Fact) -> bool:

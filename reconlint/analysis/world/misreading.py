@@ -15,7 +15,7 @@ from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world import resources, waits
 from reconlint.analysis.world.handling import handlings
 from reconlint.analysis.world.lost_errors import lost_error, precedes, skipped
-from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
+from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
 from reconlint.frameworks.waiting import names_absence, names_existence, says_absent
 from reconlint.frameworks.words import verb, words
@@ -64,6 +64,7 @@ class Signs:
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
+        self._cleanups: dict[Scenario, list[Step]] = {}
         self._recognised = simulator.faults(
             ANY_SEED, Cause.NOT_FOUND, Kind.READ, lambda outcome: outcome.reacted(Reaction.RECOGNISED)
         )
@@ -77,9 +78,15 @@ class Signs:
         later = (site for site in binder.calls.made_by(frame) if site.index > lost_at.index)
         if _may_answer(frame.function.name) or any(says_absent(site.strings) for site in later):
             return True
-        twins = self.simulator.without_fault(outcome.scenario)
-        cleanups = (step for twin in twins for step in twin.events(Kind.DELETE | Kind.FINALIZER_REMOVE))
+        cleanups = self._cleanups_in(outcome.scenario)
         return any(precedes(read, step) and _is_about_same(binder, read, step) for step in cleanups)
+
+    def _cleanups_in(self, scenario: Scenario) -> list[Step]:
+        if scenario not in self._cleanups:
+            twins = self.simulator.without_fault(scenario)
+            steps = (step for twin in twins for step in twin.events(Kind.DELETE | Kind.FINALIZER_REMOVE))
+            self._cleanups[scenario] = list({step.stack: step for step in steps}.values())
+        return self._cleanups[scenario]
 
 
 class Timeout:
