@@ -54,7 +54,8 @@ def never_written(controller: Controller, loss: Loss, here: Note) -> Report:
     tells_of_failure = loss.change.branch and loss.outcome.returns_fault
     doubts = tiers.when(
         saved_otherwise=not loss.is_certain and not loss.fate.was_bypassed,
-        only_progress=loss.fate.went_on and not (loss.fate.was_bypassed or loss.is_in_view or tells_of_failure),
+        only_progress=not (loss.fate.was_bypassed or loss.is_in_view or tells_of_failure)
+        and loss_severity.goes_on(loss),
         only_clears=loss_severity.only_clears(controller, loss),
         no_status_write=not loss.is_in_view and not loss_severity.is_written_elsewhere(controller, loss),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 import time
 from collections import Counter
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from reconlint.run.root_rules import RootRules
 
 _WORD = re.compile(r"\w+")
+_WORTH_COLLECTING = 200_000  # new objects
 
 
 class Coverage:
@@ -110,6 +112,8 @@ class Coverage:
         if result is None or (not result.is_complete and self._is_wanted(result.consulted)):
             result = self._engine(folder_of(root)).run(root, self._is_wanted)
             self._results.put(root, result)
+            if gc.get_count()[0] > _WORTH_COLLECTING or gc.get_count()[1]:
+                gc.collect(1)  # a root's frames and trails are cycles, and what outlives it is not scanned again
         uses_values = bool(self._dependence and self._dependence.on_values(result.consulted))
         candidates = [
             found._replace(depends=uses_values or not self.selected.isdisjoint(found.files))

@@ -23,6 +23,7 @@ MAX_FRAMES = 25_000  # for one root; the largest real controllers have a tenth o
 _EXACT_FRAMES = 6
 _RELATED_FRAMES = 48
 _SHORT_BODY = 10
+_MOST_WRAPPERS = 2
 
 _PLAIN_TYPES = frozenset({"Context", "Logger", "Entry", "SugaredLogger", "Duration", "Time", "Scheme"})
 
@@ -122,8 +123,7 @@ class Binder:
             site.targets = ()
             if self._depth >= MAX_DEPTH:
                 raise OutOfSteps(f"leads through more than {MAX_DEPTH} nested calls")
-            # Wrappers that all implement one interface could be nested in any order.
-            callees = () if site.guessed and self._depth > MAX_DEPTH // 2 else site.callees
+            callees = () if site.guessed and self._is_too_deep_to_guess(site) else site.callees
             frames = [frame for callee, receiver in callees if (frame := self._frame(site, callee, receiver))]
             found: tuple[Frame, ...] = ()
             for frame in frames:
@@ -132,6 +132,11 @@ class Binder:
                     found += (frame,)
             site.targets = found
         return site.targets
+
+    def _is_too_deep_to_guess(self, site: Site) -> bool:
+        """Wrappers that all implement one interface could be nested in any order."""
+        wrappers = sum(outer.guessed and outer.name == site.name and len(outer.callees) > 1 for outer in site.stack)
+        return wrappers > _MOST_WRAPPERS or self._depth > MAX_DEPTH // 2
 
     def pair_arguments(self, site: Site, function: Function, has_receiver: bool) -> list[tuple[Var, Expr]]:
         """Each parameter, the receiver aside, with the expression that it is given."""

@@ -18,6 +18,7 @@ from reconlint.analysis.interpreter.facts import (
     Fact,
     Taint,
     is_keyed,
+    is_message,
 )
 from reconlint.analysis.interpreter.library import Library
 from reconlint.analysis.interpreter.passing import Passing
@@ -40,6 +41,7 @@ from reconlint.ir.events import Effect, Kind
 from reconlint.ir.expressions import Attr, Op, Var
 
 _EXACT_SUMMARIES: Final = 8  # of one frame; later ones take no notice of constants and choices
+_TAINTED_SUMMARIES: Final = 16  # and later ones none of what the fault has only touched
 _WORTH_FOLLOWING: Final = Taint.FAILURE | Taint.EMPTY | Taint.RESOURCE | Taint.MISSING
 _REACTS: Final = Kind.FALLIBLE | Kind.STATUS_CHANGE | Kind.FINALIZER
 _FAILED: Final = Fact(True, taint=Taint.FAILURE, error=Error(Cause.FAILED, external=True))
@@ -84,11 +86,12 @@ class Interpreter:
         """The ways in which a function can end. Their heaps hold only what it wrote."""
         frame = context.frame
         count = self.entered.get(frame, 0)
-        for given in (arguments, _general(arguments)) if count >= _EXACT_SUMMARIES else (arguments,):
+        general = _general(arguments, count) if count >= _EXACT_SUMMARIES else arguments
+        for given in (arguments,) if general is arguments else (arguments, general):
             if (exits := self._recall(context, given, state)) is not None:
                 return exits
         is_general = count >= _EXACT_SUMMARIES and not context.faults.at and frame.caller is not None
-        arguments = _general(arguments) if is_general else arguments
+        arguments = general if is_general else arguments
         inputs = Inputs(state.load, is_general)
         self.entered[frame] = count + (not context.faults.at)
         earlier = self._unaimed(context, arguments, state) if context.faults.at else None
@@ -358,9 +361,16 @@ def _has_ended(reply: Reply) -> bool:
     return bool(reply.raised or reply.stopped or (reply.results and is_error(reply.results[-1])))
 
 
-def _general(arguments: dict[Var, Fact]) -> dict[Var, Fact]:
+def _general(arguments: dict[Var, Fact], walks: int) -> dict[Var, Fact]:
     return {
         param: fact
         for param, fact in arguments.items()
-        if is_keyed(fact) or fact.const is None or type(fact.const) is bool
+        if (is_keyed(fact) or fact.const is None or type(fact.const) is bool)
+        and (walks < _TAINTED_SUMMARIES or not _is_only_touched(fact))
     }
+
+
+def _is_only_touched(fact: Fact) -> bool:
+    """Whether the fault has had some part in a value that is neither its error nor an answer about that."""
+    is_plain = fact.truth is None or (fact.fields and not is_message(fact))
+    return bool(is_plain and fact.taint & Taint.KEYED and not fact.taint & Taint.KEYED & ~Taint.FAULT)

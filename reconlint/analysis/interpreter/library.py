@@ -9,7 +9,7 @@ from reconlint.analysis.binding.binder import Binder
 from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.binding.fallibility import can_fail
 from reconlint.analysis.binding.made_errors import MadeErrors
-from reconlint.analysis.frames import Site
+from reconlint.analysis.frames import Frame, Site
 from reconlint.analysis.interpreter.errors import detail_of, is_error, rewrapped
 from reconlint.analysis.interpreter.expressions import Evaluator, constant, grown, made_from
 from reconlint.analysis.interpreter.facts import (
@@ -56,6 +56,7 @@ class Library:
         self.model = evaluator.model
         self._made_errors = MadeErrors(binder)
         self._gives_error: dict[Site, bool] = {}
+        self._has_object: dict[Frame, bool] = {}
 
     def gives_error(self, site: Site) -> bool:
         """Whether the last result of a Go call is an error."""
@@ -128,8 +129,10 @@ class Library:
     def _may_report(self, site: Site) -> bool:
         """A client's code has no object to report on. What it gives an error or a response to only tidies up."""
         frame, ownership = site.frame, self.calls.binder.ownership
-        given = (value for value in frame.arguments.values() if isinstance(value, Value))
-        return not (frame.caller and ownership.own) or bool(frame.function.outer) or any(map(ownership.carries, given))
+        if frame not in self._has_object:
+            given = (value for value in frame.arguments.values() if isinstance(value, Value))
+            self._has_object[frame] = any(map(ownership.carries, given))
+        return not (frame.caller and ownership.own) or bool(frame.function.outer) or self._has_object[frame]
 
     def _first_name(self, site: Site) -> str:
         first = site.argument(0)

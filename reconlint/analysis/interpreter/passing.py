@@ -26,7 +26,14 @@ class Passing:
         if has_receiver and isinstance(callee := site.call.callee, Attr) and not site.instance:
             self.exprs[function.params[0]], self._positions[function.params[0]] = callee.base, 0
         positions = {id(arg): position for position, arg in enumerate(site.args, 1)}
-        for param, arg in binder.pair_arguments(site, function, has_receiver):
+        pairs = binder.pair_arguments(site, function, has_receiver)
+        if (
+            len(site.args) == 1
+            and len(function.params) - has_receiver > 1
+            and not (binder.values.python or function.rest)
+        ):
+            pairs = [(function.params[-1], site.args[0])]  # in `handle(step())`, of several results the last is kept
+        for param, arg in pairs:
             if id(arg) in positions:
                 self.exprs[param], self._positions[param] = arg, positions[id(arg)]
                 self.filled += _filled(param, arg)

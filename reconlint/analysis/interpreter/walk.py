@@ -376,7 +376,7 @@ class Walk:
                     state.set(var, Fact(False, None, Taint.EMPTY) if is_unbound else Fact(taint=Taint.EMPTY))
             self._throw(at, state, reply.raised, call.handler)
         else:
-            results = reply.results
+            results = reply.results[-1:] if len(call.results) == 1 and not self.python else reply.results
             if results and len(results) == len(call.results):
                 for var, fact in zip(call.results, results, strict=True):
                     if state.branches:

@@ -163,6 +163,7 @@ class Fates:
     def _is_object(self, subject: Value, change: Event) -> bool:
         if self.values.python:
             is_view = subject.role is Role.VIEW and kopf_views.depth_in_view(change) > 1
+            is_view = is_view and kopf_views.has_real_views(self.binder.symbols, self.simulator.driver.root.function)
             return is_view or subject.role in (Role.OWN, Role.OTHER)
         of = self.values.type_of(subject)
         is_stored = subject.is_buffer or (subject in self._sent and is_api_type(of) and not subject.original.literal)

@@ -61,6 +61,7 @@ class Follower(Generic[T]):
             inner = node.inner if node.inner and self._enters(condition, node) else None
             for new in self._follow(inner, condition) if inner else (self._advance(condition, node),):
                 result[new] = result[new] | changes if new in result else changes
+        result = flow if result == flow else result  # most nodes change nothing, and then share one dict
         if begins and node.inner and self._enters(None, node):
             return _united(result, self._made_under(node, node.inner))
         if begins and node.event and (first := self._begin(node)) is not None:
@@ -76,7 +77,7 @@ class Follower(Generic[T]):
 
 
 def _united(one: dict[T, Changes], other: dict[T, Changes]) -> dict[T, Changes]:
-    if not one or not other or one is other:
+    if not one or not other or one == other:
         return one or other
     return one | {key: one[key] | changes if key in one else changes for key, changes in other.items()}
 

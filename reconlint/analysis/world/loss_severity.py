@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reconlint.analysis.frames import Event, Frame
+from reconlint.analysis.interpreter.errors import is_error
 from reconlint.analysis.interpreter.facts import NIL
 from reconlint.analysis.interpreter.trail import Did
 from reconlint.analysis.project_facts import kopf_views
@@ -84,6 +85,12 @@ def returns_unread_error(loss: Loss) -> bool:
     leave = loss.outcome.leave_after(loss.change, depth=len(loss.change.callers))
     call = leave.node.frame.sites.get(leave.node.at - 1) if leave and leave.fact is NIL else None
     return bool(call and call.is_call and call.call.results and not (call.known or call.callees or call.events))
+
+
+def goes_on(loss: Loss) -> bool:
+    """Whether the reconcile does more after the change: it makes a request, or calls a helper that fails."""
+    later = loss.outcome.after(loss.change) if loss.outcome.error and not loss.fate.went_on else ()
+    return loss.fate.went_on or any(step.did is Did.CALL and is_error(step.fact) and not step.branch for step in later)
 
 
 def is_retried_without(loss: Loss) -> bool:

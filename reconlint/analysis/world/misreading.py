@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from reconlint.analysis import tiers
 from reconlint.analysis.binding.binder import Binder
+from reconlint.analysis.binding.error_variables import is_error_type
 from reconlint.analysis.frames import Site
 from reconlint.analysis.interpreter.facts import Cause, Taint, Test
 from reconlint.analysis.interpreter.state import Reaction
@@ -225,7 +226,7 @@ class Timeout:
         leave = self.lost.leave
         if leave is None or (self.outcome.wake is Wake.REQUEUE and not self.lost.is_caught):
             return None
-        if self._maps_events():
+        if not self._can_fail():
             return None
         is_idle = not any(step.kind & Kind.FALLIBLE for step in self.outcome.aftermath())
         if not (
@@ -237,10 +238,12 @@ class Timeout:
         )
         return Misreading(Harm.ENDS if self.is_first else Harm.SKIPS_WORK, leave, doubts)
 
-    def _maps_events(self) -> bool:
-        """A watch's map function returns only requests, and has no way to ask for a retry."""
-        results = [result.type for result in self.lost.site.frame.function.results]
-        return [(of.name, *[arg.name for arg in of.args]) for of in results if of] == [("[]", "Request")]
+    def _can_fail(self) -> bool:
+        """A function that only gives a value, such as a count or a watch's requests, has no way to ask for a retry."""
+        results = self.lost.site.frame.function.results
+        return (
+            self.lost.is_caught or not results or any(is_error_type(result.type) for result in results) or self.is_first
+        )
 
     def _tells(self) -> bool:
         """Whether the failure's branch returns something of substance, such as a message."""
