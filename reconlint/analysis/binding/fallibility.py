@@ -48,7 +48,9 @@ def _goes_to_error_parameter(calls: Calls, site: Site) -> bool:
             helper = calls.site(frame, at)
             function = helper.callees[0][0].function if helper.is_readable else None
             pairs = calls.binder.pair_arguments(helper, function, bool(function.receiver)) if function else ()
-            return any(arg is result and is_error_type(param.type) for param, arg in pairs)
+            takers = [param for param, arg in pairs if arg is result]
+            takers += function.params[-1:] if function and len(user.args) == 1 else ()  # it takes all the results
+            return any(is_error_type(param.type) for param in takers)
     return False
 
 

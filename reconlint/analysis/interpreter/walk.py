@@ -275,10 +275,13 @@ class Walk:
         is_answer = branch is trail.Branch.NOT_FOUND and type(fact.const) is bool
         return fact._replace(taint=fact.taint | Taint.DECIDED, test=Test.NOT_FOUND if is_answer else fact.test)
 
-    def _translated(self, error: Fact | None, state: State) -> Fact | None:
+    def _translated(self, expr: Expr, error: Fact | None, state: State) -> Fact | None:
         """A branch that only answers NotFound with the project's own not-found error hands the fault on."""
-        is_answer = self.context.branch_of(state) is trail.Branch.NOT_FOUND and not state.reaction & Reaction.DEEDS
-        if is_answer and error and error.error and any(map(says_not_found, error.error.names)):
+        is_answer = (
+            state.fault is Cause.NOT_FOUND and self.context.branch_of(state) and not state.reaction & Reaction.DEEDS
+        )
+        is_made_here = not (type(expr) is Var and expr.name)
+        if is_answer and is_made_here and error and error.error and any(map(says_not_found, error.error.names)):
             return error._replace(taint=Taint.FAILURE)
         return error
 
@@ -292,6 +295,9 @@ class Walk:
             self._note_default(at, target, state)
         if type(target) is Op and fact and fact.taint & Taint.FAILURE and target.args[0] not in self._shared:
             state.reaction |= Reaction.HANDED_ON  # down a channel
+        if type(assign.value) is Op and assign.value.op == "address" and fact and fact.fields and not fact.taint:
+            # The record may now change under another name.
+            self.evaluator.assign(assign.value, None, self.frame, at, state)
         self.evaluator.assign(target, fact, self.frame, at, state)
         if type(target) is not Var:
             self.evaluator.misused = False
@@ -499,7 +505,7 @@ class Walk:
         results, error = self.frame.function.results, None
         for var, expr, fact in zip(results, instruction.values, facts, strict=False):
             if not self.python and var.type and (is_error_type(var.type) or var.type.name == "Event"):
-                fact = error = self._translated(self._as_error(expr, fact), state)
+                fact = error = self._translated(expr, self._as_error(expr, fact), state)
                 fact = (
                     self._decided(fact, state) if fact and fact.truth else NIL if fact and fact.truth is False else fact
                 )
@@ -550,7 +556,7 @@ class Walk:
         if cause and cause.error and error.error and error.error.cause is Cause.MADE:
             error = rewrapped(cause, visible=False, names=error.error.names)
         if not instruction.implicit:
-            error = self._decided(self._translated(error, state), state) or error
+            error = self._decided(self._translated(instruction.value, error, state), state) or error
             self._note_leave(at, error, state)
         self._throw(at, state, error, instruction.handler)
 
