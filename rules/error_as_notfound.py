@@ -1,15 +1,15 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from reconlint.analysis import tiers
 from reconlint.analysis.controller import Controller
 from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
-from reconlint.analysis.interpreter.trail import Did, Stack, Step
+from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.world.misreading import Harm, Misreading, Signs, Timeout, is_look_up
+from reconlint.analysis.world.misreading import Harm, Misreading, Signs, Timeout, is_look_up, timeouts
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED, Seed
 from reconlint.ir.events import Kind
@@ -25,23 +25,22 @@ def check(controller: Controller) -> Iterator[Report]:
     returned = controller.faults(ANY_SEED, Cause.FAILED, Kind.READ, lambda outcome: outcome.returns_fault)
     signs = Signs(controller)
 
-    def lost_reads(outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
+    def lost_reads(outcome: Outcome) -> Iterator[tuple[Hashable, Step]]:
         for read in outcome.find(Did.FAULT, Kind.READ) if is_lost(outcome) else ():
             if read.event and (controller.strict or not (read.event.external or read.stack in returned)):
                 way = outcome.way_up(read)
                 if is_look_up(way[0]) and (controller.strict or signs.of_misreading(outcome, read, way[0])):
-                    yield read.stack[-1 - len(way) :], read
+                    yield tuple(site.place for site in read.stack[-1 - len(way) :]), read
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]
     suspects = (controller.witnesses(some, Cause.FAILED, lost_reads) for some in seeds)
     for trial in chain.from_iterable(suspects):
         is_conditional = trial.call.stack in returned or any(outcome.returns_fault for outcome in trial.outcomes)
-        for outcome in trial.outcomes if controller.strict or not is_conditional else ():
-            if is_lost(outcome) and not outcome.reacted(Reaction.SINGLED | Reaction.GUESSED):
-                timeout = Timeout(controller, trial, outcome)
-                if misreading := timeout.misreading():
-                    yield report(controller, timeout, misreading, is_conditional)
+        lost = [one for one in trial.outcomes if is_lost(one) and not one.reacted(Reaction.SINGLED | Reaction.GUESSED)]
+        for timeout in timeouts(controller, trial, lost) if controller.strict or not is_conditional else ():
+            if misreading := timeout.misreading():
+                yield report(controller, timeout, misreading, is_conditional)
 
 
 def is_lost(outcome: Outcome) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
+from functools import cache
 from typing import Final, NamedTuple
 
 from reconlint.analysis import tiers
@@ -14,7 +16,7 @@ from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world import resources, waits
-from reconlint.analysis.world.handling import handlings
+from reconlint.analysis.world.handling import Handling, handlings
 from reconlint.analysis.world.lost_errors import lost_error, precedes, skipped
 from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
 from reconlint.analysis.world.simulator import ANY_SEED, Simulator
@@ -93,8 +95,12 @@ class Signs:
 class Timeout:
     """One way in which a reconcile loses the failure of a read."""
 
-    def __init__(self, simulator: Simulator, trial: Trial, outcome: Outcome) -> None:
+    def __init__(
+        self, simulator: Simulator, trial: Trial, outcome: Outcome, handled: Callable[[], list[Handling]]
+    ) -> None:
+        """`handled` tells what the code does when the same read gives NotFound."""
         self.simulator = simulator
+        self._handled = handled
         self.trial = trial
         self.outcome = outcome
         self.lost = lost = lost_error(trial, outcome)
@@ -134,7 +140,7 @@ class Timeout:
 
     def _told_apart(self, absent: Trial) -> Misreading | None:
         """NotFound has a branch, and other errors have the wrong one, or none."""
-        handled, leave = [one for _, one in handlings(absent)], self.lost.leave
+        handled, leave = self._handled(), self.lost.leave
         if not handled or self.outcome.reacted(_TOLD):
             return None
         test = handled[0].test
@@ -272,6 +278,15 @@ class Timeout:
         failed = self.simulator.trial(self.trial.scenario, step, Cause.FAILED)
         depth = len(self.lost.calls)
         return any(one.returns_fault or len(lost_error(failed, one).calls) < depth for one in failed.outcomes)
+
+
+def timeouts(simulator: Simulator, trial: Trial, outcomes: Iterable[Outcome]) -> Iterator[Timeout]:
+    @cache
+    def handled() -> list[Handling]:
+        return [one for _, one in handlings(simulator.trial(trial.scenario, trial.call, Cause.NOT_FOUND))]
+
+    for outcome in outcomes:
+        yield Timeout(simulator, trial, outcome, handled)
 
 
 def _may_answer(name: str) -> bool:

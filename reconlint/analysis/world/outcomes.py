@@ -56,6 +56,7 @@ class Outcome:
         self.fault = ending.state.fault
         self._stacks: dict[int, set[Stack]] = {}
         self._path: list[Step] | None = None
+        self._aftermath: list[Step] | None = None
 
     @property
     def returns_fault(self) -> bool:
@@ -132,9 +133,11 @@ class Outcome:
 
     def aftermath(self) -> list[Step]:
         """The steps of `path()` that come after the fault."""
-        steps = self.path()
-        first = next((index for index, step in enumerate(steps) if step.did is Did.FAULT), len(steps))
-        return steps[first + 1 :]
+        if self._aftermath is None:
+            steps = self.path()
+            first = next((index for index, step in enumerate(steps) if step.did is Did.FAULT), len(steps))
+            self._aftermath = steps[first + 1 :]
+        return self._aftermath
 
 
 def _raises_again(step: Step) -> bool:
