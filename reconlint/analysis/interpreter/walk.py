@@ -275,12 +275,13 @@ class Walk:
         is_answer = branch is trail.Branch.NOT_FOUND and type(fact.const) is bool
         return fact._replace(taint=fact.taint | Taint.DECIDED, test=Test.NOT_FOUND if is_answer else fact.test)
 
-    def _translated(self, expr: Expr, error: Fact | None, state: State) -> Fact | None:
+    def _translated(self, at: int, expr: Expr, error: Fact | None, state: State) -> Fact | None:
         """A branch that only answers NotFound with the project's own not-found error hands the fault on."""
-        is_answer = (
-            state.fault is Cause.NOT_FOUND and self.context.branch_of(state) and not state.reaction & Reaction.DEEDS
-        )
-        is_made_here = not (type(expr) is Var and expr.name)
+        branch = self.context.branch_of(state)
+        is_about_it = branch is trail.Branch.NOT_FOUND or (branch and not state.reaction & Reaction.RECOGNISED)
+        is_answer = state.fault is Cause.NOT_FOUND and is_about_it and not state.reaction & Reaction.DEEDS
+        maker = self.frame.sites.get(at - 1)
+        is_made_here = type(expr) is not Var or not (expr.name or (maker and maker.holds & Kind.FALLIBLE))
         if is_answer and is_made_here and error and error.error and any(map(says_not_found, error.error.names)):
             return error._replace(taint=Taint.FAILURE)
         return error
@@ -388,15 +389,21 @@ class Walk:
                     if state.branches:
                         self._note_default(at, var, state)
                     state.set(var, fact)
-                last = results[-1]
-                if last and last.taint & Taint.FAILURE and call.results[-1].name == "_" and is_error(last):
-                    state.reaction |= Reaction.DISCARDED
-                    self.context.record(state, Did.DISCARD, at)
+                if (last := results[-1]) and last.taint & Taint.FAILURE and is_error(last):
+                    self._note_failure_assigned(at, call.results[-1], state)
             else:
                 for var in call.results:
                     state.set(var, None)
             return at + 1
         return -1
+
+    def _note_failure_assigned(self, at: int, var: Var, state: State) -> None:
+        if var.name == "_":
+            state.reaction |= Reaction.DISCARDED
+            self.context.record(state, Did.DISCARD, at)
+        elif var.name and self.context.branch_of(state) is trail.Branch.NOT_FOUND:
+            # `err = fmt.Errorf("no such key: %w", err)` is there to be returned.
+            state.reaction |= 0 if state.reaction & Reaction.DEEDS else Reaction.RETURNED
 
     def _branch(self, at: int, branch: Branch, state: State) -> int:
         test = branch.test
@@ -505,7 +512,7 @@ class Walk:
         results, error = self.frame.function.results, None
         for var, expr, fact in zip(results, instruction.values, facts, strict=False):
             if not self.python and var.type and (is_error_type(var.type) or var.type.name == "Event"):
-                fact = error = self._translated(expr, self._as_error(expr, fact), state)
+                fact = error = self._translated(at, expr, self._as_error(expr, fact), state)
                 fact = (
                     self._decided(fact, state) if fact and fact.truth else NIL if fact and fact.truth is False else fact
                 )
@@ -556,7 +563,7 @@ class Walk:
         if cause and cause.error and error.error and error.error.cause is Cause.MADE:
             error = rewrapped(cause, visible=False, names=error.error.names)
         if not instruction.implicit:
-            error = self._decided(self._translated(instruction.value, error, state), state) or error
+            error = self._decided(self._translated(at, instruction.value, error, state), state) or error
             self._note_leave(at, error, state)
         self._throw(at, state, error, instruction.handler)
 
