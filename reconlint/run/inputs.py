@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from reconlint.analysis.roots import Root
 from reconlint.ir.declarations import Class, Decorator, Field, Foreign, Function, Signature
-from reconlint.ir.expressions import Attr, Global, Type
+from reconlint.ir.expressions import Attr, Expr, Global, Type
 from reconlint.ir.source import Problem, Source
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 
 Question: TypeAlias = tuple[Any, ...]  # its kind, then its arguments
+
+_SPELLING = ("op", "base", "name", "key", "value", "args", "entries", "function", "owner")  # of expressions
 
 
 class Inputs(NamedTuple):
@@ -149,6 +151,25 @@ def ask_again(question: Question, files: Files, symbols: Symbols) -> list[str] |
 
 
 def root_key(root: Root) -> str:
-    """A decorator's anchor is left out, since it depends on what was lowered before."""
-    parts = ((part.callee, part.args, part.keywords) if isinstance(part, Decorator) else part for part in root[1:])
-    return repr((root.function.key, *parts))
+    return repr([atom.key if isinstance(atom, Function) else atom for atom in _atoms(root)])
+
+
+def root_files(root: Root) -> set[str]:
+    """Those of its function, and of the code that registers or calls it."""
+    return {atom.source.path for atom in _atoms(root) if isinstance(atom, Function)}
+
+
+def _atoms(part: object) -> Iterator[object]:
+    """Functions, and values that print the same in every process. Anchors depend on what was lowered before."""
+    inner: Iterable[object]
+    if isinstance(part, Decorator):
+        inner = part.callee, part.args, *part.keywords.items()
+    elif isinstance(part, tuple):
+        inner = part
+    elif isinstance(part, Expr):
+        inner = [getattr(part, name) for name in _SPELLING if hasattr(part, name)]
+    else:
+        inner = ()
+        yield part
+    for each in inner:
+        yield from _atoms(each)

@@ -15,7 +15,7 @@ from reconlint.ir.expressions import Global
 from reconlint.project.files import Files
 from reconlint.project.symbols import Symbols
 from reconlint.run.cache import Cache, digest
-from reconlint.run.inputs import Inputs, Question, ask_again, root_key
+from reconlint.run.inputs import Inputs, Question, ask_again, root_files, root_key
 from reconlint.run.records import FolderVersion, RootResult, met_internal_error
 
 MAX_VERSIONS: Final = 3  # of one folder: the two sides of --since, and one more
@@ -53,7 +53,7 @@ class RootCache:
 
     def put(self, root: Root, result: RootResult) -> None:
         folder = self.changed[folder_of(root)] = self.folder(folder_of(root))
-        folder.inputs.code.add(root.function.source.path)
+        folder.inputs.code.update(root_files(root))
         folder.results[root_key(root)] = result
 
     def merge(self, name: str, more: Folder) -> None:

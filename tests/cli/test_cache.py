@@ -189,6 +189,17 @@ def test_an_unchanged_project_and_the_old_side_are_not_analysed_again(project, a
 
 
 @posix_only
+@pytest.mark.parametrize("fixture", ["notfound-as-error/workqueues.go", "status-not-persisted/replaced_view.py"])
+def test_a_root_with_a_worker_or_a_decorator_is_found_again(project, analysed, cache_folder, fixture):
+    project.write(fixture, (CHECKOUT / "fixtures" / fixture).read_text())
+    first = output()
+    assert analysed()
+    assert not any(b" at 0x" in entry.read_bytes() for entry in cache_folder.rglob("*") if entry.is_file())
+    project.write("README.md", "Another file makes it another scan.\n")
+    assert (output(fixture).count("-->"), analysed()) == (first.count("-->"), [])
+
+
+@posix_only
 def test_a_python_hook_analyses_only_the_handlers_that_reach_the_file(project, analysed):
     wrapper = "\n\nclass Status:\n    def update(self):\n        self._save()\n\n    def _save(self):\n        pass\n"
     project.write("one.py", PYTHON_BUG + wrapper)

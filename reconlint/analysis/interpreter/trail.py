@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum, auto
-from functools import cache
 from itertools import takewhile
 from typing import Final, NamedTuple, TypeAlias
 
@@ -215,20 +214,22 @@ def nodes_in(ends: Iterable[Node | None]) -> list[Node]:
 
 def just_before(end: Node | None, step: Step) -> list[Node]:
     """The nodes from which all paths to a step can be followed back."""
-    found: dict[Node, None] = {}
+    return list(_just_before(end, step, {}))
 
-    @cache
-    def leads_to(end: Node | None, step: Step) -> bool:
+
+def _just_before(
+    end: Node | None, step: Step, known: dict[tuple[Node | None, int], dict[Node, None]]
+) -> dict[Node, None]:
+    key = (end, len(step.callers))
+    if key not in known:
+        found = known[key] = {}
         history = _history(end) if end else {}
-        calls = (call for call in history.get(Did.CALL, ()) if _may_lead_to(call, step))
-        calls_to = [call for call in calls if leads_to(call.inner, _inside(step, call))]
+        for call in history.get(Did.CALL, ()):
+            if _may_lead_to(call, step) and (inner := _just_before(call.inner, _inside(step, call), known)):
+                found.update(dict.fromkeys([*inner, call.previous] if call.previous else inner))
         alike = () if step.callers else history.get(step.did, ())
-        own = [node for node in alike if node.at == step.node.at and node.frame is step.node.frame]
-        found.update(dict.fromkeys([*(call.previous for call in calls_to if call.previous), *own]))
-        return bool(calls_to or own)
-
-    leads_to(end, step)
-    return list(found)
+        found.update({node: None for node in alike if node.at == step.node.at and node.frame is step.node.frame})
+    return known[key]
 
 
 def _history(end: Node) -> dict[Did, list[Node]]:
