@@ -9,7 +9,7 @@ from reconlint.analysis.interpreter.facts import Cause
 from reconlint.analysis.interpreter.state import Reaction
 from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.report import Note, Report, name_of
-from reconlint.analysis.world.misreading import Harm, Misreading, Signs, Timeout, is_look_up, timeouts
+from reconlint.analysis.world.misreading import Harm, Misreading, Timeout, is_look_up, timeouts
 from reconlint.analysis.world.outcomes import Outcome
 from reconlint.analysis.world.simulator import ANY_SEED, Seed
 from reconlint.ir.events import Kind
@@ -23,14 +23,11 @@ FAULTS = {
 
 def check(controller: Controller) -> Iterator[Report]:
     returned = controller.faults(ANY_SEED, Cause.FAILED, Kind.READ, lambda outcome: outcome.returns_fault)
-    signs = Signs(controller)
 
     def lost_reads(outcome: Outcome) -> Iterator[tuple[Hashable, Step]]:
         for read in outcome.find(Did.FAULT, Kind.READ) if is_lost(outcome) else ():
-            if read.event and (controller.strict or not (read.event.external or read.stack in returned)):
-                way = outcome.way_up(read)
-                if is_look_up(way[0]) and (controller.strict or signs.of_misreading(outcome, read, way[0])):
-                    yield tuple(site.place for site in read.stack[-1 - len(way) :]), read
+            if read.event and is_look_up((way := outcome.way_up(read))[0]):
+                yield tuple(site.place for site in read.stack[-1 - len(way) :]), read
 
     # A framework that holds the finalizer may act on the same answer in another way during deletion.
     seeds = [ANY_SEED, [Seed.DELETING]] if controller.driver.finalizer else [ANY_SEED]
@@ -38,7 +35,7 @@ def check(controller: Controller) -> Iterator[Report]:
     for trial in chain.from_iterable(suspects):
         is_conditional = trial.call.stack in returned or any(outcome.returns_fault for outcome in trial.outcomes)
         lost = [one for one in trial.outcomes if is_lost(one) and not one.reacted(Reaction.SINGLED | Reaction.GUESSED)]
-        for timeout in timeouts(controller, trial, lost) if controller.strict or not is_conditional else ():
+        for timeout in timeouts(controller, trial, lost):
             if misreading := timeout.misreading():
                 yield report(controller, timeout, misreading, is_conditional)
 
@@ -75,4 +72,5 @@ RULE = Rule(
     "Any failure of a read is taken to mean that the object does not exist.",
     check,
     yields_to=("finalizer-after-failed-cleanup",),
+    strict_only=True,
 )

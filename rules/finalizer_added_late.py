@@ -37,4 +37,5 @@ RULE = Rule(
     "A resource that needs the finalizer is created before the finalizer is saved.",
     check,
     yields_to=("finalizer-after-partial-create",),
+    strict_only=True,
 )

@@ -23,7 +23,7 @@ REMEDY = "unless the resource is already gone, pass the error on so that it is r
 
 def check(controller: Controller) -> Iterator[Report]:
     deletion = controller.deletion
-    if not controller.finalizers.all or not (controller.strict or controller.events(Kind.DELETE)):
+    if not controller.finalizers.all:
         return
     has_delete = bool(controller.events(Kind.DELETE))
 
@@ -32,7 +32,7 @@ def check(controller: Controller) -> Iterator[Report]:
         is_request = not has_delete and bool(step.event and step.event.external)
         if step.kind == Kind.DELETE:
             return deletion.is_cleanup(step)
-        return controller.strict and (is_request or deletion.is_release(step))
+        return is_request or deletion.is_release(step)
 
     cleanups = list(deletion.failures(Cause.FAILED, Kind.DELETE | Kind.WRITE | Kind.REMOTE, calls))
     deletes = [cleanup.trial for cleanup in cleanups if deletion.is_cleanup(cleanup.trial.call)]
@@ -42,7 +42,7 @@ def check(controller: Controller) -> Iterator[Report]:
         if losses and not any(loss.is_put_back for loss in losses):
             reports = [judge(controller, cleanup, loss, doubt(controller, loss, deletes)) for loss in losses]
             yield min(reports, key=lambda report: len(report.doubts))
-    for test, removal in waits_for_any_end(controller) if controller.strict else ():
+    for test, removal in waits_for_any_end(controller):
         at = (test, "this holds after a failure too")
         message = f"the finalizer is removed once the cleanup has ended, even if it failed; {COST}"
         trace = [at, (removal, "the finalizer is removed all the same")]
@@ -109,4 +109,5 @@ RULE = Rule(
     "error",
     "The finalizer is removed although a cleanup step failed.",
     check,
+    strict_only=True,
 )

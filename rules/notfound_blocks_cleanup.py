@@ -79,4 +79,5 @@ RULE = Rule(
     "NotFound from a cleanup step keeps the finalizer in place for ever.",
     check,
     yields_to=("notfound-fallthrough", "finalizer-never-removed"),
+    strict_only=True,
 )

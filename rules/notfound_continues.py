@@ -65,4 +65,4 @@ def report(controller: Controller, trial: Trial, outcome: Outcome, use: Use, is_
 
 
 SUMMARY = "After NotFound, the nil or empty result is used as if it had been read."
-RULE = Rule("notfound-continues", "notfound", "error", SUMMARY, check)
+RULE = Rule("notfound-continues", "notfound", "error", SUMMARY, check, strict_only=True)

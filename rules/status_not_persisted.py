@@ -86,4 +86,5 @@ RULE = Rule(
     "Status is changed in memory, and the reconcile ends without a status write.",
     check,
     yields_to=("status-overwritten",),
+    strict_only=True,
 )

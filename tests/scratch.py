@@ -16,6 +16,11 @@ from reconlint.cli.commands import main
 CHECKOUT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "reconlint"]
 RULE = "notfound-fallthrough"
+WITH_CLEANUP_RULES = """\
+select = [
+    "notfound", "finalizer", "status", "identity", "retry", "finalizer-after-failed-cleanup", "notfound-blocks-cleanup"
+]
+"""
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 

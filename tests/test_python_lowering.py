@@ -93,7 +93,6 @@ def listing(function):
         ("if 0 < a < 9: a()", "if (< 0 a) 1 3; if (< a 9) 2 3; a()"),
         ("if x := a(): x()", "t0 = a(); x = t0; if x 3 4; x()"),
         ("assert a", "if a 2 1; raise :AssertionError"),
-        ("yield a", "t0 = (? a)"),
         ("while True:\n if a: break", "if a 1 2; goto 3; goto 0"),
         ("for x in a:\n break\nelse:\n b()", "if (more a) 1 4; x = (each a); goto 5; goto 0; b()"),
         (
@@ -135,6 +134,10 @@ def listing(function):
 def test_statements(lower, body, expected):
     function = lower("async def f[T](a, b):\n" + "".join(f"    {line}\n" for line in body.split("\n")))
     assert listing(function) == f"{expected}; return None"
+
+
+def test_a_generator_returns_something_unknown(lower):
+    assert listing(lower("def f(a):\n    yield a\n")) == "t0 = (? a); return (?)"
 
 
 def test_names_fold_until_a_variable(lower):

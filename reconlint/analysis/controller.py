@@ -54,7 +54,7 @@ class Controller(Simulator):
 
     def lost_status(self) -> list[Loss]:
         if self._lost_status is None:
-            self._lost_status = losses.of_status(self, with_progress=self.strict)
+            self._lost_status = losses.of_status(self)
         return self._lost_status
 
     def peers(self) -> list[Controller]:

@@ -29,8 +29,8 @@ _NEVER_RUNS: Final = ("finalizer-never-removed", "finalizer-unreachable", "optio
 # By the stage of a gap, the rules whose findings say why a lifecycle stops there.
 _EXPLAINERS: Final = {
     "add": ("finalizer-not-persisted",),
-    "delete": (*_NEVER_RUNS, "finalizer-after-partial-create", "notfound-blocks-cleanup"),
-    "release": (*_NEVER_RUNS, "finalizer-not-persisted", "notfound-blocks-cleanup"),
+    "delete": (*_NEVER_RUNS, "finalizer-after-partial-create"),
+    "release": (*_NEVER_RUNS, "finalizer-not-persisted"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scratch import GO_BUG, GO_FIXED, GO_PATH, RULE, cli, found, go_bug, report
+from scratch import GO_BUG, GO_FIXED, GO_PATH, RULE, WITH_CLEANUP_RULES, cli, found, go_bug, report
 
 HEADER = """\
 package controller
@@ -39,6 +39,12 @@ RETURNS_NOT_FOUND = (
     GO_FIXED[: GO_FIXED.index("\t\tif apierrors")] + GO_FIXED[GO_FIXED.index("\t\treturn ctrl.Result{}, err") :]
 )
 AS_ERROR = "notfound-as-error"
+
+
+@pytest.fixture(autouse=True)
+def cleanup_rules(project):
+    """Some samples have their bugs in a cleanup."""
+    project.write(".reconlint.toml", WITH_CLEANUP_RULES)
 
 
 def controllers(*arguments):

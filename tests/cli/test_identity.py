@@ -5,13 +5,19 @@ import textwrap
 
 import pytest
 
-from scratch import GO_BUG, GO_PATH, PYTHON_BUG, PYTHON_PATH, RULE, found, go_bug, report
+from scratch import GO_BUG, GO_PATH, PYTHON_BUG, PYTHON_PATH, RULE, WITH_CLEANUP_RULES, found, go_bug, report
 
 HEAD = GO_BUG[: GO_BUG.index("\tif err :=")] + (
     "\tif err := r.Get(ctx, req.NamespacedName, widget); err != nil {\n"
     "\t\treturn ctrl.Result{}, client.IgnoreNotFound(err)\n\t}\n"
 )
 TAIL = "\treturn ctrl.Result{}, nil\n}\n"
+
+
+@pytest.fixture(autouse=True)
+def cleanup_rules(project):
+    """Some samples have their bugs in a cleanup."""
+    project.write(".reconlint.toml", WITH_CLEANUP_RULES)
 
 
 def attempt(call, fixed=False):
@@ -205,11 +211,27 @@ def test_a_second_controller_of_a_faulty_helper_is_new(project, accept):
     assert {finding["controller"] for finding in report(option)["findings"]} == {"on_group"}
 
 
+ONLY_LOGS = """\
+import kopf
+from kubernetes import client
+
+
+@kopf.on.update("users")
+def on_update(name, namespace, logger, **_):
+    try:
+        client.CoreV1Api().read_namespaced_secret(name, namespace)
+    except client.ApiException as error:
+        if error.status == 404:
+            logger.info("no secret")
+        raise
+"""
+
+
 def test_an_edit_that_makes_a_strict_finding_default_is_new(project, accept):
-    project.write(PYTHON_PATH, PY.replace("        logger", "        # Best effort: go on anyway.\n        logger"))
+    project.write(PYTHON_PATH, ONLY_LOGS)
     assert not found() and found("--strict")
     option = accept("--strict")
-    project.write(PYTHON_PATH, PY)
+    project.write(PYTHON_PATH, ONLY_LOGS.replace("no secret", "no secret, skipping"))
     assert found(option) == found() != []
     assert set(found()) <= set(found(option, "--strict"))
 

@@ -1,6 +1,18 @@
 import pytest
 
-from scratch import GO_BUG, GO_FIXED, GO_LINE, GO_PATH, GO_RETURN, PYTHON_BUG, PYTHON_PATH, RULE, found, report
+from scratch import (
+    GO_BUG,
+    GO_FIXED,
+    GO_LINE,
+    GO_PATH,
+    GO_RETURN,
+    PYTHON_BUG,
+    PYTHON_PATH,
+    RULE,
+    WITH_CLEANUP_RULES,
+    found,
+    report,
+)
 
 IGNORE = f"//reconlint:ignore {RULE} the cache lags"
 
@@ -119,6 +131,7 @@ def test_a_comment_can_speak_for_one_of_the_controllers_that_share_a_line(projec
         project.write(PYTHON_PATH, "\n".join(lines))
         return [finding["controller"] for finding in report()["findings"]]
 
+    project.write(".reconlint.toml", WITH_CLEANUP_RULES)
     project.write(PYTHON_PATH, SHARED)
     first, second = report()["findings"]
     rule, line = first["rule"], first["line"]

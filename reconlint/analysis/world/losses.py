@@ -84,8 +84,7 @@ def of_finalizers(simulator: Simulator) -> Iterator[Loss]:
                     yield Loss(change, fate, outcome, change.stack not in settled, None)
 
 
-def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
-    """`with_progress` also replays the faults that only cut a reconcile short."""
+def of_status(simulator: Simulator) -> list[Loss]:
     if not simulator.events(Kind.STATUS_CHANGE):
         return []
 
@@ -93,18 +92,12 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
     faulty: list[Run] = [
         (outcome, trial.call)
         for cause in (Cause.FAILED, Cause.NOT_FOUND)
-        for trial in simulator.witnesses(ANY_SEED, cause, partial(_suspected, simulator, with_progress))
+        for trial in simulator.witnesses(ANY_SEED, cause, partial(_suspected, simulator))
         for outcome in trial.outcomes
     ]
     # Changes move together until their fields are told apart, so that is done only for those that may be lost.
-    rough = partial(Fates, simulator, Kind.STATUS_CHANGE, tells_apart=False)
-    ends = _ends(rough(), faultless) + _ends(rough(follows=lambda node: with_progress or node.branch), faulty)
-    stored = {change.stack for _, _, change, fate in ends if fate is SETTLED and not with_progress}
-    at_risk = {
-        change.event
-        for _, _, change, fate in ends
-        if fate.how is not How.SETTLED and (fate.was_bypassed or change.stack not in stored)
-    }
+    ends = _ends(Fates(simulator, Kind.STATUS_CHANGE, tells_apart=False), faultless + faulty)
+    at_risk = {change.event for _, _, change, fate in ends if fate.how is not How.SETTLED}
     fates = Fates(simulator, Kind.STATUS_CHANGE, follows=lambda node: node.event in at_risk)
     ends = _ends(fates, faultless + faulty) if at_risk else []
     settled: set[Stack] = {change.stack for _, _, change, fate in ends if fate is SETTLED}
@@ -119,18 +112,18 @@ def of_status(simulator: Simulator, with_progress: bool) -> list[Loss]:
     return sorted(kept, key=lambda loss: loss.change.order())
 
 
-def _suspected(simulator: Simulator, with_progress: bool, outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
+def _suspected(simulator: Simulator, outcome: Outcome) -> Iterator[tuple[Stack, Step]]:
     """The faults that lead to a change which may not get stored, and those that may cut a reconcile short."""
     state = outcome.state
-    is_lost = with_progress and cells.may_be_set(LOST_NOTE, state)
+    is_lost = cells.may_be_set(LOST_NOTE, state)
     if is_lost or cells.may_be_set(UNSAVED_NOTE, state):
         notes = outcome.find(Did.NOTE) if is_lost else outcome.latest(_notes_or_saves)
         for note in (note for note in notes if note.did is Did.NOTE and note.fact is FALSE):
             faults = outcome.faults_before(note)
             others = [fault for fault in faults if not (fault.event and simulator.is_own(fault.event.object))]
             yield from ((note.stack, fault) for fault in others or faults)
-    is_overwritten = with_progress and any(step.branch for step in outcome.find(Did.OVERWRITE))
-    if is_overwritten or (with_progress and cells.may_be_set(cells.UNSAVED, state)):
+    is_overwritten = any(step.branch for step in outcome.find(Did.OVERWRITE))
+    if is_overwritten or cells.may_be_set(cells.UNSAVED, state):
         for fault in outcome.find(Did.FAULT):  # below a call that leaves status alone, one is much like another
             stack = fault.stack
             depth = next((index for index, site in enumerate(stack) if not site.holds & _ABOUT_STATUS), len(stack))

@@ -17,10 +17,10 @@ from reconlint.analysis.interpreter.trail import Did, Step
 from reconlint.analysis.tiers import Doubt
 from reconlint.analysis.world import resources, waits
 from reconlint.analysis.world.handling import Handling, handlings
-from reconlint.analysis.world.lost_errors import lost_error, precedes, skipped
-from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial, Wake
-from reconlint.analysis.world.simulator import ANY_SEED, Simulator
-from reconlint.frameworks.waiting import names_absence, names_existence, says_absent
+from reconlint.analysis.world.lost_errors import lost_error, skipped
+from reconlint.analysis.world.outcomes import Outcome, Trial, Wake
+from reconlint.analysis.world.simulator import Simulator
+from reconlint.frameworks.waiting import names_absence, names_existence
 from reconlint.frameworks.words import verb, words
 from reconlint.ir.events import Kind
 
@@ -60,36 +60,6 @@ class Misreading(NamedTuple):
 def is_look_up(call: Site) -> bool:
     """An error from a helper that also changes something no longer says that a read has failed."""
     return not call.holds & (Kind.CREATE | Kind.DELETE | Kind.ANY_WRITE) or not call.entered
-
-
-class Signs:
-    """A misreading that leaves no doubt has one of these, and they take no replay to see."""
-
-    def __init__(self, simulator: Simulator) -> None:
-        self.simulator = simulator
-        self._cleanups: dict[Scenario, list[Step]] = {}
-        self._recognised = simulator.faults(
-            ANY_SEED, Cause.NOT_FOUND, Kind.READ, lambda outcome: outcome.reacted(Reaction.RECOGNISED)
-        )
-
-    def of_misreading(self, outcome: Outcome, read: Step, lost_at: Site) -> bool:
-        binder, frame = self.simulator.binder, lost_at.frame
-        if read.event is binder.ownership.first_read or waits.deletion_wait(binder, read):
-            return True
-        if read.stack in self._recognised:
-            return True
-        later = (site for site in binder.calls.made_by(frame) if site.index > lost_at.index)
-        if _may_answer(frame.function.name) or any(says_absent(site.strings) for site in later):
-            return True
-        cleanups = self._cleanups_in(outcome.scenario)
-        return any(precedes(read, step) and _is_about_same(binder, read, step) for step in cleanups)
-
-    def _cleanups_in(self, scenario: Scenario) -> list[Step]:
-        if scenario not in self._cleanups:
-            twins = self.simulator.without_fault(scenario)
-            steps = (step for twin in twins for step in twin.events(Kind.DELETE | Kind.FINALIZER_REMOVE))
-            self._cleanups[scenario] = list({step.stack: step for step in steps}.values())
-        return self._cleanups[scenario]
 
 
 class Timeout:
@@ -287,10 +257,6 @@ def timeouts(simulator: Simulator, trial: Trial, outcomes: Iterable[Outcome]) ->
 
     for outcome in outcomes:
         yield Timeout(simulator, trial, outcome, handled)
-
-
-def _may_answer(name: str) -> bool:
-    return names_absence(name) or names_existence(name) or "read" in map(verb, words(name)[:2])
 
 
 def _is_about_same(binder: Binder, read: Step, other: Step) -> bool:
