@@ -32,17 +32,20 @@ def check(controller: Controller) -> Iterator[Report]:
         where=lambda outcome: outcome.reacted(Reaction.REPEATED),
     )
     for trial in others:
-        for outcome, handled in handlings(trial):
-            doubts = settled(controller, trial, outcome, handled) if handled.leave else None
+        ways = handlings(trial)
+        dropped = [handled for outcome, handled in ways if not handled.leave and outcome.succeeds]
+        for outcome, handled in ways:
+            doubts = settled(controller, trial, outcome, handled, dropped) if handled.leave else None
             if doubts is not None:
                 yield report(
                     controller, trial, outcome, handled, "the operation fails although nothing is left to do", doubts
                 )
 
 
-def settled(controller: Controller, trial: Trial, outcome: Outcome, handled: Handling) -> list[Doubt] | None:
+def settled(
+    controller: Controller, trial: Trial, outcome: Outcome, handled: Handling, dropped: list[Handling]
+) -> list[Doubt] | None:
     """None if the branch leaves something to retry, as it does for a missing dependency."""
-    dropped = [other for one, other in handlings(trial) if not other.leave and one.succeeds]
     is_cleanup = trial.event.kind == Kind.DELETE or controller.deletion.needs(trial)
     is_recorded = outcome.reacted(Reaction.NOTED | Reaction.WARNED)
     remedy = handled.remedy

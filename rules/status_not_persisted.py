@@ -40,11 +40,9 @@ def check(controller: Controller) -> Iterator[Report]:
         elif fate.how is How.UNWRITTEN and not (controller.is_open or fate.was_refused):
             is_cut_short = fate.went_on and not loss.change.branch and (loss.fault or loss.outcome.error)
             is_shown = loss.is_certain or is_cut_short or not (fate.is_hedged or loss.change.branch)
-            if not (is_shown and loss_severity.is_kept(controller, loss)) or loss_severity.may_be_saved_by_defer(
-                loss, 0
-            ):
+            if not (is_shown and loss_severity.is_kept(controller, loss)):
                 continue
-            if not loss_severity.returns_unread_error(loss):
+            if not (loss_severity.may_be_saved_by_defer(loss, 0) or loss_severity.returns_unread_error(loss)):
                 unwritten.setdefault(loss.owner, []).append(never_written(controller, loss, here))
     for reports in unwritten.values():
         yield from as_one(reports)

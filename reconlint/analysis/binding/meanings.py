@@ -154,12 +154,8 @@ class Meanings:
     def _is_normal_event(self, site: Site) -> bool:
         values = [self.values.argument(site, arg) for arg in site.args if isinstance(arg, Var | Const)]
         names = [arg.name for arg in site.args if isinstance(arg, Global)]
-        return any(
-            map(
-                _NORMAL.fullmatch,
-                [*names, *(argument.name.name if argument.name else argument.text or "" for argument in values)],
-            )
-        )
+        names += [value.name.name if value.name else value.text or "" for value in values]
+        return any(map(_NORMAL.fullmatch, names))
 
     def _remove_by_patch(self, site: Site) -> None:
         """A wrapper that builds a JSON patch from a path and an operation."""

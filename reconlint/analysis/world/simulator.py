@@ -24,6 +24,7 @@ from reconlint.analysis.world.outcomes import Outcome, Scenario, Trial
 from reconlint.analysis.world.requests import Requests
 from reconlint.frameworks import subresources
 from reconlint.ir.events import Kind
+from reconlint.project.graph import reachable
 
 
 class Seed(Enum):
@@ -193,7 +194,7 @@ class Simulator:
     def key_read(self) -> Step | None:
         """The read that fetches the reconciled object by its key."""
         event = self.binder.ownership.first_read
-        outcomes = (outcome for outcome in (self.outcomes(Seed.LIVE) if event else ()) if not outcome.fault)
+        outcomes = self.faultless(Seed.LIVE) if event else []
         steps = [step for outcome in outcomes for step in outcome.events(Kind.READ) if step.event is event]
         return min(steps, key=Step.order, default=None)
 
@@ -237,12 +238,8 @@ def _events_in(frames: list[Frame]) -> list[Event]:
 
 
 def _bound_frames(entries: list[Frame]) -> list[Frame]:
-    found = dict.fromkeys(entries)
-    pending = list(entries)
-    for frame in pending:
-        for site in frame.active:
-            for target in site.targets or () if site.entered else ():
-                if target not in found:
-                    found[target] = None
-                    pending.append(target)
-    return pending
+    return reachable(entries, _entered_from)
+
+
+def _entered_from(frame: Frame) -> list[Frame]:
+    return [target for site in frame.active if site.entered for target in site.targets or ()]
